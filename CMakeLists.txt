@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(Oblea VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+option(OBLEA_BUILD_TESTS "Build the unit tests and configure lit" ON)
+
+find_package(Threads REQUIRED)
+include(cmake/Options.cmake)
+include(cmake/StaticMLIR.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(grammar)
+add_subdirectory(mlir-dialects)
+add_subdirectory(frontend)
+add_subdirectory(stdlib)
+add_subdirectory(passes)
+add_subdirectory(jit)
+add_subdirectory(tools)
+if(OBLEA_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

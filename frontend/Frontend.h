@@ -1,0 +1,60 @@
+// From source text to a module of host ops.
+#pragma once
+
+#include "frontend/Sources.h"
+#include "mlir-dialects/Dialect.h"
+
+namespace oblea {
+
+namespace check {
+class Program;
+}
+
+class Frontend {
+public:
+  /// Every method appends what it finds wrong to `errors`.
+  Frontend(mlir::MLIRContext &context, Sources &sources, std::span<const ast::LibraryFile> library,
+           std::vector<std::string> searchFolders, Diagnostics &errors);
+  ~Frontend();
+
+  mlir::ModuleOp module();
+  mlir::SymbolTable &symbols();
+
+  /// Checks a program and all that it imports.
+  void loadProgram(const std::string &path);
+
+  /// These give a function without parameters or result: one that runs the program's statements or
+  /// its `main`, and one that calls the named function and prints its result. Null after an error.
+  mlir::StringAttr mainEntry();
+  mlir::StringAttr namedEntry(StringRef name);
+
+  /// A static function, as `f`, `C.f` or `package.C.f`; type parameters become float32.
+  mlir::StringAttr findFunction(StringRef name);
+
+  /// One input of an interactive session. Until it is accepted, it can be taken back.
+  struct Input {
+    /// Runs its statements.
+    mlir::StringAttr function;
+    /// Whether it changed what existing code calls, or could have.
+    bool redefines = false;
+  };
+  Input addInput(const ast::Node &root);
+  void rejectInput();
+  void acceptInput();
+  /// Takes back the input's variables that it never got to initialize. Returns the classes of the
+  /// variables that are gone for good.
+  std::vector<mlir::StringAttr> settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitialized);
+  /// Null after an error.
+  Type typeOf(const ast::Node &expression);
+  /// The names that can follow `path` and a dot or, for an empty path, start an expression.
+  std::vector<std::string> completions(ArrayRef<StringRef> path);
+
+private:
+  struct State;
+  void redeclareUsersOf(StringRef className);
+
+  std::unique_ptr<check::Program> program;
+  std::unique_ptr<State> state;
+};
+
+} // namespace oblea

@@ -1,0 +1,269 @@
+// Calls of functions, methods, constructors and function values.
+#include "frontend/check/Body.h"
+#include "runtime/Format.h"
+
+namespace oblea::check {
+
+std::optional<SmallVector<Type>> Body::typeArguments(const Node &list) {
+  auto types = llvm::map_to_vector(list, [&](const Node &type) { return program.resolveType(scope, type); });
+  return llvm::is_contained(types, Type()) ? std::nullopt : std::optional<SmallVector<Type>>(types);
+}
+
+void Body::appendArguments(std::vector<Operand> &operands, const Node &list, ArrayRef<Candidate> candidates) {
+  // A parameter's type is a hint for its argument if nothing about it is left to choose.
+  const Candidate *only = candidates.size() == 1 && candidates[0].node->typeParams().empty() ? candidates.data() : nullptr;
+  if (only && (only->node->findAnnotation("Builtin") || (only->owner && only->owner->scope.bindings.size() != only->owner->node().typeParams().size())))
+    only = nullptr;
+  for (const Node &argument : list) {
+    Type hint;
+    if (only && operands.size() < only->node->params().size())
+      hint = program.resolveType(program.scopeOf(*only), only->node->params()[operands.size()][0]);
+    operands.push_back(check(argument, hint));
+  }
+}
+
+Operand Body::call(const Node &node, Type hint) {
+  const Node &callee = node[0];
+  if (callee.is(Kind::This) || callee.is(Kind::Super))
+    return typeError(node, quote(callee.text) + "(...) can only be a constructor's first statement");
+  if (callee.is(Kind::Name))
+    return callByName(node, hint);
+  return callee.is(Kind::Select) ? callMember(node, hint) : callValue(node, check(callee));
+}
+
+Operand Body::callByName(const Node &node, Type hint) {
+  const Node &callee = node[0];
+  const Variable *variable = findVariable(callee.text, callee);
+  if (variable && (!variable->type || isa<FunctionType>(variable->type)))
+    return callValue(node, read(*variable, callee));
+  // `(E) (x)` parses as a call.
+  if (callee.has(ast::Parenthesized) && node[2].size() == 1 &&
+      (program.findSimpleType(scope, callee.text) || program.findClass(*scope.file, callee.text)))
+    return castTo(node, callee, node[2][0]);
+  SmallVector<Candidate> found = scope.owner ? program.findMethods(*scope.owner, callee.text) : SmallVector<Candidate>();
+  if (found.empty())
+    found = program.findFunctions(*scope.file, callee.text);
+  if (!found.empty())
+    return callCandidates(node, found, {}, nullptr, hint);
+  if (auto request = program.findTransform(scope, node, callee.text, node[1]))
+    return transform(node, *request, hint);
+  Operand value = name(callee);
+  if (value.form == Operand::TypeName)
+    return typeError(callee, quote(callee.text) + " is a type, not a function",
+                     value.exactClass ? "create an object with heap " + std::string(callee.text) + "(...)" : "");
+  return callValue(node, std::move(value));
+}
+
+Operand Body::callMember(const Node &node, Type hint) {
+  const Node &callee = node[0];
+  // `Tensor.of([1, 2]).sqrt()` wants the same elements as its result.
+  Operand object = checkOrType(callee[0], callee[0].is(Kind::Call) && llvm::isa_and_present<ir::HandleType>(hint) &&
+                                                  callee.text != "cast" && callee.text != "oneHot" && isFloat(cast<ir::HandleType>(hint).getElement())
+                                              ? hint : Type());
+  if (object.form == Operand::TypeName && !object.exactClass && callee.text == "parse") {
+    std::vector<Operand> arguments;
+    appendArguments(arguments, node[2], {});
+    auto match = resolveCall(node, program.findMethods(program.coreClass("String"), "parse"), object.namedType, arguments, {});
+    return match ? emitCall(node, *match, std::move(arguments), nullptr) : Operand();
+  }
+  if (object.form != Operand::TypeName && object.form != Operand::Typed)
+    object = Operand::of(callee[0], force(std::move(object)));
+  Type type = object.value ? object.value.getType() : Type();
+  if (llvm::isa_and_present<ir::ArrayType>(type) && callee.text == "count" && node[2].empty())
+    return Operand::of(node, emit<ir::CountOp>(node, object.value));
+
+  // `t.f(x)` is `Tensor.f(t, x)`, and likewise for strings.
+  bool passesReceiver = llvm::isa_and_present<ir::HandleType, ir::StringType>(type);
+  Class *owner = passesReceiver ? &program.coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String")
+                 : type         ? program.classOf(type)
+                                : object.exactClass;
+  SmallVector<Candidate> found = owner ? program.findMethods(*owner, callee.text) : SmallVector<Candidate>();
+  if (found.empty())
+    return callValue(node, member(std::move(object), callee));
+  if (passesReceiver)
+    return callCandidates(node, found, {object}, nullptr, hint);
+  return callCandidates(node, found, {}, &object, hint);
+}
+
+Operand Body::callCandidates(const Node &node, ArrayRef<Candidate> candidates, std::vector<Operand> leading,
+                             const Operand *receiver, Type hint) {
+  auto typeArgs = typeArguments(node[1]);
+  appendArguments(leading, node[2], candidates);
+  auto match = typeArgs ? resolveCall(node, candidates, *typeArgs, leading, hint) : std::nullopt;
+  if (!match)
+    return {};
+  Operand implicit = !receiver && match->decl.needsReceiver() ? self(node[0]) : Operand();
+  return emitCall(node, *match, std::move(leading), receiver ? receiver : &implicit);
+}
+
+Operand Body::callValue(const Node &node, Operand callee) {
+  auto type = dyn_cast_or_null<FunctionType>(naturalType(callee));
+  std::vector<Operand> arguments;
+  for (const Node &argument : node[2])
+    arguments.push_back(check(argument, type && arguments.size() < type.getNumInputs() ? type.getInput(arguments.size()) : Type()));
+  if (callee.form == Operand::Recipe) {
+    Expectation expected;
+    if (needsContext(callee))
+      expected.params = llvm::map_to_vector(arguments, [&](const Operand &argument) { return naturalType(argument); });
+    if (llvm::any_of(arguments, std::mem_fn(&Operand::failed)))
+      return {};
+    if (expected.params && llvm::is_contained(*expected.params, Type()))
+      expected.params.reset();
+    callee = cook(std::move(callee), expected);
+  }
+  if (callee.form != Operand::Code)
+    callee = Operand::of(node[0], force(std::move(callee)));
+  if (callee.failed())
+    return {};
+  type = dyn_cast<FunctionType>(naturalType(callee));
+  if (!type)
+    return typeError(node[0], "this is " + describe(callee) + ", not a function");
+  if (!node[1].empty())
+    return typeError(node[1][0], "a function value takes no type arguments");
+  if (arguments.size() != type.getNumInputs())
+    return typeError(node, "this function takes " + Twine(type.getNumInputs()) + " arguments, not " + Twine(arguments.size()),
+                     "its type is " + ir::spell(type));
+  SmallVector<Value> values(callee.captures);
+  if (!callee.known)
+    values.push_back(callee.value);
+  for (auto [argument, param] : llvm::zip(arguments, type.getInputs()))
+    values.push_back(convert(std::move(argument), param));
+  if (llvm::is_contained(values, Value()))
+    return {};
+  if (callee.known)
+    return emitDirectCall(node, callee.known.symbol, values);
+  return resultOf(node, emit<ir::DispatchOp>(node, type.getResults(), ir::applySelector, values));
+}
+
+Operand Body::resultOf(const Node &at, Operation *call) {
+  return call->getNumResults() ? Operand::of(at, call->getResult(0)) : Operand{.form = Operand::Void, .node = &at};
+}
+
+Operand Body::emitDirectCall(const Node &at, StringAttr symbol, mlir::ValueRange arguments) {
+  FunctionType type = ir::signatureOf(program.symbols.lookup(symbol));
+  return resultOf(at, emit<ir::CallOp>(at, type.getResults(), symbol.strref(), arguments));
+}
+
+Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Operand> arguments) {
+  const Node &decl = *match.decl.node;
+  bool formats = decl.findAnnotation("Formats");
+  if (std::string problem; formats && arguments[0].node->is(Kind::String) &&
+                           !rt::parsePattern(arguments[0].node->text, arguments.size() - 1, problem))
+    return typeError(*arguments[0].node, problem);
+  SmallVector<Value> values;
+  for (auto [argument, type] : llvm::zip(arguments, match.params))
+    values.push_back(type                                        ? convert(std::move(argument), type)
+                     : formats || decl.findAnnotation("Prints") ? printable(std::move(argument))
+                                                                : force(std::move(argument)));
+  Scope inner = program.scopeOf(match.decl);
+  inner.bindings = match.bindings;
+  Type result = program.resolveType(inner, decl.resultType(), true);
+  if (!result || llvm::is_contained(values, Value()))
+    return {};
+  if (formats)
+    values = {builtin(at, "string.format", ir::StringType::get(&program.context), values)};
+  StringRef name = (*decl.findAnnotation("Builtin"))[1].text;
+  if (name.starts_with("map.") && ir::isScalar(result))
+    return Operand::of(at, map(at, ir::symbolizeMapKind(name.drop_front(4)).value(), result, values));
+  const Node *effect = decl.findAnnotation("Effect");
+  return resultOf(at, emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, values,
+                                          effect ? builder.getStringAttr((*effect)[1].text) : nullptr));
+}
+
+Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> arguments, const Operand *receiver) {
+  const Node &decl = *match.decl.node;
+  if (!mayAccess(decl, match.decl.owner, at) || llvm::is_contained(ArrayRef(match.params).drop_front(arguments.size()), Type()))
+    return {};
+  if (match.decl.file->isLibrary && decl.findAnnotation("Builtin") && !decl.findAnnotation("Op"))
+    return emitBuiltinCall(at, match, std::move(arguments));
+  Function &function = program.instantiate(match.decl, match.bindings, match.params, scope, at);
+  if (!function.type)
+    return {};
+
+  SmallVector<Value> values;
+  if (match.decl.needsReceiver()) {
+    if (receiver->form == Operand::TypeName)
+      return typeError(at, quote(decl.text) + " belongs to an instance");
+    values.push_back(receiver->value);
+  }
+  ArrayRef<Type> params = function.type.getInputs().drop_front(values.size());
+  for (auto [index, type] : llvm::enumerate(params)) {
+    if (index < arguments.size()) {
+      values.push_back(convert(std::move(arguments[index]), type));
+      continue;
+    }
+    // A default value sees the declaration's names, not the caller's.
+    Body declaration(program, function.scope, func);
+    declaration.builder = builder;
+    values.push_back(declaration.checkAs(decl.params()[index][1], type));
+  }
+  if (llvm::is_contained(values, Value()))
+    return {};
+  if (!match.decl.needsReceiver())
+    return function.symbol ? emitDirectCall(at, function.symbol, values) : Operand();
+
+  const Function *target = &function;
+  bool isVirtual = !(decl.flags & (ast::Private | ast::Final | ast::Constructor)) && decl.typeParams().empty();
+  Class *exact = receiver->exactClass;
+  if (Class *declared = program.classOf(values[0].getType()); !exact && declared->node().has(ast::Final))
+    exact = declared;
+  if (isVirtual && !exact)
+    return resultOf(at, emit<ir::DispatchOp>(at, function.type.getResults(), program.selectorOf(function).strref(), values));
+  if (const Function *chosen = isVirtual ? program.realize(*exact).methods.lookup(program.selectorOf(function)) : nullptr)
+    target = chosen;
+  if (!target->symbol)
+    return receiver->node->is(Kind::Super) && !target->decl.node->body() ? typeError(at, quote(decl.text) + " has no body there") : Operand();
+  values[0] = emit<ir::RetypeOp>(at, target->decl.owner->type, values[0], true);
+  Operand result = emitDirectCall(at, target->symbol, values);
+  // An override may return a subclass.
+  return result.value && function.type.getNumResults() ? Operand::of(at, convert(result, function.type.getResult(0))) : result;
+}
+
+static SmallVector<Candidate> constructorsOf(Class &owner) {
+  return llvm::map_to_vector(owner.decl->constructors, [&](const Node *node) { return Candidate{node, owner.decl->file, &owner}; });
+}
+
+bool Body::construct(const Node &at, Class &of, Value object, const Node *list) {
+  std::vector<Operand> arguments;
+  if (list)
+    appendArguments(arguments, *list, constructorsOf(of));
+  return construct(at, of, object, std::move(arguments));
+}
+
+bool Body::construct(const Node &at, Class &of, Value object, std::vector<Operand> arguments) {
+  Operand receiver = Operand::of(at, convert(Operand::of(at, object), of.type));
+  if (of.decl->constructors.empty()) {
+    if (!arguments.empty())
+      return !typeError(at, ir::spell(of.type) + " declares no constructor, so it takes no arguments").failed();
+    return !emitDirectCall(at, program.defaultConstructor(of), receiver.value).failed();
+  }
+  auto match = resolveCall(at, constructorsOf(of), {}, arguments, {});
+  return match && !emitCall(at, *match, std::move(arguments), &receiver).failed();
+}
+
+Operand Body::newObject(const Node &node, Type hint) {
+  const Node &written = node[0];
+  ClassDecl *decl = program.findSimpleType(scope, written.text) ? nullptr : program.findClass(*scope.file, written.text);
+  bool infers = decl && written.empty() && !decl->node->typeParams().empty();
+  Class *expected = program.classOf(hint);
+  Type type = !infers ? program.resolveType(scope, written) : expected && expected->decl == decl ? hint : Type();
+  Class *of = program.classOf(type);
+  std::vector<Operand> arguments;
+  appendArguments(arguments, node[1], of ? constructorsOf(*of) : SmallVector<Candidate>());
+  if (infers && !of) {
+    if (decl->constructors.empty())
+      return typeError(written, "cannot infer the type arguments of " + quote(written.text));
+    if (auto match = resolveCall(node, constructorsOf(program.rawClass(*decl)), {}, arguments, {}))
+      of = program.instantiateClass(*decl, llvm::to_vector(llvm::make_second_range(match->bindings)), scope, node);
+  }
+  if (type && (!of || of->node().has(ast::Abstract) || (of->decl->file == &program.core && of->decl->constructors.empty())))
+    return typeError(written, "cannot create an instance of " + ir::spell(type));
+  if (!of)
+    return {};
+  Value object = emit<ir::NewOp>(node, of->type, program.realize(*of).type.getSymbol().strref(), mlir::ValueRange());
+  if (!construct(node, *of, object, std::move(arguments)))
+    return {};
+  return {.form = Operand::Typed, .node = &node, .value = object, .exactClass = of};
+}
+
+} // namespace oblea::check

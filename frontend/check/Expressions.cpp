@@ -1,0 +1,201 @@
+#include "frontend/check/Body.h"
+
+namespace oblea::check {
+
+Operand Body::typeError(const Node &at, const Twine &message, StringRef advice) {
+  Diagnostic &diagnostic = error(ErrorCode::Type, at, message);
+  if (!advice.empty())
+    diagnostic.note(advice.str());
+  return {};
+}
+
+Value Body::constant(const Node &at, Type type, mlir::Attribute value) { return emit<ir::ConstantOp>(at, type, value); }
+
+Value Body::text(const Node &at, StringRef content) {
+  return constant(at, ir::StringType::get(&program.context), builder.getStringAttr(content));
+}
+
+Value Body::integer(const Node &at, int64_t value) {
+  return constant(at, builder.getI64Type(), builder.getI64IntegerAttr(value));
+}
+
+Value Body::builtin(const Node &at, StringRef name, Type result, mlir::ValueRange arguments) {
+  return emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, arguments, nullptr).getResult();
+}
+
+void Body::failUnless(const Node &at, Value condition, StringRef code, llvm::function_ref<Value()> message) {
+  if (!condition)
+    return;
+  within(emitWithRegions<ir::IfOp>(at, condition).getElseRegion(), [&] {
+    if (Value shown = message())
+      builtin(at, "fail", builder.getNoneType(), {text(at, code), shown});
+  });
+}
+
+Operand Body::check(const Node &node, Type hint) {
+  Operand result = checkOrType(node, hint);
+  return result.form == Operand::TypeName ? typeError(node, quote(node.text) + " is a type, not a value") : result;
+}
+
+Operand Body::checkOrType(const Node &node, Type hint) {
+  switch (node.kind) {
+  case Kind::Integer:
+  case Kind::Real:
+    return literal(node, false);
+  case Kind::String:
+    return Operand::of(node, text(node, node.text));
+  case Kind::Boolean:
+    return Operand::of(node, constant(node, builder.getI1Type(), builder.getBoolAttr(node.text == "true")));
+  case Kind::Null:
+    return {.form = Operand::Null, .node = &node};
+  case Kind::This:
+    return self(node);
+  case Kind::Super: {
+    Operand object = self(node);
+    Class *base = object.failed() ? nullptr : program.resolve(*scope.owner).base;
+    if (!base)
+      return object.failed() ? object : typeError(node, ir::spell(scope.owner->type) + " extends no class");
+    // Taking the base for the exact class makes calls skip the overrides.
+    return {.form = Operand::Typed, .node = &node, .value = convert(object, base->type), .exactClass = base};
+  }
+  case Kind::Name:
+    return name(node);
+  case Kind::ArrayLiteral: {
+    auto array = dyn_cast_or_null<ir::ArrayType>(hint);
+    Operand list{.form = Operand::List, .node = &node};
+    for (const Node &item : node)
+      list.parts.push_back(check(item, array ? array.getItem() : Type()));
+    return llvm::any_of(list.parts, std::mem_fn(&Operand::failed)) ? Operand() : list;
+  }
+  case Kind::Lambda:
+    return {.form = Operand::Recipe, .node = &node};
+  case Kind::Unary:
+    return unary(node, hint);
+  case Kind::Binary:
+    return binary(node, hint);
+  case Kind::Step:
+  case Kind::Assign:
+    return assign(node);
+  case Kind::Conditional:
+    return conditional(node, hint);
+  case Kind::Cast:
+    return castTo(node, node[0], node[1]);
+  case Kind::InstanceOf:
+    return instanceOf(node);
+  case Kind::Select:
+    return select(node);
+  case Kind::Reference:
+    return reference(node);
+  case Kind::Subscript: {
+    auto found = item(node);
+    return found ? load(*found, node) : Operand();
+  }
+  case Kind::Call:
+    return call(node, hint);
+  case Kind::NewObject:
+    return newObject(node, hint);
+  default:
+    return newArray(node);
+  }
+}
+
+Operand Body::literal(const Node &node, bool negate) {
+  std::optional<Literal> parsed = parseLiteral(node, negate);
+  Type type = !parsed || !parsed->suffix ? Type()
+              : parsed->suffix == 'l'    ? Type(builder.getI64Type())
+              : parsed->suffix == 'f'    ? builder.getF32Type()
+                                         : builder.getF64Type();
+  if (!parsed || (type && !parsed->number.fits(type)))
+    return typeError(node, "this number is out of range");
+  return type ? Operand::of(node, constant(node, type, parsed->number.as(type))) : Operand::of(node, parsed->number);
+}
+
+Operand Body::conditional(const Node &node, Type hint) {
+  Value condition = checkAs(node[0], builder.getI1Type());
+  Operand choice{.form = Operand::Choice, .node = &node};
+  choice.branch = emitWithRegions<ir::IfOp>(node, condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+  for (unsigned arm = 0; arm < 2; ++arm)
+    choice.parts.push_back(within(choice.branch->getRegion(arm), [&] { return check(node[arm + 1], hint); }));
+  if (!condition || choice.parts[0].failed() || choice.parts[1].failed())
+    return {};
+  // Settling at once where the arms agree keeps a long chain of conditionals linear.
+  bool settled = llvm::all_of(choice.parts, [](const Operand &arm) { return arm.form == Operand::Typed; });
+  return settled && naturalType(choice.parts[0]) == naturalType(choice.parts[1]) ? Operand::of(node, force(choice)) : choice;
+}
+
+Value Body::isInstance(const Node &at, Value object, Type type) {
+  return builtin(at, "object.is", builder.getI1Type(), {object, text(at, cast<ir::ObjectType>(type).getSymbol())});
+}
+
+Operand Body::instanceOf(const Node &node) {
+  Value object = force(check(node[0]));
+  Type type = program.resolveType(scope, node[1]);
+  if (!object || !type)
+    return {};
+  if (!program.classOf(object.getType()) || !program.classOf(type))
+    return typeError(node, "'instanceof' tests an object against a class or an interface");
+  return Operand::of(node, isInstance(node, object, type));
+}
+
+Operand Body::castTo(const Node &node, const Node &typeNode, const Node &operand) {
+  Type type = program.resolveType(scope, Node{.kind = Kind::NamedType, .text = typeNode.text, .file = typeNode.file, .range = typeNode.range});
+  Operand source = check(operand);
+  if (!type || source.failed())
+    return {};
+  if (conversionCost(source, type) >= 0)
+    return Operand::of(node, convert(std::move(source), type));
+  Value value = force(std::move(source));
+  if (!value)
+    return {};
+  if (ir::isScalar(type) && ir::isScalar(value.getType()))
+    return Operand::of(node, map(node, ir::MapKind::Cast, type, value));
+  if (!program.classOf(type) || !program.classOf(value.getType()))
+    return typeError(node, "cannot cast " + ir::spell(value.getType()) + " to " + ir::spell(type),
+                     isa<ir::HandleType>(value.getType()) ? "a tensor converts with cast<" + ir::spell(type) + ">()" : "");
+  Value isNull = emit<ir::SameOp>(node, value, constant(node, value.getType(), nullptr));
+  failUnless(node, map(node, ir::MapKind::Or, builder.getI1Type(), {isNull, isInstance(node, value, type)}), "TYPE",
+             [&] { return text(node, "this object is no " + ir::spell(type)); });
+  return Operand::of(node, emit<ir::RetypeOp>(node, type, value));
+}
+
+Operand Body::newArray(const Node &node) {
+  Type type = program.resolveType(scope, node[0]);
+  if (node[1].is(Kind::ArrayLiteral))
+    return Operand::of(node, checkAs(node[1], type));
+  Value count = checkAs(node[1], builder.getI64Type());
+  return Operand::of(node, type && count ? emit<ir::NewArrayOp>(node, type, count, nullptr) : Value());
+}
+
+std::optional<Body::Place> Body::item(const Node &node) {
+  Value array = force(check(node[0]));
+  Value index = checkAs(node[1], builder.getI64Type());
+  if (!array || !index)
+    return std::nullopt;
+  if (auto type = dyn_cast<ir::ArrayType>(array.getType()))
+    return Place{.type = type.getItem(), .object = array, .index = index};
+  typeError(node, "only an array takes [], not " + ir::spell(array.getType()),
+            isa<ir::HandleType>(array.getType()) ? "use get1(i) or set1(i, v) for an element, and index(0, i) for a row" : "");
+  return std::nullopt;
+}
+
+Operand Body::assign(const Node &node) {
+  std::optional<Place> target = place(node[0]);
+  bool steps = node.is(Kind::Step);
+  if (!target) {
+    if (!steps)
+      check(node[1]);
+    return {};
+  }
+  if (steps && !isNumber(target->type))
+    return typeError(node, quote(node.text) + " needs a number, not " + ir::spell(target->type));
+  Operand before = node.text.empty() ? Operand() : load(*target, node[0]);
+  Operand right = steps ? Operand::of(node, Number::integer(1)) : check(node[1], target->type);
+  if (!node.text.empty())
+    right = combine(node, steps ? node.text.substr(1) : node.text, before, std::move(right));
+  Value value = convert(std::move(right), target->type);
+  if (value)
+    store(*target, value, node[0]);
+  return value && node.has(ast::Postfix) ? before : Operand::of(node, value);
+}
+
+} // namespace oblea::check

@@ -1,0 +1,211 @@
+// Lambdas, references to functions, and the transform intrinsics applied to them.
+#include "frontend/check/Body.h"
+
+namespace oblea::check {
+
+using ir::TransformKind;
+
+Operand Body::reference(const Node &node) {
+  Operand object = checkOrType(node[0]);
+  if (object.form != Operand::TypeName && object.form != Operand::Typed)
+    object = Operand::of(node[0], force(std::move(object)));
+  if (object.failed())
+    return {};
+  Class *owner = object.value ? program.classOf(object.value.getType()) : object.exactClass;
+  if (!owner)
+    return typeError(node[0], "'::' follows a class or an object");
+  SmallVector<Candidate> found = program.findMethods(*owner, node.text);
+  if (found.empty())
+    return unknownMember(node, *owner, ir::spell(owner->type));
+  Operand recipe{.form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
+  if (object.value)
+    recipe.parts.push_back(std::move(object));
+  else
+    recipe.namedType = owner->type;
+  return recipe;
+}
+
+Operand Body::transform(const Node &node, const TransformRequest &request, Type hint) {
+  StringRef name = node[0].text;
+  if (node[2].size() != 1)
+    return typeError(node, name + " takes one function");
+  Operand target = check(node[2][0], llvm::isa_and_present<FunctionType>(hint) ? hint : Type());
+  if (target.form == Operand::Recipe) {
+    target.transforms.push_back(request);
+    return needsContext(target) || llvm::isa_and_present<FunctionType>(hint) ? target : cook(std::move(target), {});
+  }
+  if (target.form == Operand::Code) {
+    Known known = program.applyTransform(scope, request, target.known);
+    return known ? Operand{.form = Operand::Code, .node = &node, .known = known, .captures = target.captures} : Operand();
+  }
+  if (target.failed())
+    return {};
+  bool isFunction = llvm::isa_and_present<FunctionType>(naturalType(target)) ||
+                    (target.form == Operand::Choice && target.parts[0].form == Operand::Recipe);
+  if (isFunction)
+    error(ErrorCode::NotSpecializable, node[2][0], name + " needs a function that is known at compile time, and this one is chosen at run time")
+        .note("pass a lambda, a function's name, or a local that is never reassigned");
+  else
+    error(ErrorCode::NotFunction, node[2][0], name + " takes a function, not " + describe(target));
+  return {};
+}
+
+bool Body::needsContext(const Operand &recipe) {
+  if (recipe.node->is(Kind::Lambda))
+    return llvm::any_of((*recipe.node)[0], [](const Node &param) { return !param[0]; });
+  const Node &first = *recipe.candidates.front().node;
+  bool hasTypeArgs = recipe.node->is(Kind::Reference) && !(*recipe.node)[1].empty();
+  return (!first.typeParams().empty() && !hasTypeArgs) || llvm::any_of(recipe.candidates, [&](const Candidate &other) {
+           return writtenSignature(*other.node) != writtenSignature(first);
+         });
+}
+
+Expectation Body::expectationFor(Type type) {
+  auto function = dyn_cast_or_null<FunctionType>(type);
+  return function ? Expectation{SmallVector<Type>(function.getInputs()), program.resultOf(function)} : Expectation();
+}
+
+Operand Body::cook(Operand recipe, Expectation expected) {
+  // Work out what the context asks of the function underneath the transforms.
+  bool fused = false;
+  for (const TransformRequest &request : llvm::reverse(recipe.transforms)) {
+    fused = fused || request.kind == TransformKind::Fuse;
+    if (request.kind != TransformKind::Fuse && request.kind != TransformKind::Jit)
+      expected.result = {};
+    if (request.kind == TransformKind::Vmap && expected.params)
+      for (Type &param : *expected.params)
+        if (auto array = dyn_cast<ir::ArrayType>(param))
+          param = array.getItem();
+  }
+  bool isLambda = recipe.node->is(Kind::Lambda);
+  if (fused && !expected.params && needsContext(recipe)) {
+    const Node &params = isLambda ? (*recipe.node)[0] : recipe.candidates.front().node->params();
+    size_t required = llvm::count_if(params, [](const Node &param) { return !param[1]; });
+    expected.params.emplace(required, ir::HandleType::get(&program.context, builder.getF32Type()));
+  }
+  Operand code = isLambda ? cookLambda(*recipe.node, expected) : cookReference(recipe, expected);
+  for (const TransformRequest &request : recipe.transforms) {
+    if (!code.known)
+      break;
+    code.known = program.applyTransform(scope, request, code.known);
+    code.node = request.node;
+  }
+  return code.known ? code : Operand();
+}
+
+Operand Body::closureOver(const Node &at, ArrayRef<Type> params, Type result,
+                          llvm::function_ref<bool(Body &, ArrayRef<Value>)> emitBody) {
+  size_t errorsBefore = program.errors.size();
+  ir::FuncOp lambda = program.addFunc("lambda", at.is(Kind::Lambda) ? "a lambda" : "a reference to " + std::string(at.text),
+                                      builder.getFunctionType(params, {}), locate(at));
+  Body inner(program, scope, lambda, this);
+  inner.resultType = result;
+  bool reachesEnd = emitBody(inner, SmallVector<Value>(lambda.getBody()->getArguments()));
+  if (!result)
+    inner.settleResultType(at);
+  if (inner.resultType && program.errors.size() == errorsBefore)
+    inner.finishBody(at, reachesEnd);
+  lambda.setType(program.functionType(llvm::to_vector(lambda.getBody()->getArgumentTypes()),
+                                      inner.resultType ? inner.resultType : builder.getNoneType()));
+  if (!inner.resultType)
+    return {};
+  return {.form = Operand::Code, .node = &at,
+          .known = {lambda.getSymNameAttr(), static_cast<unsigned>(inner.capturedValues.size())},
+          .captures = SmallVector<Value, 0>(inner.capturedValues)};
+}
+
+void Body::settleResultType(const Node &at) {
+  auto values = llvm::to_vector<1>(llvm::make_second_range(returns));
+  if (llvm::any_of(values, std::mem_fn(&Operand::failed)))
+    return;
+  bool returnsNothing = llvm::all_of(values, [](const Operand &value) { return value.form == Operand::Void; });
+  resultType = returnsNothing ? builder.getNoneType() : commonType(values);
+  if (!resultType) {
+    typeError(at, "cannot tell this lambda's result type from what it returns");
+    return;
+  }
+  for (auto &[place, value] : returns)
+    within(place.getRegion(), [&] { emitReturn(*value.node, value); });
+}
+
+Operand Body::cookLambda(const Node &node, const Expectation &expected) {
+  const Node &params = node[0];
+  if (expected.params && expected.params->size() != params.size())
+    return typeError(node, "expected a function of " + Twine(expected.params->size()) + " parameters, not " + Twine(params.size()));
+  SmallVector<Type> types;
+  for (const Node &param : params) {
+    if (!param[0] && !expected.params)
+      return typeError(param, "nothing here tells the type of " + quote(param.text),
+                       "write it, as in (Tensor<float32> " + std::string(param.text) + ") -> ...");
+    types.push_back(param[0] ? program.resolveType(scope, param[0]) : (*expected.params)[types.size()]);
+  }
+  if (llvm::is_contained(types, Type()))
+    return {};
+  return closureOver(node, types, expected.result, [&](Body &inner, ArrayRef<Value> arguments) {
+    inner.findAssignments(node[1]);
+    for (auto [param, argument] : llvm::zip(params, arguments))
+      inner.declare(param, param.text, argument.getType(), argument, nullptr, true);
+    if (node[1].is(Kind::Block))
+      return inner.sequence(node[1]);
+    if (isVoid(expected.result))
+      return inner.statement(node[1]);
+    inner.emitReturn(node[1], inner.check(node[1], expected.result));
+    return false;
+  });
+}
+
+Operand Body::cookReference(const Operand &recipe, const Expectation &expected) {
+  const Node &at = *recipe.node;
+  const Candidate &first = recipe.candidates.front();
+  auto typeArgs = at.is(Kind::Reference) ? typeArguments(at[1]) : SmallVector<Type>();
+  if (!typeArgs)
+    return {};
+  // `C::m` of an instance method takes the receiver first.
+  bool takesReceiver = recipe.parts.empty() && recipe.namedType && first.needsReceiver();
+  SmallVector<Type> params = expected.params.value_or(SmallVector<Type>());
+  if (!needsContext(recipe) && first.node->typeParams().empty() && !first.needsReceiver() && !first.file->isLibrary) {
+    Function *function = mayAccess(*first.node, first.owner, at) ? program.instantiate(first) : nullptr;
+    if (!function || !function->symbol)
+      return {};
+    bool resultFits = !expected.result || expected.result == program.resultOf(function->type);
+    if (!expected.params || (resultFits && llvm::equal(params, function->type.getInputs())))
+      return {.form = Operand::Code, .node = &at, .known = {function->symbol}};
+  } else if (!expected.params) {
+    if (needsContext(recipe) || typeArgs->size() != first.node->typeParams().size())
+      return typeError(at, quote(at.text) + " is generic or overloaded, and nothing here tells which is meant",
+                       "call it from a lambda with typed parameters");
+    Scope declaration = program.scopeOf(first);
+    for (auto [param, type] : llvm::zip(first.node->typeParams(), *typeArgs))
+      declaration.bindings.emplace_back(param.text, type);
+    if (takesReceiver)
+      params.push_back(recipe.namedType);
+    for (const Node &param : first.node->params()) {
+      Node type = param[0];
+      type.text = first.file->isLibrary && type.text == "Operand" ? "Tensor" : type.text;
+      params.push_back(program.resolveType(declaration, type));
+    }
+    if (llvm::is_contained(params, Type()))
+      return {};
+  }
+
+  // Anything else becomes a lambda that calls it.
+  return closureOver(at, params, expected.result, [&](Body &inner, ArrayRef<Value> values) {
+    Operand receiver{.form = Operand::TypeName, .node = &at};
+    if (!recipe.parts.empty()) {
+      receiver = recipe.parts.front();
+      receiver.value = inner.capture(receiver.value);
+    } else if (takesReceiver && !values.empty()) {
+      receiver = Operand::of(at, inner.convert(Operand::of(at, values.consume_front()), recipe.namedType));
+    }
+    std::vector<Operand> arguments;
+    for (Value value : values)
+      arguments.push_back(Operand::of(at, value));
+    auto match = inner.resolveCall(at, recipe.candidates, *typeArgs, arguments, expected.result);
+    Operand result = match ? inner.emitCall(at, *match, std::move(arguments), &receiver) : Operand();
+    if (!isVoid(expected.result))
+      inner.emitReturn(at, std::move(result));
+    return false;
+  });
+}
+
+} // namespace oblea::check

@@ -1,0 +1,291 @@
+// Variables, captures and fields.
+#include "frontend/check/Body.h"
+
+#include <numbers>
+
+namespace oblea::check {
+namespace {
+
+std::optional<double> mathConstant(StringRef name) {
+  return llvm::StringSwitch<std::optional<double>>(name)
+      .Case("PI", std::numbers::pi)
+      .Case("E", std::numbers::e)
+      .Case("INFINITY", std::numeric_limits<double>::infinity())
+      .Case("NAN", std::numeric_limits<double>::quiet_NaN())
+      .Default(std::nullopt);
+}
+
+} // namespace
+
+Body::Block::Block(Body &body, const Node &node)
+    : body(body), mark(body.declared.size()), outerRange(std::exchange(body.blockRange, node.range)) {
+  ++body.blockDepth;
+}
+
+Body::Block::~Block() {
+  while (body.declared.size() > mark)
+    body.variables.erase(body.declared.pop_back_val());
+  body.blockRange = outerRange;
+  --body.blockDepth;
+}
+
+void Body::findAssignments(const Node &node) {
+  if ((node.is(Kind::Assign) || node.is(Kind::Step)) && node[0].is(Kind::Name))
+    assignments[node[0].text].emplace_back(node[0].range.line, node[0].range.column);
+  if (!node.is(Kind::Lambda))
+    for (const Node &child : node)
+      findAssignments(child);
+}
+
+/// Locals do not shadow each other, so an assignment to the name in its block is one to it.
+bool Body::isReassigned(const Node &declaration) const {
+  auto found = assignments.find(declaration.text);
+  if (found == assignments.end())
+    return false;
+  const auto *next = llvm::lower_bound(found->second, std::pair(declaration.range.line, declaration.range.column));
+  return next != found->second.end() && *next < std::pair(blockRange.endLine, blockRange.endColumn);
+}
+
+void Body::declare(const Node &at, StringRef name, Type type, Value initial, const Operand *origin, bool isParameter) {
+  Variable variable{.type = type, .isFinal = at.has(ast::Final) && initial};
+  bool changes = name != "this" && isReassigned(at);
+  if (origin && !changes) {
+    variable.known = origin->known;
+    variable.exactClass = origin->exactClass;
+  }
+  if (session && blockDepth == 0) {
+    if (type) {
+      variable.home = program.freshSymbol("variable." + name);
+      program.addClass(variable.home, {{name, type}}, locate(at));
+      Value home = staticsObject(variable.home, at);
+      if (initial)
+        emit<ir::SetOp>(at, home, 0, initial);
+    }
+    (*session)[name] = variable;
+    return;
+  }
+  // A local keeps its object alive to the end of its block, which takes a variable.
+  if (initial && !changes && (isParameter || ir::isScalar(type))) {
+    variable.value = initial;
+  } else if (type) {
+    variable.value = emit<ir::VarOp>(at, ir::VarType::get(&program.context, type));
+    if (initial)
+      emit<ir::WriteOp>(at, variable.value, initial);
+  }
+  if (variables.try_emplace(name, variable).second)
+    declared.push_back(name);
+  else
+    error(ErrorCode::Name, at, quote(name) + " is already declared");
+}
+
+Value Body::capture(Value outer) {
+  capturedValues.push_back(outer);
+  return func.getBody()->insertArgument(capturedValues.size() - 1, outer.getType(), outer.getLoc());
+}
+
+const Variable *Body::findVariable(StringRef name, const Node &at) {
+  for (llvm::StringMap<Variable> *table : {&variables, &captured, session})
+    if (table && table->contains(name))
+      return &table->find(name)->second;
+  const Variable *outer = enclosing ? enclosing->findVariable(name, at) : nullptr;
+  if (!outer)
+    return nullptr;
+  Variable copy{.type = outer->type, .known = outer->known, .exactClass = outer->exactClass, .isCapture = true};
+  // Known code that captures nothing needs no capture of its own.
+  if (copy.type && (!copy.known || copy.known.bound))
+    copy.value = capture(enclosing->read(*outer, at).value);
+  return &(captured[name] = copy);
+}
+
+Value Body::staticsObject(StringAttr symbol, const Node &at) {
+  return emit<ir::StaticsOp>(at, ir::ObjectType::get(&program.context, symbol), symbol.strref());
+}
+
+Operand Body::read(const Variable &variable, const Node &at) {
+  if (!variable.type)
+    return {};
+  Operand result{.form = variable.known ? Operand::Code : Operand::Typed, .node = &at, .value = variable.value,
+                 .exactClass = variable.exactClass, .known = variable.known};
+  if (variable.known && !variable.known.bound)
+    result.value = {};
+  else if (variable.home)
+    result.value = emit<ir::GetOp>(at, variable.type, staticsObject(variable.home, at), 0);
+  else if (isa<ir::VarType>(variable.value.getType()))
+    result.value = emit<ir::ReadOp>(at, variable.value);
+  for (unsigned i = 0; i < variable.known.bound; ++i) {
+    Type type = ir::signatureOf(program.symbols.lookup(variable.known.symbol)).getInput(i);
+    result.captures.push_back(emit<ir::GetOp>(at, type, result.value, i));
+  }
+  return result;
+}
+
+Operand Body::self(const Node &at) {
+  if (const Variable *variable = findVariable("this", at))
+    return read(*variable, at);
+  error(ErrorCode::Name, at,
+        at.is(Kind::This) || at.is(Kind::Super) ? "there is no 'this' here"
+                                                : quote(at.text) + " belongs to an instance, and there is no 'this' here");
+  return {};
+}
+
+bool Body::mayAccess(const Node &member, const Class *owner, const Node &at) {
+  if (!member.has(ast::Private) || !owner || (scope.owner && scope.owner->decl == owner->decl))
+    return true;
+  error(ErrorCode::Name, at, quote(member.text) + " is private to " + quote(owner->node().text));
+  return false;
+}
+
+/// Null if there is no such field, and a place without a type after an error. An instance field is
+/// that of `object` or, without one, of `this`.
+std::optional<Body::Place> Body::findField(Class &owner, const Operand *object, const Node &node, bool writing) {
+  auto isUsable = [&](const Field &field, bool mayInitialize) {
+    if (!writing || !field.node->has(ast::Final) || mayInitialize)
+      return mayAccess(*field.node, field.owner, node);
+    typeError(node, "field " + quote(node.text) + " is final");
+    return false;
+  };
+  for (auto [index, field] : llvm::enumerate(program.resolve(owner).fields)) {
+    if (field.node->text != node.text)
+      continue;
+    if (object && object->form == Operand::TypeName) {
+      typeError(node, "field " + quote(node.text) + " belongs to an instance");
+      return Place();
+    }
+    Value holder = object ? object->value : self(node).value;
+    bool usable = holder && isUsable(field, inConstructor && field.owner == scope.owner);
+    return Place{.type = usable ? field.type : Type(), .object = holder, .field = index};
+  }
+  for (Class *ancestor : owner.ancestors) {
+    Class &raw = program.resolve(program.rawClass(*ancestor->decl));
+    for (auto [index, field] : llvm::enumerate(raw.staticFields))
+      if (field.node->text == node.text)
+        return Place{.type = isUsable(field, false) ? field.type : Type(),
+                     .object = staticsObject(program.staticsOf(raw).getSymNameAttr(), node),
+                     .field = index};
+  }
+  return std::nullopt;
+}
+
+Operand Body::load(const Place &place, const Node &at) {
+  if (!place.type)
+    return {};
+  if (place.variable)
+    return read(*place.variable, at);
+  if (place.index)
+    return Operand::of(at, emit<ir::ItemOp>(at, place.object, place.index));
+  return Operand::of(at, emit<ir::GetOp>(at, place.type, place.object, place.field));
+}
+
+void Body::store(const Place &place, Value value, const Node &at) {
+  if (place.variable && place.variable->home)
+    emit<ir::SetOp>(at, staticsObject(place.variable->home, at), 0, value);
+  else if (place.variable)
+    emit<ir::WriteOp>(at, place.variable->value, value);
+  else if (place.index)
+    emit<ir::SetItemOp>(at, place.object, place.index, value);
+  else
+    emit<ir::SetOp>(at, place.object, place.field, value);
+}
+
+Operand Body::name(const Node &node) {
+  if (const Variable *variable = findVariable(node.text, node))
+    return read(*variable, node);
+  if (auto field = scope.owner ? findField(*scope.owner, nullptr, node, false) : std::nullopt)
+    return load(*field, node);
+  if (Type type = node.text == "String" ? Type() : program.findSimpleType(scope, node.text))
+    return {.form = Operand::TypeName, .node = &node, .exactClass = program.classOf(type), .namedType = type};
+  if (ClassDecl *decl = program.findClass(*scope.file, node.text))
+    return {.form = Operand::TypeName, .node = &node, .exactClass = &program.rawClass(*decl)};
+  SmallVector<Candidate> found = scope.owner ? program.findMethods(*scope.owner, node.text) : SmallVector<Candidate>();
+  if (found.empty())
+    found = program.findFunctions(*scope.file, node.text);
+  if (!found.empty()) {
+    Operand recipe{.form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
+    if (llvm::any_of(found, std::mem_fn(&Candidate::needsReceiver)) && findVariable("this", node))
+      recipe.parts.push_back(self(node));
+    return recipe;
+  }
+
+  std::vector<std::string> choices = program.visibleNames(*scope.file, true);
+  if (llvm::is_contained(choices, node.text))
+    return typeError(node, quote(node.text) + " is a transform, and takes a function in parentheses");
+  for (Body *body = this; body; body = body->enclosing)
+    for (llvm::StringMap<Variable> *table : {&body->variables, body->session})
+      if (table)
+        for (StringRef known : table->keys())
+          choices.push_back(known.str());
+  if (scope.owner)
+    llvm::append_range(choices, program.memberNames(*scope.owner));
+  bool topLevel = func.getDisplay() != "the script" && !enclosing && llvm::any_of(scope.file->script, [&](const Node *statement) {
+    return statement->is(Kind::Local) && statement->text == node.text;
+  });
+  Diagnostic &diagnostic = program.unknownName(scope, node, "unknown name " + quote(node.text), choices);
+  if (topLevel)
+    diagnostic.note("a function cannot see top-level variables; pass it as an argument");
+  return {};
+}
+
+Operand Body::unknownMember(const Node &node, Class &owner, const Twine &of) {
+  program.unknownName(scope, node, of + " has no member " + quote(node.text), program.memberNames(owner));
+  return {};
+}
+
+Operand Body::select(const Node &node) { return member(checkOrType(node[0]), node); }
+
+Operand Body::member(Operand object, const Node &node) {
+  if (object.form != Operand::TypeName)
+    object = Operand::of(node[0], force(std::move(object)));
+  if (object.failed())
+    return {};
+  Type type = object.value ? object.value.getType() : object.namedType;
+  Class *owner = object.value ? program.classOf(type) : object.exactClass;
+  if (owner && !object.value && owner->decl->file == &program.core) {
+    if (auto constant = owner->node().text == "Math" ? mathConstant(node.text) : std::nullopt)
+      return Operand::of(node, Number::real(*constant));
+    if (ClassDecl *inner = program.core.classes.lookup(std::string(owner->node().text) + "$" + std::string(node.text)))
+      return {.form = Operand::TypeName, .node = &node, .exactClass = &program.rawClass(*inner)};
+  }
+  if (auto field = owner ? findField(*owner, &object, node, false) : std::nullopt)
+    return load(*field, node);
+
+  if (object.value && isa<ir::HandleType, ir::StringType>(type))
+    owner = &program.coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String");
+  if (owner && !program.findMethods(*owner, node.text).empty())
+    return typeError(node, quote(node.text) + " is a method", "call it with (), or refer to it with ::");
+  if (owner)
+    return unknownMember(node, *owner, ir::spell(type ? type : owner->type));
+  Diagnostic &diagnostic = error(ErrorCode::Name, node, ir::spell(type) + " has no member " + quote(node.text));
+  if (isa<ir::ArrayType>(type))
+    diagnostic.note("an array's length is count()");
+  return {};
+}
+
+std::optional<Body::Place> Body::place(const Node &node) {
+  std::optional<Place> found;
+  if (node.is(Kind::Subscript))
+    return item(node);
+  if (const Variable *variable = node.is(Kind::Name) ? findVariable(node.text, node) : nullptr) {
+    if (variable->isCapture)
+      typeError(node, "cannot assign to " + quote(node.text) + ", which the lambda captures by value");
+    else if (variable->isFinal)
+      typeError(node, quote(node.text) + " is final");
+    else if (variable->type)
+      found = Place{.type = variable->type, .variable = variable};
+    return found;
+  }
+  Operand object;
+  if (node.is(Kind::Select)) {
+    object = checkOrType(node[0]);
+    if (object.form != Operand::TypeName)
+      object = Operand::of(node[0], force(std::move(object)));
+    if (Class *owner = object.value ? program.classOf(object.value.getType()) : object.exactClass)
+      found = findField(*owner, &object, node, true);
+  } else if (node.is(Kind::Name) && scope.owner) {
+    found = findField(*scope.owner, nullptr, node, true);
+  }
+  if (!found && !(node.is(Kind::Select) ? member(object, node) : checkOrType(node)).failed())
+    typeError(node, "this cannot be assigned to");
+  return found && found->type ? found : std::nullopt;
+}
+
+} // namespace oblea::check

@@ -1,0 +1,97 @@
+#include "frontend/check/Number.h"
+
+#include "runtime/Prologue.h"
+
+#include <cmath>
+
+namespace oblea::check {
+namespace {
+
+template <typename T> T compute(char op, T left, T right) {
+  return op == '+' ? left + right : op == '-' ? left - right : op == '*' ? left * right : op == '/' ? left / right : std::fmod(left, right);
+}
+
+Number wrapped(int64_t wide, int64_t narrow, bool isLong) {
+  return {false, isLong, wide, narrow, static_cast<double>(wide), static_cast<float>(wide)};
+}
+
+} // namespace
+
+Number Number::integer(int64_t value) { return wrapped(value, static_cast<int32_t>(value), !llvm::isInt<32>(value)); }
+
+Number Number::real(double value) {
+  return {.isReal = true, .asFloat64 = value, .asFloat32 = static_cast<float>(value)};
+}
+
+Type Number::defaultType(mlir::Builder &types) const {
+  return isReal ? Type(types.getF64Type()) : types.getIntegerType(isLong ? 64 : 32);
+}
+
+bool Number::fits(Type type) const {
+  if (isFloat(type))
+    return !std::isfinite(asFloat64) || cast<mlir::FloatAttr>(as(type)).getValue().isFinite();
+  if (isReal || !isInteger(type))
+    return false;
+  return type.isInteger(64) || (type.isInteger(32) ? !isLong : llvm::isUInt<8>(asInt64));
+}
+
+mlir::TypedAttr Number::as(Type type) const {
+  if (isFloat(type))
+    return ir::numberAttr(type, type.isF32() ? asFloat32 : asFloat64);
+  return ir::fromSlot(type, type.isInteger(32) ? asInt32 : asInt64);
+}
+
+Number Number::negated() const {
+  if (isReal)
+    return {.isReal = true, .asFloat64 = -asFloat64, .asFloat32 = -asFloat32};
+  return fold("-", integer(0), *this).value_or(*this);
+}
+
+std::optional<Literal> parseLiteral(const Node &node, bool negate) {
+  std::string text = StringRef(node.text).lower();
+  std::erase(text, '_');
+  Literal literal;
+  if (text.back() == 'l' || (node.is(Kind::Real) && (text.back() == 'f' || text.back() == 'd'))) {
+    literal.suffix = text.back();
+    text.pop_back();
+  }
+  if (node.is(Kind::Real)) {
+    auto parse = [&](const llvm::fltSemantics &format) {
+      llvm::APFloat value(format, text);
+      return negate ? -value : value;
+    };
+    literal.number = Number::real(parse(llvm::APFloat::IEEEdouble()).convertToDouble());
+    literal.number.asFloat32 = parse(llvm::APFloat::IEEEsingle()).convertToFloat();
+    return std::isinf(literal.number.asFloat64) ? std::nullopt : std::optional(literal);
+  }
+  unsigned radix = text.starts_with("0x") ? 16 : text.starts_with("0b") ? 2 : 10;
+  uint64_t magnitude = 0;
+  if (StringRef(text).drop_front(radix == 10 ? 0 : 2).getAsInteger(radix, magnitude) ||
+      (radix == 10 && magnitude > uint64_t{std::numeric_limits<int64_t>::max()} + negate))
+    return std::nullopt;
+  literal.number = Number::integer(static_cast<int64_t>(negate ? -magnitude : magnitude));
+  return literal;
+}
+
+std::optional<Number> fold(StringRef op, const Number &left, const Number &right) {
+  if (left.isReal || right.isReal) {
+    if (op.size() != 1 || !StringRef("+-*/%").contains(op))
+      return std::nullopt;
+    return Number{.isReal = true,
+                  .asFloat64 = compute(op[0], left.asFloat64, right.asFloat64),
+                  .asFloat32 = compute(op[0], left.asFloat32, right.asFloat32)};
+  }
+  using rt::Opcode;
+  auto opcode = llvm::StringSwitch<std::optional<Opcode>>(op)
+                    .Case("+", Opcode::Add).Case("-", Opcode::Sub).Case("*", Opcode::Mul)
+                    .Case("/", Opcode::Div).Case("%", Opcode::Rem).Case("&", Opcode::And)
+                    .Case("|", Opcode::Or).Case("^", Opcode::Xor).Case("<<", Opcode::ShiftLeft)
+                    .Case(">>", Opcode::ShiftRight).Default(std::nullopt);
+  bool isLong = left.isLong || right.isLong;
+  if (!opcode || ((op == "/" || op == "%") && (right.asInt64 == 0 || (!isLong && right.asInt32 == 0))))
+    return std::nullopt;
+  return wrapped(rt::computeInteger(*opcode, rt::DType::Int64, left.asInt64, right.asInt64, 0),
+                 rt::computeInteger(*opcode, rt::DType::Int32, left.asInt32, right.asInt32, 0), isLong);
+}
+
+} // namespace oblea::check

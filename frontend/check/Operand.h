@@ -1,0 +1,52 @@
+// A checked expression. Some kinds wait for their context to give them a type.
+#pragma once
+
+#include "frontend/check/Number.h"
+
+namespace oblea::check {
+
+struct Operand {
+  enum Form : uint8_t {
+    /// An error has been reported; whatever uses this stays silent.
+    Error,
+    Void,
+    /// Emitted as `value`.
+    Typed,
+    /// Known code with its `captures`; `value` is its closure if one exists already.
+    Code,
+    /// The name of a class or of a scalar type.
+    TypeName,
+    // The rest wait for a context.
+    Literal,
+    Null,
+    /// `[...]`, with its items in `parts`.
+    List,
+    /// `?:`, whose two `parts` end the arms of `branch`.
+    Choice,
+    /// A lambda, or a reference to `candidates` with any receiver in `parts`; then `transforms`.
+    Recipe,
+  };
+
+  Form form = Error;
+  const Node *node = nullptr;
+  Value value;
+  /// The run-time class, where it is certain; or the class that is named.
+  Class *exactClass = nullptr;
+  Type namedType;
+  Number number;
+  Known known;
+  SmallVector<Value, 0> captures;
+  std::vector<Operand> parts;
+  ir::IfOp branch;
+  std::vector<Candidate> candidates;
+  std::vector<TransformRequest> transforms;
+
+  bool failed() const { return form == Error; }
+
+  static Operand of(const Node &node, Value value) {
+    return {.form = value ? Typed : Error, .node = &node, .value = value};
+  }
+  static Operand of(const Node &node, Number number) { return {.form = Literal, .node = &node, .number = number}; }
+};
+
+} // namespace oblea::check

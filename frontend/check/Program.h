@@ -1,0 +1,152 @@
+// The checker's state above function bodies: declarations, types and instantiations. Checking and
+// emitting the dialect are one pass, because the dialect is the typed form of the program.
+#pragma once
+
+#include "frontend/Sources.h"
+#include "frontend/check/Entities.h"
+
+#include <deque>
+#include <set>
+
+namespace oblea::check {
+
+constexpr unsigned deepestInstantiation = 64;
+constexpr size_t longestTypeName = 4096;
+constexpr size_t mostInstantiations = 50000;
+
+class Program {
+public:
+  Program(mlir::MLIRContext &context, Sources &sources, std::span<const ast::LibraryFile> library,
+          Diagnostics &errors);
+
+  mlir::MLIRContext &context;
+  mlir::Builder types;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  mlir::SymbolTable symbols;
+  Sources &sources;
+  Diagnostics &errors;
+  std::vector<std::string> searchFolders;
+  /// The classes that are always in scope.
+  File core;
+  bool importFailed = false;
+
+  // Declarations.cpp
+
+  /// An error in the library is reported at the user's code that led there.
+  Diagnostic &error(const Scope &scope, ErrorCode code, const Node &at, const Twine &message);
+  Diagnostic &unknownName(const Scope &scope, const Node &at, const Twine &message,
+                          ArrayRef<std::string> choices);
+  Location locate(const Node &node) const;
+  File &addFile() { return files.emplace_back(); }
+  /// An import of this path will find that file.
+  void rememberFile(const std::string &path, File &file);
+  /// With `replace`, a declaration takes the place of an earlier one instead of clashing with it.
+  void declare(File &file, const Node &root, bool replace = false);
+  /// Checks everything that is declared or instantiated but not yet checked.
+  void finish();
+  ClassDecl *findClass(const File &file, StringRef name) const;
+  SmallVector<Candidate> findFunctions(File &file, StringRef name) const;
+  std::vector<std::string> visibleNames(const File &file, bool withFunctions) const;
+  /// A symbol that is not yet taken; it reads as `name` up to a '#'.
+  StringAttr freshSymbol(const Twine &name);
+  ir::FuncOp addFunc(const Twine &name, const Twine &display, FunctionType type, Location location);
+
+  // Types.cpp
+
+  Type resolveType(const Scope &scope, const Node &node, bool allowVoid = false);
+  /// A scalar type, `String`, `void` or a type parameter; else null, without an error.
+  Type findSimpleType(const Scope &scope, StringRef name);
+  Class *classOf(Type type) const;
+  FunctionType functionType(ArrayRef<Type> inputs, Type result);
+  Type resultOf(FunctionType type);
+  /// How many steps of implicit conversion lead from one type to the other, or -1.
+  int distance(Type from, Type to);
+  Type commonType(Type left, Type right);
+  /// If `type` does not meet the parameter's bound, what the bound asks for.
+  std::optional<std::string> violatedBound(const Scope &scope, const Node &param, Type type);
+
+  // Classes.cpp
+
+  Class &rawClass(ClassDecl &decl);
+  Class &coreClass(StringRef name) { return rawClass(*core.classes.lookup(name)); }
+  Class *instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from, const Node &at);
+  /// Finds the ancestors and the fields.
+  Class &resolve(Class &self);
+  /// Also instantiates the virtual methods, and emits the class.
+  Class &realize(Class &self);
+  ir::ClassOp staticsOf(Class &self);
+  StringAttr defaultConstructor(Class &self);
+  ir::ClassOp addClass(StringAttr symbol, ArrayRef<std::pair<StringRef, Type>> fields, Location location);
+  /// Its own first, then inherited ones.
+  SmallVector<Candidate> findMethods(Class &self, StringRef name);
+  std::vector<std::string> memberNames(Class &self);
+  StringAttr selectorOf(const Function &method);
+
+  // Functions.cpp
+
+  Scope scopeOf(const Candidate &decl) const;
+  Function &instantiate(const Candidate &decl, const Bindings &bindings, ArrayRef<Type> params,
+                        const Scope &from, const Node &at);
+  /// For a declaration that is not generic; null after an error.
+  Function *instantiate(const Candidate &decl);
+  /// The type of the function value.
+  FunctionType typeOf(Known function);
+  /// The class whose instances are values of this function.
+  StringAttr closureClass(Known function);
+  /// Sends the calls of a replaced declaration to its successor, where the types allow.
+  void redirect(const Node &replaced, const Candidate &successor);
+  struct Mark {
+    size_t files;
+    size_t classes;
+    size_t functions;
+  };
+  Mark mark() const { return {files.size(), classes.size(), functions.size()}; }
+  /// What was loaded or instantiated since will be made, and its errors reported, anew.
+  void forgetSince(Mark mark);
+
+  // Transforms.cpp
+
+  /// Null, without an error, if `name` is no transform.
+  std::optional<TransformRequest> findTransform(const Scope &scope, const Node &at, StringRef name,
+                                                const Node &typeArgs);
+  Known applyTransform(const Scope &scope, const TransformRequest &request, Known target);
+
+  /// Work that `finish` does.
+  std::deque<std::function<void()>> pending;
+
+private:
+  void declareClass(File &file, const Node &node, bool replace);
+  void declareFunction(File &file, const Node &node, bool replace);
+  void import(File &file, const Node &node);
+  File *loadLibraryPackage(StringRef package);
+  File *loadUserFile(const std::string &path, StringRef package);
+  void checkClass(ClassDecl &decl);
+  void checkMembers(Class &self);
+  void inherit(Class &self, const Node &parentNode, bool implemented);
+  void addVirtualMethod(Class &self, Function &method);
+  void checkAnnotations(const Scope &scope, const Node &node, ArrayRef<StringRef> allowed);
+  void checkOverloads(const Scope &scope, ArrayRef<const Node *> overloads);
+  void applyAnnotations(Function &function);
+  Type gradientResult(const Scope &scope, const TransformRequest &request, FunctionType target);
+
+  std::span<const ast::LibraryFile> library;
+  std::deque<File> files;
+  llvm::StringMap<File *> loadedFiles;
+  std::deque<ClassDecl> classDecls;
+  std::deque<Class> classes;
+  std::deque<Function> functions;
+  using InstanceKey = std::vector<const void *>;
+  std::map<InstanceKey, Class *> classInstances;
+  std::map<InstanceKey, Function *> functionInstances;
+  DenseMap<Type, Class *> classesByType;
+  DenseMap<std::pair<StringAttr, unsigned>, StringAttr> closureClasses;
+  llvm::StringMap<unsigned> symbolUses;
+  /// Receives the notes of an error that has been reported before.
+  Diagnostic repeated{};
+};
+
+/// The declaration's parameter types as written, to tell overloads apart before instantiation.
+std::string writtenSignature(const Node &method);
+std::string writtenType(const Node &type);
+
+} // namespace oblea::check

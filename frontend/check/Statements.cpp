@@ -1,0 +1,276 @@
+#include "frontend/check/Body.h"
+
+namespace oblea::check {
+namespace {
+
+bool isConstructorCall(const Node &node) {
+  return node.is(Kind::Call) && (node[0].is(Kind::This) || node[0].is(Kind::Super));
+}
+
+bool isExpression(const Node &node) { return node.kind >= Kind::Integer; }
+
+} // namespace
+
+Body::Body(Program &program, Scope scope, ir::FuncOp func, Body *enclosing)
+    : program(program), scope(std::move(scope)), func(func), enclosing(enclosing),
+      builder(mlir::OpBuilder::atBlockEnd(func.getBody())), resultType(program.resultOf(func.getType())) {}
+
+void Body::emitFunction(const Function &function) {
+  const Node &node = *function.decl.node;
+  ArrayRef<mlir::BlockArgument> arguments = func.getBody()->getArguments();
+  if (const Node *native = node.body() ? nullptr : node.findAnnotation("Builtin")) {
+    emit<ir::ReturnOp>(node, builtin(node, (*native)[1].text, resultType, arguments));
+    return;
+  }
+  findAssignments(node.body());
+  if (function.decl.needsReceiver())
+    declare(node, "this", arguments[0].getType(), arguments[0], nullptr, true);
+  for (auto [param, argument] : llvm::zip(node.params(), arguments.take_back(node.params().size()))) {
+    Value value = argument;
+    if (function.decl.file->isLibrary && param[0].text == "Operand" && ir::isScalar(value.getType()))
+      value = builtin(param, "prim.tensor", ir::HandleType::get(&program.context, value.getType()), value);
+    declare(param, param.text, value.getType(), value, nullptr, true);
+  }
+
+  ArrayRef<Node> statements(node.body().begin(), node.body().end());
+  inConstructor = node.has(ast::Constructor);
+  if (inConstructor) {
+    bool delegates = !statements.empty() && isConstructorCall(statements.front());
+    constructorPrologue(node, delegates ? &statements.consume_front() : nullptr);
+  }
+  bool reachesEnd = true;
+  for (const Node &child : statements)
+    reachesEnd = statement(child) && reachesEnd;
+  finishBody(node, reachesEnd);
+}
+
+void Body::finishBody(const Node &declaration, bool reachesEnd) {
+  if (reachesEnd && !isVoid(resultType))
+    error(ErrorCode::Type, declaration, "this function can reach its end without returning " + ir::spell(resultType));
+}
+
+void Body::constructorPrologue(const Node &at, const Node *first) {
+  Class &owner = program.resolve(*scope.owner);
+  Value object = func.getBody()->getArgument(0);
+  if (first && (*first)[0].is(Kind::This)) {
+    construct(*first, owner, object, &(*first)[2]);
+    return;
+  }
+  if (owner.base)
+    construct(first ? *first : at, *owner.base, object, first ? &(*first)[2] : nullptr);
+  else if (first && !(*first)[2].empty())
+    error(ErrorCode::Type, *first, ir::spell(owner.type) + " extends no class");
+  // The constructor's parameters must not hide fields from the initializers.
+  Body fields(program, scope, func);
+  fields.builder = builder;
+  fields.declare(at, "this", object.getType(), object, nullptr, true);
+  fields.initializeFields(owner.fields, object);
+}
+
+void Body::initializeFields(ArrayRef<Field> fields, Value object) {
+  for (auto [index, field] : llvm::enumerate(fields))
+    if (field.owner == scope.owner && (*field.node)[2] && field.type)
+      if (Value value = checkAs((*field.node)[2], field.type))
+        emit<ir::SetOp>(*field.node, object, index, value);
+}
+
+void Body::emitDefaultConstructor() { constructorPrologue(scope.owner->node(), nullptr); }
+
+void Body::emitStaticFields() {
+  Class &owner = *scope.owner;
+  initializeFields(owner.staticFields, staticsObject(owner.staticsOp.getSymNameAttr(), owner.node()));
+}
+
+void Body::emitScript(ArrayRef<const Node *> statements, llvm::StringMap<Variable> *persistent) {
+  session = persistent;
+  for (const Node *node : statements)
+    findAssignments(*node);
+  for (StringRef name : assignments.keys())
+    if (session && session->contains(name)) {
+      (*session)[name].known = {};
+      (*session)[name].exactClass = nullptr;
+    }
+  for (const Node *node : statements) {
+    if (session && node == statements.back() && isExpression(*node) && !node->is(Kind::Assign) && !node->is(Kind::Step))
+      show(check(*node));
+    else
+      statement(*node);
+  }
+}
+
+void Body::show(Operand result) {
+  if (result.form == Operand::Void)
+    return;
+  const Node &at = *result.node;
+  Value value = result.failed() ? Value() : force(std::move(result));
+  if (!value)
+    return;
+  Type string = ir::StringType::get(&program.context);
+  StringRef quotes = value.getType() == string ? "\"" : "";
+  SmallVector<Value> parts = {text(at, quotes), printable(Operand::of(at, value)),
+                              text(at, quotes.str() + " : " + ir::spell(value.getType()))};
+  if (isa<ir::HandleType>(value.getType()))
+    parts.push_back(builtin(at, "tensor.describeShape", string, value));
+  if (!llvm::is_contained(parts, Value()))
+    builtin(at, "stdout.println", builder.getNoneType(), builtin(at, "string.concat", string, parts));
+}
+
+Type Body::emitForType(const Node &expression, llvm::StringMap<Variable> &persistent) {
+  session = &persistent;
+  Operand result = check(expression);
+  if (result.form == Operand::Void)
+    return builder.getNoneType();
+  Value value = force(std::move(result));
+  return value ? value.getType() : Type();
+}
+
+void Body::emitEntry(const Function &function, bool print) {
+  static const Node nowhere{.file = rt::libraryPrefix.data()};
+  SmallVector<Value> arguments;
+  if (function.type.getNumInputs())
+    arguments.push_back(builtin(nowhere, "system.args", function.type.getInput(0), {}));
+  Operand result = emitDirectCall(nowhere, function.symbol, arguments);
+  if (Value value = result.value ? printable(std::move(result)) : Value())
+    builtin(nowhere, print ? "stdout.println" : "system.exit", builder.getNoneType(), value);
+}
+
+bool Body::sequence(const Node &node) {
+  bool reachesEnd = true;
+  for (const Node &child : node)
+    reachesEnd = statement(child) && reachesEnd;
+  return reachesEnd;
+}
+
+bool Body::inRegion(mlir::Region &region, const Node &node) {
+  Block block(*this, node.is(Kind::Block) ? node : Node{.range = blockRange});
+  return within(region, [&] { return node.is(Kind::Block) ? sequence(node) : statement(node); });
+}
+
+bool Body::statement(const Node &node) {
+  switch (node.kind) {
+  case Kind::None:
+  case Kind::List:
+    return sequence(node);
+  case Kind::Block:
+    return inRegion(emitWithRegions<ir::ScopeOp>(node).getRegion(), node);
+  case Kind::If: {
+    Value condition = checkAs(node[0], builder.getI1Type());
+    auto branch = emitWithRegions<ir::IfOp>(node[0], condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+    bool thenEnds = inRegion(branch.getThenRegion(), node[1]);
+    return inRegion(branch.getElseRegion(), node[2]) || thenEnds;
+  }
+  case Kind::Loop: {
+    Block block(*this, node);
+    return within(emitWithRegions<ir::ScopeOp>(node).getRegion(), [&] { return loop(node); });
+  }
+  case Kind::ForEach:
+    within(emitWithRegions<ir::ScopeOp>(node).getRegion(), [&] { forEach(node); });
+    return true;
+  case Kind::Return:
+    returnStatement(node);
+    return false;
+  case Kind::Break:
+  case Kind::Continue:
+    if (loops.empty()) {
+      error(ErrorCode::Syntax, node, "this is not inside a loop");
+      return true;
+    }
+    (node.is(Kind::Break) ? loops.back().broken : loops.back().continued) = true;
+    node.is(Kind::Break) ? emit<ir::BreakOp>(node).getOperation() : emit<ir::ContinueOp>(node);
+    return false;
+  case Kind::Assert:
+    assertion(node);
+    return true;
+  case Kind::Local:
+    local(node);
+    return true;
+  default:
+    if (Operand result = check(node); result.form > Operand::TypeName)
+      force(std::move(result));
+    return true;
+  }
+}
+
+bool Body::loop(const Node &node) {
+  statement(node[0]);
+  const Node &test = node[1];
+  auto op = emitWithRegions<ir::LoopOp>(test ? test : node, node.has(ast::BodyFirst));
+  within(op.getTest(), [&] {
+    Value condition = test ? checkAs(test, builder.getI1Type()) : Value();
+    emit<ir::ConditionOp>(node, condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+  });
+  loops.emplace_back();
+  bool bodyEnds = inRegion(op.getAction(), node[3]);
+  Loop exits = loops.pop_back_val();
+  inRegion(op.getStep(), node[2]);
+  bool endless = !test || (test.is(Kind::Boolean) && test.text == "true");
+  return exits.broken || (!endless && (bodyEnds || exits.continued || !node.has(ast::BodyFirst)));
+}
+
+void Body::forEach(const Node &node) {
+  bool inferred = node[0].text == "var";
+  Type type = inferred ? Type() : program.resolveType(scope, node[0]);
+  Operand source = check(node[1]);
+  Value array = source.form == Operand::List && type ? convert(source, ir::ArrayType::get(&program.context, type))
+                                                     : force(source);
+  auto arrayType = array ? dyn_cast<ir::ArrayType>(array.getType()) : nullptr;
+  if (array && !arrayType)
+    typeError(node[1], "a for loop runs over an array, not " + ir::spell(array.getType()));
+
+  Type index = builder.getI64Type();
+  Value position = emit<ir::VarOp>(node, ir::VarType::get(&program.context, index));
+  Value count = arrayType ? emit<ir::CountOp>(node[1], array) : integer(node, 0);
+  auto op = emitWithRegions<ir::LoopOp>(node[1], false);
+  auto current = [&] { return emit<ir::ReadOp>(node, position); };
+  within(op.getTest(), [&] { emit<ir::ConditionOp>(node, map(node, ir::MapKind::Lt, builder.getI1Type(), {current(), count})); });
+  within(op.getStep(), [&] { emit<ir::WriteOp>(node, position, map(node, ir::MapKind::Add, index, {current(), integer(node, 1)})); });
+  Block block(*this, Node{.range = node[2].is(Kind::Block) ? node[2].range : blockRange});
+  within(op.getAction(), [&] {
+    Operand item = Operand::of(node, arrayType ? emit<ir::ItemOp>(node, array, current()) : Value());
+    Value value = inferred ? item.value : convert(item, type);
+    declare(node, node.text, value ? value.getType() : type, value, nullptr, false);
+  });
+  loops.emplace_back();
+  inRegion(op.getAction(), node[2]);
+  loops.pop_back();
+}
+
+void Body::local(const Node &node) {
+  bool inferred = node[0].text == "var" && node[1];
+  Type type = inferred ? Type() : program.resolveType(scope, node[0]);
+  Operand initial = node[1] ? check(node[1], type) : Operand();
+  if (initial.form == Operand::Recipe && (inferred || type))
+    initial = cook(std::move(initial), expectationFor(type));
+  Operand origin{.exactClass = initial.exactClass, .known = initial.known};
+  Value value = inferred ? force(std::move(initial)) : convert(std::move(initial), type);
+  // A function that failed to check must not make each use of the variable an error too.
+  if (inferred || (node[1] && !value && llvm::isa_and_present<FunctionType>(type)))
+    type = value ? value.getType() : Type();
+  declare(node, node.text, type, value, &origin, false);
+}
+
+void Body::returnStatement(const Node &node) {
+  emitReturn(node, node[0] ? check(node[0], resultType) : Operand{.form = Operand::Void, .node = &node});
+}
+
+void Body::emitReturn(const Node &at, Operand value) {
+  if (!resultType) {
+    if (value.form == Operand::Recipe)
+      value = cook(std::move(value), {});
+    returns.emplace_back(emitWithRegions<ir::ScopeOp>(at), std::move(value));
+  } else if (isVoid(resultType) && value.form == Operand::Void) {
+    emit<ir::ReturnOp>(at, Value());
+  } else if (isVoid(resultType) && !value.failed()) {
+    typeError(*value.node, "this function returns nothing");
+  } else if (Value result = convert(std::move(value), resultType)) {
+    emit<ir::ReturnOp>(at, result);
+  }
+}
+
+void Body::assertion(const Node &node) {
+  failUnless(node, checkAs(node[0], builder.getI1Type()), "ASSERT", [&] {
+    return node[1] ? printable(check(node[1])) : text(node, "assertion failed");
+  });
+}
+
+} // namespace oblea::check

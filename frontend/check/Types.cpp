@@ -1,0 +1,146 @@
+// Written types, and the relations between types.
+#include "frontend/check/Program.h"
+
+namespace oblea::check {
+namespace {
+
+/// What people who come from Java, C or Python write.
+StringRef ourSpelling(StringRef name) {
+  return llvm::StringSwitch<StringRef>(name)
+      .Case("int", "int32")
+      .Case("long", "int64")
+      .Case("float", "float32")
+      .Case("double", "float64")
+      .Case("bool", "boolean")
+      .Case("byte", "uint8")
+      .Case("str", "String")
+      .Default("");
+}
+
+} // namespace
+
+std::string writtenType(const Node &type) {
+  if (type.is(Kind::ArrayType))
+    return writtenType(type[0]) + "[]";
+  auto parts = llvm::map_to_vector(type, writtenType);
+  if (type.is(Kind::FunctionType))
+    return "(" + llvm::join(ArrayRef(parts).drop_back(), ", ") + ") -> " + parts.back();
+  return std::string(type.text) + (parts.empty() ? "" : "<" + llvm::join(parts, ", ") + ">");
+}
+
+std::string writtenSignature(const Node &method) {
+  auto typeOf = [](const Node &param) { return writtenType(param[0]); };
+  return std::string(method.text) + "(" + llvm::join(llvm::map_to_vector(method.params(), typeOf), ", ") + ")";
+}
+
+Type Program::findSimpleType(const Scope &scope, StringRef name) {
+  for (auto [parameter, type] : llvm::reverse(scope.bindings))
+    if (parameter == name)
+      return type;
+  for (int type = 0; type <= static_cast<int>(rt::DType::Float64); ++type)
+    if (name == StringRef(rt::nameOf(static_cast<rt::DType>(type))))
+      return ir::fromDType(&context, static_cast<rt::DType>(type));
+  if (name == "String")
+    return ir::StringType::get(&context);
+  return name == "void" ? types.getNoneType() : Type();
+}
+
+Type Program::resolveType(const Scope &scope, const Node &node, bool allowVoid) {
+  auto fail = [&](const Twine &message) {
+    error(scope, ErrorCode::Type, node, message);
+    return Type();
+  };
+  if (node.is(Kind::Integer))
+    return fail("expected a type, not a number");
+  SmallVector<Type> parts;
+  for (const Node &part : node)
+    parts.push_back(resolveType(scope, part, node.is(Kind::FunctionType) && &part + 1 == node.end()));
+  if (llvm::is_contained(parts, Type()))
+    return {};
+  if (node.is(Kind::ArrayType))
+    return ir::ArrayType::get(&context, parts[0]);
+  if (node.is(Kind::FunctionType))
+    return functionType(ArrayRef(parts).drop_back(), parts.back());
+
+  if (Type simple = findSimpleType(scope, node.text)) {
+    if (isVoid(simple) && !allowVoid)
+      return fail("only a result can be 'void'");
+    return parts.empty() ? simple : fail(quote(node.text) + " takes no type arguments");
+  }
+  if (node.text == "Tensor") {
+    if (parts.size() != 1 || !ir::isScalar(parts[0]))
+      return fail("a tensor's type names its scalar element type, as in Tensor<float32>");
+    return ir::HandleType::get(&context, parts[0]);
+  }
+  if (ClassDecl *decl = findClass(*scope.file, node.text)) {
+    Class *instance = instantiateClass(*decl, parts, scope, node);
+    return instance ? instance->type : Type();
+  }
+  if (node.text == "var")
+    return fail("only a local variable with an initializer can be 'var'");
+  StringRef ours = ourSpelling(node.text);
+  Diagnostic &diagnostic = unknownName(scope, node, "unknown type " + quote(node.text),
+                                       ours.empty() ? visibleNames(*scope.file, false) : std::vector<std::string>());
+  if (!ours.empty())
+    diagnostic.note("did you mean " + quote(ours) + "?");
+  return {};
+}
+
+Class *Program::classOf(Type type) const { return classesByType.lookup(type); }
+
+FunctionType Program::functionType(ArrayRef<Type> inputs, Type result) {
+  return types.getFunctionType(inputs, isVoid(result) ? ArrayRef<Type>() : ArrayRef(result));
+}
+
+Type Program::resultOf(FunctionType type) {
+  return type.getNumResults() ? type.getResult(0) : types.getNoneType();
+}
+
+int Program::distance(Type from, Type to) {
+  if (from == to)
+    return 0;
+  if (isInteger(from) && isInteger(to)) {
+    int steps = static_cast<int>(ir::toDType(to)) - static_cast<int>(ir::toDType(from));
+    return steps > 0 ? steps : -1;
+  }
+  Class *source = classOf(from);
+  if (!source)
+    return -1;
+  const auto *found = llvm::find(resolve(*source).ancestors, classOf(to));
+  return found == source->ancestors.end() ? -1 : static_cast<int>(found - source->ancestors.begin());
+}
+
+Type Program::commonType(Type left, Type right) {
+  if (distance(left, right) >= 0)
+    return right;
+  if (distance(right, left) >= 0)
+    return left;
+  if (Class *source = classOf(left))
+    for (Class *ancestor : source->ancestors)
+      if (distance(right, ancestor->type) >= 0)
+        return ancestor->type;
+  return {};
+}
+
+std::optional<std::string> Program::violatedBound(const Scope &scope, const Node &param, Type type) {
+  const Node &bound = param[0];
+  if (!bound)
+    return std::nullopt;
+  auto unless = [](bool met, StringRef wanted) { return met ? std::nullopt : std::optional(wanted.str()); };
+  if (bound.text == "Float")
+    return unless(isFloat(type), "a float type");
+  if (bound.text == "Integer")
+    return unless(isInteger(type), "an integer type");
+  if (bound.text == "Number")
+    return unless(isNumber(type), "a numeric type");
+  if (bound.text == "Discrete")
+    return unless(type.isInteger(), "an integer type or boolean");
+  if (bound.text == "Element")
+    return unless(ir::isScalar(type), "a scalar type");
+  if (bound.text == "Parsable")
+    return unless(type.isInteger() || type.isF32() || type.isF64(), "an integer type, boolean, float32 or float64");
+  Type wanted = resolveType(scope, bound);
+  return unless(!wanted || distance(type, wanted) >= 0, "a kind of " + std::string(bound.text));
+}
+
+} // namespace oblea::check

@@ -1,0 +1,228 @@
+// Drives ANTLR, and turns what goes wrong into one located error per statement.
+#include "frontend/syntax/Parser.h"
+
+#include "frontend/syntax/TreeBuilder.h"
+#include "grammar/ObleaLexer.h"
+
+namespace oblea::ast {
+namespace {
+
+using antlr4::Token;
+
+int bracketStep(const std::string &text) {
+  return text == "(" || text == "[" || text == "{"   ? 1
+         : text == ")" || text == "]" || text == "}" ? -1
+                                                     : 0;
+}
+
+/// The generated parser, with a bound on its recursion.
+class BoundedParser : public ObleaParser {
+public:
+  struct TooDeep {
+    Token *token;
+  };
+
+  using ObleaParser::ObleaParser;
+
+  void enterRule(antlr4::ParserRuleContext *context, size_t state, size_t rule) override {
+    while (!open.empty() && open.back() != context->parent)
+      open.pop_back();
+    open.push_back(context);
+    ObleaParser::enterRule(context, state, rule);
+    if (open.size() > deepestSyntax)
+      throw TooDeep{getCurrentToken()};
+  }
+
+private:
+  std::vector<antlr4::ParserRuleContext *> open;
+};
+
+/// Reports the first error of a statement or member, and resumes after its end.
+class StatementRecovery : public antlr4::DefaultErrorStrategy {
+public:
+  StatementRecovery(const std::string &file, Diagnostics &errors) : file(file), errors(errors) {}
+
+  void sync(antlr4::Parser *) override {}
+  Token *recoverInline(antlr4::Parser *parser) override { throw antlr4::InputMismatchException(parser); }
+
+  void reportError(antlr4::Parser *parser, const antlr4::RecognitionException &error) override {
+    if (std::exchange(unwinding, true))
+      return;
+    culprit = error.getOffendingToken();
+    if (reachedEnd)
+      return;
+    reachedEnd = culprit->getType() == Token::EOF;
+    bool mismatch = dynamic_cast<const antlr4::InputMismatchException *>(&error) != nullptr;
+    report(parser, mismatch ? expectedText(parser) : "");
+  }
+
+  void recover(antlr4::Parser *parser, std::exception_ptr error) override {
+    size_t rule = parser->getContext()->getRuleIndex();
+    if (rule == ObleaParser::RuleProgram) {
+      unwinding = false;
+      return;
+    }
+    if (rule != ObleaParser::RuleStatement && rule != ObleaParser::RuleMember &&
+        rule != ObleaParser::RuleItem)
+      std::rethrow_exception(error);
+    unwinding = false;
+    skipStatement(*parser->getTokenStream(), parser->getContext()->getStart());
+  }
+
+private:
+  static std::string expectedText(antlr4::Parser *parser) {
+    std::vector<ssize_t> expected = parser->getExpectedTokens().toList();
+    if (expected.size() != 1 || expected[0] < 0)
+      return "";
+    if (expected[0] == ObleaParser::Name)
+      return "a name";
+    return parser->getVocabulary().getLiteralName(expected[0]);
+  }
+
+  void report(antlr4::Parser *parser, std::string expected) {
+    size_t index = culprit->getTokenIndex();
+    Token *previous = index ? parser->getTokenStream()->get(index - 1) : culprit;
+    bool atEnd = culprit->getType() == Token::EOF;
+    std::string found = atEnd ? "the end of the input" : "'" + culprit->getText().substr(0, 40) + "'";
+    size_t type = previous->getType();
+    bool endsValue = type == ObleaParser::Name || type == ObleaParser::Integer ||
+                     type == ObleaParser::Real || type == ObleaParser::String ||
+                     previous->getText() == ")" || previous->getText() == "]";
+    bool onNextLine = atEnd || previous->getLine() < culprit->getLine();
+    if (expected.empty() && endsValue && onNextLine && openParentheses(parser) == 0)
+      expected = "';'";
+    if (expected.empty() && !endsValue && previous != culprit && bracketStep(previous->getText()) >= 0 &&
+        previous->getText() != ";" && previous->getText() != "{")
+      found += " after '" + previous->getText() + "'";
+    // What is missing belongs right after the token before, which may be lines away.
+    Range range = rangeOf(onNextLine && (atEnd || !expected.empty()) ? previous : culprit);
+    if (onNextLine && (atEnd || !expected.empty()))
+      range.column = range.endColumn++;
+    errors.push_back({rt::ErrorCode::Syntax,
+                      expected.empty() ? "did not expect " + found
+                                       : "expected " + expected + " before " + found,
+                      Node{.file = file.c_str(), .range = range}.site()});
+  }
+
+  /// Round and square brackets that are open at the culprit, within its innermost braces.
+  int openParentheses(antlr4::Parser *parser) const {
+    int depth = 0;
+    for (size_t i = culprit->getTokenIndex(); i-- > 0;) {
+      std::string text = parser->getTokenStream()->get(i)->getText();
+      if (text == ";" || text == "{")
+        break;
+      depth += text == "}" ? 0 : bracketStep(text);
+    }
+    return std::max(depth, 0);
+  }
+
+  void skipStatement(antlr4::TokenStream &tokens, Token *start) {
+    tokens.seek(start->getTokenIndex());
+    bool header = start->getText() == "for";
+    int braces = 0;
+    for (; tokens.LA(1) != Token::EOF; tokens.consume()) {
+      Token *token = tokens.LT(1);
+      std::string text = token->getText();
+      bool past = token->getTokenIndex() >= culprit->getTokenIndex();
+      if (past && token != start && braces == 0 && text == "}")
+        return;
+      braces = std::max(braces + (text == "{") - (text == "}"), 0);
+      header = header && text != ")";
+      Token *next = tokens.LT(2);
+      bool continues = next->getText() == "else" || next->getText() == ")" || next->getText() == ";";
+      if (past && braces == 0 && !continues && (text == "}" || (text == ";" && !header))) {
+        tokens.consume();
+        return;
+      }
+    }
+    reachedEnd = true;
+  }
+
+  const std::string &file;
+  Diagnostics &errors;
+  Token *culprit = nullptr;
+  bool unwinding = false;
+  bool reachedEnd = false;
+};
+
+/// Reports the tokens that no rule accepts, and brackets that are too deep to parse.
+void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Diagnostics &errors) {
+  int64_t depth = 0;
+  size_t reportedLine = 0;
+  for (Token *token : tokens) {
+    auto report = [&](rt::ErrorCode code, std::string message) {
+      if (std::exchange(reportedLine, token->getLine()) != token->getLine())
+        errors.push_back({code, std::move(message), Node{.file = file.c_str(), .range = rangeOf(token)}.site()});
+    };
+    std::string text = token->getText();
+    if (token->getType() == ObleaLexer::OpenString)
+      report(rt::ErrorCode::Syntax, "this string has no closing quote");
+    if (token->getType() == ObleaLexer::OpenComment)
+      report(rt::ErrorCode::Syntax, "this comment has no closing '*/'");
+    if (token->getType() == ObleaLexer::Stray)
+      report(rt::ErrorCode::Syntax, text == "'" ? "strings take double quotes"
+                                    : text < " " ? "a control character cannot stand here"
+                                                 : "the character '" + text + "' cannot stand here");
+    depth = std::max<int64_t>(depth + bracketStep(text), 0);
+    if (std::cmp_greater(depth, deepestBrackets)) {
+      reportedLine = 0;
+      report(rt::ErrorCode::Limit, "brackets nest at most " + std::to_string(deepestBrackets) + " deep");
+      return;
+    }
+  }
+}
+
+} // namespace
+
+std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diagnostics &errors) {
+  size_t errorsBefore = errors.size();
+  antlr4::ANTLRInputStream input(text.data(), text.size());
+  ObleaLexer lexer(&input);
+  lexer.removeErrorListeners();
+  antlr4::CommonTokenStream tokens(&lexer);
+  tokens.fill();
+  checkTokens(file, tokens.getTokens(), errors);
+  if (errors.size() > errorsBefore)
+    return nullptr;
+
+  BoundedParser parser(&tokens);
+  parser.removeErrorListeners();
+  parser.setErrorHandler(std::make_shared<StatementRecovery>(file, errors));
+  // The grammar needs no calling context to choose, and SLL prediction is several times faster.
+  parser.getInterpreter<antlr4::atn::ParserATNSimulator>()->setPredictionMode(
+      antlr4::atn::PredictionMode::SLL);
+  ObleaParser::ProgramContext *program = nullptr;
+  try {
+    program = parser.program();
+  } catch (const BoundedParser::TooDeep &deep) {
+    errors.push_back({rt::ErrorCode::Limit, "this code nests too deeply",
+                      Node{.file = file.c_str(), .range = rangeOf(deep.token)}.site()});
+  }
+  if (errors.size() > errorsBefore)
+    return nullptr;
+  std::unique_ptr<Tree> tree = buildTree(file, *program, errors);
+  return errors.size() > errorsBefore ? nullptr : std::move(tree);
+}
+
+bool isUnfinished(std::string_view text) {
+  antlr4::ANTLRInputStream input(text.data(), text.size());
+  ObleaLexer lexer(&input);
+  lexer.removeErrorListeners();
+  int depth = 0;
+  bool annotated = false;
+  std::string last = ";";
+  for (const std::unique_ptr<Token> &token : lexer.getAllTokens()) {
+    if (token->getType() == ObleaLexer::OpenString || token->getType() == ObleaLexer::Stray)
+      return false;
+    if (token->getType() == ObleaLexer::OpenComment)
+      return true;
+    last = token->getText();
+    depth += bracketStep(last);
+    annotated = last == "@" || (annotated && last != "}" && last != ";");
+  }
+  bool dangling = last != "++" && last != "--" && last.find_first_of("\"0123456789") == std::string::npos &&
+                  std::string_view("+-*/%&|^=<>?:,.").find(last.back()) != std::string_view::npos;
+  return depth > 0 || (depth == 0 && (annotated || dangling || last == "else"));
+}
+
+} // namespace oblea::ast

@@ -1,0 +1,120 @@
+grammar Oblea;
+
+program     : packageDecl? item* EOF;
+packageDecl : 'package' dottedName ';';
+dottedName  : Name ('.' Name)*;
+item        : importDecl | classDecl | statement | method;
+importDecl  : 'import' dottedName ('.' all='*')? ';';
+
+// Declarations
+
+classDecl
+    : modifier* keyword=('class' | 'interface') Name typeParams?
+      ('extends' extended+=type (',' extended+=type)*)?
+      ('implements' implemented+=type (',' implemented+=type)*)? '{' member* '}' ';'?;
+member      : constructor | method | field;
+constructor : modifier* Name params block;
+method      : modifier* typeParams? type Name params (block | ';');
+field       : modifier* type declarator (',' declarator)* ';';
+modifier    : annotation | 'public' | 'private' | 'protected' | 'static' | 'final' | 'abstract';
+annotation  : '@' Name typeArgs? ('(' String ')')?;
+typeParams  : '<' typeParam (',' typeParam)* '>';
+typeParam   : Name ('extends' bound=Name)? ('=' type)?;
+params      : '(' (param (',' param)*)? ')';
+param       : isFinal='final'? type variadic='...'? Name ('=' expression)?;
+declarator  : Name (('=' | '#=') initializer)?;
+initializer : expression | braces;
+braces      : '{' (initializer (',' initializer)* ','?)? '}';
+
+type
+    : '(' (inputs+=type (',' inputs+=type)*)? ')' '->' output=type  # FunctionType
+    | '(' type ')' dimension+                                       # GroupedType
+    | '#'? name=(Name | ScalarType) typeArgs? dimension*            # NamedType
+    ;
+dimension : '[' ']';
+typeArgs  : '<' (typeArg (',' typeArg)*)? '>';
+typeArg   : type | '-'? Integer;
+
+// Statements. `var`, `stack`, `heap` and `scope` are names that count as keywords only in context.
+
+block : '{' statement* '}';
+statement
+    : block                                                             # BlockStatement
+    | Name block                                                        # ScopeStatement
+    | 'if' '(' expression ')' statement ('else' statement)?             # If
+    | 'while' '(' expression ')' statement                              # While
+    | 'do' statement 'while' '(' expression ')' ';'                     # DoWhile
+    | 'for' '(' 'final'? type Name ':' expression ')' statement         # ForEach
+    | 'for' '(' (local | first=expressions)? ';' test=expression? ';' next=expressions? ')' statement # For
+    | 'return' expression? ';'                                          # Return
+    | keyword=('break' | 'continue') ';'                                # Jump
+    | 'assert' expression (':' expression)? ';'                         # Assert
+    | ';'                                                               # Empty
+    | local ';'                                                         # LocalStatement
+    | expression ';'                                                    # ExpressionStatement
+    ;
+local       : isFinal='final'? type declarator (',' declarator)*;
+expressions : expression (',' expression)*;
+
+// Expressions. Binary operators form a flat list, which the AST builder folds by precedence: that
+// parses a long sum without recursion.
+
+expression
+    : lambdaParams '->' (block | expression)                                 # Lambda
+    | unary (binaryOp unary)* ('?' yes=expression ':' no=expression | assignOp value=expression)? # Operators
+    ;
+lambdaParams : Name | '(' (lambdaParam (',' lambdaParam)*)? ')';
+lambdaParam  : 'final'? type? Name;
+binaryOp
+    : '*' | '/' | '%' | '+' | '-' | '<<' | '>' '>' | '<' | '<=' | '>' | '>=' | '==' | '!='
+    | '&' | '^' | '|' | '&&' | '||';
+assignOp : '=' | '#=' | '+=' | '-=' | '*=' | '/=' | '%=' | '&=' | '|=' | '^=' | '<<=' | '>>=';
+unary
+    : op=('-' | '+' | '!' | '~' | '++' | '--' | '#') unary  # Prefix
+    | '(' ScalarType ')' unary                              # Cast
+    | primary suffix*                                       # Postfix
+    | '(' Name ')' primary suffix*                          # GenericCast
+    ;
+suffix
+    : '.' Name typeArgs? arguments  # MethodCall
+    | '.' Name                      # Select
+    | '::' Name typeArgs?           # Reference
+    | '[' expression ']'            # Subscript
+    | arguments                     # Call
+    | op=('++' | '--')              # Step
+    | 'instanceof' Name             # InstanceOf
+    ;
+primary
+    : token=(Integer | Real | String | 'true' | 'false' | 'null' | 'this' | 'super')  # Literal
+    | '(' expression ')'                                                # Parentheses
+    | '[' (expression (',' expression)* ','?)? ']'                      # ArrayLiteral
+    | Name Name typeArgs? arguments                                     # NewObject
+    | Name itemType ('[' expression ']' dimension* | dimension+ braces)  # NewArray
+    | Name typeArgs arguments                                           # GenericCall
+    | ScalarType '.' Name arguments?                                    # ScalarMember
+    | Name                                                              # Identifier
+    ;
+itemType  : name=(Name | ScalarType) typeArgs? | '(' '(' (type (',' type)*)? ')' '->' type ')';
+arguments : '(' (expression (',' expression)*)? ')';
+
+// Tokens
+
+ScalarType
+    : 'boolean' | 'uint8' | 'int32' | 'int64' | 'float16' | 'bfloat16' | 'float32' | 'float64';
+// Latin, Greek, Cyrillic and East Asian letters; whole Unicode classes would slow every start.
+Name    : Letter (Letter | [0-9])*;
+fragment Letter : [a-zA-Z_$\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u052F\u3040-\uD7A3];
+Integer : (Digits | '0' [xX] [0-9a-fA-F] [0-9a-fA-F_]* | '0' [bB] [01] [01_]*) [lL]?;
+Real    : (Digits '.' Digits? | '.' Digits) Exponent? [fFdD]? | Digits (Exponent [fFdD]? | [fFdD]);
+String  : '"' (~["\\\r\n] | '\\' ~[\r\n])* '"';
+fragment Digits   : [0-9] ([0-9_]* [0-9])?;
+fragment Exponent : [eE] [+-]? Digits;
+
+Space        : [ \t\r\n\f]+ -> skip;
+LineComment  : '//' ~[\r\n]* -> skip;
+BlockComment : '/*' .*? '*/' -> skip;
+
+// Never valid; the parser's front door reports them by name.
+OpenString  : '"' (~["\\\r\n] | '\\' ~[\r\n])*;
+OpenComment : '/*' (~'*' | '*'+ ~[*/])* '*'* EOF;
+Stray       : .;

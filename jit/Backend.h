@@ -1,0 +1,45 @@
+// From the LLVM dialect to machine code in this process, through ORC.
+#pragma once
+
+#include "jit/Options.h"
+#include "mlir-dialects/Dialect.h"
+#include "passes/scalar/ScalarEmitter.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
+
+namespace oblea {
+
+/// Linked machine code, whose memory is freed with this object. It may outlive its backend.
+class CodeUnit {
+public:
+  virtual ~CodeUnit() = default;
+  /// The address of a function of the module, or null if it has none of that name.
+  virtual void *find(StringRef function) = 0;
+};
+
+class Backend {
+public:
+  /// Sets up LLVM only when the first module arrives.
+  explicit Backend(const EngineOptions &options);
+  ~Backend();
+
+  const CpuTarget &target();
+
+  enum class Effort : uint8_t {
+    /// No optimization and the fastest instruction selection, for code that runs once.
+    Quick,
+    /// A short pipeline, for loops.
+    Tuned,
+  };
+
+  /// `module` holds only the LLVM dialect. It links against `imports`, the C math library and the
+  /// compiler's support routines; units do not see each other, so their names may clash.
+  llvm::Expected<std::unique_ptr<CodeUnit>> compile(mlir::ModuleOp module, Effort effort,
+                                                    const llvm::StringMap<const void *> &imports = {});
+
+private:
+  struct State;
+  std::shared_ptr<State> state;
+};
+
+} // namespace oblea

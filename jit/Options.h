@@ -1,0 +1,63 @@
+// How the engine compiles, and what it reports as it goes.
+#pragma once
+
+#include "passes/fusion/FusionOptions.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <array>
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace oblea {
+
+enum class Stage : uint8_t { None, Mlir, Dag, Fused, Llvm, Asm };
+
+struct EngineOptions {
+  /// Dumped to `dumps` each time that it is reached.
+  Stage emit = Stage::None;
+  llvm::raw_ostream *dumps = &llvm::outs();
+  FusionOptions fusion;
+  /// Runs MLIR's verifier after every step, and the validator on every plan.
+  bool verify = false;
+  /// Keeps a report of every plan, and times its steps.
+  bool explain = false;
+  /// An LLVM processor name to compile for instead of the host's, which must be able to run it.
+  std::string cpu;
+  std::vector<std::string> searchFolders;
+
+  /// The stream to dump `stage` to, or null. What the program has printed comes first.
+  llvm::raw_ostream *dumpOf(Stage stage) const {
+    if (stage != emit)
+      return nullptr;
+    std::fflush(stdout);
+    return dumps;
+  }
+};
+
+/// Where the time went, for `--time`.
+class Timings {
+public:
+  enum Phase : uint8_t { Check, HostCode, Planning, KernelCode, PhaseCount };
+  using Clock = std::chrono::steady_clock;
+
+  /// Adds its lifetime to a phase. Scopes must not nest.
+  class Scope {
+  public:
+    Scope(Timings &timings, Phase phase) : total(timings.totals[phase]) {}
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    ~Scope() { total += Clock::now() - start; }
+
+  private:
+    Clock::duration &total;
+    Clock::time_point start = Clock::now();
+  };
+
+  Clock::duration of(Phase phase) const { return totals[phase]; }
+
+private:
+  std::array<Clock::duration, PhaseCount> totals{};
+};
+
+} // namespace oblea

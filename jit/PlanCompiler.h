@@ -1,0 +1,29 @@
+// Builds the plan of one call: specialization, Grad, fusion, memory, and the kernels' code.
+#pragma once
+
+#include "jit/Backend.h"
+#include "passes/specialize/ProgramView.h"
+#include "runtime/Callable.h"
+
+namespace oblea {
+
+struct PlanReport;
+
+class PlanCompiler {
+public:
+  PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options, Timings &timings);
+  ~PlanCompiler();
+
+  /// `function` is an `oblea.transform`, or an `oblea.func`, which is then treated as under `Jit`.
+  /// Fails through `rt::fail`, with null; or with null and `request.missingStatics` set.
+  std::shared_ptr<const rt::Plan> plan(Operation *function, rt::PlanRequest &request);
+
+  /// With `EngineOptions::explain`, the plans of transformed functions so far.
+  std::vector<std::shared_ptr<PlanReport>> &reports();
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+} // namespace oblea

@@ -1,0 +1,17 @@
+oblea_tablegen(Dialect.h.inc Ops.td -gen-dialect-decls -dialect=oblea)
+oblea_tablegen(Dialect.cpp.inc Ops.td -gen-dialect-defs -dialect=oblea)
+oblea_tablegen(Enums.h.inc Ops.td -gen-enum-decls)
+oblea_tablegen(Enums.cpp.inc Ops.td -gen-enum-defs)
+oblea_tablegen(Types.h.inc Ops.td -gen-typedef-decls -typedefs-dialect=oblea)
+oblea_tablegen(Types.cpp.inc Ops.td -gen-typedef-defs -typedefs-dialect=oblea)
+oblea_tablegen(Ops.h.inc Ops.td -gen-op-decls)
+oblea_tablegen(Ops.cpp.inc Ops.td -gen-op-defs)
+oblea_tablegen(dialect.md Ops.td -gen-dialect-doc -dialect=oblea)
+add_custom_target(oblea_dialect_generated DEPENDS ${generated})
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(oblea_dialect STATIC ${sources})
+add_dependencies(oblea_dialect oblea_dialect_generated)
+target_link_libraries(oblea_dialect
+  PUBLIC oblea_mlir oblea_runtime MLIRInferTypeOpInterface MLIRSideEffectInterfaces)
+target_precompile_headers(oblea_dialect PRIVATE Precompiled.h)

@@ -1,0 +1,3 @@
+include "mlir-dialects/HostOps.td"
+include "mlir-dialects/DagOps.td"
+include "mlir-dialects/KernelOps.td"

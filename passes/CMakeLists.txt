@@ -1,0 +1,11 @@
+oblea_tablegen(Passes.h.inc Passes.td -gen-pass-decls -name Oblea)
+add_custom_target(oblea_passes_generated DEPENDS ${generated})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(oblea_passes STATIC ${sources})
+add_dependencies(oblea_passes oblea_passes_generated)
+target_link_libraries(oblea_passes PUBLIC oblea_dialect
+  MLIRArithDialect MLIRArithToLLVM MLIRControlFlowDialect MLIRControlFlowToLLVM MLIRLLVMDialect
+  MLIRMathDialect MLIRMathToLLVM MLIRSCFDialect MLIRSCFToControlFlow MLIRUBToLLVM
+  MLIRVectorDialect MLIRVectorToLLVM)
+target_precompile_headers(oblea_passes REUSE_FROM oblea_dialect)

@@ -1,0 +1,13 @@
+// Raises the transform errors before anything runs, from the static call graph.
+#pragma once
+
+#include "mlir-dialects/Diagnostic.h"
+#include "mlir-dialects/Dialect.h"
+
+namespace oblea {
+
+/// Checks the bodies of `transforms`. Tolerates functions that had other errors.
+void checkTransforms(mlir::SymbolTable &symbols, ArrayRef<ir::TransformOp> transforms,
+                     Diagnostics &errors);
+
+} // namespace oblea

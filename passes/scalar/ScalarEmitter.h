@@ -1,0 +1,35 @@
+// The one implementation of each elementwise primitive. Host code and kernels both emit through
+// it, on scalars and on vectors alike, which is why they agree to the bit.
+#pragma once
+
+#include "mlir-dialects/Dialect.h"
+
+namespace oblea {
+
+/// What code generation needs to know about the processor.
+struct CpuTarget {
+  /// float32 elements per vector register.
+  int lanes = 8;
+  int vectorRegisters = 16;
+  bool hasFma = true;
+};
+
+/// The type that holds a scalar in a register: itself, except that half types are their 16 bits.
+Type registerType(Type scalar);
+
+/// Emits straight-line `arith`, `math`, `vector` and `llvm` ops, and never control flow.
+class ScalarEmitter {
+public:
+  ScalarEmitter(mlir::OpBuilder &builder, const CpuTarget &target) : builder(builder), target(target) {}
+
+  /// Applies `kind`, with the meaning that `oblea.map` gives it. The inputs have register types and
+  /// are all scalars or all vectors of one length. `from` is the language type of the last input,
+  /// and `to` that of the result. Never traps: integer division by zero gives 0.
+  Value emit(Location location, ir::MapKind kind, Type from, Type to, mlir::ValueRange inputs);
+
+private:
+  mlir::OpBuilder &builder;
+  const CpuTarget &target;
+};
+
+} // namespace oblea

@@ -1,0 +1,62 @@
+#include "runtime/Abi.h"
+
+#include "runtime/Builtins.h"
+#include "runtime/Callable.h"
+
+namespace oblea::rt {
+namespace {
+
+/// Releases what a function still holds as it leaves with an error, and records where it was.
+void unwind(const Site *sites, int64_t site, Object **held, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    release(held[i]);
+  if (site >= 0)
+    addFrame(sites[site]);
+}
+
+void *findMethod(Object *receiver, int64_t selector) {
+  const TypeInfo &type = *receiver->type;
+  if (selector < std::ssize(type.methods) && type.methods[selector])
+    return type.methods[selector];
+  void *method = type.resolve(selector);
+  if (selector >= std::ssize(type.methods))
+    type.methods.resize(selector + 1);
+  return type.methods[selector] = method;
+}
+
+void replace(Object **place, Object *owned) { release(std::exchange(*place, owned)); }
+bool invoke(Slot *result, const Slot *arguments, Callable *callee) {
+  return callee->call(result, arguments);
+}
+Instance *getStatics(Statics *statics) { return statics->get(); }
+bool nullValue() { return failNull("value"); }
+bool divisionByZero() { return fail(ErrorCode::Arithmetic, "integer division by zero"); }
+
+template <typename Function> const void *address(Function *function) {
+  return reinterpret_cast<const void *>(function);
+}
+
+} // namespace
+
+std::span<const AbiSymbol> abiSymbols() {
+  static const AbiSymbol symbols[] = {
+      {"rt.retain", address(retain)},
+      {"rt.release", address(release)},
+      {"rt.replace", address(replace)},
+      {"rt.unwind", address(unwind)},
+      {"rt.newInstance", address(newInstance)},
+      {"rt.newArray", address(newArray)},
+      {"rt.findMethod", address(findMethod)},
+      {"rt.invoke", address(invoke)},
+      {"rt.statics", address(getStatics)},
+      {"rt.checkStack", address(checkStack)},
+      {"rt.checkInterrupt", address(checkInterrupt)},
+      {"rt.interruptRequested", &interruptRequested},
+      {"rt.failNull", address(nullValue)},
+      {"rt.failIndex", address(failArrayIndex)},
+      {"rt.failDivision", address(divisionByZero)},
+  };
+  return symbols;
+}
+
+} // namespace oblea::rt

@@ -1,0 +1,126 @@
+#include "runtime/BufferPool.h"
+
+#include "runtime/Error.h"
+
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <vector>
+
+namespace oblea::rt {
+namespace {
+
+constexpr int64_t smallestPooled = 64 << 10;
+constexpr int64_t hugePage = 2 << 20;
+constexpr size_t mostPooledBlocks = 256;
+
+struct Pool {
+  std::mutex mutex;
+  /// Oldest first.
+  std::vector<Block> idle;
+  int64_t bytes = 0;
+};
+
+Pool &pool() {
+  // Never destroyed: tensors may be released while the process exits.
+  static auto *instance = new Pool;
+  return *instance;
+}
+
+/// Eight sizes per doubling, so that near sizes share blocks and waste at most an eighth.
+int64_t sizeClass(int64_t bytes) {
+  auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)));
+  return roundUp(bytes, bytes >= hugePage ? std::max(power / 8, hugePage) : power / 8);
+}
+
+int64_t mappedBytes(int64_t capacity) {
+  return capacity >= hugePage ? capacity + hugePage : capacity;
+}
+
+char *alignUp(void *address, int64_t alignment) {
+  auto misalignment = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) & (alignment - 1));
+  return static_cast<char *>(address) + misalignment;
+}
+
+/// Linux may grant a mapping that it cannot back, and kill the process when it is touched.
+bool fitsInMemory(int64_t bytes) {
+  struct sysinfo system {};
+  return bytes < pooledBytesLimit || sysinfo(&system) != 0 ||
+         static_cast<uint64_t>(bytes) / system.mem_unit <= system.totalram + system.totalswap;
+}
+
+Block map(int64_t capacity) {
+  void *base = fitsInMemory(capacity) ? mmap(nullptr, mappedBytes(capacity), PROT_READ | PROT_WRITE,
+                                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                      : MAP_FAILED;
+  if (base == MAP_FAILED)
+    return {};
+  if (capacity < hugePage)
+    return {static_cast<char *>(base), base, capacity};
+  char *data = alignUp(base, hugePage);
+  madvise(data, capacity, MADV_HUGEPAGE);
+  return {data, base, capacity};
+}
+
+void trim(Pool &pool, int64_t bytes) {
+  while (pool.bytes > bytes || pool.idle.size() > mostPooledBlocks) {
+    Block oldest = pool.idle.front();
+    pool.idle.erase(pool.idle.begin());
+    pool.bytes -= oldest.capacity;
+    munmap(oldest.base, mappedBytes(oldest.capacity));
+  }
+}
+
+Block acquirePooled(int64_t capacity) {
+  Pool &shared = pool();
+  std::scoped_lock lock(shared.mutex);
+  // The newest block is the one most likely to be in the cache still.
+  for (auto block = shared.idle.rbegin(); block != shared.idle.rend(); ++block) {
+    if (block->capacity != capacity)
+      continue;
+    Block found = *block;
+    shared.idle.erase(std::next(block).base());
+    shared.bytes -= capacity;
+    return found;
+  }
+  if (Block block = map(capacity); block.data)
+    return block;
+  trim(shared, 0);
+  return map(capacity);
+}
+
+} // namespace
+
+Block acquireBlock(int64_t bytes) {
+  Block block;
+  if (bytes >= smallestPooled)
+    block = acquirePooled(sizeClass(bytes));
+  else if (void *base = std::malloc(bytes + blockAlignment))
+    block = {alignUp(base, blockAlignment), base, bytes};
+  if (!block.data)
+    fail(ErrorCode::OutOfMemory, "cannot allocate " + std::to_string(bytes) + " bytes");
+  return block;
+}
+
+void releaseBlock(Block block) {
+  if (block.capacity < smallestPooled) {
+    std::free(block.base);
+  } else if (block.capacity > pooledBytesLimit) {
+    munmap(block.base, mappedBytes(block.capacity));
+  } else {
+    Pool &shared = pool();
+    std::scoped_lock lock(shared.mutex);
+    shared.idle.push_back(block);
+    shared.bytes += block.capacity;
+    trim(shared, pooledBytesLimit);
+  }
+}
+
+int64_t pooledBytes() {
+  std::scoped_lock lock(pool().mutex);
+  return pool().bytes;
+}
+
+} // namespace oblea::rt

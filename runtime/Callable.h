@@ -1,0 +1,69 @@
+// A transformed function or an eager operation at run time: its plans, and the choice among them.
+#pragma once
+
+#include "runtime/Plan.h"
+#include "runtime/Signature.h"
+
+#include <map>
+#include <mutex>
+
+namespace oblea::rt {
+
+/// A call for which there is no plan yet.
+struct PlanRequest {
+  const Slot *arguments;
+  const Signature &signature;
+  /// The static fields that are part of the signature.
+  std::span<Statics *const> statics;
+  /// Set by a planner that needs further static fields; it is then asked again.
+  Statics *missingStatics = nullptr;
+};
+
+/// Fails with null.
+using Planner = std::function<std::shared_ptr<const Plan>(PlanRequest &)>;
+
+class Callable {
+public:
+  Callable(std::vector<const TypeInfo *> parameters, Planner planner)
+      : parameters(std::move(parameters)), planner(std::move(planner)) {}
+
+  /// Arguments are borrowed and the result is owned. Without `result`, plans but does not run.
+  bool call(Slot *result, const Slot *arguments);
+  void forgetPlans();
+
+  /// On reaching this many, a function forgets its plans; their kernels stay cached.
+  static constexpr size_t mostPlans = 1024;
+
+private:
+  /// Plans of one signature run the same prologue up to the first guard on which they differ, so
+  /// they form a tree, keyed by that guard and the value that it met.
+  struct Entry {
+    std::shared_ptr<const Plan> plan;
+    std::map<std::pair<size_t, Slot>, std::unique_ptr<Entry>> alternatives;
+  };
+
+  using Key = std::span<const int64_t>;
+  struct KeyOrder {
+    using is_transparent = void;
+    bool operator()(Key left, Key right) const {
+      return std::ranges::lexicographical_compare(left, right);
+    }
+  };
+
+  using Slots = SmallBuffer<Slot, 64>;
+  /// The entry whose guards hold, or else the empty one where its plan belongs.
+  Entry &find(const Signature &signature, const Slot *arguments, Slots &slots);
+  void clear();
+
+  std::vector<const TypeInfo *> parameters;
+  Planner planner;
+  std::mutex mutex;
+  std::vector<Statics *> statics;
+  std::map<std::vector<int64_t>, Entry, KeyOrder> entries;
+  size_t plans = 0;
+  size_t steps = 0;
+  Key lastKey;
+  Entry *lastEntry = nullptr;
+};
+
+} // namespace oblea::rt

@@ -1,0 +1,87 @@
+// Hands the tiles of a generated kernel to the threads.
+#include "runtime/Steps.h"
+#include "runtime/ThreadPool.h"
+
+namespace oblea::rt {
+namespace {
+
+/// The scratch memory of one launch, in slots.
+struct ScratchMap {
+  ScratchMap(const KernelStep &step, int threads)
+      : rowTiles(step.tiling.rowTiles()), columnTiles(step.tiling.columnTiles()),
+        tiles(step.tiling.groups * rowTiles * columnTiles),
+        // Kernels touch whole vectors of these rows, and the odd 64 keep rows from sharing sets.
+        pitch(roundUp(step.tiling.columns, 64) + 64),
+        columnTotals(roundUp(tiles * step.totals, 32)),
+        rows(columnTotals + step.tiling.groups * rowTiles * step.columnTotals * pitch),
+        end(rows + (step.parallel ? threads : 1) * step.scratchRows * pitch) {}
+
+  int64_t rowTiles;
+  int64_t columnTiles;
+  int64_t tiles;
+  int64_t pitch;
+  int64_t columnTotals;
+  int64_t rows;
+  int64_t end;
+};
+
+} // namespace
+
+int64_t scratchBytes(const KernelStep &step, int threads) {
+  if (step.totals + step.columnTotals + step.scratchRows == 0)
+    return 0;
+  return ScratchMap(step, threads).end * static_cast<int64_t>(sizeof(Slot));
+}
+
+void run(const KernelStep &step, const StepContext &context) {
+  const Tiling &tiling = step.tiling;
+  const KernelCode &code = *step.code;
+  const int64_t *parameters = step.parameters.data();
+  ScratchMap map(step, context.threads);
+  auto *slots = reinterpret_cast<Slot *>(context.scratch);
+  int workers = step.parallel ? context.threads : 1;
+  auto columnTotalsOf = [&](int64_t rowTile) {
+    return step.columnTotals ? slots + map.columnTotals + rowTile * step.columnTotals * map.pitch
+                             : nullptr;
+  };
+
+  parallelFor(map.tiles, workers, [&](int64_t index, int worker) {
+    int64_t rowTile = index / map.columnTiles;
+    int64_t row = rowTile % map.rowTiles * tiling.rowsPerTile;
+    int64_t column = index % map.columnTiles * tiling.columnsPerTile;
+    Slot *rows = step.scratchRows ? slots + map.rows + worker * step.scratchRows * map.pitch : nullptr;
+    Tile tile{.group = rowTile / map.rowTiles,
+              .rowBegin = row,
+              .rowEnd = std::min(row + tiling.rowsPerTile, tiling.rows),
+              .columnBegin = column,
+              .columnEnd = std::min(column + tiling.columnsPerTile, tiling.columns),
+              .totals = slots + index * step.totals,
+              .columnTotals = columnTotalsOf(rowTile),
+              .scratch = reinterpret_cast<char *>(rows),
+              .pitch = map.pitch,
+              .streaming = step.streaming};
+    code.tile(context.buffers, parameters, &tile);
+  });
+
+  if (code.finishColumns) {
+    constexpr int64_t width = 512;
+    int64_t pieces = divideUp(tiling.columns, width);
+    bool large = map.rows - map.columnTotals >= 32768;
+    parallelFor(tiling.groups * pieces, large ? workers : 1, [&](int64_t index, int) {
+      int64_t column = index % pieces * width;
+      Tile tile{.group = index / pieces,
+                .columnBegin = column,
+                .columnEnd = std::min(column + width, tiling.columns),
+                .count = map.rowTiles,
+                .columnTotals = columnTotalsOf(index / pieces * map.rowTiles),
+                .pitch = map.pitch};
+      code.finishColumns(context.buffers, parameters, &tile);
+    });
+  }
+  if (code.finishTotals) {
+    Tile tile{.count = map.tiles, .totals = slots};
+    code.finishTotals(context.buffers, parameters, &tile);
+  }
+}
+
+} // namespace oblea::rt

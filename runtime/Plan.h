@@ -1,0 +1,230 @@
+// A plan is plain data: what one call of a transformed function does for one signature.
+#pragma once
+
+#include "runtime/BufferPool.h"
+#include "runtime/Error.h"
+#include "runtime/Layout.h"
+#include "runtime/Prologue.h"
+
+#include <memory>
+#include <variant>
+
+namespace oblea::rt {
+
+/// Where a step finds the bytes of one operand.
+struct Buffer {
+  enum Kind : uint8_t {
+    /// The elements of the tensor or array with this number in the signature.
+    Argument,
+    /// A slot of the prologue.
+    Operand,
+    /// An offset into `Plan::constants`.
+    Constant,
+    /// An offset into the arena.
+    Arena,
+    /// The elements of this node of `Plan::nodes`.
+    Result,
+  };
+  Kind kind = Arena;
+  int64_t where = 0;
+  int64_t bytes = 0;
+
+  bool operator==(const Buffer &) const = default;
+};
+
+/// Splits a kernel's domain, seen as groups x rows x columns, into tiles. Reductions combine tiles
+/// in order, so the tiling is a function of the shape alone and never of the thread count.
+struct Tiling {
+  int64_t groups = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t rowsPerTile = 1;
+  int64_t columnsPerTile = 1;
+
+  int64_t rowTiles() const { return divideUp(rows, rowsPerTile); }
+  int64_t columnTiles() const { return divideUp(columns, columnsPerTile); }
+  bool operator==(const Tiling &) const = default;
+};
+
+/// The argument of generated code, which knows this layout.
+struct Tile {
+  int64_t group;
+  int64_t rowBegin;
+  int64_t rowEnd;
+  int64_t columnBegin;
+  int64_t columnEnd;
+  /// For the finishing functions, the number of partial results to combine.
+  int64_t count;
+  /// One slot per whole-domain reduction; the next tile's follow.
+  Slot *totals;
+  /// One padded row of slots per column reduction; the next row tile's follow.
+  Slot *columnTotals;
+  /// The worker's own padded rows, which keep values from one pass over a row to the next.
+  /// In a matmul's epilogue, the products of the tile instead.
+  char *scratch;
+  /// The length of a padded row, in elements.
+  int64_t pitch;
+  /// Results are too large for the cache, so stores may bypass it.
+  int64_t streaming;
+};
+
+using TileFunction = void (*)(char *const *buffers, const int64_t *parameters, const Tile *tile);
+
+/// Machine code, which lives as long as a plan or the kernel cache holds it.
+struct KernelCode {
+  virtual ~KernelCode() = default;
+
+  TileFunction tile = nullptr;
+  TileFunction finishTotals = nullptr;
+  TileFunction finishColumns = nullptr;
+};
+
+struct KernelStep {
+  std::shared_ptr<const KernelCode> code;
+  std::vector<int64_t> parameters;
+  Tiling tiling;
+  int64_t totals = 0;
+  int64_t columnTotals = 0;
+  int64_t scratchRows = 0;
+  bool parallel = false;
+  bool streaming = false;
+};
+
+/// A stack of matrices, in elements from the start of a buffer.
+struct MatrixOperand {
+  int64_t offset = 0;
+  std::vector<int64_t> batchStrides;
+  int64_t rowStride = 0;
+  int64_t columnStride = 0;
+
+  bool operator==(const MatrixOperand &) const = default;
+};
+
+/// The argument of a generated register tile: c (+)= a b over `depth`. Strides are in bytes.
+struct ProductTile {
+  static constexpr int64_t height = 6;
+
+  int64_t depth;
+  const char *a;
+  std::array<int64_t, height> aRowOffsets;
+  int64_t aStride;
+  const char *b;
+  int64_t bStride;
+  char *c;
+  int64_t cStride;
+  int64_t accumulate;
+};
+
+/// Multiplies its first two buffers and hands each finished block to the epilogue.
+struct MatmulStep {
+  KernelStep epilogue;
+  DType type = DType::Float32;
+  std::vector<int64_t> batch;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  MatrixOperand a;
+  MatrixOperand b;
+  /// Computes `ProductTile::height` x `width` products; its `tile` takes a `ProductTile`.
+  std::shared_ptr<const KernelCode> product;
+  int64_t width = 0;
+};
+
+/// Data movement that gains nothing from generated code. Operands are row-major, the last buffer
+/// is the result, and all are seen as outer x extent x inner.
+struct RoutineStep {
+  enum Kind : uint8_t { Concat, Scan, ReverseScan, Argsort, ScatterAdd };
+  Kind kind = Concat;
+  DType type = DType::Float32;
+  int64_t outer = 1;
+  int64_t inner = 1;
+  /// The extent of each buffer.
+  std::vector<int64_t> extents;
+
+  bool operator==(const RoutineStep &) const = default;
+};
+
+/// Copies its first buffer, which is row-major, into the second.
+struct CopyStep {
+  DType type = DType::Float32;
+  Layout target;
+};
+
+/// Fails if its first buffer holds true. The other buffers hold the values that the message shows.
+struct CheckStep {
+  ErrorCode code = ErrorCode::Assert;
+  /// The message, with a value between each two pieces.
+  std::vector<std::string> pieces;
+  std::vector<DType> types;
+  std::vector<Site> trace;
+};
+
+struct Step {
+  std::variant<KernelStep, MatmulStep, RoutineStep, CopyStep, CheckStep> work;
+  /// Indices into `Plan::buffers`: the inputs, then the outputs.
+  std::vector<int32_t> buffers;
+  int32_t inputCount = 0;
+  /// Scalar arithmetic and checks are not launches of their own.
+  bool isLaunch = true;
+};
+
+/// One value that the call hands out or stores.
+struct Node {
+  enum Kind : uint8_t {
+    /// The bits in `index`; for a reference, null.
+    Constant,
+    /// Slot `index` of the prologue.
+    Operand,
+    /// The scalar in buffer `index`.
+    Element,
+    /// Object `index` of the signature.
+    Argument,
+    Text,
+    /// A new tensor, filled by the steps.
+    Tensor,
+    /// Shares the storage of node `children[0]`, from the offset in slot `index` on.
+    View,
+    /// A new array of `index` items: the children or, without any, what the steps fill in.
+    Array,
+    /// A new array of `index` objects, each field of which comes from one buffer in `children`.
+    Batch,
+    /// A new object with its fields in `children`.
+    Instance,
+  };
+  Kind kind = Constant;
+  const TypeInfo *type = nullptr;
+  int64_t index = 0;
+  std::vector<int32_t> children;
+  Layout layout;
+  bool readOnly = false;
+  std::string text;
+};
+
+/// Stores a node into a field or an item of an object of the signature.
+struct Write {
+  int32_t object = 0;
+  int64_t index = 0;
+  int32_t node = 0;
+};
+
+struct Plan {
+  std::vector<Instruction> prologue;
+  std::vector<Buffer> buffers;
+  std::vector<char> constants;
+  int64_t arenaBytes = 0;
+  std::vector<Step> steps;
+  /// Steps from here on may write to arguments, so nothing fails or is interrupted after it.
+  size_t firstCommit = 0;
+  std::vector<Node> nodes;
+  std::vector<Write> writes;
+  /// The node to return, or -1.
+  int32_t result = -1;
+  /// If set, each replay adds the nanoseconds of each step.
+  mutable std::vector<int64_t> stepTimes;
+  mutable int64_t timedReplays = 0;
+};
+
+/// Runs the steps, given the slots that the prologue filled.
+bool execute(const Plan &plan, Object *const *objects, Slot *slots, Slot *result);
+
+} // namespace oblea::rt

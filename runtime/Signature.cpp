@@ -1,0 +1,76 @@
+#include "runtime/Signature.h"
+
+#include "runtime/Tensor.h"
+
+#include <cstring>
+
+namespace oblea::rt {
+
+int32_t Signature::Numbering::find(const void *pointer) const {
+  auto first = few.view();
+  if (auto hit = std::ranges::find(first, pointer); hit != first.end())
+    return static_cast<int32_t>(hit - first.begin());
+  if (many)
+    if (auto hit = many->find(pointer); hit != many->end())
+      return hit->second;
+  return -1;
+}
+
+int32_t Signature::Numbering::insert(const void *pointer) {
+  if (int32_t known = find(pointer); known >= 0)
+    return known;
+  if (few.size() < longestScan) {
+    few.push(pointer);
+    return static_cast<int32_t>(few.size() - 1);
+  }
+  if (!many)
+    many = std::make_unique<std::unordered_map<const void *, int32_t>>();
+  return many->emplace(pointer, longestScan + many->size()).first->second;
+}
+
+void Signature::add(Object *root) {
+  size_t next = found.size();
+  mention(root);
+  for (; next < found.size(); ++next)
+    describe(found[next]);
+}
+
+void Signature::mention(Object *object) {
+  int32_t number = object ? identities.insert(object) : -1;
+  words.push(number);
+  if (std::cmp_equal(number, found.size()))
+    found.push(object);
+}
+
+void Signature::describe(Object *object) {
+  const TypeInfo &type = *object->type;
+  words.push(std::bit_cast<int64_t>(&type));
+  if (type.kind == TypeInfo::Tensor) {
+    auto *tensor = static_cast<Tensor *>(object);
+    const Layout &layout = tensor->layout;
+    words.push(int64_t{storages.insert(tensor->storage)} << 8 | layout.rank << 1 | tensor->readOnly);
+    for (int64_t axis = 0; axis < layout.rank; ++axis) {
+      words.push(layout.extents[axis]);
+      words.push(layout.extents[axis] > 1 ? layout.steps[axis] : 0);
+    }
+  } else if (type.kind == TypeInfo::Array) {
+    auto *array = static_cast<Array *>(object);
+    words.push(array->count);
+    if (type.item->isReference())
+      for (Object *item : array->items<Object *>())
+        mention(item);
+  } else if (type.kind == TypeInfo::String) {
+    std::string_view text = static_cast<Array *>(object)->text();
+    words.push(std::ssize(text));
+    for (size_t at = 0; at < text.size(); at += 8) {
+      int64_t word = 0;
+      std::memcpy(&word, text.data() + at, std::min<size_t>(8, text.size() - at));
+      words.push(word);
+    }
+  }
+  for (size_t i = 0; i < type.fields.size(); ++i)
+    if (type.fields[i].type->isReference())
+      mention(asObject(static_cast<Instance *>(object)->fields()[i]));
+}
+
+} // namespace oblea::rt

@@ -1,0 +1,81 @@
+#include "runtime/Tensor.h"
+
+#include "runtime/Counters.h"
+#include "runtime/Error.h"
+
+#include <cstring>
+
+namespace oblea::rt {
+namespace {
+
+template <typename T>
+void copyRow(char *target, int64_t targetStep, const char *source, int64_t sourceStep,
+             int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(target + i * targetStep * sizeof(T), source + i * sourceStep * sizeof(T),
+                sizeof(T));
+}
+
+} // namespace
+
+void releaseStorage(Storage *storage) {
+  if (!storage || storage->references.fetch_sub(1, std::memory_order_acq_rel) != 1)
+    return;
+  releaseBlock(storage->block);
+  delete storage;
+}
+
+Tensor *newTensor(DType type, const Layout &layout) {
+  Ref<Tensor> tensor(static_cast<Tensor *>(newObject(tensorType(type), sizeof(Tensor))));
+  if (!tensor)
+    return nullptr;
+  int64_t bytes = layout.size() * byteSize(type);
+  Block block = acquireBlock(bytes);
+  if (!block.data)
+    return nullptr;
+  tensor->storage = new Storage{1, block};
+  tensor->data = block.data;
+  tensor->layout = layout;
+  counters.tensorAllocations.add();
+  counters.allocatedBytes.add(bytes);
+  return tensor.take();
+}
+
+Tensor *newView(const Tensor &source, const Layout &layout, int64_t offset, bool readOnly) {
+  auto *view = static_cast<Tensor *>(newObject(*source.type, sizeof(Tensor)));
+  if (!view)
+    return nullptr;
+  source.storage->references.fetch_add(1, std::memory_order_relaxed);
+  view->storage = source.storage;
+  view->data = layout.size() == 0 ? source.data : source.address(offset);
+  view->layout = layout;
+  view->readOnly = readOnly;
+  return view;
+}
+
+void copyElements(DType type, char *target, const Layout &targetLayout, const char *source,
+                  const Layout &sourceLayout) {
+  int64_t size = sourceLayout.size();
+  int64_t itemSize = byteSize(type);
+  if (size == 0)
+    return;
+  if (targetLayout.isRowMajor() && sourceLayout.isRowMajor()) {
+    std::memcpy(target, source, size * itemSize);
+    return;
+  }
+  int64_t last = sourceLayout.rank - 1;
+  int64_t count = sourceLayout.extents[last];
+  auto copy = itemSize == 1   ? copyRow<uint8_t>
+              : itemSize == 2 ? copyRow<uint16_t>
+              : itemSize == 4 ? copyRow<uint32_t>
+                              : copyRow<uint64_t>;
+  for (int64_t position = 0; position < size; position += count)
+    copy(target + targetLayout.offsetOf(position) * itemSize, targetLayout.steps[last],
+         source + sourceLayout.offsetOf(position) * itemSize, sourceLayout.steps[last], count);
+}
+
+bool failReadOnly() {
+  return fail(ErrorCode::Shape, "this tensor is a read-only broadcast; write to a copy() of it");
+}
+
+} // namespace oblea::rt
