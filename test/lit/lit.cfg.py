@@ -1,0 +1,19 @@
+"""Tests whose `RUN:` lines pipe our tools into FileCheck. `lit test/lit/FILE` runs one."""
+
+import os
+from pathlib import Path
+
+import lit.formats
+
+here = Path(__file__).resolve().parent
+build = Path(lit_config.params.get("build", here.parents[1] / "build"))
+llvm_tools = lit_config.params.get("llvm_tools", "/usr/lib/llvm-22/bin")
+
+config.name = "oblea"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".oblea", ".mlir", ".test"]
+config.excludes = ["Inputs", "lib"]
+config.test_source_root = str(here)
+config.test_exec_root = str(build / "test" / "lit")
+config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os.environ["PATH"]])
+config.environment["OBLEA_VERIFY"] = "1"
