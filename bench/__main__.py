@@ -1,0 +1,107 @@
+"""Times Oblea beside its peers on float32 workloads, and checks every result against float64."""
+
+import argparse
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from bench import contenders, report, workloads
+from bench.peers import with_numpy
+from bench.timing import Round
+
+# Long enough for one contender's spinning threads to park before the next starts.
+PAUSE_SECONDS = 0.15
+# Far above any rounding error: a contender beyond it computes something else.
+WRONG = 1e-2
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = ", ".join(workload.name for workload in workloads.TABLE)
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog=f"Workloads: {names}; and, only if named, 'sweep': matmul at many shapes.",
+    )
+    parser.add_argument("filters", nargs="*", metavar="NAME", help="part of a workload's name")
+    parser.add_argument("--only-oblea", action="store_true", help="skip the peers")
+    parser.add_argument("--quick", action="store_true", help="one short round, for a rough look")
+    parser.add_argument("--threads", type=int, default=2, help="for every contender (default: 2)")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    options = parser.parse_intermixed_args()
+    for part in options.filters:
+        if not workloads.select([part]):
+            parser.error(f"no workload's name contains '{part}'; there are {names} and sweep")
+    if options.threads < 1:
+        parser.error("--threads must be at least 1")
+    return options
+
+
+def describe_setup(options: argparse.Namespace) -> dict[str, str]:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    setup = {
+        "processor": model[1] if model else platform.machine(),
+        "threads": str(options.threads),
+    }
+    if not options.only_oblea:
+        setup |= {name: version(name) for name in ("numpy", "numexpr", "numba", "jax", "torch")}
+    return setup
+
+
+def measure(
+    workload: workloads.Workload, names: list[str], quick: bool
+) -> dict[str, report.Result]:
+    """The best of three rounds' medians. Contenders take turns, so that noise hits them alike."""
+    arguments = [argument.astype(np.float64) for argument in workload.arguments()]
+    exact = workloads.sample(getattr(with_numpy, workload.function)(*arguments))
+    rounds: dict[str, list[Round]] = {}
+    pause = PAUSE_SECONDS if len(names) > 1 else 0
+    time.sleep(pause)
+    for _ in range(1 if quick else 3):
+        for name in names:
+            if result := contenders.run(name, workload, 0.01 if quick else 0.1):
+                rounds.setdefault(name, []).append(result)
+                time.sleep(pause)
+    return {
+        name: report.Result(
+            microseconds=min(each.median for each in own) * 1e6,
+            first_call_ms=own[0].first_call * 1e3,
+            error=workloads.error(own[0].samples, exact),
+        )
+        for name, own in rounds.items()
+    }
+
+
+def main() -> int:
+    options = parse_arguments()
+    names = [contenders.OBLEA, *([] if options.only_oblea else contenders.PEERS)]
+    results: report.Results = {}
+    with tempfile.TemporaryDirectory(prefix="oblea-bench-") as scratch:
+        contenders.set_environment(options.threads, scratch)
+        for workload in workloads.select(options.filters):
+            print(f"timing {workload.name}", file=sys.stderr)
+            try:
+                results[workload.name] = measure(workload, names, options.quick)
+            except subprocess.CalledProcessError as failure:
+                sys.exit(f"{workload.name}: oblea ended with exit code {failure.returncode}")
+    print((report.as_json if options.json else report.as_text)(describe_setup(options), results))
+
+    wrong = [
+        f"{name} on {workload}"
+        for workload, row in results.items()
+        for name, result in row.items()
+        if not result.error < WRONG
+    ]
+    if wrong:
+        print(f"wrong results: {', '.join(wrong)}", file=sys.stderr)
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

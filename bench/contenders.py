@@ -1,0 +1,88 @@
+"""Runs each contender in a process of its own, so that none shares a heap or a thread pool."""
+
+import functools
+import importlib
+import multiprocessing
+import os
+import subprocess
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.timing import Round, median_time
+from bench.workloads import Workload, sample
+
+HERE = Path(__file__).resolve().parent
+OBLEA = "Oblea"
+# Each peer's module in bench/peers, and whether it is that module's second variant.
+PEERS = {
+    "NumPy": ("with_numpy", False),
+    "numexpr": ("with_numexpr", False),
+    "Numba": ("with_numba", False),
+    "Numba par": ("with_numba", True),
+    "JAX": ("with_jax", False),
+    "PyTorch": ("with_torch", False),
+    "Inductor": ("with_torch", True),
+}
+
+
+def set_environment(threads: int, scratch: str) -> None:
+    """Gives every process started from here on the same cores, and empty caches."""
+    # JAX has no setting for this; it counts the cores that it may run on.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+    for library in ("OMP", "MKL", "OPENBLAS", "NUMEXPR", "NUMBA"):
+        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    # The first two would hold OpenBLAS to an older processor's kernels.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OBLEA_VERIFY"):
+        os.environ.pop(name, None)
+    os.environ.update(
+        OBLEA_THREADS=str(threads),
+        JAX_PLATFORMS="cpu",
+        TORCHINDUCTOR_CACHE_DIR=scratch,
+        TORCHINDUCTOR_COMPILE_THREADS="1",
+    )
+
+
+def run_oblea(workload: Workload, seconds: float) -> Round:
+    binary = os.environ.get("OBLEA", str(HERE.parent / "build" / "bin" / "oblea"))
+    inputs = [f"{'x'.join(map(str, given.shape))}:{given.scale}" for given in workload.inputs]
+    command = [binary, "run", str(HERE / "workloads.oblea"), "--", workload.function, str(seconds)]
+    times, *results = subprocess.check_output(command + inputs, text=True).splitlines()
+    first_call, median = map(float, times.split())
+    # Nine digits identify a float32, but only if they are read back as one.
+    samples = [np.array(line.split(), np.float32).astype(np.float64) for line in results]
+    return Round(first_call, median, samples)
+
+
+@functools.lru_cache(maxsize=1)
+def prepare(peer: str, workload: Workload) -> tuple[Any, float, Any] | None:
+    """The peer's call, the time of its first run, and samples of that run's results."""
+    module, variant = PEERS[peer]
+    call = importlib.import_module(f"bench.peers.{module}").prepare(workload, variant)
+    if call is None:
+        return None
+    start = time.perf_counter()
+    results = call()
+    return call, time.perf_counter() - start, sample(results)
+
+
+def run_peer(peer: str, workload: Workload, seconds: float) -> Round | None:
+    if (prepared := prepare(peer, workload)) is None:
+        return None
+    call, first_call, samples = prepared
+    return Round(first_call, median_time(call, seconds), samples)
+
+
+@functools.cache
+def process_of(peer: str) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def run(contender: str, workload: Workload, seconds: float) -> Round | None:
+    """None if the contender has no way of its own to compute the workload."""
+    if contender == OBLEA:
+        return run_oblea(workload, seconds)
+    return process_of(contender).submit(run_peer, contender, workload, seconds).result()

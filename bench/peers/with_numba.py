@@ -1,0 +1,122 @@
+"""Numba, as explicit float32 loops with fast-math, serial or parallel. Its matmul is NumPy's."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+
+from bench.peers import EPSILON, Call
+from bench.workloads import Array, Workload
+
+ZERO = np.float32(0)
+ONE = np.float32(1)
+# Rows are shared out in this many groups, each with column sums of its own.
+GROUPS = 16
+
+
+def poly(t: Array) -> Any:
+    out = np.empty_like(t)
+    for i in prange(t.size):
+        out[i] = t[i] * t[i] + t[i] - t[i]
+    return out
+
+
+def standardize(t: Array) -> Any:
+    total = ZERO
+    for i in prange(t.size):
+        total += t[i]
+    mean = total / np.float32(t.size)
+    squares = ZERO
+    for i in prange(t.size):
+        squares += (t[i] - mean) * (t[i] - mean)
+    spread = np.sqrt(squares / np.float32(t.size))
+    out = np.empty_like(t)
+    for i in prange(t.size):
+        out[i] = (t[i] - mean) / spread
+    return out
+
+
+def sumsq(t: Array) -> Any:
+    total = ZERO
+    for i in prange(t.size):
+        total += t[i] * t[i]
+    return total
+
+
+def chain(t: Array) -> Any:
+    out = np.empty_like(t)
+    for i in prange(t.size):
+        out[i] = np.sqrt(np.log(np.exp(t[i]) + ONE)) * t[i]
+    return out
+
+
+def grad(t: Array) -> Any:
+    out = np.empty_like(t)
+    total = ZERO
+    for i in prange(t.size):
+        grown = np.exp(t[i])
+        soft = np.log(grown + ONE)
+        total += soft * t[i]
+        out[i] = soft + t[i] * grown / (grown + ONE)
+    return total, out
+
+
+def softmax(x: Array) -> Any:
+    out = np.empty_like(x)
+    rows, width = x.shape
+    for r in prange(rows):
+        top = x[r, 0]
+        for c in range(width):
+            top = max(top, x[r, c])
+        total = ZERO
+        for c in range(width):
+            out[r, c] = np.exp(x[r, c] - top)
+            total += out[r, c]
+        for c in range(width):
+            out[r, c] /= total
+    return out
+
+
+def layernorm(x: Array, gain: Array, bias: Array, w: Array) -> Any:
+    rows, width = x.shape
+    count = np.float32(width)
+    dx = np.empty_like(x)
+    dgain = np.zeros((GROUPS, width), np.float32)
+    dbias = np.zeros((GROUPS, width), np.float32)
+    for group in prange(GROUPS):
+        for r in range(group * rows // GROUPS, (group + 1) * rows // GROUPS):
+            total = ZERO
+            for c in range(width):
+                total += x[r, c]
+            mean = total / count
+            squares = g_sum = g_moment = ZERO
+            for c in range(width):
+                centred = x[r, c] - mean
+                squares += centred * centred
+                g_sum += w[r, c] * gain[c]
+                g_moment += w[r, c] * gain[c] * centred
+            scale = ONE / np.sqrt(squares / count + np.float32(EPSILON))
+            for c in range(width):
+                normal = (x[r, c] - mean) * scale
+                dx[r, c] = (w[r, c] * gain[c] - (g_sum + normal * g_moment * scale) / count) * scale
+                dgain[group, c] += w[r, c] * normal
+                dbias[group, c] += w[r, c]
+    return dx, dgain.sum(0), dbias.sum(0)
+
+
+def compiled(function: Any, parallel: bool) -> Any:
+    return njit(function, parallel=parallel, fastmath=True, error_model="numpy")
+
+
+@cache
+def start_up(parallel: bool) -> None:
+    compiled(sumsq, parallel)(np.ones(8))
+
+
+def prepare(workload: Workload, parallel: bool) -> Call | None:
+    function = globals().get(workload.function)
+    if not function:
+        return None
+    start_up(parallel)
+    return partial(compiled(function, parallel), *workload.arguments())

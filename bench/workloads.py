@@ -1,0 +1,106 @@
+"""What is timed, on which inputs, and how a result is judged."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Sampling.oblea computes the same inputs and samples the same positions.
+PRIME = 16_777_213
+SAMPLES = 4096
+
+
+@dataclass(frozen=True)
+class Input:
+    shape: tuple[int, ...]
+    scale: float = 1.0
+
+    def values(self, seed: int) -> Array:
+        """Scrambled values within twice `scale` of 0, exact if that is a power of two."""
+        i = np.arange(math.prod(self.shape), dtype=np.int64) + seed * 1_000_003
+        bits = (i * i % PRIME * 7_368_787 + i * 10_368_889) % PRIME
+        return np.asarray((bits - 2**23) / 2**22 * self.scale, np.float32).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    # The function of this name in workloads.oblea and in each peer's module.
+    function: str
+    inputs: tuple[Input, ...]
+
+    def arguments(self) -> list[Array]:
+        return [given.values(seed) for seed, given in enumerate(self.inputs, 1)]
+
+
+def vector(name: str, function: str, size: int) -> Workload:
+    return Workload(name, function, (Input((size,)),))
+
+
+def product(name: str, m: int, k: int, n: int) -> Workload:
+    return Workload(name, "matmul", (Input((m, k)), Input((k, n))))
+
+
+ROWS = Input((4096, 1024))
+TABLE = [
+    vector("poly-1K", "poly", 2**10),
+    vector("poly-64K", "poly", 2**16),
+    vector("poly-16M", "poly", 2**24),
+    vector("standardize-64K", "standardize", 2**16),
+    vector("standardize-16M", "standardize", 2**24),
+    vector("sumsq-16M", "sumsq", 2**24),
+    vector("chain-1M", "chain", 2**20),
+    vector("grad-1M", "grad", 2**20),
+    Workload("softmax", "softmax", (ROWS,)),
+    Workload("layernorm-grad", "layernorm", (ROWS, Input((1024,)), Input((1024,)), ROWS)),
+    Workload(
+        "dense-gelu", "dense", (Input((512, 768)), Input((768, 3072), 1 / 32), Input((3072,)))
+    ),
+    product("matmul-1024", 1024, 1024, 1024),
+]
+
+# The left operand is M x K and the right one K x N.
+SWEEP = [
+    product(f"sweep-{m}x{k}x{n}", m, k, n)
+    for m, k, n in [
+        *((side, side, side) for side in (1, 7, 16, 33, 64, 127, 256, 511, 1023, 2048)),
+        (1, 2048, 1),
+        (1, 2048, 2048),
+        (2048, 2048, 1),
+        (2048, 1, 2048),
+        (3, 1025, 2047),
+        (2047, 1025, 3),
+        (16, 2048, 16),
+        (2048, 16, 2048),
+        (32, 2048, 2048),
+        (2048, 2048, 32),
+        (128, 784, 128),
+        (128, 128, 10),
+        (67, 531, 45),
+    ]
+]
+
+
+def select(filters: list[str]) -> list[Workload]:
+    """The workloads whose names contain a filter; with none, all but the sweep."""
+    if not filters:
+        return TABLE
+    return [each for each in TABLE + SWEEP if any(part in each.name for part in filters)]
+
+
+def sample(results: Any) -> list[Array]:
+    """Evenly spread elements of each result, in float64. The odd step visits every column."""
+    flat = [np.ravel(each) for each in (results if isinstance(results, tuple) else (results,))]
+    return [each[:: each.size // SAMPLES | 1].astype(np.float64) for each in flat]
+
+
+def error(samples: list[Array], exact: list[Array]) -> float:
+    """The largest error in any result, relative to the largest magnitude in that result."""
+    if [each.shape for each in samples] != [each.shape for each in exact]:
+        return math.inf
+    pairs = zip(samples, exact, strict=True)
+    return float(np.max([np.abs(got - want).max() / np.abs(want).max() for got, want in pairs]))
