@@ -1,0 +1,200 @@
+#include "tools/oblea/CommandLine.h"
+
+#include "runtime/Layout.h"
+#include "runtime/ThreadPool.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace oblea::driver {
+namespace {
+
+using llvm::StringRef;
+
+int parseThreads(const std::string &source, StringRef text) {
+  int count = 0;
+  if (text.getAsInteger(10, count) || count < 1 || count > rt::maxThreads)
+    throw CLI::ValidationError(source, "'" + text.str() + "' is not a number from 1 to " +
+                                           std::to_string(rt::maxThreads));
+  return count;
+}
+
+llvm::SmallVector<int64_t, 6> parseShape(StringRef text) {
+  // Leaves room for the size in bytes.
+  constexpr int64_t mostElements = int64_t{1} << 56;
+  auto refusal = [&](const std::string &why) {
+    return CLI::ValidationError("--shapes", "'" + text.str() + "' " + why);
+  };
+  llvm::SmallVector<StringRef> extents;
+  if (text != "()")
+    text.split(extents, 'x');
+  if (std::cmp_greater(extents.size(), rt::maxRank))
+    throw refusal("has more than " + std::to_string(rt::maxRank) + " axes");
+  llvm::SmallVector<int64_t, 6> shape;
+  int64_t size = 1;
+  for (StringRef written : extents) {
+    int64_t &extent = shape.emplace_back();
+    if (written.getAsInteger(10, extent) || extent < 0)
+      throw refusal("is not a shape such as 3, 2x3 or ()");
+    if (llvm::MulOverflow(size, std::max<int64_t>(extent, 1), size) || size > mostElements)
+      throw refusal("has too many elements");
+  }
+  return shape;
+}
+
+/// An option with one value, which `use` receives each time that the option is given.
+CLI::Option *addValue(CLI::App &command, const std::string &name, const std::string &placeholder,
+                      const std::string &help,
+                      const std::function<void(const std::string &)> &use) {
+  auto useAll = [use](const CLI::results_t &values) {
+    for (const std::string &value : values)
+      use(value);
+    return true;
+  };
+  return command.add_option(name, CLI::callback_t(useAll), help)
+      ->type_name(placeholder)
+      ->take_all();
+}
+
+void addCompilerOptions(CLI::App &command, Invocation &invocation) {
+  static const std::map<std::string, bool FusionOptions::*> patterns = {
+      {"elementwise", &FusionOptions::elementwise},
+      {"reduction", &FusionOptions::reduction},
+      {"row", &FusionOptions::row},
+      {"epilogue", &FusionOptions::epilogue}};
+  EngineOptions &engine = invocation.engine;
+  addValue(command, "-I", "FOLDER", "Look for imports there too (repeatable)",
+           [&](const std::string &folder) { engine.searchFolders.push_back(folder); })
+      ->check(CLI::ExistingDirectory.description(""));
+  addValue(command, "--emit", "STAGE",
+           "Print mlir, dag, fused, llvm or asm as that stage is reached",
+           [&](const std::string &name) { engine.emit = parseStage(name).value_or(Stage::None); })
+      ->check(CLI::IsMember(stageNames()).description(""));
+  addValue(command, "--fusion", "on|off",
+           "With off, each primitive is a kernel; results do not change",
+           [&](const std::string &state) {
+             engine.fusion = state == "on" ? FusionOptions() : FusionOptions::off();
+           })
+      ->check(CLI::IsMember({"on", "off"}).description(""));
+  addValue(command, "--no-fuse", "PATTERN",
+           "Leave out elementwise, reduction, row or epilogue fusion (repeatable)",
+           [&](const std::string &name) { engine.fusion.*patterns.at(name) = false; })
+      ->check(CLI::IsMember(patterns).description(""));
+  addValue(
+      command, "--threads", "N", "Threads for kernels (default: OBLEA_THREADS, else all cores)",
+      [&](const std::string &count) { invocation.threads = parseThreads("--threads", count); });
+  addValue(command, "--cpu", "NAME", "Compile for this LLVM processor, such as haswell",
+           [&](const std::string &name) { engine.cpu = name; });
+  command.add_flag_callback(
+      "--time", [&] { invocation.time = true; }, "Report where the time went, on stderr");
+}
+
+CLI::App &addCommand(CLI::App &app, Invocation &invocation, Command which, const std::string &name,
+                     const std::string &help) {
+  CLI::App &command = *app.add_subcommand(name, help);
+  command.callback([&invocation, which] { invocation.command = which; });
+  return command;
+}
+
+void addCommands(CLI::App &app, Invocation &invocation) {
+  auto setEntry = [&](const std::string &name) { invocation.entry = name; };
+
+  CLI::App &run = addCommand(app, invocation, Command::Run, "run", "Compile and run a program");
+  run.add_option_function<std::string>(
+         "FILE", [&](const std::string &file) { invocation.files = {file}; }, "The program")
+      ->type_name("")
+      ->required();
+  addValue(run, "--entry", "NAME", "Call this static function, and print its result", setEntry);
+  addCompilerOptions(run, invocation);
+  run.footer("What follows -- goes to the program, as System.args().");
+
+  CLI::App &check = addCommand(app, invocation, Command::Check, "check",
+                               "Report compile errors without running anything");
+  check.add_option("FILE", invocation.files, "The programs")->type_name("")->required();
+  check.add_flag("--json", invocation.json, "Print the errors on stdout, as a JSON array");
+  addValue(check, "--entry", "NAME", "The function that --emit lowers", setEntry);
+  addValue(check, "--shapes", "2x3,3", "The shapes of that function's tensors",
+           [&](const std::string &text) {
+             llvm::SmallVector<StringRef> shapes;
+             StringRef(text).split(shapes, ',');
+             invocation.shapes.emplace();
+             for (StringRef shape : shapes)
+               invocation.shapes->push_back(parseShape(shape.trim()));
+           });
+  addCompilerOptions(check, invocation);
+
+  addCompilerOptions(
+      addCommand(app, invocation, Command::Repl, "repl", "Work interactively (the default)"),
+      invocation);
+}
+
+void validateCheck(const Invocation &invocation) {
+  if (!invocation.arguments.empty())
+    throw CLI::ValidationError("check runs nothing, so it takes no arguments after --");
+  if (!invocation.entry && invocation.shapes)
+    throw CLI::ValidationError("--shapes needs --entry NAME");
+  if (!invocation.entry && invocation.engine.emit > Stage::Mlir)
+    throw CLI::ValidationError(
+        "this stage belongs to one function: add --entry NAME, and --shapes for its tensors");
+  if (invocation.entry && invocation.files.size() > 1)
+    throw CLI::ValidationError("--entry takes one file");
+  if (invocation.json && invocation.engine.emit != Stage::None)
+    throw CLI::ValidationError("--json and --emit cannot share the output");
+}
+
+void readEnvironment(Invocation &invocation) {
+  if (StringRef threads = std::getenv("OBLEA_THREADS"); !invocation.threads && !threads.empty())
+    invocation.threads = parseThreads("OBLEA_THREADS", threads);
+  StringRef verify = std::getenv("OBLEA_VERIFY");
+  invocation.engine.verify = !verify.empty() && verify != "0";
+}
+
+} // namespace
+
+const std::vector<std::string> &stageNames() {
+  static const std::vector<std::string> names = {"mlir", "dag", "fused", "llvm", "asm"};
+  return names;
+}
+
+std::optional<Stage> parseStage(std::string_view name) {
+  auto found = std::ranges::find(stageNames(), name);
+  if (found == stageNames().end())
+    return std::nullopt;
+  return static_cast<Stage>(static_cast<int>(Stage::Mlir) + (found - stageNames().begin()));
+}
+
+std::string versionText() { return "oblea " OBLEA_VERSION; }
+
+std::variant<Invocation, int> parseCommandLine(int argc, const char *const *argv) {
+  Invocation invocation;
+  const char *const *separator = std::find(argv, argv + argc, StringRef("--"));
+  if (separator != argv + argc)
+    invocation.arguments.assign(separator + 1, argv + argc);
+
+  CLI::App app("Oblea, a tensor language that fuses and differentiates.", "oblea");
+  app.set_version_flag("--version", versionText());
+  app.require_subcommand(0, 1);
+  addCompilerOptions(app, invocation);
+  addCommands(app, invocation);
+  try {
+    app.parse(static_cast<int>(separator - argv), argv);
+    if (invocation.command == Command::Check)
+      validateCheck(invocation);
+    readEnvironment(invocation);
+    return invocation;
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    std::string command =
+        app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+    llvm::errs() << "oblea: error: " << error.what() << '\n';
+    if (dynamic_cast<const CLI::ExtrasError *>(&error) && invocation.command != Command::Check)
+      llvm::errs() << "  note: a program runs with 'oblea run FILE [-- ARGS]'\n";
+    llvm::errs() << "  note: see 'oblea " << command << "--help'\n";
+    return exitCompileError;
+  }
+}
+
+} // namespace oblea::driver
