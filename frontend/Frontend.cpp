@@ -9,11 +9,13 @@ using namespace check;
 namespace {
 
 bool takesNothingOrArguments(const Function &function) {
-  return function.params.empty() || (function.params.size() == 1 && ir::spell(function.params[0]) == "String[]");
+  return function.params.empty() ||
+         (function.params.size() == 1 && ir::spell(function.params[0]) == "String[]");
 }
 
 mlir::StringAttr emitEntry(Program &program, const Function &function, bool print) {
-  ir::FuncOp entry = program.addFunc("entry", "", program.types.getFunctionType({}, {}), program.types.getUnknownLoc());
+  ir::FuncOp entry = program.addFunc("entry", "", program.types.getFunctionType({}, {}),
+                                     program.types.getUnknownLoc());
   Body(program, {function.decl.file}, entry).emitEntry(function, print);
   program.finish();
   return entry.getSymNameAttr();
@@ -31,18 +33,23 @@ SmallVector<Candidate> findStatic(Program &program, File &file, StringRef name) 
   else if (found.empty())
     owners.insert(file.classes.keys().begin(), file.classes.keys().end());
   for (const std::string &owner : owners)
-    if (ClassDecl *decl = program.findClass(file, owner); decl && (!method.empty() || decl->file == &file))
-      for (const Candidate &candidate : program.findMethods(program.rawClass(*decl), method.empty() ? name : method))
-        if (!candidate.needsReceiver() && !candidate.file->isLibrary && (!method.empty() || candidate.owner->decl == decl))
+    if (ClassDecl *decl = program.findClass(file, owner);
+        decl && (!method.empty() || decl->file == &file))
+      for (const Candidate &candidate :
+           program.findMethods(program.rawClass(*decl), method.empty() ? name : method))
+        if (!candidate.needsReceiver() && !candidate.file->isLibrary &&
+            (!method.empty() || candidate.owner->decl == decl))
           found.push_back(candidate);
   return found;
 }
 
 } // namespace
 
-Frontend::Frontend(mlir::MLIRContext &context, Sources &sources, std::span<const ast::LibraryFile> library,
+Frontend::Frontend(mlir::MLIRContext &context, Sources &sources,
+                   std::span<const ast::LibraryFile> library,
                    std::vector<std::string> searchFolders, Diagnostics &errors)
-    : program(std::make_unique<Program>(context, sources, library, errors)), state(std::make_unique<State>()) {
+    : program(std::make_unique<Program>(context, sources, library, errors)),
+      state(std::make_unique<State>()) {
   program->searchFolders = std::move(searchFolders);
   state->file = &program->addFile();
 }
@@ -57,7 +64,8 @@ void Frontend::loadProgram(const std::string &path) {
   const Node *root = program->sources.parseFile(path, program->errors);
   if (!root)
     return;
-  program->searchFolders.insert(program->searchFolders.begin(), llvm::sys::path::parent_path(path).str());
+  program->searchFolders.insert(program->searchFolders.begin(),
+                                llvm::sys::path::parent_path(path).str());
   File &file = *state->file;
   program->rememberFile(path, file);
   program->declare(file, *root);
@@ -67,7 +75,8 @@ void Frontend::loadProgram(const std::string &path) {
   program->finish();
   if (file.script.empty())
     return;
-  ir::FuncOp script = program->addFunc("script", "the script", program->types.getFunctionType({}, {}), program->locate(*root));
+  ir::FuncOp script = program->addFunc(
+      "script", "the script", program->types.getFunctionType({}, {}), program->locate(*root));
   Body(*program, {&file}, script).emitScript(file.script);
   program->finish();
   state->script = script.getSymNameAttr();
@@ -79,7 +88,8 @@ mlir::StringAttr Frontend::mainEntry() {
   SmallVector<Function *> mains;
   SmallVector<Candidate> named = findStatic(*program, *state->file, "main");
   for (const Candidate &candidate : named) {
-    Function *function = candidate.node->typeParams().empty() ? program->instantiate(candidate) : nullptr;
+    Function *function =
+        candidate.node->typeParams().empty() ? program->instantiate(candidate) : nullptr;
     if (function && function->symbol && takesNothingOrArguments(*function) &&
         (!function->type.getNumResults() || function->type.getResult(0).isInteger(32)))
       mains.push_back(function);
@@ -88,25 +98,37 @@ mlir::StringAttr Frontend::mainEntry() {
     return emitEntry(*program, *mains[0], false);
   Scope scope{state->file};
   if (mains.size() > 1)
-    program->error(scope, ErrorCode::Name, *mains[1]->decl.node, "there is more than one 'main'; choose with --entry")
+    program
+        ->error(scope, ErrorCode::Name, *mains[1]->decl.node,
+                "there is more than one 'main'; choose with --entry")
         .note("another is", mains[0]->decl.node->site());
   else if (!named.empty())
-    program->error(scope, ErrorCode::Type, *named[0].node, "'main' takes nothing or a String[], and returns void or int32");
+    program->error(scope, ErrorCode::Type, *named[0].node,
+                   "'main' takes nothing or a String[], and returns void or int32");
   else if (state->file->classes.empty() && state->file->functions.empty())
-    return program->addFunc("script", "", program->types.getFunctionType({}, {}), program->types.getUnknownLoc()).getSymNameAttr();
+    return program
+        ->addFunc("script", "", program->types.getFunctionType({}, {}),
+                  program->types.getUnknownLoc())
+        .getSymNameAttr();
   else
-    program->errors.push_back({ErrorCode::Name, "there is nothing to run: no statement and no static 'main'",
-                               {state->path, "", 1, 1, 1, 1}, {{"--entry NAME runs another function"}}});
+    program->errors.push_back({ErrorCode::Name,
+                               "there is nothing to run: no statement and no static 'main'",
+                               {state->path, "", 1, 1, 1, 1},
+                               {{"--entry NAME runs another function"}}});
   return {};
 }
 
-static void reportMissing(Diagnostics &errors, const std::string &path, StringRef name, StringRef what) {
-  errors.push_back({ErrorCode::Name, "there is no static function " + quote(name) + what.str(), {path, "", 1, 1, 1, 1}});
+static void reportMissing(Diagnostics &errors, const std::string &path, StringRef name,
+                          StringRef what) {
+  errors.push_back({ErrorCode::Name,
+                    "there is no static function " + quote(name) + what.str(),
+                    {path, "", 1, 1, 1, 1}});
 }
 
 mlir::StringAttr Frontend::namedEntry(StringRef name) {
   for (const Candidate &candidate : findStatic(*program, *state->file, name)) {
-    Function *function = candidate.node->typeParams().empty() ? program->instantiate(candidate) : nullptr;
+    Function *function =
+        candidate.node->typeParams().empty() ? program->instantiate(candidate) : nullptr;
     if (function && function->symbol && takesNothingOrArguments(*function))
       return emitEntry(*program, *function, true);
   }
@@ -123,10 +145,13 @@ mlir::StringAttr Frontend::findFunction(StringRef name) {
   Scope scope = program->scopeOf(found[0]);
   for (const Node &param : found[0].node->typeParams())
     scope.bindings.emplace_back(param.text, program->types.getF32Type());
-  auto params = llvm::map_to_vector(found[0].node->params(), [&](const Node &param) { return program->resolveType(scope, param[0]); });
+  auto params = llvm::map_to_vector(found[0].node->params(), [&](const Node &param) {
+    return program->resolveType(scope, param[0]);
+  });
   if (llvm::is_contained(params, Type()))
     return {};
-  mlir::StringAttr symbol = program->instantiate(found[0], scope.bindings, params, scope, *found[0].node).symbol;
+  mlir::StringAttr symbol =
+      program->instantiate(found[0], scope.bindings, params, scope, *found[0].node).symbol;
   program->finish();
   return symbol;
 }

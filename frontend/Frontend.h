@@ -43,7 +43,8 @@ public:
   void acceptInput();
   /// Takes back the input's variables that it never got to initialize. Returns the classes of the
   /// variables that are gone for good.
-  std::vector<mlir::StringAttr> settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitialized);
+  std::vector<mlir::StringAttr>
+  settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitialized);
   /// Null after an error.
   Type typeOf(const ast::Node &expression);
   /// The names that can follow `path` and a dot or, for an empty path, start an expression.

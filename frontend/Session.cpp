@@ -26,11 +26,14 @@ Frontend::Input Frontend::addInput(const Node &root) {
   program->finish();
   Input input;
   for (const Node &item : root)
-    input.redefines = input.redefines || (item.is(Kind::Method) && state->before.file.functions.contains(item.text));
+    input.redefines = input.redefines ||
+                      (item.is(Kind::Method) && state->before.file.functions.contains(item.text));
   if (file.script.size() == first || program->importFailed)
     return input;
-  ir::FuncOp script = program->addFunc("input", "the script", program->types.getFunctionType({}, {}), program->locate(root));
-  Body(*program, {&file}, script).emitScript(ArrayRef(file.script).drop_front(first), &state->variables);
+  ir::FuncOp script = program->addFunc(
+      "input", "the script", program->types.getFunctionType({}, {}), program->locate(root));
+  Body(*program, {&file}, script)
+      .emitScript(ArrayRef(file.script).drop_front(first), &state->variables);
   program->finish();
   input.function = script.getSymNameAttr();
   return input;
@@ -62,7 +65,8 @@ void Frontend::redeclareUsersOf(StringRef className) {
   llvm::SetVector<const Node *> users;
   SmallVector<StringRef> changed = {className};
   auto consider = [&](const Node *declaration, StringRef name) {
-    if (StringRef(declaration->file) != fresh->file && mentions(*declaration, name) && users.insert(declaration))
+    if (StringRef(declaration->file) != fresh->file && mentions(*declaration, name) &&
+        users.insert(declaration))
       changed.push_back(declaration->text);
   };
   while (!changed.empty()) {
@@ -83,17 +87,20 @@ void Frontend::redeclareUsersOf(StringRef className) {
       file.classes.erase(user->text);
     else
       llvm::erase(file.functions[user->text], user);
-    program->declare(file, {.kind = Kind::List, .count = 1, .children = &state->copies.emplace_back(*user)});
+    program->declare(
+        file, {.kind = Kind::List, .count = 1, .children = &state->copies.emplace_back(*user)});
   }
   program->finish();
   if (program->errors.size() == errorsBefore)
     return;
-  program->errors[errorsBefore].note("what uses " + quote(className) + " keeps the earlier class until you redefine it");
+  program->errors[errorsBefore].note("what uses " + quote(className) +
+                                     " keeps the earlier class until you redefine it");
   file = before;
   program->forgetSince(mark);
 }
 
-std::vector<mlir::StringAttr> Frontend::settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitialized) {
+std::vector<mlir::StringAttr>
+Frontend::settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitialized) {
   std::vector<mlir::StringAttr> gone;
   for (auto &entry : llvm::make_early_inc_range(state->variables)) {
     Variable previous = state->before.variables.lookup(entry.first());
@@ -112,7 +119,8 @@ std::vector<mlir::StringAttr> Frontend::settleVariables(llvm::function_ref<bool(
 
 Type Frontend::typeOf(const Node &expression) {
   state->before = {*state->file, state->variables, program->mark()};
-  ir::FuncOp scratch = program->addFunc("type", "the script", program->types.getFunctionType({}, {}), program->locate(expression));
+  ir::FuncOp scratch = program->addFunc(
+      "type", "the script", program->types.getFunctionType({}, {}), program->locate(expression));
   Body body(*program, {state->file}, scratch);
   Type type = body.emitForType(expression, state->variables);
   program->finish();
@@ -132,16 +140,19 @@ std::vector<std::string> Frontend::completions(ArrayRef<StringRef> path) {
     Class *owner = program->classOf(std::exchange(type, Type()));
     if (!owner)
       return {};
-    if (ClassDecl *inner = program->core.classes.lookup(std::string(owner->node().text) + "$" + step.str()))
+    if (ClassDecl *inner =
+            program->core.classes.lookup(std::string(owner->node().text) + "$" + step.str()))
       type = program->rawClass(*inner).type;
-    for (const Field &field : llvm::concat<Field>(program->resolve(*owner).fields, owner->staticFields))
+    for (const Field &field :
+         llvm::concat<Field>(program->resolve(*owner).fields, owner->staticFields))
       if (StringRef(field.node->text) == step)
         type = field.type;
   }
   if (llvm::isa_and_present<ir::ArrayType>(type))
     return {"count"};
   if (llvm::isa_and_present<ir::HandleType, ir::StringType>(type))
-    return program->memberNames(program->coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String"));
+    return program->memberNames(
+        program->coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String"));
   Class *owner = program->classOf(type);
   return owner ? program->memberNames(*owner) : std::vector<std::string>();
 }

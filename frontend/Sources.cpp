@@ -14,14 +14,16 @@ using llvm::StringRef;
 rt::Site siteAt(const std::string &file, StringRef before) {
   StringRef line = before.substr(before.rfind('\n') + 1);
   auto number = static_cast<unsigned>(before.count('\n') + 1);
-  auto column = static_cast<unsigned>(llvm::count_if(line, [](char c) { return (c & 0xC0) != 0x80; }) + 1);
+  auto column =
+      static_cast<unsigned>(llvm::count_if(line, [](char c) { return (c & 0xC0) != 0x80; }) + 1);
   return {file, "", number, column, number, column + 1};
 }
 
 /// Leaves UTF-8 with LF or CRLF line ends, or reports why the bytes are not text that we read.
 bool decode(const std::string &name, std::string &text, Diagnostics &errors) {
   llvm::ArrayRef<char> bytes(text.data(), text.size());
-  if (std::string converted; llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, converted))
+  if (std::string converted;
+      llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, converted))
     text = converted;
   if (text.starts_with("\xEF\xBB\xBF"))
     text.erase(0, 3);
@@ -33,10 +35,11 @@ bool decode(const std::string &name, std::string &text, Diagnostics &errors) {
     offset = text.find('\0');
   if (offset == std::string::npos)
     return true;
-  errors.push_back({rt::ErrorCode::Syntax,
-                    text[offset] ? "this is not UTF-8 (it may be Latin-1); save the file as UTF-8"
-                                 : "this file holds a zero byte (it may be UTF-16 or binary); save it as UTF-8",
-                    siteAt(name, StringRef(text).take_front(offset))});
+  errors.push_back(
+      {rt::ErrorCode::Syntax,
+       text[offset] ? "this is not UTF-8 (it may be Latin-1); save the file as UTF-8"
+                    : "this file holds a zero byte (it may be UTF-16 or binary); save it as UTF-8",
+       siteAt(name, StringRef(text).take_front(offset))});
   text = llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
   return false;
 }
@@ -65,24 +68,29 @@ llvm::json::Object toJson(const std::string &message, const rt::Site &site) {
 } // namespace
 
 const ast::Node *Sources::parseFile(const std::string &path, Diagnostics &errors) {
-  std::unique_ptr<std::FILE, int (*)(std::FILE *)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  std::unique_ptr<std::FILE, int (*)(std::FILE *)> file(std::fopen(path.c_str(), "rb"),
+                                                        std::fclose);
   std::string text;
   std::array<char, 65536> block;
   while (file && !std::feof(file.get()) && !std::ferror(file.get()) && text.size() <= largestSource)
     text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
   if (file && !std::ferror(file.get()))
     return parseText(path, std::move(text), errors);
-  errors.push_back({rt::ErrorCode::Name, "cannot read this file: " + std::string(std::strerror(errno)), {path}});
+  errors.push_back(
+      {rt::ErrorCode::Name, "cannot read this file: " + std::string(std::strerror(errno)), {path}});
   return nullptr;
 }
 
-const ast::Node *Sources::parseText(const std::string &name, std::string text, Diagnostics &errors) {
+const ast::Node *Sources::parseText(const std::string &name, std::string text,
+                                    Diagnostics &errors) {
   if (text.size() > largestSource) {
-    errors.push_back({rt::ErrorCode::Limit, "a source file holds at most 16 MiB", {name, "", 1, 1, 1, 1}});
+    errors.push_back(
+        {rt::ErrorCode::Limit, "a source file holds at most 16 MiB", {name, "", 1, 1, 1, 1}});
     return nullptr;
   }
   std::string &kept = texts[name] = std::move(text);
-  std::unique_ptr<ast::Tree> tree = decode(name, kept, errors) ? ast::parse(name, kept, errors) : nullptr;
+  std::unique_ptr<ast::Tree> tree =
+      decode(name, kept, errors) ? ast::parse(name, kept, errors) : nullptr;
   return tree ? &trees.emplace_back(std::move(tree))->root : nullptr;
 }
 
@@ -115,20 +123,21 @@ void Sources::renderExcerpt(const rt::Site &site, llvm::raw_ostream &out, bool c
     shown += point == "\t" ? "    " : width < 0 ? "?" : point;
     bool marked = column >= site.column && (site.endLine > site.line || column < site.endColumn);
     if (marked || column <= site.column)
-      marks.append(std::abs(width) > 1 && width < 0 ? 1 : std::abs(width), column < site.column ? ' ' : '~');
+      marks.append(std::abs(width) > 1 && width < 0 ? 1 : std::abs(width),
+                   column < site.column ? ' ' : '~');
   }
   size_t caret = marks.find('~');
   marks.replace(caret == std::string::npos ? marks.size() : caret, 1, "^");
-  out << llvm::format("%5u", site.line) << " | " << shown << (line.empty() ? "" : "...") << "\n      | "
-      << (colour ? "\033[1;32m" : "") << marks << (colour ? "\033[0m" : "") << '\n';
+  out << llvm::format("%5u", site.line) << " | " << shown << (line.empty() ? "" : "...")
+      << "\n      | " << (colour ? "\033[1;32m" : "") << marks << (colour ? "\033[0m" : "") << '\n';
 }
 
 void Sources::render(const Diagnostic &diagnostic, llvm::raw_ostream &out, bool colour) const {
   auto paint = [&](const char *escape) { return colour ? escape : ""; };
   out << paint("\033[1m");
   writePosition(diagnostic.site.file.empty() ? rt::Site{"oblea"} : diagnostic.site, out);
-  out << ": " << paint("\033[31m") << "error[" << codeText(diagnostic.code) << "]" << paint("\033[39m")
-      << ": " << diagnostic.message << paint("\033[0m") << '\n';
+  out << ": " << paint("\033[31m") << "error[" << codeText(diagnostic.code) << "]"
+      << paint("\033[39m") << ": " << diagnostic.message << paint("\033[0m") << '\n';
   renderExcerpt(diagnostic.site, out, colour);
   for (const Note &note : diagnostic.notes) {
     out << "  " << paint("\033[36m") << "note" << paint("\033[0m") << ": " << note.message;

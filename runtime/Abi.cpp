@@ -6,10 +6,14 @@
 namespace oblea::rt {
 namespace {
 
-/// Releases what a function still holds as it leaves with an error, and records where it was.
-void unwind(const Site *sites, int64_t site, Object **held, int64_t count) {
+void releaseAll(Object **held, int64_t count) {
   for (int64_t i = 0; i < count; ++i)
-    release(held[i]);
+    release(std::exchange(held[i], nullptr));
+}
+
+/// Releases what a function still holds as it leaves with an error, and records where it was.
+void unwind(Object **held, int64_t count, const Site *sites, int64_t site) {
+  releaseAll(held, count);
   if (site >= 0)
     addFrame(sites[site]);
 }
@@ -41,7 +45,7 @@ template <typename Function> const void *address(Function *function) {
 std::span<const AbiSymbol> abiSymbols() {
   static const AbiSymbol symbols[] = {
       {"rt.retain", address(retain)},
-      {"rt.release", address(release)},
+      {"rt.releaseAll", address(releaseAll)},
       {"rt.replace", address(replace)},
       {"rt.unwind", address(unwind)},
       {"rt.newInstance", address(newInstance)},
@@ -49,9 +53,8 @@ std::span<const AbiSymbol> abiSymbols() {
       {"rt.findMethod", address(findMethod)},
       {"rt.invoke", address(invoke)},
       {"rt.statics", address(getStatics)},
-      {"rt.checkStack", address(checkStack)},
-      {"rt.checkInterrupt", address(checkInterrupt)},
-      {"rt.interruptRequested", &interruptRequested},
+      {"rt.failStack", address(failStackOverflow)},
+      {"rt.failInterrupt", address(failInterrupted)},
       {"rt.failNull", address(nullValue)},
       {"rt.failIndex", address(failArrayIndex)},
       {"rt.failDivision", address(divisionByZero)},

@@ -57,18 +57,25 @@ void addFrame(const Site &site) {
 }
 
 bool checkInterrupt() {
-  if (!interruptRequested.load(std::memory_order_relaxed))
-    return true;
+  return !interruptRequested.load(std::memory_order_relaxed) || failInterrupted();
+}
+
+bool failInterrupted() {
   interruptRequested = 0;
   return fail(ErrorCode::Interrupted, "interrupted");
 }
 
+uintptr_t stackLimit() {
+  thread_local const uintptr_t limit = findStackLimit();
+  return limit;
+}
+
 bool checkStack() {
-  thread_local uintptr_t limit = 0;
-  if (limit == 0)
-    limit = findStackLimit();
-  if (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) > limit)
-    return true;
+  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) > stackLimit() ||
+         failStackOverflow();
+}
+
+bool failStackOverflow() {
   return fail(ErrorCode::StackOverflow, "calls are nested too deeply; is the recursion endless?");
 }
 

@@ -57,8 +57,12 @@ Error &pendingError();
 extern std::atomic<int32_t> interruptRequested;
 /// Fails with `Interrupted`, and clears the request, if there is one.
 bool checkInterrupt();
+bool failInterrupted();
 
+/// The lowest address of this thread's stack that calls may reach.
+uintptr_t stackLimit();
 /// Fails with `StackOverflow` when little of this thread's stack is left.
 bool checkStack();
+bool failStackOverflow();
 
 } // namespace oblea::rt

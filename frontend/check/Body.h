@@ -84,14 +84,16 @@ private:
 
   void findAssignments(const Node &node);
   bool isReassigned(const Node &declaration) const;
-  void declare(const Node &at, StringRef name, Type type, Value initial, const Operand *origin, bool isParameter);
+  void declare(const Node &at, StringRef name, Type type, Value initial, const Operand *origin,
+               bool isParameter);
   const Variable *findVariable(StringRef name, const Node &at);
   Operand read(const Variable &variable, const Node &at);
   Operand name(const Node &node);
   Operand self(const Node &at);
   Operand select(const Node &node);
   Operand member(Operand object, const Node &node);
-  std::optional<Place> findField(Class &owner, const Operand *object, const Node &node, bool writing);
+  std::optional<Place> findField(Class &owner, const Operand *object, const Node &node,
+                                 bool writing);
   std::optional<Place> place(const Node &node);
   Operand load(const Place &place, const Node &at);
   void store(const Place &place, Value value, const Node &at);
@@ -117,7 +119,8 @@ private:
   Value text(const Node &at, StringRef content);
   Value integer(const Node &at, int64_t value);
   Value builtin(const Node &at, StringRef name, Type result, mlir::ValueRange arguments);
-  void failUnless(const Node &at, Value condition, StringRef code, llvm::function_ref<Value()> message);
+  void failUnless(const Node &at, Value condition, StringRef code,
+                  llvm::function_ref<Value()> message);
 
   // Operators.cpp
 
@@ -154,17 +157,20 @@ private:
   Operand callByName(const Node &node, Type hint);
   Operand callMember(const Node &node, Type hint);
   Operand callValue(const Node &node, Operand callee);
-  Operand callCandidates(const Node &node, ArrayRef<Candidate> candidates, std::vector<Operand> leading,
-                         const Operand *receiver, Type hint);
+  Operand callCandidates(const Node &node, ArrayRef<Candidate> candidates,
+                         std::vector<Operand> leading, const Operand *receiver, Type hint);
   Operand newObject(const Node &node, Type hint);
   bool construct(const Node &at, Class &of, Value object, const Node *list);
   bool construct(const Node &at, Class &of, Value object, std::vector<Operand> arguments);
   std::optional<SmallVector<Type>> typeArguments(const Node &list);
-  void appendArguments(std::vector<Operand> &operands, const Node &list, ArrayRef<Candidate> candidates);
+  void appendArguments(std::vector<Operand> &operands, const Node &list,
+                       ArrayRef<Candidate> candidates);
   /// With `problem`, a failure is stored there instead of being reported.
-  std::optional<Match> resolveCall(const Node &at, ArrayRef<Candidate> candidates, ArrayRef<Type> typeArgs,
-                                   std::vector<Operand> &arguments, Type hint, std::string *problem = nullptr);
-  Operand emitCall(const Node &at, const Match &match, std::vector<Operand> arguments, const Operand *receiver);
+  std::optional<Match> resolveCall(const Node &at, ArrayRef<Candidate> candidates,
+                                   ArrayRef<Type> typeArgs, std::vector<Operand> &arguments,
+                                   Type hint, std::string *problem = nullptr);
+  Operand emitCall(const Node &at, const Match &match, std::vector<Operand> arguments,
+                   const Operand *receiver);
   Operand emitBuiltinCall(const Node &at, const Match &match, std::vector<Operand> arguments);
   Operand emitDirectCall(const Node &at, StringAttr symbol, mlir::ValueRange arguments);
   Operand resultOf(const Node &at, Operation *call);
@@ -179,13 +185,16 @@ private:
   Operand cook(Operand recipe, Expectation expected);
   Operand cookLambda(const Node &node, const Expectation &expected);
   Operand cookReference(const Operand &recipe, const Expectation &expected);
-  /// Makes a function of `params`, whose body `emit` provides; it returns whether its end is reached.
+  /// Makes a function of `params`, whose body `emit` provides; it returns whether its end is
+  /// reached.
   Operand closureOver(const Node &at, ArrayRef<Type> params, Type result,
                       llvm::function_ref<bool(Body &, ArrayRef<Value>)> emit);
   void settleResultType(const Node &at);
   Value capture(Value outer);
 
-  Diagnostic &error(ErrorCode code, const Node &at, const Twine &message) { return program.error(scope, code, at, message); }
+  Diagnostic &error(ErrorCode code, const Node &at, const Twine &message) {
+    return program.error(scope, code, at, message);
+  }
   Operand typeError(const Node &at, const Twine &message, StringRef advice = "");
   Location locate(const Node &node) const { return program.locate(node); }
   template <typename Op, typename... Args> Op emit(const Node &at, Args &&...args) {

@@ -5,14 +5,20 @@
 namespace oblea::check {
 
 std::optional<SmallVector<Type>> Body::typeArguments(const Node &list) {
-  auto types = llvm::map_to_vector(list, [&](const Node &type) { return program.resolveType(scope, type); });
+  auto types =
+      llvm::map_to_vector(list, [&](const Node &type) { return program.resolveType(scope, type); });
   return llvm::is_contained(types, Type()) ? std::nullopt : std::optional<SmallVector<Type>>(types);
 }
 
-void Body::appendArguments(std::vector<Operand> &operands, const Node &list, ArrayRef<Candidate> candidates) {
+void Body::appendArguments(std::vector<Operand> &operands, const Node &list,
+                           ArrayRef<Candidate> candidates) {
   // A parameter's type is a hint for its argument if nothing about it is left to choose.
-  const Candidate *only = candidates.size() == 1 && candidates[0].node->typeParams().empty() ? candidates.data() : nullptr;
-  if (only && (only->node->findAnnotation("Builtin") || (only->owner && only->owner->scope.bindings.size() != only->owner->node().typeParams().size())))
+  const Candidate *only = candidates.size() == 1 && candidates[0].node->typeParams().empty()
+                              ? candidates.data()
+                              : nullptr;
+  if (only && (only->node->findAnnotation("Builtin") ||
+               (only->owner &&
+                only->owner->scope.bindings.size() != only->owner->node().typeParams().size())))
     only = nullptr;
   for (const Node &argument : list) {
     Type hint;
@@ -25,7 +31,8 @@ void Body::appendArguments(std::vector<Operand> &operands, const Node &list, Arr
 Operand Body::call(const Node &node, Type hint) {
   const Node &callee = node[0];
   if (callee.is(Kind::This) || callee.is(Kind::Super))
-    return typeError(node, quote(callee.text) + "(...) can only be a constructor's first statement");
+    return typeError(node,
+                     quote(callee.text) + "(...) can only be a constructor's first statement");
   if (callee.is(Kind::Name))
     return callByName(node, hint);
   return callee.is(Kind::Select) ? callMember(node, hint) : callValue(node, check(callee));
@@ -40,7 +47,8 @@ Operand Body::callByName(const Node &node, Type hint) {
   if (callee.has(ast::Parenthesized) && node[2].size() == 1 &&
       (program.findSimpleType(scope, callee.text) || program.findClass(*scope.file, callee.text)))
     return castTo(node, callee, node[2][0]);
-  SmallVector<Candidate> found = scope.owner ? program.findMethods(*scope.owner, callee.text) : SmallVector<Candidate>();
+  SmallVector<Candidate> found =
+      scope.owner ? program.findMethods(*scope.owner, callee.text) : SmallVector<Candidate>();
   if (found.empty())
     found = program.findFunctions(*scope.file, callee.text);
   if (!found.empty())
@@ -49,21 +57,26 @@ Operand Body::callByName(const Node &node, Type hint) {
     return transform(node, *request, hint);
   Operand value = name(callee);
   if (value.form == Operand::TypeName)
-    return typeError(callee, quote(callee.text) + " is a type, not a function",
-                     value.exactClass ? "create an object with heap " + std::string(callee.text) + "(...)" : "");
+    return typeError(
+        callee, quote(callee.text) + " is a type, not a function",
+        value.exactClass ? "create an object with heap " + std::string(callee.text) + "(...)" : "");
   return callValue(node, std::move(value));
 }
 
 Operand Body::callMember(const Node &node, Type hint) {
   const Node &callee = node[0];
   // `Tensor.of([1, 2]).sqrt()` wants the same elements as its result.
-  Operand object = checkOrType(callee[0], callee[0].is(Kind::Call) && llvm::isa_and_present<ir::HandleType>(hint) &&
-                                                  callee.text != "cast" && callee.text != "oneHot" && isFloat(cast<ir::HandleType>(hint).getElement())
-                                              ? hint : Type());
+  Operand object = checkOrType(
+      callee[0], callee[0].is(Kind::Call) && llvm::isa_and_present<ir::HandleType>(hint) &&
+                         callee.text != "cast" && callee.text != "oneHot" &&
+                         isFloat(cast<ir::HandleType>(hint).getElement())
+                     ? hint
+                     : Type());
   if (object.form == Operand::TypeName && !object.exactClass && callee.text == "parse") {
     std::vector<Operand> arguments;
     appendArguments(arguments, node[2], {});
-    auto match = resolveCall(node, program.findMethods(program.coreClass("String"), "parse"), object.namedType, arguments, {});
+    auto match = resolveCall(node, program.findMethods(program.coreClass("String"), "parse"),
+                             object.namedType, arguments, {});
     return match ? emitCall(node, *match, std::move(arguments), nullptr) : Operand();
   }
   if (object.form != Operand::TypeName && object.form != Operand::Typed)
@@ -74,10 +87,12 @@ Operand Body::callMember(const Node &node, Type hint) {
 
   // `t.f(x)` is `Tensor.f(t, x)`, and likewise for strings.
   bool passesReceiver = llvm::isa_and_present<ir::HandleType, ir::StringType>(type);
-  Class *owner = passesReceiver ? &program.coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String")
-                 : type         ? program.classOf(type)
-                                : object.exactClass;
-  SmallVector<Candidate> found = owner ? program.findMethods(*owner, callee.text) : SmallVector<Candidate>();
+  Class *owner = passesReceiver
+                     ? &program.coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String")
+                 : type ? program.classOf(type)
+                        : object.exactClass;
+  SmallVector<Candidate> found =
+      owner ? program.findMethods(*owner, callee.text) : SmallVector<Candidate>();
   if (found.empty())
     return callValue(node, member(std::move(object), callee));
   if (passesReceiver)
@@ -85,8 +100,8 @@ Operand Body::callMember(const Node &node, Type hint) {
   return callCandidates(node, found, {}, &object, hint);
 }
 
-Operand Body::callCandidates(const Node &node, ArrayRef<Candidate> candidates, std::vector<Operand> leading,
-                             const Operand *receiver, Type hint) {
+Operand Body::callCandidates(const Node &node, ArrayRef<Candidate> candidates,
+                             std::vector<Operand> leading, const Operand *receiver, Type hint) {
   auto typeArgs = typeArguments(node[1]);
   appendArguments(leading, node[2], candidates);
   auto match = typeArgs ? resolveCall(node, candidates, *typeArgs, leading, hint) : std::nullopt;
@@ -100,11 +115,14 @@ Operand Body::callValue(const Node &node, Operand callee) {
   auto type = dyn_cast_or_null<FunctionType>(naturalType(callee));
   std::vector<Operand> arguments;
   for (const Node &argument : node[2])
-    arguments.push_back(check(argument, type && arguments.size() < type.getNumInputs() ? type.getInput(arguments.size()) : Type()));
+    arguments.push_back(check(argument, type && arguments.size() < type.getNumInputs()
+                                            ? type.getInput(arguments.size())
+                                            : Type()));
   if (callee.form == Operand::Recipe) {
     Expectation expected;
     if (needsContext(callee))
-      expected.params = llvm::map_to_vector(arguments, [&](const Operand &argument) { return naturalType(argument); });
+      expected.params = llvm::map_to_vector(
+          arguments, [&](const Operand &argument) { return naturalType(argument); });
     if (llvm::any_of(arguments, std::mem_fn(&Operand::failed)))
       return {};
     if (expected.params && llvm::is_contained(*expected.params, Type()))
@@ -121,9 +139,11 @@ Operand Body::callValue(const Node &node, Operand callee) {
   if (!node[1].empty())
     return typeError(node[1][0], "a function value takes no type arguments");
   if (arguments.size() != type.getNumInputs())
-    return typeError(node, "this function takes " + Twine(type.getNumInputs()) + " arguments, not " + Twine(arguments.size()),
+    return typeError(node,
+                     "this function takes " + Twine(type.getNumInputs()) + " arguments, not " +
+                         Twine(arguments.size()),
                      "its type is " + ir::spell(type));
-  SmallVector<Value> values(callee.captures);
+  auto values = llvm::to_vector(callee.captures);
   if (!callee.known)
     values.push_back(callee.value);
   for (auto [argument, param] : llvm::zip(arguments, type.getInputs()))
@@ -136,7 +156,8 @@ Operand Body::callValue(const Node &node, Operand callee) {
 }
 
 Operand Body::resultOf(const Node &at, Operation *call) {
-  return call->getNumResults() ? Operand::of(at, call->getResult(0)) : Operand{.form = Operand::Void, .node = &at};
+  return call->getNumResults() ? Operand::of(at, call->getResult(0))
+                               : Operand{.form = Operand::Void, .node = &at};
 }
 
 Operand Body::emitDirectCall(const Node &at, StringAttr symbol, mlir::ValueRange arguments) {
@@ -147,12 +168,13 @@ Operand Body::emitDirectCall(const Node &at, StringAttr symbol, mlir::ValueRange
 Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Operand> arguments) {
   const Node &decl = *match.decl.node;
   bool formats = decl.findAnnotation("Formats");
-  if (std::string problem; formats && arguments[0].node->is(Kind::String) &&
-                           !rt::parsePattern(arguments[0].node->text, arguments.size() - 1, problem))
+  if (std::string problem;
+      formats && arguments[0].node->is(Kind::String) &&
+      !rt::parsePattern(arguments[0].node->text, arguments.size() - 1, problem))
     return typeError(*arguments[0].node, problem);
   SmallVector<Value> values;
   for (auto [argument, type] : llvm::zip(arguments, match.params))
-    values.push_back(type                                        ? convert(std::move(argument), type)
+    values.push_back(type                                       ? convert(std::move(argument), type)
                      : formats || decl.findAnnotation("Prints") ? printable(std::move(argument))
                                                                 : force(std::move(argument)));
   Scope inner = program.scopeOf(match.decl);
@@ -164,15 +186,19 @@ Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Op
     values = {builtin(at, "string.format", ir::StringType::get(&program.context), values)};
   StringRef name = (*decl.findAnnotation("Builtin"))[1].text;
   if (name.starts_with("map.") && ir::isScalar(result))
-    return Operand::of(at, map(at, ir::symbolizeMapKind(name.drop_front(4)).value(), result, values));
+    return Operand::of(at,
+                       map(at, ir::symbolizeMapKind(name.drop_front(4)).value(), result, values));
   const Node *effect = decl.findAnnotation("Effect");
-  return resultOf(at, emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, values,
-                                          effect ? builder.getStringAttr((*effect)[1].text) : nullptr));
+  return resultOf(at,
+                  emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, values,
+                                      effect ? builder.getStringAttr((*effect)[1].text) : nullptr));
 }
 
-Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> arguments, const Operand *receiver) {
+Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> arguments,
+                       const Operand *receiver) {
   const Node &decl = *match.decl.node;
-  if (!mayAccess(decl, match.decl.owner, at) || llvm::is_contained(ArrayRef(match.params).drop_front(arguments.size()), Type()))
+  if (!mayAccess(decl, match.decl.owner, at) ||
+      llvm::is_contained(ArrayRef(match.params).drop_front(arguments.size()), Type()))
     return {};
   if (match.decl.file->isLibrary && decl.findAnnotation("Builtin") && !decl.findAnnotation("Op"))
     return emitBuiltinCall(at, match, std::move(arguments));
@@ -203,24 +229,35 @@ Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> 
     return function.symbol ? emitDirectCall(at, function.symbol, values) : Operand();
 
   const Function *target = &function;
-  bool isVirtual = !(decl.flags & (ast::Private | ast::Final | ast::Constructor)) && decl.typeParams().empty();
+  bool isVirtual =
+      !(decl.flags & (ast::Private | ast::Final | ast::Constructor)) && decl.typeParams().empty();
   Class *exact = receiver->exactClass;
-  if (Class *declared = program.classOf(values[0].getType()); !exact && declared->node().has(ast::Final))
+  if (Class *declared = program.classOf(values[0].getType());
+      !exact && declared->node().has(ast::Final))
     exact = declared;
   if (isVirtual && !exact)
-    return resultOf(at, emit<ir::DispatchOp>(at, function.type.getResults(), program.selectorOf(function).strref(), values));
-  if (const Function *chosen = isVirtual ? program.realize(*exact).methods.lookup(program.selectorOf(function)) : nullptr)
+    return resultOf(at, emit<ir::DispatchOp>(at, function.type.getResults(),
+                                             program.selectorOf(function).strref(), values));
+  if (const Function *chosen =
+          isVirtual ? program.realize(*exact).methods.lookup(program.selectorOf(function))
+                    : nullptr)
     target = chosen;
   if (!target->symbol)
-    return receiver->node->is(Kind::Super) && !target->decl.node->body() ? typeError(at, quote(decl.text) + " has no body there") : Operand();
+    return receiver->node->is(Kind::Super) && !target->decl.node->body()
+               ? typeError(at, quote(decl.text) + " has no body there")
+               : Operand();
   values[0] = emit<ir::RetypeOp>(at, target->decl.owner->type, values[0], true);
   Operand result = emitDirectCall(at, target->symbol, values);
   // An override may return a subclass.
-  return result.value && function.type.getNumResults() ? Operand::of(at, convert(result, function.type.getResult(0))) : result;
+  return result.value && function.type.getNumResults()
+             ? Operand::of(at, convert(result, function.type.getResult(0)))
+             : result;
 }
 
 static SmallVector<Candidate> constructorsOf(Class &owner) {
-  return llvm::map_to_vector(owner.decl->constructors, [&](const Node *node) { return Candidate{node, owner.decl->file, &owner}; });
+  return llvm::map_to_vector(owner.decl->constructors, [&](const Node *node) {
+    return Candidate{node, owner.decl->file, &owner};
+  });
 }
 
 bool Body::construct(const Node &at, Class &of, Value object, const Node *list) {
@@ -234,7 +271,9 @@ bool Body::construct(const Node &at, Class &of, Value object, std::vector<Operan
   Operand receiver = Operand::of(at, convert(Operand::of(at, object), of.type));
   if (of.decl->constructors.empty()) {
     if (!arguments.empty())
-      return !typeError(at, ir::spell(of.type) + " declares no constructor, so it takes no arguments").failed();
+      return !typeError(at,
+                        ir::spell(of.type) + " declares no constructor, so it takes no arguments")
+                  .failed();
     return !emitDirectCall(at, program.defaultConstructor(of), receiver.value).failed();
   }
   auto match = resolveCall(at, constructorsOf(of), {}, arguments, {});
@@ -243,10 +282,14 @@ bool Body::construct(const Node &at, Class &of, Value object, std::vector<Operan
 
 Operand Body::newObject(const Node &node, Type hint) {
   const Node &written = node[0];
-  ClassDecl *decl = program.findSimpleType(scope, written.text) ? nullptr : program.findClass(*scope.file, written.text);
+  ClassDecl *decl = program.findSimpleType(scope, written.text)
+                        ? nullptr
+                        : program.findClass(*scope.file, written.text);
   bool infers = decl && written.empty() && !decl->node->typeParams().empty();
   Class *expected = program.classOf(hint);
-  Type type = !infers ? program.resolveType(scope, written) : expected && expected->decl == decl ? hint : Type();
+  Type type = !infers                              ? program.resolveType(scope, written)
+              : expected && expected->decl == decl ? hint
+                                                   : Type();
   Class *of = program.classOf(type);
   std::vector<Operand> arguments;
   appendArguments(arguments, node[1], of ? constructorsOf(*of) : SmallVector<Candidate>());
@@ -254,13 +297,16 @@ Operand Body::newObject(const Node &node, Type hint) {
     if (decl->constructors.empty())
       return typeError(written, "cannot infer the type arguments of " + quote(written.text));
     if (auto match = resolveCall(node, constructorsOf(program.rawClass(*decl)), {}, arguments, {}))
-      of = program.instantiateClass(*decl, llvm::to_vector(llvm::make_second_range(match->bindings)), scope, node);
+      of = program.instantiateClass(
+          *decl, llvm::to_vector(llvm::make_second_range(match->bindings)), scope, node);
   }
-  if (type && (!of || of->node().has(ast::Abstract) || (of->decl->file == &program.core && of->decl->constructors.empty())))
+  if (type && (!of || of->node().has(ast::Abstract) ||
+               (of->decl->file == &program.core && of->decl->constructors.empty())))
     return typeError(written, "cannot create an instance of " + ir::spell(type));
   if (!of)
     return {};
-  Value object = emit<ir::NewOp>(node, of->type, program.realize(*of).type.getSymbol().strref(), mlir::ValueRange());
+  Value object = emit<ir::NewOp>(node, of->type, program.realize(*of).type.getSymbol().strref(),
+                                 mlir::ValueRange());
   if (!construct(node, *of, object, std::move(arguments)))
     return {};
   return {.form = Operand::Typed, .node = &node, .value = object, .exactClass = of};

@@ -13,11 +13,13 @@ Class &Program::rawClass(ClassDecl &decl) {
   return raw;
 }
 
-Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from, const Node &at) {
+Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from,
+                                 const Node &at) {
   const Node &params = decl.node->typeParams();
   if (arguments.size() != params.size()) {
-    error(from, ErrorCode::Type, at, quote(decl.node->text) + " takes " + Twine(params.size()) +
-                                         " type arguments, not " + Twine(arguments.size()));
+    error(from, ErrorCode::Type, at,
+          quote(decl.node->text) + " takes " + Twine(params.size()) + " type arguments, not " +
+              Twine(arguments.size()));
     return nullptr;
   }
   if (params.empty())
@@ -28,19 +30,23 @@ Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, cons
   if (auto known = classInstances.find(key); known != classInstances.end())
     return known->second;
 
-  Scope scope{decl.file, nullptr, {}, rt::isLibraryFile(at.file) ? from.origin : &at, from.depth + 1};
+  Scope scope{
+      decl.file, nullptr, {}, rt::isLibraryFile(at.file) ? from.origin : &at, from.depth + 1};
   for (auto [param, argument] : llvm::zip(params, arguments)) {
     if (auto wanted = violatedBound(scope, param, argument)) {
-      error(from, ErrorCode::Type, at, quote(param.text) + " must be " + *wanted + ", not " + ir::spell(argument));
+      error(from, ErrorCode::Type, at,
+            quote(param.text) + " must be " + *wanted + ", not " + ir::spell(argument));
       return nullptr;
     }
     scope.bindings.emplace_back(param.text, argument);
   }
-  std::string name = std::string(decl.node->text) + "<" + llvm::join(llvm::map_to_vector(arguments, ir::spell), ", ") + ">";
+  std::string name = std::string(decl.node->text) + "<" +
+                     llvm::join(llvm::map_to_vector(arguments, ir::spell), ", ") + ">";
   if (scope.depth > deepestInstantiation || name.size() > longestTypeName ||
       classes.size() > mostInstantiations) {
-    error({from.file, nullptr, {}, from.origin}, ErrorCode::Limit, at,
-          "generic instantiations nest too deeply; does this type contain a larger copy of itself?");
+    error(
+        {from.file, nullptr, {}, from.origin}, ErrorCode::Limit, at,
+        "generic instantiations nest too deeply; does this type contain a larger copy of itself?");
     return nullptr;
   }
   Class &self = *(classInstances[key] = &classes.emplace_back(Class{&decl, scope}));
@@ -64,7 +70,8 @@ void Program::inherit(Class &self, const Node &parentNode, bool implemented) {
   Class *parent = classOf(type);
   bool wantsInterface = implemented || self.node().has(ast::Interface);
   if (!parent || parent->node().has(ast::Interface) != wantsInterface)
-    return refuse(ir::spell(type) + (wantsInterface ? " is no interface" : " is no class that can be extended"));
+    return refuse(ir::spell(type) +
+                  (wantsInterface ? " is no interface" : " is no class that can be extended"));
   if (parent->state == Class::Resolving)
     return refuse(ir::spell(self.type) + " would inherit from itself");
   if (parent->node().has(ast::Final))
@@ -101,13 +108,15 @@ Class &Program::resolve(Class &self) {
     if (!member.is(Kind::Field))
       continue;
     if (auto [first, fresh] = names.try_emplace(member.text, &member); !fresh) {
-      error(self.scope, ErrorCode::Name, member, "field " + quote(member.text) + " is already declared")
+      error(self.scope, ErrorCode::Name, member,
+            "field " + quote(member.text) + " is already declared")
           .note("first declared", first->second->site());
       continue;
     }
     bool isStatic = member.has(ast::Static) || self.node().has(ast::Interface);
     if (isStatic ? isRaw : hasInstances)
-      (isStatic ? self.staticFields : self.fields).push_back({&member, resolveType(self.scope, member[1]), &self});
+      (isStatic ? self.staticFields : self.fields)
+          .push_back({&member, resolveType(self.scope, member[1]), &self});
   }
   self.state = Class::Resolved;
   return self;
@@ -132,8 +141,10 @@ void Program::addVirtualMethod(Class &self, Function &method) {
     Type wanted = resultOf(general.type);
     if (have != wanted && (!classOf(have) || distance(have, wanted) < 0))
       error(self.scope, ErrorCode::Type, own ? node : self.node(),
-            quote(node.text) + " returns " + ir::spell(have) + ", but overrides a method that returns " + ir::spell(wanted));
-    else if (!llvm::equal(specific.type.getInputs().drop_front(), general.type.getInputs().drop_front()))
+            quote(node.text) + " returns " + ir::spell(have) +
+                ", but overrides a method that returns " + ir::spell(wanted));
+    else if (!llvm::equal(specific.type.getInputs().drop_front(),
+                          general.type.getInputs().drop_front()))
       error(self.scope, ErrorCode::Type, own ? node : self.node(),
             quote(node.text) + " must be vectorized like the method that it overrides");
     else if (own && general.decl.node->has(ast::Final))
@@ -143,7 +154,8 @@ void Program::addVirtualMethod(Class &self, Function &method) {
     entry = &method;
 }
 
-ir::ClassOp Program::addClass(StringAttr symbol, ArrayRef<std::pair<StringRef, Type>> fields, Location location) {
+ir::ClassOp Program::addClass(StringAttr symbol, ArrayRef<std::pair<StringRef, Type>> fields,
+                              Location location) {
   SmallVector<StringRef> names;
   SmallVector<Type> fieldTypes;
   for (auto [name, type] : fields) {
@@ -151,16 +163,19 @@ ir::ClassOp Program::addClass(StringAttr symbol, ArrayRef<std::pair<StringRef, T
     fieldTypes.push_back(type ? type : types.getI1Type());
   }
   mlir::OpBuilder builder(&context);
-  auto op = ir::ClassOp::create(builder, location, symbol.strref(), symbol.strref().split('#').first,
-                                types.getStrArrayAttr(names), types.getTypeArrayAttr(fieldTypes),
-                                SmallVector<bool>(fields.size()), types.getDictionaryAttr({}),
-                                types.getArrayAttr({}), false, nullptr);
+  auto op =
+      ir::ClassOp::create(builder, location, symbol.strref(), symbol.strref().split('#').first,
+                          types.getStrArrayAttr(names), types.getTypeArrayAttr(fieldTypes),
+                          SmallVector<bool>(fields.size()), types.getDictionaryAttr({}),
+                          types.getArrayAttr({}), false, nullptr);
   symbols.insert(op);
   return op;
 }
 
 static SmallVector<std::pair<StringRef, Type>> namesAndTypes(ArrayRef<Field> fields) {
-  return llvm::map_to_vector(fields, [](const Field &field) { return std::pair(StringRef(field.node->text), field.type); });
+  return llvm::map_to_vector(fields, [](const Field &field) {
+    return std::pair(StringRef(field.node->text), field.type);
+  });
 }
 
 Class &Program::realize(Class &self) {
@@ -169,7 +184,8 @@ Class &Program::realize(Class &self) {
   self.state = Class::Realized;
   for (Class *ancestor : llvm::drop_begin(self.ancestors))
     for (auto [selector, method] : realize(*ancestor).methods)
-      if (!self.methods.contains(selector) || !self.methods[selector]->decl.owner->inherits(ancestor))
+      if (!self.methods.contains(selector) ||
+          !self.methods[selector]->decl.owner->inherits(ancestor))
         addVirtualMethod(self, *method);
   for (const Node &member : self.node().members()) {
     if (!member.is(Kind::Method) || member.flags & (ast::Static | ast::Constructor | ast::Private))
@@ -177,10 +193,13 @@ Class &Program::realize(Class &self) {
     if (member.typeParams().empty()) {
       if (Function *method = instantiate({&member, self.decl->file, &self}))
         addVirtualMethod(self, *method);
-    } else if (!member.body() || llvm::any_of(findMethods(self, member.text), [&](const Candidate &other) {
-                 return other.owner != &self && other.node->params().size() == member.params().size();
+    } else if (!member.body() ||
+               llvm::any_of(findMethods(self, member.text), [&](const Candidate &other) {
+                 return other.owner != &self &&
+                        other.node->params().size() == member.params().size();
                })) {
-      error(self.scope, ErrorCode::Type, member, "a generic method can neither be abstract nor override another")
+      error(self.scope, ErrorCode::Type, member,
+            "a generic method can neither be abstract nor override another")
           .note("make the class generic instead");
     }
   }
@@ -189,15 +208,21 @@ Class &Program::realize(Class &self) {
   for (auto [selector, method] : self.methods) {
     if (method->symbol && method->decl.node->body())
       methods.emplace_back(selector, mlir::FlatSymbolRefAttr::get(method->symbol));
-    else if (!method->decl.node->body() && !self.node().has(ast::Abstract) && method->decl.owner != &self)
-      error(self.scope, ErrorCode::Type, self.node(), ir::spell(self.type) + " does not implement " + quote(selector))
+    else if (!method->decl.node->body() && !self.node().has(ast::Abstract) &&
+             method->decl.owner != &self)
+      error(self.scope, ErrorCode::Type, self.node(),
+            ir::spell(self.type) + " does not implement " + quote(selector))
           .note("declared", method->decl.node->site());
   }
   self.op = addClass(self.type.getSymbol(), namesAndTypes(self.fields), locate(self.node()));
   self.op.setMethodsAttr(types.getDictionaryAttr(methods));
-  self.op.setFrozen(llvm::map_to_vector(self.fields, [](const Field &field) { return field.node->findAnnotation("Frozen") != nullptr; }));
+  self.op.setFrozen(llvm::map_to_vector(self.fields, [](const Field &field) {
+    return field.node->findAnnotation("Frozen") != nullptr;
+  }));
   self.op.setSupertypesAttr(types.getArrayAttr(
-      llvm::map_to_vector(self.ancestors, [](Class *ancestor) -> mlir::Attribute { return ancestor->type.getSymbol(); })));
+      llvm::map_to_vector(self.ancestors, [](Class *ancestor) -> mlir::Attribute {
+        return ancestor->type.getSymbol();
+      })));
   return self;
 }
 
@@ -205,10 +230,13 @@ ir::ClassOp Program::staticsOf(Class &self) {
   if (self.staticsOp)
     return self.staticsOp;
   std::string name = ir::spell(self.type);
-  self.staticsOp = addClass(freshSymbol(name + ".statics"), namesAndTypes(resolve(self).staticFields), locate(self.node()));
-  ir::FuncOp initializer = addFunc(name + ".initialize", "the static fields of " + name, types.getFunctionType({}, {}), locate(self.node()));
+  self.staticsOp = addClass(freshSymbol(name + ".statics"),
+                            namesAndTypes(resolve(self).staticFields), locate(self.node()));
+  ir::FuncOp initializer = addFunc(name + ".initialize", "the static fields of " + name,
+                                   types.getFunctionType({}, {}), locate(self.node()));
   self.staticsOp.setInitializer(initializer.getSymName());
-  pending.emplace_back([this, &self, initializer] { Body(*this, self.scope, initializer).emitStaticFields(); });
+  pending.emplace_back(
+      [this, &self, initializer] { Body(*this, self.scope, initializer).emitStaticFields(); });
   return self.staticsOp;
 }
 
@@ -217,7 +245,8 @@ void Program::checkMembers(Class &self) {
   bool isRaw = &self == self.decl->raw;
   bool hasInstances = !isRaw || self.node().typeParams().empty();
   for (const Node &member : self.node().members())
-    if (member.is(Kind::Method) && member.typeParams().empty() && (member.has(ast::Static) ? isRaw : hasInstances))
+    if (member.is(Kind::Method) && member.typeParams().empty() &&
+        (member.has(ast::Static) ? isRaw : hasInstances))
       instantiate({&member, self.decl->file, &self});
   if (hasInstances && self.decl->constructors.empty() && !self.node().has(ast::Interface))
     defaultConstructor(self);
@@ -232,10 +261,12 @@ void Program::checkClass(ClassDecl &decl) {
     else if (member.has(ast::Constructor))
       checkAnnotations(raw.scope, member, {});
     else
-      checkAnnotations(raw.scope, member, {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "NoGrad", "Override"});
+      checkAnnotations(raw.scope, member,
+                       {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "NoGrad", "Override"});
     if (!member.is(Kind::Method))
       continue;
-    ArrayRef<const Node *> overloads = member.has(ast::Constructor) ? ArrayRef(decl.constructors) : decl.methods[member.text];
+    ArrayRef<const Node *> overloads =
+        member.has(ast::Constructor) ? ArrayRef(decl.constructors) : decl.methods[member.text];
     checkOverloads(raw.scope, {overloads.begin(), llvm::find(overloads, &member) + 1});
   }
   if (decl.node->typeParams().empty())
@@ -249,8 +280,10 @@ StringAttr Program::defaultConstructor(Class &self) {
   if (self.defaultConstructor)
     return self.defaultConstructor;
   std::string name = ir::spell(self.type);
-  ir::FuncOp func = addFunc(name + ".construct", name, types.getFunctionType(self.type, {}), locate(self.node()));
-  pending.emplace_back([this, &self, func] { Body(*this, self.scope, func).emitDefaultConstructor(); });
+  ir::FuncOp func =
+      addFunc(name + ".construct", name, types.getFunctionType(self.type, {}), locate(self.node()));
+  pending.emplace_back(
+      [this, &self, func] { Body(*this, self.scope, func).emitDefaultConstructor(); });
   return self.defaultConstructor = func.getSymNameAttr();
 }
 
@@ -258,7 +291,8 @@ SmallVector<Candidate> Program::findMethods(Class &self, StringRef name) {
   SmallVector<Candidate> found;
   for (Class *ancestor : resolve(self).ancestors)
     for (const Node *node : ancestor->decl->methods.lookup(name))
-      found.push_back({node, ancestor->decl->file, node->has(ast::Static) ? &rawClass(*ancestor->decl) : ancestor});
+      found.push_back({node, ancestor->decl->file,
+                       node->has(ast::Static) ? &rawClass(*ancestor->decl) : ancestor});
   return found;
 }
 

@@ -15,7 +15,9 @@ bool isOpen(const Operand &operand) {
 
 Type Body::commonType(ArrayRef<Operand> operands) {
   auto acceptsAll = [&](Type type) {
-    return type && llvm::all_of(operands, [&](const Operand &operand) { return conversionCost(operand, type) >= 0; });
+    return type && llvm::all_of(operands, [&](const Operand &operand) {
+             return conversionCost(operand, type) >= 0;
+           });
   };
   Type fixed;
   llvm::SmallSetVector<Type, 4> defaults;
@@ -31,7 +33,8 @@ Type Body::commonType(ArrayRef<Operand> operands) {
   if (acceptsAll(fixed))
     return fixed;
   // Two classes may share several interfaces, of which a third has only one.
-  const auto *first = llvm::find_if(operands, [](const Operand &operand) { return operand.form == Operand::Typed; });
+  const auto *first = llvm::find_if(
+      operands, [](const Operand &operand) { return operand.form == Operand::Typed; });
   if (Class *sample = first == operands.end() ? nullptr : program.classOf(first->value.getType()))
     for (Class *ancestor : program.resolve(*sample).ancestors)
       if (acceptsAll(ancestor->type))
@@ -122,7 +125,8 @@ void Body::explainMismatch(Diagnostic &diagnostic, const Operand &operand, Type 
     return;
   auto have = dyn_cast<ir::HandleType>(found);
   auto wanted = dyn_cast<ir::HandleType>(type);
-  if (operand.form == Operand::Literal && isNumber(type) && (isFloat(type) || !operand.number.isReal))
+  if (operand.form == Operand::Literal && isNumber(type) &&
+      (isFloat(type) || !operand.number.isReal))
     diagnostic.note("the number is out of range for " + ir::spell(type));
   else if (isNumber(found) && isNumber(type))
     diagnostic.note("convert it with (" + ir::spell(type) + ")");
@@ -133,7 +137,8 @@ void Body::explainMismatch(Diagnostic &diagnostic, const Operand &operand, Type 
   else if (wanted && isa<ir::ArrayType>(found))
     diagnostic.note("make a tensor of it with Tensor.of");
   else if (found != type && ir::spell(found) == ir::spell(type))
-    diagnostic.note("these are two classes of the same name; an object keeps the class that it was made with");
+    diagnostic.note(
+        "these are two classes of the same name; an object keeps the class that it was made with");
 }
 
 Value Body::convert(Operand operand, Type type) {
@@ -148,16 +153,21 @@ Value Body::convert(Operand operand, Type type) {
   if (operand.form == Operand::Choice)
     return buildChoice(std::move(operand), type);
   if (conversionCost(operand, type) < 0) {
-    explainMismatch(error(ErrorCode::Type, at, "expected " + ir::spell(type) + ", but found " + describe(operand)), operand, type);
+    explainMismatch(error(ErrorCode::Type, at,
+                          "expected " + ir::spell(type) + ", but found " + describe(operand)),
+                    operand, type);
     return {};
   }
   if (operand.form == Operand::Literal || operand.form == Operand::Null)
-    return constant(at, type, operand.form == Operand::Null ? mlir::Attribute() : operand.number.as(type));
+    return constant(at, type,
+                    operand.form == Operand::Null ? mlir::Attribute() : operand.number.as(type));
   if (!operand.value)
-    return emit<ir::NewOp>(at, type, program.closureClass(operand.known).strref(), operand.captures);
+    return emit<ir::NewOp>(at, type, program.closureClass(operand.known).strref(),
+                           operand.captures);
   if (operand.value.getType() == type)
     return operand.value;
-  return ir::isScalar(type) ? map(at, ir::MapKind::Cast, type, operand.value) : emit<ir::RetypeOp>(at, type, operand.value);
+  return ir::isScalar(type) ? map(at, ir::MapKind::Cast, type, operand.value)
+                            : emit<ir::RetypeOp>(at, type, operand.value);
 }
 
 Value Body::force(Operand operand) {
@@ -185,14 +195,18 @@ Value Body::printable(Operand operand) {
   const Node *at = operand.node;
   Value value = force(std::move(operand));
   Class *owner = value ? program.classOf(value.getType()) : nullptr;
-  for (const Candidate &method : owner ? program.findMethods(*owner, "toString") : SmallVector<Candidate>()) {
-    if (!method.needsReceiver() || !method.node->params().empty() || !method.node->typeParams().empty() ||
-        method.node->resultType().text != "String")
+  for (const Candidate &method :
+       owner ? program.findMethods(*owner, "toString") : SmallVector<Candidate>()) {
+    if (!method.needsReceiver() || !method.node->params().empty() ||
+        !method.node->typeParams().empty() || method.node->resultType().text != "String")
       continue;
-    Operand choice{.form = Operand::Choice, .node = at, .parts = {Operand::of(*at, text(*at, "null"))}};
-    choice.branch = emitWithRegions<ir::IfOp>(*at, emit<ir::SameOp>(*at, value, constant(*at, value.getType(), nullptr)));
+    Operand choice{
+        .form = Operand::Choice, .node = at, .parts = {Operand::of(*at, text(*at, "null"))}};
+    choice.branch = emitWithRegions<ir::IfOp>(
+        *at, emit<ir::SameOp>(*at, value, constant(*at, value.getType(), nullptr)));
     Operand receiver = Operand::of(*at, value);
-    choice.parts.push_back(within(choice.branch.getElseRegion(), [&] { return emitCall(*at, {method}, {}, &receiver); }));
+    choice.parts.push_back(within(choice.branch.getElseRegion(),
+                                  [&] { return emitCall(*at, {method}, {}, &receiver); }));
     return force(std::move(choice));
   }
   return value;
@@ -237,7 +251,8 @@ Value Body::buildArray(Operand list, ir::ArrayType type) {
     return {};
   mlir::ElementsAttr items;
   if (computed.size() < table.size())
-    items = mlir::DenseElementsAttr::get(mlir::RankedTensorType::get({std::ssize(table)}, item), table);
+    items =
+        mlir::DenseElementsAttr::get(mlir::RankedTensorType::get({std::ssize(table)}, item), table);
   Value array = emit<ir::NewArrayOp>(at, type, integer(at, std::ssize(table)), items);
   for (auto [index, value] : computed)
     emit<ir::SetItemOp>(at, array, integer(at, index), value);

@@ -11,7 +11,8 @@ namespace {
 bool isInternal(StringRef name) { return name == "Prim" || name == "Stats" || name.contains('$'); }
 
 bool isStatement(const Node &node) {
-  return !node.is(Kind::Package) && !node.is(Kind::Import) && !node.is(Kind::Class) && !node.is(Kind::Method);
+  return !node.is(Kind::Package) && !node.is(Kind::Import) && !node.is(Kind::Class) &&
+         !node.is(Kind::Method);
 }
 
 std::string identityOf(const std::string &path) {
@@ -22,8 +23,9 @@ std::string identityOf(const std::string &path) {
 void addMembers(ClassDecl &decl, const Node &node) {
   for (const Node &member : node.members())
     if (member.is(Kind::Method))
-      (member.has(ast::Constructor) ? static_cast<llvm::SmallVectorImpl<const Node *> &>(decl.constructors)
-                                    : decl.methods[member.text])
+      (member.has(ast::Constructor)
+           ? static_cast<llvm::SmallVectorImpl<const Node *> &>(decl.constructors)
+           : decl.methods[member.text])
           .push_back(&member);
 }
 
@@ -56,16 +58,22 @@ Program::Program(mlir::MLIRContext &context, Sources &sources,
       declare(core, *file.root);
 }
 
-Diagnostic &Program::error(const Scope &scope, ErrorCode code, const Node &at, const Twine &message) {
+Diagnostic &Program::error(const Scope &scope, ErrorCode code, const Node &at,
+                           const Twine &message) {
   bool moved = rt::isLibraryFile(at.file) && scope.origin;
   Diagnostic fresh{code, (moved ? "the library cannot do this: " + message : message).str(),
                    (moved ? *scope.origin : at).site()};
   for (const Diagnostic &earlier : ArrayRef(errors).take_back(1000))
-    if (earlier.code == code && earlier.site == fresh.site && (moved || earlier.message == fresh.message))
+    if (earlier.code == code && earlier.site == fresh.site &&
+        (moved || earlier.message == fresh.message))
       return repeated = fresh;
   if (!moved && scope.origin && !scope.bindings.empty()) {
-    auto binding = [](const auto &pair) { return pair.first.str() + " = " + ir::spell(pair.second); };
-    fresh.note("with " + llvm::join(llvm::map_to_vector(scope.bindings, binding), ", ").substr(0, 200) + ", used",
+    auto binding = [](const auto &pair) {
+      return pair.first.str() + " = " + ir::spell(pair.second);
+    };
+    fresh.note("with " +
+                   llvm::join(llvm::map_to_vector(scope.bindings, binding), ", ").substr(0, 200) +
+                   ", used",
                scope.origin->site());
   }
   return errors.emplace_back(std::move(fresh));
@@ -90,9 +98,11 @@ StringAttr Program::freshSymbol(const Twine &name) {
   return types.getStringAttr(uses ? text + "#" + std::to_string(uses) : text);
 }
 
-ir::FuncOp Program::addFunc(const Twine &name, const Twine &display, FunctionType type, Location location) {
+ir::FuncOp Program::addFunc(const Twine &name, const Twine &display, FunctionType type,
+                            Location location) {
   mlir::OpBuilder builder(&context);
-  auto func = ir::FuncOp::create(builder, location, freshSymbol(name).strref(), type, display.str());
+  auto func =
+      ir::FuncOp::create(builder, location, freshSymbol(name).strref(), type, display.str());
   mlir::Block &entry = func.getRegion().emplaceBlock();
   for (Type input : type.getInputs())
     entry.addArgument(input, location);
@@ -143,7 +153,8 @@ void Program::declareFunction(File &file, const Node &node, bool replace) {
   auto &overloads = file.functions[node.text];
   if (replace)
     llvm::erase_if(overloads, [&](const Node *earlier) {
-      return StringRef(earlier->file) != node.file && writtenSignature(*earlier) == writtenSignature(node);
+      return StringRef(earlier->file) != node.file &&
+             writtenSignature(*earlier) == writtenSignature(node);
     });
   overloads.push_back(&node);
   if (file.isLibrary)
@@ -160,14 +171,16 @@ void Program::checkOverloads(const Scope &scope, ArrayRef<const Node *> overload
   const Node &last = *overloads.back();
   for (const Node *earlier : overloads.drop_back())
     if (writtenSignature(*earlier) == writtenSignature(last))
-      error(scope, ErrorCode::Name, last, quote(last.text) + " is already declared with these parameters")
+      error(scope, ErrorCode::Name, last,
+            quote(last.text) + " is already declared with these parameters")
           .note("first declared", earlier->site());
 }
 
 void Program::checkAnnotations(const Scope &scope, const Node &node, ArrayRef<StringRef> allowed) {
   for (const Node &annotation : node.annotations())
     if (!scope.file->isLibrary && !llvm::is_contained(allowed, StringRef(annotation.text)))
-      unknownName(scope, annotation, quote("@" + std::string(annotation.text)) + " is no annotation that applies here",
+      unknownName(scope, annotation,
+                  quote("@" + std::string(annotation.text)) + " is no annotation that applies here",
                   std::vector<std::string>(allowed.begin(), allowed.end()));
 }
 
@@ -186,7 +199,9 @@ File *Program::loadLibraryPackage(StringRef package) {
   return file;
 }
 
-void Program::rememberFile(const std::string &path, File &file) { loadedFiles[identityOf(path)] = &file; }
+void Program::rememberFile(const std::string &path, File &file) {
+  loadedFiles[identityOf(path)] = &file;
+}
 
 File *Program::loadUserFile(const std::string &path, StringRef package) {
   if (File *loaded = loadedFiles.lookup(identityOf(path)))
@@ -199,7 +214,8 @@ File *Program::loadUserFile(const std::string &path, StringRef package) {
   file.package = package;
   declare(file, *root);
   if (!file.script.empty())
-    error({&file}, ErrorCode::Syntax, *file.script.front(), "an imported file holds only declarations");
+    error({&file}, ErrorCode::Syntax, *file.script.front(),
+          "an imported file holds only declarations");
   return &file;
 }
 
@@ -209,8 +225,9 @@ void Program::import(File &file, const Node &node) {
   auto [package, member] = all ? std::pair(name, StringRef()) : name.rsplit('.');
   if (!all && member.empty())
     std::swap(package, member);
-  constexpr std::pair<StringRef, StringRef> builtIn[] = {
-      {"cajeta.math", "Tensor"}, {"cajeta.nucleo.transform", "GradResult"}, {"cajeta.lang", "Cajeta"}};
+  constexpr std::pair<StringRef, StringRef> builtIn[] = {{"cajeta.math", "Tensor"},
+                                                         {"cajeta.nucleo.transform", "GradResult"},
+                                                         {"cajeta.lang", "Cajeta"}};
   for (auto [knownPackage, knownMember] : builtIn)
     if (package == knownPackage && (all || member == knownMember))
       return;
@@ -221,15 +238,18 @@ void Program::import(File &file, const Node &node) {
   if (File *source = package.starts_with("oblea.") ? loadLibraryPackage(package) : nullptr)
     found.push_back(source);
   size_t errorsBefore = errors.size();
-  for (size_t i = 0; i < searchFolders.size() && found.empty() && errors.size() == errorsBefore; ++i) {
+  for (size_t i = 0; i < searchFolders.size() && found.empty() && errors.size() == errorsBefore;
+       ++i) {
     llvm::SmallString<128> folder(searchFolders[i]);
     llvm::sys::path::append(folder, relative);
     std::set<std::string> paths;
     std::error_code status;
-    for (llvm::sys::fs::directory_iterator entry(folder.empty() ? "." : folder.c_str(), status), end;
+    for (llvm::sys::fs::directory_iterator entry(folder.empty() ? "." : folder.c_str(), status),
+         end;
          !status && entry != end; entry.increment(status)) {
       StringRef extension = llvm::sys::path::extension(entry->path());
-      if ((extension == ".oblea" || extension == ".cajeta") && (all || llvm::sys::path::stem(entry->path()) == member))
+      if ((extension == ".oblea" || extension == ".cajeta") &&
+          (all || llvm::sys::path::stem(entry->path()) == member))
         paths.insert(llvm::sys::path::remove_leading_dotslash(entry->path()).str());
     }
     for (const std::string &path : paths)
@@ -240,12 +260,13 @@ void Program::import(File &file, const Node &node) {
   importFailed = importFailed || found.empty();
   if (found.empty() && errors.size() == errorsBefore)
     error({&file}, ErrorCode::Name, node, "cannot find " + quote(name) + " to import")
-        .note("looked for " + (relative.empty() ? "" : relative + "/") + (all ? "*" : member.str()) +
-              ".oblea under the program's folder and the -I folders");
+        .note("looked for " + (relative.empty() ? "" : relative + "/") +
+              (all ? "*" : member.str()) + ".oblea under the program's folder and the -I folders");
   for (File *source : found) {
     ClassDecl *decl = source->classes.lookup(member);
     if (!all && !decl && (source->isLibrary || source->functions.empty()))
-      error({&file}, ErrorCode::Name, node, "there is no class " + quote(member) + " in what this imports");
+      error({&file}, ErrorCode::Name, node,
+            "there is no class " + quote(member) + " in what this imports");
     if (decl && file.classes.try_emplace(member, decl).first->second != decl)
       error({&file}, ErrorCode::Name, node, "this file already has a class " + quote(member));
     if ((all || !source->isLibrary) && !llvm::is_contained(file.imported, source))

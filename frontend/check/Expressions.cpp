@@ -9,7 +9,9 @@ Operand Body::typeError(const Node &at, const Twine &message, StringRef advice) 
   return {};
 }
 
-Value Body::constant(const Node &at, Type type, mlir::Attribute value) { return emit<ir::ConstantOp>(at, type, value); }
+Value Body::constant(const Node &at, Type type, mlir::Attribute value) {
+  return emit<ir::ConstantOp>(at, type, value);
+}
 
 Value Body::text(const Node &at, StringRef content) {
   return constant(at, ir::StringType::get(&program.context), builder.getStringAttr(content));
@@ -20,10 +22,12 @@ Value Body::integer(const Node &at, int64_t value) {
 }
 
 Value Body::builtin(const Node &at, StringRef name, Type result, mlir::ValueRange arguments) {
-  return emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, arguments, nullptr).getResult();
+  return emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, arguments, nullptr)
+      .getResult();
 }
 
-void Body::failUnless(const Node &at, Value condition, StringRef code, llvm::function_ref<Value()> message) {
+void Body::failUnless(const Node &at, Value condition, StringRef code,
+                      llvm::function_ref<Value()> message) {
   if (!condition)
     return;
   within(emitWithRegions<ir::IfOp>(at, condition).getElseRegion(), [&] {
@@ -34,7 +38,9 @@ void Body::failUnless(const Node &at, Value condition, StringRef code, llvm::fun
 
 Operand Body::check(const Node &node, Type hint) {
   Operand result = checkOrType(node, hint);
-  return result.form == Operand::TypeName ? typeError(node, quote(node.text) + " is a type, not a value") : result;
+  return result.form == Operand::TypeName
+             ? typeError(node, quote(node.text) + " is a type, not a value")
+             : result;
 }
 
 Operand Body::checkOrType(const Node &node, Type hint) {
@@ -45,7 +51,8 @@ Operand Body::checkOrType(const Node &node, Type hint) {
   case Kind::String:
     return Operand::of(node, text(node, node.text));
   case Kind::Boolean:
-    return Operand::of(node, constant(node, builder.getI1Type(), builder.getBoolAttr(node.text == "true")));
+    return Operand::of(
+        node, constant(node, builder.getI1Type(), builder.getBoolAttr(node.text == "true")));
   case Kind::Null:
     return {.form = Operand::Null, .node = &node};
   case Kind::This:
@@ -54,9 +61,13 @@ Operand Body::checkOrType(const Node &node, Type hint) {
     Operand object = self(node);
     Class *base = object.failed() ? nullptr : program.resolve(*scope.owner).base;
     if (!base)
-      return object.failed() ? object : typeError(node, ir::spell(scope.owner->type) + " extends no class");
+      return object.failed() ? object
+                             : typeError(node, ir::spell(scope.owner->type) + " extends no class");
     // Taking the base for the exact class makes calls skip the overrides.
-    return {.form = Operand::Typed, .node = &node, .value = convert(object, base->type), .exactClass = base};
+    return {.form = Operand::Typed,
+            .node = &node,
+            .value = convert(object, base->type),
+            .exactClass = base};
   }
   case Kind::Name:
     return name(node);
@@ -107,24 +118,31 @@ Operand Body::literal(const Node &node, bool negate) {
                                          : builder.getF64Type();
   if (!parsed || (type && !parsed->number.fits(type)))
     return typeError(node, "this number is out of range");
-  return type ? Operand::of(node, constant(node, type, parsed->number.as(type))) : Operand::of(node, parsed->number);
+  return type ? Operand::of(node, constant(node, type, parsed->number.as(type)))
+              : Operand::of(node, parsed->number);
 }
 
 Operand Body::conditional(const Node &node, Type hint) {
   Value condition = checkAs(node[0], builder.getI1Type());
   Operand choice{.form = Operand::Choice, .node = &node};
-  choice.branch = emitWithRegions<ir::IfOp>(node, condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+  choice.branch = emitWithRegions<ir::IfOp>(
+      node, condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
   for (unsigned arm = 0; arm < 2; ++arm)
-    choice.parts.push_back(within(choice.branch->getRegion(arm), [&] { return check(node[arm + 1], hint); }));
+    choice.parts.push_back(
+        within(choice.branch->getRegion(arm), [&] { return check(node[arm + 1], hint); }));
   if (!condition || choice.parts[0].failed() || choice.parts[1].failed())
     return {};
   // Settling at once where the arms agree keeps a long chain of conditionals linear.
-  bool settled = llvm::all_of(choice.parts, [](const Operand &arm) { return arm.form == Operand::Typed; });
-  return settled && naturalType(choice.parts[0]) == naturalType(choice.parts[1]) ? Operand::of(node, force(choice)) : choice;
+  bool settled =
+      llvm::all_of(choice.parts, [](const Operand &arm) { return arm.form == Operand::Typed; });
+  return settled && naturalType(choice.parts[0]) == naturalType(choice.parts[1])
+             ? Operand::of(node, force(choice))
+             : choice;
 }
 
 Value Body::isInstance(const Node &at, Value object, Type type) {
-  return builtin(at, "object.is", builder.getI1Type(), {object, text(at, cast<ir::ObjectType>(type).getSymbol())});
+  return builtin(at, "object.is", builder.getI1Type(),
+                 {object, text(at, cast<ir::ObjectType>(type).getSymbol())});
 }
 
 Operand Body::instanceOf(const Node &node) {
@@ -138,7 +156,10 @@ Operand Body::instanceOf(const Node &node) {
 }
 
 Operand Body::castTo(const Node &node, const Node &typeNode, const Node &operand) {
-  Type type = program.resolveType(scope, Node{.kind = Kind::NamedType, .text = typeNode.text, .file = typeNode.file, .range = typeNode.range});
+  Type type = program.resolveType(scope, Node{.kind = Kind::NamedType,
+                                              .text = typeNode.text,
+                                              .file = typeNode.file,
+                                              .range = typeNode.range});
   Operand source = check(operand);
   if (!type || source.failed())
     return {};
@@ -151,10 +172,14 @@ Operand Body::castTo(const Node &node, const Node &typeNode, const Node &operand
     return Operand::of(node, map(node, ir::MapKind::Cast, type, value));
   if (!program.classOf(type) || !program.classOf(value.getType()))
     return typeError(node, "cannot cast " + ir::spell(value.getType()) + " to " + ir::spell(type),
-                     isa<ir::HandleType>(value.getType()) ? "a tensor converts with cast<" + ir::spell(type) + ">()" : "");
+                     isa<ir::HandleType>(value.getType())
+                         ? "a tensor converts with cast<" + ir::spell(type) + ">()"
+                         : "");
   Value isNull = emit<ir::SameOp>(node, value, constant(node, value.getType(), nullptr));
-  failUnless(node, map(node, ir::MapKind::Or, builder.getI1Type(), {isNull, isInstance(node, value, type)}), "TYPE",
-             [&] { return text(node, "this object is no " + ir::spell(type)); });
+  failUnless(
+      node,
+      map(node, ir::MapKind::Or, builder.getI1Type(), {isNull, isInstance(node, value, type)}),
+      "TYPE", [&] { return text(node, "this object is no " + ir::spell(type)); });
   return Operand::of(node, emit<ir::RetypeOp>(node, type, value));
 }
 
@@ -163,7 +188,8 @@ Operand Body::newArray(const Node &node) {
   if (node[1].is(Kind::ArrayLiteral))
     return Operand::of(node, checkAs(node[1], type));
   Value count = checkAs(node[1], builder.getI64Type());
-  return Operand::of(node, type && count ? emit<ir::NewArrayOp>(node, type, count, nullptr) : Value());
+  return Operand::of(node,
+                     type && count ? emit<ir::NewArrayOp>(node, type, count, nullptr) : Value());
 }
 
 std::optional<Body::Place> Body::item(const Node &node) {
@@ -174,7 +200,9 @@ std::optional<Body::Place> Body::item(const Node &node) {
   if (auto type = dyn_cast<ir::ArrayType>(array.getType()))
     return Place{.type = type.getItem(), .object = array, .index = index};
   typeError(node, "only an array takes [], not " + ir::spell(array.getType()),
-            isa<ir::HandleType>(array.getType()) ? "use get1(i) or set1(i, v) for an element, and index(0, i) for a row" : "");
+            isa<ir::HandleType>(array.getType())
+                ? "use get1(i) or set1(i, v) for an element, and index(0, i) for a row"
+                : "");
   return std::nullopt;
 }
 

@@ -15,18 +15,20 @@ Function *Program::instantiate(const Candidate &decl) {
     if (param.has(ast::Variadic))
       error(scope, ErrorCode::Syntax, param, "there are no variadic parameters; pass an array");
   }
-  return llvm::is_contained(params, Type()) ? nullptr : &instantiate(decl, {}, params, scope, *decl.node);
+  return llvm::is_contained(params, Type()) ? nullptr
+                                            : &instantiate(decl, {}, params, scope, *decl.node);
 }
 
-Function &Program::instantiate(const Candidate &decl, const Bindings &bindings, ArrayRef<Type> params,
-                               const Scope &from, const Node &at) {
+Function &Program::instantiate(const Candidate &decl, const Bindings &bindings,
+                               ArrayRef<Type> params, const Scope &from, const Node &at) {
   InstanceKey key = {decl.node, decl.owner};
   for (Type type : llvm::concat<const Type>(llvm::make_second_range(bindings), params))
     key.push_back(type.getAsOpaquePointer());
   auto [entry, fresh] = functionInstances.try_emplace(key);
   if (!fresh)
     return *entry->second;
-  Function &function = functions.emplace_back(Function{decl, scopeOf(decl), SmallVector<Type>(params)});
+  Function &function =
+      functions.emplace_back(Function{decl, scopeOf(decl), SmallVector<Type>(params)});
   entry->second = &function;
 
   const Node &node = *decl.node;
@@ -41,14 +43,19 @@ Function &Program::instantiate(const Candidate &decl, const Bindings &bindings, 
     display += (decl.owner ? "." : "") + std::string(node.text);
   std::string name = node.has(ast::Constructor) ? display + ".construct" : display;
   if (!bindings.empty())
-    name += "<" + llvm::join(llvm::map_to_vector(llvm::make_second_range(bindings), ir::spell), ", ") + ">";
-  if (scope.depth > deepestInstantiation || name.size() > longestTypeName || functions.size() > mostInstantiations) {
-    error({from.file, nullptr, {}, from.origin}, ErrorCode::Limit, at,
-          "generic instantiations nest too deeply; does this call itself with an ever larger type?");
+    name += "<" +
+            llvm::join(llvm::map_to_vector(llvm::make_second_range(bindings), ir::spell), ", ") +
+            ">";
+  if (scope.depth > deepestInstantiation || name.size() > longestTypeName ||
+      functions.size() > mostInstantiations) {
+    error(
+        {from.file, nullptr, {}, from.origin}, ErrorCode::Limit, at,
+        "generic instantiations nest too deeply; does this call itself with an ever larger type?");
     return function;
   }
 
-  Type result = node.resultType() ? resolveType(scope, node.resultType(), true) : types.getNoneType();
+  Type result =
+      node.resultType() ? resolveType(scope, node.resultType(), true) : types.getNoneType();
   if (!result)
     return function;
   SmallVector<Type> inputs(params);
@@ -60,14 +67,16 @@ Function &Program::instantiate(const Candidate &decl, const Bindings &bindings, 
     if (!decl.needsReceiver() || !decl.owner->node().has(ast::Abstract) || node.has(ast::Private))
       error(scope, ErrorCode::Syntax, node, quote(node.text) + " needs a body");
     else if (!node.annotations().empty() && !node.findAnnotation("Override"))
-      error(scope, ErrorCode::Type, node.annotations()[0], "a method without a body cannot be transformed");
+      error(scope, ErrorCode::Type, node.annotations()[0],
+            "a method without a body cannot be transformed");
     return function;
   }
   function.body = addFunc(name, display, function.type, locate(node));
   function.body.setUnfusible(node.findAnnotation("NotFusible"));
   function.body.setNotAlone(node.findAnnotation("NotFusibleAlone"));
   applyAnnotations(function);
-  pending.emplace_back([this, &function] { Body(*this, function.scope, function.body).emitFunction(function); });
+  pending.emplace_back(
+      [this, &function] { Body(*this, function.scope, function.body).emitFunction(function); });
   return function;
 }
 
@@ -94,7 +103,8 @@ FunctionType Program::typeOf(Known function) {
 /// Ends `func` with a call of `target`. It has no location, which keeps it out of stack traces.
 static void emitForwardingCall(ir::FuncOp func, StringAttr target, mlir::ValueRange arguments) {
   auto builder = mlir::OpBuilder::atBlockEnd(func.getBody());
-  auto call = ir::CallOp::create(builder, func.getLoc(), func.getType().getResults(), target.strref(), arguments);
+  auto call = ir::CallOp::create(builder, func.getLoc(), func.getType().getResults(),
+                                 target.strref(), arguments);
   ir::ReturnOp::create(builder, func.getLoc(), call.getResult());
 }
 
@@ -103,17 +113,20 @@ StringAttr Program::closureClass(Known function) {
   if (symbol)
     return symbol;
   FunctionType type = typeOf(function);
-  ArrayRef<Type> captures = ir::signatureOf(symbols.lookup(function.symbol)).getInputs().take_front(function.bound);
+  ArrayRef<Type> captures =
+      ir::signatureOf(symbols.lookup(function.symbol)).getInputs().take_front(function.bound);
   SmallVector<Type> inputs(type.getInputs());
   inputs.insert(inputs.begin(), type);
   Location nowhere = types.getUnknownLoc();
-  ir::FuncOp apply = addFunc(function.symbol.strref() + ".apply", "", types.getFunctionType(inputs, type.getResults()), nowhere);
+  ir::FuncOp apply = addFunc(function.symbol.strref() + ".apply", "",
+                             types.getFunctionType(inputs, type.getResults()), nowhere);
 
   auto builder = mlir::OpBuilder::atBlockEnd(apply.getBody());
   SmallVector<Value> arguments;
   SmallVector<std::pair<StringRef, Type>> fields;
   for (auto [index, capture] : llvm::enumerate(captures)) {
-    arguments.push_back(ir::GetOp::create(builder, nowhere, capture, apply.getBody()->getArgument(0), index));
+    arguments.push_back(
+        ir::GetOp::create(builder, nowhere, capture, apply.getBody()->getArgument(0), index));
     fields.emplace_back("capture", capture);
   }
   llvm::append_range(arguments, apply.getBody()->getArguments().drop_front());
@@ -130,14 +143,16 @@ StringAttr Program::closureClass(Known function) {
 void Program::redirect(const Node &replaced, const Candidate &successor) {
   for (size_t i = 0, count = functions.size(); i < count; ++i) {
     Function &old = functions[i];
-    if (old.decl.node != &replaced || !old.symbol || replaced.typeParams().size() != successor.node->typeParams().size())
+    if (old.decl.node != &replaced || !old.symbol ||
+        replaced.typeParams().size() != successor.node->typeParams().size())
       continue;
     Bindings bindings = old.scope.bindings;
     for (auto [binding, param] : llvm::zip(bindings, successor.node->typeParams()))
       binding.first = param.text;
     size_t errorsBefore = errors.size();
     Function *fresh = bindings.empty() ? instantiate(successor)
-                                       : &instantiate(successor, bindings, old.params, {successor.file}, *successor.node);
+                                       : &instantiate(successor, bindings, old.params,
+                                                      {successor.file}, *successor.node);
     finish();
     if (errors.size() > errorsBefore || !fresh || fresh->type != old.type) {
       errors.resize(errorsBefore);

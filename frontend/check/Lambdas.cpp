@@ -17,7 +17,8 @@ Operand Body::reference(const Node &node) {
   SmallVector<Candidate> found = program.findMethods(*owner, node.text);
   if (found.empty())
     return unknownMember(node, *owner, ir::spell(owner->type));
-  Operand recipe{.form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
+  Operand recipe{
+      .form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
   if (object.value)
     recipe.parts.push_back(std::move(object));
   else
@@ -32,18 +33,26 @@ Operand Body::transform(const Node &node, const TransformRequest &request, Type 
   Operand target = check(node[2][0], llvm::isa_and_present<FunctionType>(hint) ? hint : Type());
   if (target.form == Operand::Recipe) {
     target.transforms.push_back(request);
-    return needsContext(target) || llvm::isa_and_present<FunctionType>(hint) ? target : cook(std::move(target), {});
+    return needsContext(target) || llvm::isa_and_present<FunctionType>(hint)
+               ? target
+               : cook(std::move(target), {});
   }
   if (target.form == Operand::Code) {
     Known known = program.applyTransform(scope, request, target.known);
-    return known ? Operand{.form = Operand::Code, .node = &node, .known = known, .captures = target.captures} : Operand();
+    return known ? Operand{.form = Operand::Code,
+                           .node = &node,
+                           .known = known,
+                           .captures = target.captures}
+                 : Operand();
   }
   if (target.failed())
     return {};
   bool isFunction = llvm::isa_and_present<FunctionType>(naturalType(target)) ||
                     (target.form == Operand::Choice && target.parts[0].form == Operand::Recipe);
   if (isFunction)
-    error(ErrorCode::NotSpecializable, node[2][0], name + " needs a function that is known at compile time, and this one is chosen at run time")
+    error(ErrorCode::NotSpecializable, node[2][0],
+          name +
+              " needs a function that is known at compile time, and this one is chosen at run time")
         .note("pass a lambda, a function's name, or a local that is never reassigned");
   else
     error(ErrorCode::NotFunction, node[2][0], name + " takes a function, not " + describe(target));
@@ -55,14 +64,16 @@ bool Body::needsContext(const Operand &recipe) {
     return llvm::any_of((*recipe.node)[0], [](const Node &param) { return !param[0]; });
   const Node &first = *recipe.candidates.front().node;
   bool hasTypeArgs = recipe.node->is(Kind::Reference) && !(*recipe.node)[1].empty();
-  return (!first.typeParams().empty() && !hasTypeArgs) || llvm::any_of(recipe.candidates, [&](const Candidate &other) {
+  return (!first.typeParams().empty() && !hasTypeArgs) ||
+         llvm::any_of(recipe.candidates, [&](const Candidate &other) {
            return writtenSignature(*other.node) != writtenSignature(first);
          });
 }
 
 Expectation Body::expectationFor(Type type) {
   auto function = dyn_cast_or_null<FunctionType>(type);
-  return function ? Expectation{SmallVector<Type>(function.getInputs()), program.resultOf(function)} : Expectation();
+  return function ? Expectation{SmallVector<Type>(function.getInputs()), program.resultOf(function)}
+                  : Expectation();
 }
 
 Operand Body::cook(Operand recipe, Expectation expected) {
@@ -96,8 +107,9 @@ Operand Body::cook(Operand recipe, Expectation expected) {
 Operand Body::closureOver(const Node &at, ArrayRef<Type> params, Type result,
                           llvm::function_ref<bool(Body &, ArrayRef<Value>)> emitBody) {
   size_t errorsBefore = program.errors.size();
-  ir::FuncOp lambda = program.addFunc("lambda", at.is(Kind::Lambda) ? "a lambda" : "a reference to " + std::string(at.text),
-                                      builder.getFunctionType(params, {}), locate(at));
+  ir::FuncOp lambda = program.addFunc(
+      "lambda", at.is(Kind::Lambda) ? "a lambda" : "a reference to " + std::string(at.text),
+      builder.getFunctionType(params, {}), locate(at));
   Body inner(program, scope, lambda, this);
   inner.resultType = result;
   bool reachesEnd = emitBody(inner, SmallVector<Value>(lambda.getBody()->getArguments()));
@@ -109,16 +121,18 @@ Operand Body::closureOver(const Node &at, ArrayRef<Type> params, Type result,
                                       inner.resultType ? inner.resultType : builder.getNoneType()));
   if (!inner.resultType)
     return {};
-  return {.form = Operand::Code, .node = &at,
+  return {.form = Operand::Code,
+          .node = &at,
           .known = {lambda.getSymNameAttr(), static_cast<unsigned>(inner.capturedValues.size())},
-          .captures = SmallVector<Value, 0>(inner.capturedValues)};
+          .captures = llvm::to_vector<0>(inner.capturedValues)};
 }
 
 void Body::settleResultType(const Node &at) {
   auto values = llvm::to_vector<1>(llvm::make_second_range(returns));
   if (llvm::any_of(values, std::mem_fn(&Operand::failed)))
     return;
-  bool returnsNothing = llvm::all_of(values, [](const Operand &value) { return value.form == Operand::Void; });
+  bool returnsNothing =
+      llvm::all_of(values, [](const Operand &value) { return value.form == Operand::Void; });
   resultType = returnsNothing ? builder.getNoneType() : commonType(values);
   if (!resultType) {
     typeError(at, "cannot tell this lambda's result type from what it returns");
@@ -131,13 +145,15 @@ void Body::settleResultType(const Node &at) {
 Operand Body::cookLambda(const Node &node, const Expectation &expected) {
   const Node &params = node[0];
   if (expected.params && expected.params->size() != params.size())
-    return typeError(node, "expected a function of " + Twine(expected.params->size()) + " parameters, not " + Twine(params.size()));
+    return typeError(node, "expected a function of " + Twine(expected.params->size()) +
+                               " parameters, not " + Twine(params.size()));
   SmallVector<Type> types;
   for (const Node &param : params) {
     if (!param[0] && !expected.params)
       return typeError(param, "nothing here tells the type of " + quote(param.text),
                        "write it, as in (Tensor<float32> " + std::string(param.text) + ") -> ...");
-    types.push_back(param[0] ? program.resolveType(scope, param[0]) : (*expected.params)[types.size()]);
+    types.push_back(param[0] ? program.resolveType(scope, param[0])
+                             : (*expected.params)[types.size()]);
   }
   if (llvm::is_contained(types, Type()))
     return {};
@@ -163,8 +179,10 @@ Operand Body::cookReference(const Operand &recipe, const Expectation &expected) 
   // `C::m` of an instance method takes the receiver first.
   bool takesReceiver = recipe.parts.empty() && recipe.namedType && first.needsReceiver();
   SmallVector<Type> params = expected.params.value_or(SmallVector<Type>());
-  if (!needsContext(recipe) && first.node->typeParams().empty() && !first.needsReceiver() && !first.file->isLibrary) {
-    Function *function = mayAccess(*first.node, first.owner, at) ? program.instantiate(first) : nullptr;
+  if (!needsContext(recipe) && first.node->typeParams().empty() && !first.needsReceiver() &&
+      !first.file->isLibrary) {
+    Function *function =
+        mayAccess(*first.node, first.owner, at) ? program.instantiate(first) : nullptr;
     if (!function || !function->symbol)
       return {};
     bool resultFits = !expected.result || expected.result == program.resultOf(function->type);
@@ -172,8 +190,9 @@ Operand Body::cookReference(const Operand &recipe, const Expectation &expected) 
       return {.form = Operand::Code, .node = &at, .known = {function->symbol}};
   } else if (!expected.params) {
     if (needsContext(recipe) || typeArgs->size() != first.node->typeParams().size())
-      return typeError(at, quote(at.text) + " is generic or overloaded, and nothing here tells which is meant",
-                       "call it from a lambda with typed parameters");
+      return typeError(
+          at, quote(at.text) + " is generic or overloaded, and nothing here tells which is meant",
+          "call it from a lambda with typed parameters");
     Scope declaration = program.scopeOf(first);
     for (auto [param, type] : llvm::zip(first.node->typeParams(), *typeArgs))
       declaration.bindings.emplace_back(param.text, type);
@@ -195,13 +214,15 @@ Operand Body::cookReference(const Operand &recipe, const Expectation &expected) 
       receiver = recipe.parts.front();
       receiver.value = inner.capture(receiver.value);
     } else if (takesReceiver && !values.empty()) {
-      receiver = Operand::of(at, inner.convert(Operand::of(at, values.consume_front()), recipe.namedType));
+      receiver =
+          Operand::of(at, inner.convert(Operand::of(at, values.consume_front()), recipe.namedType));
     }
     std::vector<Operand> arguments;
     for (Value value : values)
       arguments.push_back(Operand::of(at, value));
     auto match = inner.resolveCall(at, recipe.candidates, *typeArgs, arguments, expected.result);
-    Operand result = match ? inner.emitCall(at, *match, std::move(arguments), &receiver) : Operand();
+    Operand result =
+        match ? inner.emitCall(at, *match, std::move(arguments), &receiver) : Operand();
     if (!isVoid(expected.result))
       inner.emitReturn(at, std::move(result));
     return false;

@@ -18,7 +18,8 @@ std::optional<double> mathConstant(StringRef name) {
 } // namespace
 
 Body::Block::Block(Body &body, const Node &node)
-    : body(body), mark(body.declared.size()), outerRange(std::exchange(body.blockRange, node.range)) {
+    : body(body), mark(body.declared.size()),
+      outerRange(std::exchange(body.blockRange, node.range)) {
   ++body.blockDepth;
 }
 
@@ -42,11 +43,13 @@ bool Body::isReassigned(const Node &declaration) const {
   auto found = assignments.find(declaration.text);
   if (found == assignments.end())
     return false;
-  const auto *next = llvm::lower_bound(found->second, std::pair(declaration.range.line, declaration.range.column));
+  const auto *next =
+      llvm::lower_bound(found->second, std::pair(declaration.range.line, declaration.range.column));
   return next != found->second.end() && *next < std::pair(blockRange.endLine, blockRange.endColumn);
 }
 
-void Body::declare(const Node &at, StringRef name, Type type, Value initial, const Operand *origin, bool isParameter) {
+void Body::declare(const Node &at, StringRef name, Type type, Value initial, const Operand *origin,
+                   bool isParameter) {
   Variable variable{.type = type, .isFinal = at.has(ast::Final) && initial};
   bool changes = name != "this" && isReassigned(at);
   if (origin && !changes) {
@@ -90,7 +93,10 @@ const Variable *Body::findVariable(StringRef name, const Node &at) {
   const Variable *outer = enclosing ? enclosing->findVariable(name, at) : nullptr;
   if (!outer)
     return nullptr;
-  Variable copy{.type = outer->type, .known = outer->known, .exactClass = outer->exactClass, .isCapture = true};
+  Variable copy{.type = outer->type,
+                .known = outer->known,
+                .exactClass = outer->exactClass,
+                .isCapture = true};
   // Known code that captures nothing needs no capture of its own.
   if (copy.type && (!copy.known || copy.known.bound))
     copy.value = capture(enclosing->read(*outer, at).value);
@@ -104,8 +110,11 @@ Value Body::staticsObject(StringAttr symbol, const Node &at) {
 Operand Body::read(const Variable &variable, const Node &at) {
   if (!variable.type)
     return {};
-  Operand result{.form = variable.known ? Operand::Code : Operand::Typed, .node = &at, .value = variable.value,
-                 .exactClass = variable.exactClass, .known = variable.known};
+  Operand result{.form = variable.known ? Operand::Code : Operand::Typed,
+                 .node = &at,
+                 .value = variable.value,
+                 .exactClass = variable.exactClass,
+                 .known = variable.known};
   if (variable.known && !variable.known.bound)
     result.value = {};
   else if (variable.home)
@@ -123,8 +132,9 @@ Operand Body::self(const Node &at) {
   if (const Variable *variable = findVariable("this", at))
     return read(*variable, at);
   error(ErrorCode::Name, at,
-        at.is(Kind::This) || at.is(Kind::Super) ? "there is no 'this' here"
-                                                : quote(at.text) + " belongs to an instance, and there is no 'this' here");
+        at.is(Kind::This) || at.is(Kind::Super)
+            ? "there is no 'this' here"
+            : quote(at.text) + " belongs to an instance, and there is no 'this' here");
   return {};
 }
 
@@ -137,7 +147,8 @@ bool Body::mayAccess(const Node &member, const Class *owner, const Node &at) {
 
 /// Null if there is no such field, and a place without a type after an error. An instance field is
 /// that of `object` or, without one, of `this`.
-std::optional<Body::Place> Body::findField(Class &owner, const Operand *object, const Node &node, bool writing) {
+std::optional<Body::Place> Body::findField(Class &owner, const Operand *object, const Node &node,
+                                           bool writing) {
   auto isUsable = [&](const Field &field, bool mayInitialize) {
     if (!writing || !field.node->has(ast::Final) || mayInitialize)
       return mayAccess(*field.node, field.owner, node);
@@ -193,14 +204,19 @@ Operand Body::name(const Node &node) {
   if (auto field = scope.owner ? findField(*scope.owner, nullptr, node, false) : std::nullopt)
     return load(*field, node);
   if (Type type = node.text == "String" ? Type() : program.findSimpleType(scope, node.text))
-    return {.form = Operand::TypeName, .node = &node, .exactClass = program.classOf(type), .namedType = type};
+    return {.form = Operand::TypeName,
+            .node = &node,
+            .exactClass = program.classOf(type),
+            .namedType = type};
   if (ClassDecl *decl = program.findClass(*scope.file, node.text))
     return {.form = Operand::TypeName, .node = &node, .exactClass = &program.rawClass(*decl)};
-  SmallVector<Candidate> found = scope.owner ? program.findMethods(*scope.owner, node.text) : SmallVector<Candidate>();
+  SmallVector<Candidate> found =
+      scope.owner ? program.findMethods(*scope.owner, node.text) : SmallVector<Candidate>();
   if (found.empty())
     found = program.findFunctions(*scope.file, node.text);
   if (!found.empty()) {
-    Operand recipe{.form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
+    Operand recipe{
+        .form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
     if (llvm::any_of(found, std::mem_fn(&Candidate::needsReceiver)) && findVariable("this", node))
       recipe.parts.push_back(self(node));
     return recipe;
@@ -208,7 +224,8 @@ Operand Body::name(const Node &node) {
 
   std::vector<std::string> choices = program.visibleNames(*scope.file, true);
   if (llvm::is_contained(choices, node.text))
-    return typeError(node, quote(node.text) + " is a transform, and takes a function in parentheses");
+    return typeError(node,
+                     quote(node.text) + " is a transform, and takes a function in parentheses");
   for (Body *body = this; body; body = body->enclosing)
     for (llvm::StringMap<Variable> *table : {&body->variables, body->session})
       if (table)
@@ -216,17 +233,20 @@ Operand Body::name(const Node &node) {
           choices.push_back(known.str());
   if (scope.owner)
     llvm::append_range(choices, program.memberNames(*scope.owner));
-  bool topLevel = func.getDisplay() != "the script" && !enclosing && llvm::any_of(scope.file->script, [&](const Node *statement) {
-    return statement->is(Kind::Local) && statement->text == node.text;
-  });
-  Diagnostic &diagnostic = program.unknownName(scope, node, "unknown name " + quote(node.text), choices);
+  bool topLevel = func.getDisplay() != "the script" && !enclosing &&
+                  llvm::any_of(scope.file->script, [&](const Node *statement) {
+                    return statement->is(Kind::Local) && statement->text == node.text;
+                  });
+  Diagnostic &diagnostic =
+      program.unknownName(scope, node, "unknown name " + quote(node.text), choices);
   if (topLevel)
     diagnostic.note("a function cannot see top-level variables; pass it as an argument");
   return {};
 }
 
 Operand Body::unknownMember(const Node &node, Class &owner, const Twine &of) {
-  program.unknownName(scope, node, of + " has no member " + quote(node.text), program.memberNames(owner));
+  program.unknownName(scope, node, of + " has no member " + quote(node.text),
+                      program.memberNames(owner));
   return {};
 }
 
@@ -242,7 +262,8 @@ Operand Body::member(Operand object, const Node &node) {
   if (owner && !object.value && owner->decl->file == &program.core) {
     if (auto constant = owner->node().text == "Math" ? mathConstant(node.text) : std::nullopt)
       return Operand::of(node, Number::real(*constant));
-    if (ClassDecl *inner = program.core.classes.lookup(std::string(owner->node().text) + "$" + std::string(node.text)))
+    if (ClassDecl *inner = program.core.classes.lookup(std::string(owner->node().text) + "$" +
+                                                       std::string(node.text)))
       return {.form = Operand::TypeName, .node = &node, .exactClass = &program.rawClass(*inner)};
   }
   if (auto field = owner ? findField(*owner, &object, node, false) : std::nullopt)
@@ -251,10 +272,12 @@ Operand Body::member(Operand object, const Node &node) {
   if (object.value && isa<ir::HandleType, ir::StringType>(type))
     owner = &program.coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String");
   if (owner && !program.findMethods(*owner, node.text).empty())
-    return typeError(node, quote(node.text) + " is a method", "call it with (), or refer to it with ::");
+    return typeError(node, quote(node.text) + " is a method",
+                     "call it with (), or refer to it with ::");
   if (owner)
     return unknownMember(node, *owner, ir::spell(type ? type : owner->type));
-  Diagnostic &diagnostic = error(ErrorCode::Name, node, ir::spell(type) + " has no member " + quote(node.text));
+  Diagnostic &diagnostic =
+      error(ErrorCode::Name, node, ir::spell(type) + " has no member " + quote(node.text));
   if (isa<ir::ArrayType>(type))
     diagnostic.note("an array's length is count()");
   return {};
@@ -266,7 +289,8 @@ std::optional<Body::Place> Body::place(const Node &node) {
     return item(node);
   if (const Variable *variable = node.is(Kind::Name) ? findVariable(node.text, node) : nullptr) {
     if (variable->isCapture)
-      typeError(node, "cannot assign to " + quote(node.text) + ", which the lambda captures by value");
+      typeError(node,
+                "cannot assign to " + quote(node.text) + ", which the lambda captures by value");
     else if (variable->isFinal)
       typeError(node, quote(node.text) + " is final");
     else if (variable->type)

@@ -8,7 +8,11 @@ namespace oblea::check {
 namespace {
 
 template <typename T> T compute(char op, T left, T right) {
-  return op == '+' ? left + right : op == '-' ? left - right : op == '*' ? left * right : op == '/' ? left / right : std::fmod(left, right);
+  return op == '+'   ? left + right
+         : op == '-' ? left - right
+         : op == '*' ? left * right
+         : op == '/' ? left / right
+                     : std::fmod(left, right);
 }
 
 Number wrapped(int64_t wide, int64_t narrow, bool isLong) {
@@ -17,7 +21,9 @@ Number wrapped(int64_t wide, int64_t narrow, bool isLong) {
 
 } // namespace
 
-Number Number::integer(int64_t value) { return wrapped(value, static_cast<int32_t>(value), !llvm::isInt<32>(value)); }
+Number Number::integer(int64_t value) {
+  return wrapped(value, static_cast<int32_t>(value), !llvm::isInt<32>(value));
+}
 
 Number Number::real(double value) {
   return {.isReal = true, .asFloat64 = value, .asFloat32 = static_cast<float>(value)};
@@ -83,15 +89,24 @@ std::optional<Number> fold(StringRef op, const Number &left, const Number &right
   }
   using rt::Opcode;
   auto opcode = llvm::StringSwitch<std::optional<Opcode>>(op)
-                    .Case("+", Opcode::Add).Case("-", Opcode::Sub).Case("*", Opcode::Mul)
-                    .Case("/", Opcode::Div).Case("%", Opcode::Rem).Case("&", Opcode::And)
-                    .Case("|", Opcode::Or).Case("^", Opcode::Xor).Case("<<", Opcode::ShiftLeft)
-                    .Case(">>", Opcode::ShiftRight).Default(std::nullopt);
+                    .Case("+", Opcode::Add)
+                    .Case("-", Opcode::Sub)
+                    .Case("*", Opcode::Mul)
+                    .Case("/", Opcode::Div)
+                    .Case("%", Opcode::Rem)
+                    .Case("&", Opcode::And)
+                    .Case("|", Opcode::Or)
+                    .Case("^", Opcode::Xor)
+                    .Case("<<", Opcode::ShiftLeft)
+                    .Case(">>", Opcode::ShiftRight)
+                    .Default(std::nullopt);
   bool isLong = left.isLong || right.isLong;
-  if (!opcode || ((op == "/" || op == "%") && (right.asInt64 == 0 || (!isLong && right.asInt32 == 0))))
+  if (!opcode ||
+      ((op == "/" || op == "%") && (right.asInt64 == 0 || (!isLong && right.asInt32 == 0))))
     return std::nullopt;
   return wrapped(rt::computeInteger(*opcode, rt::DType::Int64, left.asInt64, right.asInt64, 0),
-                 rt::computeInteger(*opcode, rt::DType::Int32, left.asInt32, right.asInt32, 0), isLong);
+                 rt::computeInteger(*opcode, rt::DType::Int32, left.asInt32, right.asInt32, 0),
+                 isLong);
 }
 
 } // namespace oblea::check

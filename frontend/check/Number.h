@@ -30,7 +30,8 @@ struct Literal {
   char suffix = 0;
 };
 
-/// Null if it is out of range. `negate` is part of the parse so that the lowest int64 can be written.
+/// Null if it is out of range. `negate` is part of the parse so that the lowest int64 can be
+/// written.
 std::optional<Literal> parseLiteral(const Node &node, bool negate);
 
 /// Null if the operator does not apply, or would fail.

@@ -46,7 +46,9 @@ struct Operand {
   static Operand of(const Node &node, Value value) {
     return {.form = value ? Typed : Error, .node = &node, .value = value};
   }
-  static Operand of(const Node &node, Number number) { return {.form = Literal, .node = &node, .number = number}; }
+  static Operand of(const Node &node, Number number) {
+    return {.form = Literal, .node = &node, .number = number};
+  }
 };
 
 } // namespace oblea::check

@@ -15,10 +15,10 @@ struct BinaryOperator {
 };
 
 constexpr BinaryOperator binaryOperators[] = {
-    {"+", MapKind::Add, "add"}, {"-", MapKind::Sub, "sub"},      {"*", MapKind::Mul, "mul"},
-    {"/", MapKind::Div, "div"}, {"%", MapKind::Rem, "rem"},      {"&", MapKind::And, "and"},
-    {"|", MapKind::Or, "or"},   {"^", MapKind::Xor, "xor"},      {"<<", MapKind::Shl, ""},
-    {">>", MapKind::Shr, ""},   {"<", MapKind::Lt, "lt"},        {"<=", MapKind::Le, "le"},
+    {"+", MapKind::Add, "add"},     {"-", MapKind::Sub, "sub"},      {"*", MapKind::Mul, "mul"},
+    {"/", MapKind::Div, "div"},     {"%", MapKind::Rem, "rem"},      {"&", MapKind::And, "and"},
+    {"|", MapKind::Or, "or"},       {"^", MapKind::Xor, "xor"},      {"<<", MapKind::Shl, ""},
+    {">>", MapKind::Shr, ""},       {"<", MapKind::Lt, "lt"},        {"<=", MapKind::Le, "le"},
     {">", MapKind::Lt, "gt", true}, {">=", MapKind::Le, "ge", true}, {"==", MapKind::Eq, "eq"},
     {"!=", MapKind::Ne, "ne"},
 };
@@ -57,7 +57,8 @@ Operand Body::unary(const Node &node, Type hint) {
   if (operand.form == Operand::Literal && (op == "-" || op == "+"))
     return Operand::of(node, op == "-" ? operand.number.negated() : operand.number);
   Value value = hint && conversionCost(operand, hint) >= 0 && operand.form == Operand::Choice
-                    ? convert(std::move(operand), hint) : force(std::move(operand));
+                    ? convert(std::move(operand), hint)
+                    : force(std::move(operand));
   if (!value)
     return {};
   Type type = value.getType();
@@ -69,11 +70,13 @@ Operand Body::unary(const Node &node, Type hint) {
   if (op == "+")
     return typed;
   if (op != "-")
-    return combine(node, "^", typed, Operand::of(node, constant(node, element, ir::fromSlot(element, -1))));
+    return combine(node, "^", typed,
+                   Operand::of(node, constant(node, element, ir::fromSlot(element, -1))));
   if (!tensor)
     return Operand::of(node, map(node, MapKind::Neg, type, value));
   std::vector<Operand> arguments = {typed};
-  auto match = resolveCall(node, program.findMethods(program.coreClass("Tensor"), "neg"), {}, arguments, {});
+  auto match =
+      resolveCall(node, program.findMethods(program.coreClass("Tensor"), "neg"), {}, arguments, {});
   return match ? emitCall(node, *match, std::move(arguments), nullptr) : Operand();
 }
 
@@ -108,8 +111,10 @@ Operand Body::shortCircuit(const Node &node, Operand left) {
   Operand choice{.form = Operand::Choice, .node = &node, .parts = std::vector<Operand>(2)};
   choice.parts[!isOr] = Operand::of(node, constant(node, boolean, builder.getBoolAttr(isOr)));
   choice.branch = emitWithRegions<ir::IfOp>(node, first);
-  choice.parts[isOr] = within(choice.branch->getRegion(isOr), [&] { return Operand::of(node, checkAs(node[1], boolean)); });
-  return choice.parts[isOr].failed() ? Operand() : Operand::of(node, buildChoice(std::move(choice), boolean));
+  choice.parts[isOr] = within(choice.branch->getRegion(isOr),
+                              [&] { return Operand::of(node, checkAs(node[1], boolean)); });
+  return choice.parts[isOr].failed() ? Operand()
+                                     : Operand::of(node, buildChoice(std::move(choice), boolean));
 }
 
 Operand Body::mismatch(const Node &node, StringRef op, const Operand &left, const Operand &right) {
@@ -120,9 +125,12 @@ Operand Body::mismatch(const Node &node, StringRef op, const Operand &left, cons
     return tensor ? tensor.getElement() : type;
   };
   std::string advice;
-  if (first && second && elementOf(first) != elementOf(second) && ir::isScalar(elementOf(first)) && ir::isScalar(elementOf(second)))
-    advice = "only integers widen by themselves; convert one side, as in (float32) x or t.cast<float32>()";
-  return typeError(node, quote(op) + " does not apply to " + describe(left) + " and " + describe(right), advice);
+  if (first && second && elementOf(first) != elementOf(second) && ir::isScalar(elementOf(first)) &&
+      ir::isScalar(elementOf(second)))
+    advice = "only integers widen by themselves; convert one side, as in (float32) x or "
+             "t.cast<float32>()";
+  return typeError(
+      node, quote(op) + " does not apply to " + describe(left) + " and " + describe(right), advice);
 }
 
 Operand Body::compareReferences(const Node &node, StringRef op, Operand left, Operand right) {
@@ -136,8 +144,12 @@ Operand Body::compareReferences(const Node &node, StringRef op, Operand left, Op
   if (!lhs || !rhs)
     return {};
   Type boolean = builder.getI1Type();
-  Value same = isa<ir::StringType>(type) ? builtin(node, "string.equals", boolean, {lhs, rhs}) : emit<ir::SameOp>(node, lhs, rhs);
-  return Operand::of(node, op == "==" ? same : map(node, MapKind::Xor, boolean, {same, constant(node, boolean, builder.getBoolAttr(true))}));
+  Value same = isa<ir::StringType>(type) ? builtin(node, "string.equals", boolean, {lhs, rhs})
+                                         : emit<ir::SameOp>(node, lhs, rhs);
+  return Operand::of(node, op == "=="
+                               ? same
+                               : map(node, MapKind::Xor, boolean,
+                                     {same, constant(node, boolean, builder.getBoolAttr(true))}));
 }
 
 Operand Body::combine(const Node &node, StringRef op, Operand left, Operand right, Type hint) {
@@ -146,34 +158,46 @@ Operand Body::combine(const Node &node, StringRef op, Operand left, Operand righ
   if (left.form == Operand::Literal && right.form == Operand::Literal)
     if (std::optional<Number> folded = fold(op, left.number, right.number))
       return Operand::of(node, *folded);
-  const BinaryOperator &entry = *llvm::find_if(binaryOperators, [&](const auto &known) { return known.spelling == op; });
+  const BinaryOperator &entry =
+      *llvm::find_if(binaryOperators, [&](const auto &known) { return known.spelling == op; });
   Type first = naturalType(left);
   Type second = naturalType(right);
-  auto either = [&]<typename T>(T) { return llvm::isa_and_present<T>(first) || llvm::isa_and_present<T>(second); };
+  auto either = [&]<typename T>(T) {
+    return llvm::isa_and_present<T>(first) || llvm::isa_and_present<T>(second);
+  };
   bool isEquality = entry.kind == MapKind::Eq || entry.kind == MapKind::Ne;
 
   if (op == "+" && either(ir::StringType())) {
     SmallVector<Value> parts = {printable(std::move(left)), printable(std::move(right))};
-    return Operand::of(node, parts[0] && parts[1] ? builtin(node, "string.concat", ir::StringType::get(&program.context), parts) : Value());
+    return Operand::of(
+        node, parts[0] && parts[1]
+                  ? builtin(node, "string.concat", ir::StringType::get(&program.context), parts)
+                  : Value());
   }
   if (either(ir::HandleType()) && left.form != Operand::Null && right.form != Operand::Null) {
     if (isEquality)
       return typeError(node, quote(op) + " does not apply to tensors",
-                       "use Tensor." + entry.method.str() + "(a, b) to compare the elements, and all() or any() on the result");
+                       "use Tensor." + entry.method.str() +
+                           "(a, b) to compare the elements, and all() or any() on the result");
     std::vector<Operand> arguments = {std::move(left), std::move(right)};
     std::string problem;
-    auto match = resolveCall(node, program.findMethods(program.coreClass("Tensor"), entry.method), {}, arguments, {}, &problem);
-    return match ? emitCall(node, *match, std::move(arguments), nullptr) : mismatch(node, op, arguments[0], arguments[1]);
+    auto match = resolveCall(node, program.findMethods(program.coreClass("Tensor"), entry.method),
+                             {}, arguments, {}, &problem);
+    return match ? emitCall(node, *match, std::move(arguments), nullptr)
+                 : mismatch(node, op, arguments[0], arguments[1]);
   }
   if (!first || !second || !ir::isScalar(first) || !ir::isScalar(second))
-    return isEquality ? compareReferences(node, op, std::move(left), std::move(right)) : mismatch(node, op, left, right);
+    return isEquality ? compareReferences(node, op, std::move(left), std::move(right))
+                      : mismatch(node, op, left, right);
 
   Type type = commonType({left, right});
   bool bothOpen = left.form != Operand::Typed && right.form != Operand::Typed;
-  if (bothOpen && isNumber(hint) && isFloat(hint) == isFloat(type) && conversionCost(left, hint) >= 0 && conversionCost(right, hint) >= 0)
+  if (bothOpen && isNumber(hint) && isFloat(hint) == isFloat(type) &&
+      conversionCost(left, hint) >= 0 && conversionCost(right, hint) >= 0)
     type = hint;
   // As in Java, a shift has the type of what is shifted.
-  if ((entry.kind == MapKind::Shl || entry.kind == MapKind::Shr) && isInteger(first) && isInteger(second)) {
+  if ((entry.kind == MapKind::Shl || entry.kind == MapKind::Shr) && isInteger(first) &&
+      isInteger(second)) {
     type = left.form == Operand::Literal && hint && hint.isInteger(64) ? hint : first;
     right = Operand::of(node, map(node, MapKind::Cast, type, force(std::move(right))));
   }
@@ -184,7 +208,8 @@ Operand Body::combine(const Node &node, StringRef op, Operand left, Operand righ
     return {};
   if (entry.swapsOperands)
     std::swap(inputs[0], inputs[1]);
-  return Operand::of(node, map(node, entry.kind, ir::isComparison(entry.kind) ? builder.getI1Type() : type, inputs));
+  return Operand::of(node, map(node, entry.kind,
+                               ir::isComparison(entry.kind) ? builder.getI1Type() : type, inputs));
 }
 
 } // namespace oblea::check

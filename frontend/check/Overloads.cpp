@@ -8,9 +8,11 @@ class Matcher {
 public:
   /// For a constructor of a class whose type arguments are left out, those are inferred.
   Matcher(Body &body, const Node &at, const Candidate &decl, std::vector<Operand> &arguments)
-      : body(body), program(body.program), at(at), decl(decl), arguments(arguments), params(decl.node->params()),
-        typeParams(decl.node->has(ast::Constructor) && decl.owner == decl.owner->decl->raw ? decl.owner->node().typeParams()
-                                                                                          : decl.node->typeParams()),
+      : body(body), program(body.program), at(at), decl(decl), arguments(arguments),
+        params(decl.node->params()),
+        typeParams(decl.node->has(ast::Constructor) && decl.owner == decl.owner->decl->raw
+                       ? decl.owner->node().typeParams()
+                       : decl.node->typeParams()),
         inferred(typeParams.size()) {}
 
   std::optional<Match> run(ArrayRef<Type> typeArgs, Type hint) {
@@ -46,7 +48,9 @@ private:
   std::string name() const { return quote(decl.node->text); }
   const Node &paramAt(size_t index) const { return params[std::min(index, params.size() - 1)]; }
   /// The library's `Any`, `Reference` and `Operand<E>` stand for several types.
-  bool isLoose(const Node &type, StringRef which) const { return decl.file->isLibrary && type.text == std::string_view(which); }
+  bool isLoose(const Node &type, StringRef which) const {
+    return decl.file->isLibrary && type.text == std::string_view(which);
+  }
 
   bool refuse(const Twine &why) {
     problem = why.str();
@@ -60,10 +64,12 @@ private:
     while (least > 0 && params[least - 1][1])
       --least;
     if (arguments.size() < least || (arguments.size() > most && !variadic))
-      return refuse(name() + " takes " + (least < most ? Twine(least) + " to " : Twine()) + Twine(most) +
-                    (most == 1 ? " argument" : " arguments") + ", not " + Twine(arguments.size()));
+      return refuse(name() + " takes " + (least < most ? Twine(least) + " to " : Twine()) +
+                    Twine(most) + (most == 1 ? " argument" : " arguments") + ", not " +
+                    Twine(arguments.size()));
     if (typeArgs > typeParams.size())
-      return refuse(name() + " takes " + Twine(typeParams.size()) + " type arguments, not " + Twine(typeArgs));
+      return refuse(name() + " takes " + Twine(typeParams.size()) + " type arguments, not " +
+                    Twine(typeArgs));
     return true;
   }
 
@@ -97,7 +103,8 @@ private:
   }
 
   bool mentions(const Node &type, size_t index) const {
-    return typeParamNamed(type) == index || llvm::any_of(type, [&](const Node &part) { return mentions(part, index); });
+    return typeParamNamed(type) == index ||
+           llvm::any_of(type, [&](const Node &part) { return mentions(part, index); });
   }
 
   /// Binds the type parameters in `pattern` that are still free.
@@ -110,9 +117,11 @@ private:
     SmallVector<Type> parts;
     if (auto array = dyn_cast<ir::ArrayType>(type); array && pattern.is(Kind::ArrayType)) {
       parts = {array.getItem()};
-    } else if (auto tensor = dyn_cast<ir::HandleType>(type); tensor && (pattern.text == "Tensor" || isLoose(pattern, "Operand"))) {
+    } else if (auto tensor = dyn_cast<ir::HandleType>(type);
+               tensor && (pattern.text == "Tensor" || isLoose(pattern, "Operand"))) {
       parts = {tensor.getElement()};
-    } else if (auto function = dyn_cast<FunctionType>(type); function && pattern.is(Kind::FunctionType)) {
+    } else if (auto function = dyn_cast<FunctionType>(type);
+               function && pattern.is(Kind::FunctionType)) {
       parts.append(function.getInputs().begin(), function.getInputs().end());
       parts.push_back(program.resultOf(function));
     } else if (Class *object = program.classOf(type)) {
@@ -136,11 +145,14 @@ private:
       for (Operand &item : operand.parts)
         gather(pattern[0], item);
     } else if (Type type = body.naturalType(operand)) {
-      isLoose(pattern, "Operand") && ir::isScalar(type) ? gather(pattern[0], operand) : unify(pattern, type);
+      isLoose(pattern, "Operand") && ir::isScalar(type) ? gather(pattern[0], operand)
+                                                        : unify(pattern, type);
     }
   }
 
-  bool isAllowed(size_t index, Type type) { return !program.violatedBound(program.scopeOf(decl), typeParams[index], type); }
+  bool isAllowed(size_t index, Type type) {
+    return !program.violatedBound(program.scopeOf(decl), typeParams[index], type);
+  }
 
   void takeFromContext(Type hint) {
     if (!hint || !decl.node->resultType())
@@ -152,7 +164,9 @@ private:
         continue;
       // The library's trailing result types convert, which the user must ask for in so many words.
       bool converts = decl.file->isLibrary && i > 0 && !typeParams[i][1] && loose[i].empty();
-      bool fits = llvm::all_of(loose[i], [&](const Operand &operand) { return body.conversionCost(operand, inferred[i]) >= 0; });
+      bool fits = llvm::all_of(loose[i], [&](const Operand &operand) {
+        return body.conversionCost(operand, inferred[i]) >= 0;
+      });
       if (converts || !fits || !isAllowed(i, inferred[i]))
         inferred[i] = {};
     }
@@ -160,13 +174,16 @@ private:
 
   void settleLoose(bool withLiterals) {
     for (size_t i = 0; i < inferred.size(); ++i) {
-      auto isTyped = [](const Operand &operand) { return operand.form == Operand::Typed || operand.form == Operand::Code; };
+      auto isTyped = [](const Operand &operand) {
+        return operand.form == Operand::Typed || operand.form == Operand::Code;
+      };
       if (inferred[i] || loose[i].empty() || (!withLiterals && llvm::none_of(loose[i], isTyped)))
         continue;
       inferred[i] = body.commonType(loose[i]);
       if (!inferred[i])
         inferred[i] = body.naturalType(loose[i].front());
-      if (inferred[i] && llvm::none_of(loose[i], isTyped) && !isAllowed(i, inferred[i]) && isInteger(inferred[i]))
+      if (inferred[i] && llvm::none_of(loose[i], isTyped) && !isAllowed(i, inferred[i]) &&
+          isInteger(inferred[i]))
         inferred[i] = program.types.getF64Type();
     }
   }
@@ -175,13 +192,17 @@ private:
   void learnFromFunctions() {
     for (auto [param, argument] : llvm::zip(params, arguments)) {
       const Node &pattern = param[0];
-      if (argument.form != Operand::Recipe || !pattern.is(Kind::FunctionType) || isDetermined(pattern))
+      if (argument.form != Operand::Recipe || !pattern.is(Kind::FunctionType) ||
+          isDetermined(pattern))
         continue;
       ArrayRef<Node> inputs(pattern.begin(), pattern.size() - 1);
       Expectation expected;
       if (llvm::all_of(inputs, [&](const Node &input) { return isDetermined(input); }))
-        expected.params = llvm::map_to_vector(inputs, [&](const Node &input) { return program.resolveType(scopeWithBindings(), input); });
-      if (expected.params ? llvm::is_contained(*expected.params, Type()) : body.needsContext(argument))
+        expected.params = llvm::map_to_vector(inputs, [&](const Node &input) {
+          return program.resolveType(scopeWithBindings(), input);
+        });
+      if (expected.params ? llvm::is_contained(*expected.params, Type())
+                          : body.needsContext(argument))
         continue;
       argument = body.cook(std::move(argument), expected);
       if (!argument.failed())
@@ -222,15 +243,17 @@ private:
       if (!mentions(param[0], index) || !body.naturalType(argument))
         continue;
       culprit = &argument;
-      return refuse(name() + " expects " + writtenType(param[0]) + " here, but found " + body.describe(argument));
+      return refuse(name() + " expects " + writtenType(param[0]) + " here, but found " +
+                    body.describe(argument));
     }
-    return refuse("cannot infer " + quote(typeParams[index].text) + " for " + name() + "; write it, as in " +
-                  StringRef(decl.node->text) + "<float32>(...)");
+    return refuse("cannot infer " + quote(typeParams[index].text) + " for " + name() +
+                  "; write it, as in " + StringRef(decl.node->text) + "<float32>(...)");
   }
 
   /// Each `@Vmap` turns the parameters into arrays.
   size_t vectorizations() const {
-    return llvm::count_if(decl.node->annotations(), [](const Node &annotation) { return annotation.text == "Vmap"; });
+    return llvm::count_if(decl.node->annotations(),
+                          [](const Node &annotation) { return annotation.text == "Vmap"; });
   }
 
   Type asCallersSeeIt(Type declared) const {
@@ -254,7 +277,8 @@ private:
     const Operand &argument = arguments[index];
     const Node &written = paramAt(index)[0];
     Type given = body.naturalType(argument);
-    if (isLoose(written, "Any") || (isLoose(written, "Reference") && given && ir::isReference(given)))
+    if (isLoose(written, "Any") ||
+        (isLoose(written, "Reference") && given && ir::isReference(given)))
       return true;
     if (!type && !isLoose(written, "Reference"))
       return false;
@@ -264,7 +288,8 @@ private:
       return true;
     culprit = &argument;
     wanted = type;
-    return refuse(name() + " expects " + (type ? ir::spell(type) : "an object or an array") + " here, but found " + body.describe(argument));
+    return refuse(name() + " expects " + (type ? ir::spell(type) : "an object or an array") +
+                  " here, but found " + body.describe(argument));
   }
 
   Body &body;
@@ -278,8 +303,9 @@ private:
   std::vector<std::vector<Operand>> loose;
 };
 
-std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candidates, ArrayRef<Type> typeArgs,
-                                       std::vector<Operand> &arguments, Type hint, std::string *problem) {
+std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candidates,
+                                       ArrayRef<Type> typeArgs, std::vector<Operand> &arguments,
+                                       Type hint, std::string *problem) {
   std::optional<Match> best;
   std::optional<Matcher> nearest;
   const Node *rival = nullptr;
@@ -303,7 +329,8 @@ std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candi
     }
   }
   if (best && rival) {
-    typeError(at, "this call fits both " + writtenSignature(*best->decl.node) + " and " + writtenSignature(*rival));
+    typeError(at, "this call fits both " + writtenSignature(*best->decl.node) + " and " +
+                      writtenSignature(*rival));
     return std::nullopt;
   }
   if (best || !nearest || nearest->problem.empty())
@@ -312,7 +339,8 @@ std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candi
     *problem = nearest->problem;
     return std::nullopt;
   }
-  Diagnostic &diagnostic = error(ErrorCode::Type, nearest->culprit ? *nearest->culprit->node : at, nearest->problem);
+  Diagnostic &diagnostic =
+      error(ErrorCode::Type, nearest->culprit ? *nearest->culprit->node : at, nearest->problem);
   if (nearest->wanted)
     explainMismatch(diagnostic, *nearest->culprit, nearest->wanted);
   llvm::SmallSetVector<StringAttr, 4> signatures;

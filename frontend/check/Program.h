@@ -69,14 +69,16 @@ public:
 
   Class &rawClass(ClassDecl &decl);
   Class &coreClass(StringRef name) { return rawClass(*core.classes.lookup(name)); }
-  Class *instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from, const Node &at);
+  Class *instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from,
+                          const Node &at);
   /// Finds the ancestors and the fields.
   Class &resolve(Class &self);
   /// Also instantiates the virtual methods, and emits the class.
   Class &realize(Class &self);
   ir::ClassOp staticsOf(Class &self);
   StringAttr defaultConstructor(Class &self);
-  ir::ClassOp addClass(StringAttr symbol, ArrayRef<std::pair<StringRef, Type>> fields, Location location);
+  ir::ClassOp addClass(StringAttr symbol, ArrayRef<std::pair<StringRef, Type>> fields,
+                       Location location);
   /// Its own first, then inherited ones.
   SmallVector<Candidate> findMethods(Class &self, StringRef name);
   std::vector<std::string> memberNames(Class &self);

@@ -13,7 +13,8 @@ bool isExpression(const Node &node) { return node.kind >= Kind::Integer; }
 
 Body::Body(Program &program, Scope scope, ir::FuncOp func, Body *enclosing)
     : program(program), scope(std::move(scope)), func(func), enclosing(enclosing),
-      builder(mlir::OpBuilder::atBlockEnd(func.getBody())), resultType(program.resultOf(func.getType())) {}
+      builder(mlir::OpBuilder::atBlockEnd(func.getBody())),
+      resultType(program.resultOf(func.getType())) {}
 
 void Body::emitFunction(const Function &function) {
   const Node &node = *function.decl.node;
@@ -25,10 +26,13 @@ void Body::emitFunction(const Function &function) {
   findAssignments(node.body());
   if (function.decl.needsReceiver())
     declare(node, "this", arguments[0].getType(), arguments[0], nullptr, true);
-  for (auto [param, argument] : llvm::zip(node.params(), arguments.take_back(node.params().size()))) {
+  for (auto [param, argument] :
+       llvm::zip(node.params(), arguments.take_back(node.params().size()))) {
     Value value = argument;
-    if (function.decl.file->isLibrary && param[0].text == "Operand" && ir::isScalar(value.getType()))
-      value = builtin(param, "prim.tensor", ir::HandleType::get(&program.context, value.getType()), value);
+    if (function.decl.file->isLibrary && param[0].text == "Operand" &&
+        ir::isScalar(value.getType()))
+      value = builtin(param, "prim.tensor", ir::HandleType::get(&program.context, value.getType()),
+                      value);
     declare(param, param.text, value.getType(), value, nullptr, true);
   }
 
@@ -46,7 +50,8 @@ void Body::emitFunction(const Function &function) {
 
 void Body::finishBody(const Node &declaration, bool reachesEnd) {
   if (reachesEnd && !isVoid(resultType))
-    error(ErrorCode::Type, declaration, "this function can reach its end without returning " + ir::spell(resultType));
+    error(ErrorCode::Type, declaration,
+          "this function can reach its end without returning " + ir::spell(resultType));
 }
 
 void Body::constructorPrologue(const Node &at, const Node *first) {
@@ -78,7 +83,8 @@ void Body::emitDefaultConstructor() { constructorPrologue(scope.owner->node(), n
 
 void Body::emitStaticFields() {
   Class &owner = *scope.owner;
-  initializeFields(owner.staticFields, staticsObject(owner.staticsOp.getSymNameAttr(), owner.node()));
+  initializeFields(owner.staticFields,
+                   staticsObject(owner.staticsOp.getSymNameAttr(), owner.node()));
 }
 
 void Body::emitScript(ArrayRef<const Node *> statements, llvm::StringMap<Variable> *persistent) {
@@ -91,7 +97,8 @@ void Body::emitScript(ArrayRef<const Node *> statements, llvm::StringMap<Variabl
       (*session)[name].exactClass = nullptr;
     }
   for (const Node *node : statements) {
-    if (session && node == statements.back() && isExpression(*node) && !node->is(Kind::Assign) && !node->is(Kind::Step))
+    if (session && node == statements.back() && isExpression(*node) && !node->is(Kind::Assign) &&
+        !node->is(Kind::Step))
       show(check(*node));
     else
       statement(*node);
@@ -112,7 +119,8 @@ void Body::show(Operand result) {
   if (isa<ir::HandleType>(value.getType()))
     parts.push_back(builtin(at, "tensor.describeShape", string, value));
   if (!llvm::is_contained(parts, Value()))
-    builtin(at, "stdout.println", builder.getNoneType(), builtin(at, "string.concat", string, parts));
+    builtin(at, "stdout.println", builder.getNoneType(),
+            builtin(at, "string.concat", string, parts));
 }
 
 Type Body::emitForType(const Node &expression, llvm::StringMap<Variable> &persistent) {
@@ -155,7 +163,9 @@ bool Body::statement(const Node &node) {
     return inRegion(emitWithRegions<ir::ScopeOp>(node).getRegion(), node);
   case Kind::If: {
     Value condition = checkAs(node[0], builder.getI1Type());
-    auto branch = emitWithRegions<ir::IfOp>(node[0], condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+    auto branch = emitWithRegions<ir::IfOp>(
+        node[0],
+        condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
     bool thenEnds = inRegion(branch.getThenRegion(), node[1]);
     return inRegion(branch.getElseRegion(), node[2]) || thenEnds;
   }
@@ -197,7 +207,9 @@ bool Body::loop(const Node &node) {
   auto op = emitWithRegions<ir::LoopOp>(test ? test : node, node.has(ast::BodyFirst));
   within(op.getTest(), [&] {
     Value condition = test ? checkAs(test, builder.getI1Type()) : Value();
-    emit<ir::ConditionOp>(node, condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+    emit<ir::ConditionOp>(
+        node,
+        condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
   });
   loops.emplace_back();
   bool bodyEnds = inRegion(op.getAction(), node[3]);
@@ -211,8 +223,9 @@ void Body::forEach(const Node &node) {
   bool inferred = node[0].text == "var";
   Type type = inferred ? Type() : program.resolveType(scope, node[0]);
   Operand source = check(node[1]);
-  Value array = source.form == Operand::List && type ? convert(source, ir::ArrayType::get(&program.context, type))
-                                                     : force(source);
+  Value array = source.form == Operand::List && type
+                    ? convert(source, ir::ArrayType::get(&program.context, type))
+                    : force(source);
   auto arrayType = array ? dyn_cast<ir::ArrayType>(array.getType()) : nullptr;
   if (array && !arrayType)
     typeError(node[1], "a for loop runs over an array, not " + ir::spell(array.getType()));
@@ -222,11 +235,18 @@ void Body::forEach(const Node &node) {
   Value count = arrayType ? emit<ir::CountOp>(node[1], array) : integer(node, 0);
   auto op = emitWithRegions<ir::LoopOp>(node[1], false);
   auto current = [&] { return emit<ir::ReadOp>(node, position); };
-  within(op.getTest(), [&] { emit<ir::ConditionOp>(node, map(node, ir::MapKind::Lt, builder.getI1Type(), {current(), count})); });
-  within(op.getStep(), [&] { emit<ir::WriteOp>(node, position, map(node, ir::MapKind::Add, index, {current(), integer(node, 1)})); });
+  within(op.getTest(), [&] {
+    emit<ir::ConditionOp>(node,
+                          map(node, ir::MapKind::Lt, builder.getI1Type(), {current(), count}));
+  });
+  within(op.getStep(), [&] {
+    emit<ir::WriteOp>(node, position,
+                      map(node, ir::MapKind::Add, index, {current(), integer(node, 1)}));
+  });
   Block block(*this, Node{.range = node[2].is(Kind::Block) ? node[2].range : blockRange});
   within(op.getAction(), [&] {
-    Operand item = Operand::of(node, arrayType ? emit<ir::ItemOp>(node, array, current()) : Value());
+    Operand item =
+        Operand::of(node, arrayType ? emit<ir::ItemOp>(node, array, current()) : Value());
     Value value = inferred ? item.value : convert(item, type);
     declare(node, node.text, value ? value.getType() : type, value, nullptr, false);
   });
@@ -250,7 +270,8 @@ void Body::local(const Node &node) {
 }
 
 void Body::returnStatement(const Node &node) {
-  emitReturn(node, node[0] ? check(node[0], resultType) : Operand{.form = Operand::Void, .node = &node});
+  emitReturn(node,
+             node[0] ? check(node[0], resultType) : Operand{.form = Operand::Void, .node = &node});
 }
 
 void Body::emitReturn(const Node &at, Operand value) {
@@ -268,9 +289,8 @@ void Body::emitReturn(const Node &at, Operand value) {
 }
 
 void Body::assertion(const Node &node) {
-  failUnless(node, checkAs(node[0], builder.getI1Type()), "ASSERT", [&] {
-    return node[1] ? printable(check(node[1])) : text(node, "assertion failed");
-  });
+  failUnless(node, checkAs(node[0], builder.getI1Type()), "ASSERT",
+             [&] { return node[1] ? printable(check(node[1])) : text(node, "assertion failed"); });
 }
 
 } // namespace oblea::check

@@ -16,8 +16,8 @@ bool canHaveGradient(Type type) {
 
 } // namespace
 
-std::optional<TransformRequest> Program::findTransform(const Scope &scope, const Node &at, StringRef name,
-                                                       const Node &typeArgs) {
+std::optional<TransformRequest> Program::findTransform(const Scope &scope, const Node &at,
+                                                       StringRef name, const Node &typeArgs) {
   auto kind = llvm::StringSwitch<std::optional<TransformKind>>(name)
                   .Case("Fuse", TransformKind::Fuse)
                   .Case("Jit", TransformKind::Jit)
@@ -33,13 +33,15 @@ std::optional<TransformRequest> Program::findTransform(const Scope &scope, const
   if (*kind != TransformKind::Grad && *kind != TransformKind::GradAll)
     error(scope, ErrorCode::Type, typeArgs[0], quote(name) + " takes no type arguments");
   else if (typeArgs.size() > 1 || !typeArgs[0].is(Kind::Integer))
-    error(scope, ErrorCode::Type, typeArgs[0], quote(name) + " takes one number here, as in " + name + "<1>");
+    error(scope, ErrorCode::Type, typeArgs[0],
+          quote(name) + " takes one number here, as in " + name + "<1>");
   else if (StringRef(typeArgs[0].text).getAsInteger(10, request.operand) || request.operand < 0)
     request.operand = std::numeric_limits<int64_t>::max();
   return request;
 }
 
-Type Program::gradientResult(const Scope &scope, const TransformRequest &request, FunctionType target) {
+Type Program::gradientResult(const Scope &scope, const TransformRequest &request,
+                             FunctionType target) {
   auto refuse = [&](const Twine &message, StringRef advice = "") {
     Diagnostic &diagnostic = error(scope, ErrorCode::UnsupportedBody, *request.node, message);
     if (!advice.empty())
@@ -53,27 +55,35 @@ Type Program::gradientResult(const Scope &scope, const TransformRequest &request
   if (object && object->decl == &pair) {
     value = resolve(*object).fields[1].type;
     if (!isFloat(value))
-      return refuse("this function's gradient is " + ir::spell(value) + ", but Grad needs a float scalar",
-                    "differentiate a function that reduces it, such as (x, v) -> Tensor.dot(g(x).grads, v)");
-  } else if (!isFloat(object && !resolve(*object).fields.empty() ? object->fields[0].type : value)) {
+      return refuse(
+          "this function's gradient is " + ir::spell(value) + ", but Grad needs a float scalar",
+          "differentiate a function that reduces it, such as (x, v) -> Tensor.dot(g(x).grads, v)");
+  } else if (!isFloat(object && !resolve(*object).fields.empty() ? object->fields[0].type
+                                                                 : value)) {
     return refuse("Grad needs a function with a float scalar result, not " + ir::spell(value),
                   isa<ir::HandleType>(value) ? "reduce the result, with sum() or mean()" : "");
   }
 
   ArrayRef<Type> params = target.getInputs();
   bool all = request.kind == TransformKind::GradAll;
-  int64_t last = !all ? std::max<int64_t>(request.operand, 0) : request.operand < 0 ? std::ssize(params) - 1 : request.operand - 1;
+  int64_t last = !all                  ? std::max<int64_t>(request.operand, 0)
+                 : request.operand < 0 ? std::ssize(params) - 1
+                                       : request.operand - 1;
   if (last < 0 || last >= std::ssize(params))
-    return refuse("the function has " + Twine(params.size()) + (params.size() == 1 ? " parameter" : " parameters") +
-                  (all ? ", and GradAll takes from 1 to that many" : ", and Grad counts them from 0"));
+    return refuse(
+        "the function has " + Twine(params.size()) +
+        (params.size() == 1 ? " parameter" : " parameters") +
+        (all ? ", and GradAll takes from 1 to that many" : ", and Grad counts them from 0"));
   Type gradient = params[last];
   if (all && !llvm::all_equal(params.take_front(last + 1)))
-    return refuse("GradAll needs parameters of one type",
-                  "GradAll<K> takes only the first K, and Grad takes an object or array of any tensors");
+    return refuse(
+        "GradAll needs parameters of one type",
+        "GradAll<K> takes only the first K, and Grad takes an object or array of any tensors");
   if (!canHaveGradient(gradient))
     return refuse("a parameter of type " + ir::spell(gradient) + " has no gradient",
                   all ? "" : "Grad<N> picks parameter N");
-  Class *result = instantiateClass(pair, {value, all ? ir::ArrayType::get(&context, gradient) : gradient}, scope, *request.node);
+  Class *result = instantiateClass(
+      pair, {value, all ? ir::ArrayType::get(&context, gradient) : gradient}, scope, *request.node);
   return result ? result->type : Type();
 }
 
@@ -88,7 +98,8 @@ Known Program::applyTransform(const Scope &scope, const TransformRequest &reques
       operand = visible.getNumInputs();
   } else if (request.kind == TransformKind::Vmap) {
     if (visible.getNumInputs() == 0 || isVoid(result)) {
-      error(scope, ErrorCode::UnsupportedBody, *request.node, "Vmap needs a function with a parameter and a result");
+      error(scope, ErrorCode::UnsupportedBody, *request.node,
+            "Vmap needs a function with a parameter and a result");
       return {};
     }
     for (Type &input : llvm::drop_begin(inputs, target.bound))
@@ -98,9 +109,11 @@ Known Program::applyTransform(const Scope &scope, const TransformRequest &reques
   if (!result)
     return {};
   mlir::OpBuilder builder(&context);
-  StringAttr symbol = freshSymbol(target.symbol.strref() + "." + ir::stringifyTransformKind(request.kind));
-  symbols.insert(ir::TransformOp::create(builder, locate(*request.node), symbol.strref(), functionType(inputs, result),
-                                         request.kind, target.symbol.strref(), target.bound, operand));
+  StringAttr symbol =
+      freshSymbol(target.symbol.strref() + "." + ir::stringifyTransformKind(request.kind));
+  symbols.insert(ir::TransformOp::create(builder, locate(*request.node), symbol.strref(),
+                                         functionType(inputs, result), request.kind,
+                                         target.symbol.strref(), target.bound, operand));
   return {symbol, target.bound};
 }
 

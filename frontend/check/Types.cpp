@@ -30,7 +30,8 @@ std::string writtenType(const Node &type) {
 
 std::string writtenSignature(const Node &method) {
   auto typeOf = [](const Node &param) { return writtenType(param[0]); };
-  return std::string(method.text) + "(" + llvm::join(llvm::map_to_vector(method.params(), typeOf), ", ") + ")";
+  return std::string(method.text) + "(" +
+         llvm::join(llvm::map_to_vector(method.params(), typeOf), ", ") + ")";
 }
 
 Type Program::findSimpleType(const Scope &scope, StringRef name) {
@@ -54,7 +55,8 @@ Type Program::resolveType(const Scope &scope, const Node &node, bool allowVoid) 
     return fail("expected a type, not a number");
   SmallVector<Type> parts;
   for (const Node &part : node)
-    parts.push_back(resolveType(scope, part, node.is(Kind::FunctionType) && &part + 1 == node.end()));
+    parts.push_back(
+        resolveType(scope, part, node.is(Kind::FunctionType) && &part + 1 == node.end()));
   if (llvm::is_contained(parts, Type()))
     return {};
   if (node.is(Kind::ArrayType))
@@ -79,8 +81,9 @@ Type Program::resolveType(const Scope &scope, const Node &node, bool allowVoid) 
   if (node.text == "var")
     return fail("only a local variable with an initializer can be 'var'");
   StringRef ours = ourSpelling(node.text);
-  Diagnostic &diagnostic = unknownName(scope, node, "unknown type " + quote(node.text),
-                                       ours.empty() ? visibleNames(*scope.file, false) : std::vector<std::string>());
+  Diagnostic &diagnostic =
+      unknownName(scope, node, "unknown type " + quote(node.text),
+                  ours.empty() ? visibleNames(*scope.file, false) : std::vector<std::string>());
   if (!ours.empty())
     diagnostic.note("did you mean " + quote(ours) + "?");
   return {};
@@ -107,7 +110,8 @@ int Program::distance(Type from, Type to) {
   if (!source)
     return -1;
   const auto *found = llvm::find(resolve(*source).ancestors, classOf(to));
-  return found == source->ancestors.end() ? -1 : static_cast<int>(found - source->ancestors.begin());
+  return found == source->ancestors.end() ? -1
+                                          : static_cast<int>(found - source->ancestors.begin());
 }
 
 Type Program::commonType(Type left, Type right) {
@@ -122,11 +126,14 @@ Type Program::commonType(Type left, Type right) {
   return {};
 }
 
-std::optional<std::string> Program::violatedBound(const Scope &scope, const Node &param, Type type) {
+std::optional<std::string> Program::violatedBound(const Scope &scope, const Node &param,
+                                                  Type type) {
   const Node &bound = param[0];
   if (!bound)
     return std::nullopt;
-  auto unless = [](bool met, StringRef wanted) { return met ? std::nullopt : std::optional(wanted.str()); };
+  auto unless = [](bool met, StringRef wanted) {
+    return met ? std::nullopt : std::optional(wanted.str());
+  };
   if (bound.text == "Float")
     return unless(isFloat(type), "a float type");
   if (bound.text == "Integer")
@@ -138,7 +145,8 @@ std::optional<std::string> Program::violatedBound(const Scope &scope, const Node
   if (bound.text == "Element")
     return unless(ir::isScalar(type), "a scalar type");
   if (bound.text == "Parsable")
-    return unless(type.isInteger() || type.isF32() || type.isF64(), "an integer type, boolean, float32 or float64");
+    return unless(type.isInteger() || type.isF32() || type.isF64(),
+                  "an integer type, boolean, float32 or float64");
   Type wanted = resolveType(scope, bound);
   return unless(!wanted || distance(type, wanted) >= 0, "a kind of " + std::string(bound.text));
 }

@@ -121,7 +121,9 @@ struct Node {
     return nullptr;
   }
 
-  rt::Site site() const { return {file, "", range.line, range.column, range.endLine, range.endColumn}; }
+  rt::Site site() const {
+    return {file, "", range.line, range.column, range.endLine, range.endColumn};
+  }
 };
 
 /// A parsed file, which owns its nodes.

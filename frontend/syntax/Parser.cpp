@@ -43,7 +43,9 @@ public:
   StatementRecovery(const std::string &file, Diagnostics &errors) : file(file), errors(errors) {}
 
   void sync(antlr4::Parser *) override {}
-  Token *recoverInline(antlr4::Parser *parser) override { throw antlr4::InputMismatchException(parser); }
+  Token *recoverInline(antlr4::Parser *parser) override {
+    throw antlr4::InputMismatchException(parser);
+  }
 
   void reportError(antlr4::Parser *parser, const antlr4::RecognitionException &error) override {
     if (std::exchange(unwinding, true))
@@ -83,7 +85,8 @@ private:
     size_t index = culprit->getTokenIndex();
     Token *previous = index ? parser->getTokenStream()->get(index - 1) : culprit;
     bool atEnd = culprit->getType() == Token::EOF;
-    std::string found = atEnd ? "the end of the input" : "'" + culprit->getText().substr(0, 40) + "'";
+    std::string found =
+        atEnd ? "the end of the input" : "'" + culprit->getText().substr(0, 40) + "'";
     size_t type = previous->getType();
     bool endsValue = type == ObleaParser::Name || type == ObleaParser::Integer ||
                      type == ObleaParser::Real || type == ObleaParser::String ||
@@ -91,17 +94,18 @@ private:
     bool onNextLine = atEnd || previous->getLine() < culprit->getLine();
     if (expected.empty() && endsValue && onNextLine && openParentheses(parser) == 0)
       expected = "';'";
-    if (expected.empty() && !endsValue && previous != culprit && bracketStep(previous->getText()) >= 0 &&
-        previous->getText() != ";" && previous->getText() != "{")
+    if (expected.empty() && !endsValue && previous != culprit &&
+        bracketStep(previous->getText()) >= 0 && previous->getText() != ";" &&
+        previous->getText() != "{")
       found += " after '" + previous->getText() + "'";
     // What is missing belongs right after the token before, which may be lines away.
     Range range = rangeOf(onNextLine && (atEnd || !expected.empty()) ? previous : culprit);
     if (onNextLine && (atEnd || !expected.empty()))
       range.column = range.endColumn++;
-    errors.push_back({rt::ErrorCode::Syntax,
-                      expected.empty() ? "did not expect " + found
-                                       : "expected " + expected + " before " + found,
-                      Node{.file = file.c_str(), .range = range}.site()});
+    errors.push_back(
+        {rt::ErrorCode::Syntax,
+         expected.empty() ? "did not expect " + found : "expected " + expected + " before " + found,
+         Node{.file = file.c_str(), .range = range}.site()});
   }
 
   /// Round and square brackets that are open at the culprit, within its innermost braces.
@@ -129,7 +133,8 @@ private:
       braces = std::max(braces + (text == "{") - (text == "}"), 0);
       header = header && text != ")";
       Token *next = tokens.LT(2);
-      bool continues = next->getText() == "else" || next->getText() == ")" || next->getText() == ";";
+      bool continues =
+          next->getText() == "else" || next->getText() == ")" || next->getText() == ";";
       if (past && braces == 0 && !continues && (text == "}" || (text == ";" && !header))) {
         tokens.consume();
         return;
@@ -152,7 +157,8 @@ void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Di
   for (Token *token : tokens) {
     auto report = [&](rt::ErrorCode code, std::string message) {
       if (std::exchange(reportedLine, token->getLine()) != token->getLine())
-        errors.push_back({code, std::move(message), Node{.file = file.c_str(), .range = rangeOf(token)}.site()});
+        errors.push_back(
+            {code, std::move(message), Node{.file = file.c_str(), .range = rangeOf(token)}.site()});
     };
     std::string text = token->getText();
     if (token->getType() == ObleaLexer::OpenString)
@@ -161,12 +167,14 @@ void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Di
       report(rt::ErrorCode::Syntax, "this comment has no closing '*/'");
     if (token->getType() == ObleaLexer::Stray)
       report(rt::ErrorCode::Syntax, text == "'" ? "strings take double quotes"
-                                    : text < " " ? "a control character cannot stand here"
-                                                 : "the character '" + text + "' cannot stand here");
+                                    : text < " "
+                                        ? "a control character cannot stand here"
+                                        : "the character '" + text + "' cannot stand here");
     depth = std::max<int64_t>(depth + bracketStep(text), 0);
     if (std::cmp_greater(depth, deepestBrackets)) {
       reportedLine = 0;
-      report(rt::ErrorCode::Limit, "brackets nest at most " + std::to_string(deepestBrackets) + " deep");
+      report(rt::ErrorCode::Limit,
+             "brackets nest at most " + std::to_string(deepestBrackets) + " deep");
       return;
     }
   }
@@ -200,7 +208,7 @@ std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diag
   }
   if (errors.size() > errorsBefore)
     return nullptr;
-  std::unique_ptr<Tree> tree = buildTree(file, *program, errors);
+  std::unique_ptr<Tree> tree = TreeBuilder(file, errors).build(*program);
   return errors.size() > errorsBefore ? nullptr : std::move(tree);
 }
 
@@ -220,7 +228,8 @@ bool isUnfinished(std::string_view text) {
     depth += bracketStep(last);
     annotated = last == "@" || (annotated && last != "}" && last != ";");
   }
-  bool dangling = last != "++" && last != "--" && last.find_first_of("\"0123456789") == std::string::npos &&
+  bool dangling = last != "++" && last != "--" &&
+                  last.find_first_of("\"0123456789") == std::string::npos &&
                   std::string_view("+-*/%&|^=<>?:,.").find(last.back()) != std::string_view::npos;
   return depth > 0 || (depth == 0 && (annotated || dangling || last == "else"));
 }

@@ -1,0 +1,223 @@
+// The syntax trees of expressions.
+#include "frontend/syntax/TreeBuilder.h"
+
+#include <charconv>
+
+namespace oblea::ast {
+namespace {
+
+int precedenceOf(std::string_view op) {
+  constexpr std::string_view levels[] = {" || ",    " && ",        " | ",     " ^ ",   " & ",
+                                         " == != ", " < <= > >= ", " << >> ", " + - ", " * / % "};
+  std::string word = " " + std::string(op) + " ";
+  int level = 0;
+  while (levels[level].find(word) == std::string_view::npos)
+    ++level;
+  return level;
+}
+
+void appendUtf8(std::string &text, uint32_t point) {
+  int trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : 2;
+  constexpr uint32_t leads[] = {0, 0xC0, 0xE0};
+  text += static_cast<char>(leads[trailing] | point >> 6 * trailing);
+  while (trailing-- > 0)
+    text += static_cast<char>(0x80 | (point >> 6 * trailing & 0x3F));
+}
+
+} // namespace
+
+Node TreeBuilder::expression(P::ExpressionContext *rule) {
+  if (auto *lambda = dynamic_cast<P::LambdaContext *>(rule)) {
+    P::LambdaParamsContext *head = lambda->lambdaParams();
+    std::vector<Node> parameters;
+    if (head->Name())
+      parameters.push_back(named(Kind::Param, head->Name(), {Node(), Node()}));
+    for (P::LambdaParamContext *parameter : head->lambdaParam())
+      parameters.push_back(
+          named(Kind::Param, parameter->Name(), {type(parameter->type()), Node()}));
+    return make(Kind::Lambda, span(rule), "",
+                {list(std::move(parameters)),
+                 lambda->block() ? block(lambda->block()) : expression(lambda->expression())});
+  }
+  auto *chain = dynamic_cast<P::OperatorsContext *>(rule);
+  if (!chain)
+    return {};
+  Node left = foldOperators(chain);
+  if (chain->yes)
+    return make(Kind::Conditional, span(rule), "",
+                {left, expression(chain->yes), expression(chain->no)});
+  if (!chain->value)
+    return left;
+  std::string op = chain->assignOp()->getText();
+  return make(Kind::Assign, span(rule), op == "#=" ? "" : op.substr(0, op.size() - 1),
+              {left, expression(chain->value)});
+}
+
+bool TreeBuilder::enterChain(size_t length, ParserRuleContext *rule) {
+  if (chainLength + length > longestOperatorChain) {
+    error(rangeOf(rule->start),
+          "an expression chains at most " + std::to_string(longestOperatorChain) + " operations",
+          rt::ErrorCode::Limit);
+    return false;
+  }
+  chainLength += length;
+  return true;
+}
+
+Node TreeBuilder::foldOperators(P::OperatorsContext *chain) {
+  std::vector<P::UnaryContext *> terms = chain->unary();
+  std::vector<P::BinaryOpContext *> ops = chain->binaryOp();
+  if (!enterChain(ops.size(), chain))
+    return {};
+  std::vector<std::pair<Node, Range>> operands;
+  std::vector<P::BinaryOpContext *> waiting;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    operands.emplace_back(unary(terms[i]), span(terms[i]));
+    int next = i < ops.size() ? precedenceOf(ops[i]->getText()) : -1;
+    while (!waiting.empty() && precedenceOf(waiting.back()->getText()) >= next) {
+      auto [right, rightRange] = operands.back();
+      operands.pop_back();
+      auto &[left, range] = operands.back();
+      left = make(Kind::Binary, around(range, waiting.back()->start, rightRange),
+                  waiting.back()->getText(), {left, right});
+      range = join(range, rightRange);
+      waiting.pop_back();
+    }
+    if (i < ops.size())
+      waiting.push_back(ops[i]);
+  }
+  chainLength -= ops.size();
+  return operands[0].first;
+}
+
+Node TreeBuilder::unary(P::UnaryContext *rule) {
+  if (auto *e = dynamic_cast<P::PostfixContext *>(rule))
+    return suffixes(e->primary(), e->suffix());
+  if (auto *e = dynamic_cast<P::CastContext *>(rule))
+    return make(Kind::Cast, span(rule), "",
+                {named(Kind::NamedType, e->ScalarType()), unary(e->unary())});
+  if (auto *e = dynamic_cast<P::GenericCastContext *>(rule))
+    return make(Kind::Cast, span(rule), "",
+                {named(Kind::NamedType, e->Name()), suffixes(e->primary(), e->suffix())});
+  auto *prefix = static_cast<P::PrefixContext *>(rule);
+  std::string op = prefix->op->getText();
+  if (op == "#")
+    return unary(prefix->unary());
+  return make(op.size() == 2 ? Kind::Step : Kind::Unary, span(rule), op, {unary(prefix->unary())});
+}
+
+Node TreeBuilder::arguments(P::ArgumentsContext *rule) {
+  return list(each(rule->expression(), &TreeBuilder::expression));
+}
+
+Node TreeBuilder::suffixes(P::PrimaryContext *first, const std::vector<P::SuffixContext *> &rest) {
+  if (!enterChain(rest.size(), first))
+    return {};
+  Node node = primary(first);
+  for (P::SuffixContext *rule : rest) {
+    Range range = around(span(first), rule->start, span(rule));
+    if (auto *e = dynamic_cast<P::MethodCallContext *>(rule))
+      node = make(Kind::Call, range, "",
+                  {named(Kind::Select, e->Name(), {node}), typeArgs(e->typeArgs()),
+                   arguments(e->arguments())});
+    else if (auto *e = dynamic_cast<P::SelectContext *>(rule))
+      node = make(Kind::Select, range, e->Name()->getText(), {node});
+    else if (auto *e = dynamic_cast<P::ReferenceContext *>(rule))
+      node = make(Kind::Reference, range, e->Name()->getText(), {node, typeArgs(e->typeArgs())});
+    else if (auto *e = dynamic_cast<P::SubscriptContext *>(rule))
+      node = make(Kind::Subscript, range, "", {node, expression(e->expression())});
+    else if (auto *e = dynamic_cast<P::CallContext *>(rule))
+      node = make(Kind::Call, range, "", {node, list(), arguments(e->arguments())});
+    else if (auto *e = dynamic_cast<P::InstanceOfContext *>(rule))
+      node = make(Kind::InstanceOf, range, "", {node, named(Kind::NamedType, e->Name())});
+    else
+      node = make(Kind::Step, range, rule->getText(), {node}, Postfix);
+  }
+  chainLength -= rest.size();
+  return node;
+}
+
+void TreeBuilder::expectAllocation(TerminalNode *keyword) {
+  if (keyword->getText() != "heap" && keyword->getText() != "stack")
+    error(span(keyword), "objects are created with 'heap', not '" + keyword->getText() + "'");
+}
+
+Node TreeBuilder::newArray(P::NewArrayContext *rule) {
+  expectAllocation(rule->Name());
+  P::ItemTypeContext *item = rule->itemType();
+  Node itemType =
+      item->name ? namedType(item->name, item->typeArgs())
+                 : make(Kind::FunctionType, span(item), "", each(item->type(), &TreeBuilder::type));
+  return make(Kind::NewArray, span(rule), "",
+              {arrayOf(itemType, rule->dimension().size() + (rule->braces() ? 0 : 1), span(rule)),
+               rule->braces() ? braces(rule->braces()) : expression(rule->expression())});
+}
+
+Node TreeBuilder::primary(P::PrimaryContext *rule) {
+  Range range = span(rule);
+  if (auto *e = dynamic_cast<P::IdentifierContext *>(rule))
+    return named(Kind::Name, e->Name());
+  if (auto *e = dynamic_cast<P::LiteralContext *>(rule))
+    return literal(e->token);
+  if (auto *e = dynamic_cast<P::ParenthesesContext *>(rule)) {
+    Node inner = expression(e->expression());
+    inner.flags |= Parenthesized;
+    return inner;
+  }
+  if (auto *e = dynamic_cast<P::ArrayLiteralContext *>(rule))
+    return make(Kind::ArrayLiteral, range, "", each(e->expression(), &TreeBuilder::expression));
+  if (auto *e = dynamic_cast<P::GenericCallContext *>(rule))
+    return make(Kind::Call, range, "",
+                {named(Kind::Name, e->Name()), typeArgs(e->typeArgs()), arguments(e->arguments())});
+  if (auto *e = dynamic_cast<P::ScalarMemberContext *>(rule)) {
+    Node member = named(Kind::Select, e->Name(), {named(Kind::Name, e->ScalarType())});
+    return e->arguments() ? make(Kind::Call, range, "", {member, list(), arguments(e->arguments())})
+                          : member;
+  }
+  if (auto *e = dynamic_cast<P::NewObjectContext *>(rule)) {
+    expectAllocation(e->Name(0));
+    return make(Kind::NewObject, range, "",
+                {namedType(e->Name(1)->getSymbol(), e->typeArgs()), arguments(e->arguments())});
+  }
+  return newArray(static_cast<P::NewArrayContext *>(rule));
+}
+
+Node TreeBuilder::literal(Token *token) {
+  if (token->getType() == P::String)
+    return string(token);
+  std::string text = token->getText();
+  Kind kind = token->getType() == P::Integer ? Kind::Integer
+              : token->getType() == P::Real  ? Kind::Real
+              : text == "null"               ? Kind::Null
+              : text == "this"               ? Kind::This
+              : text == "super"              ? Kind::Super
+                                             : Kind::Boolean;
+  return make(kind, rangeOf(token), text);
+}
+
+Node TreeBuilder::string(Token *token) {
+  constexpr std::string_view letters = "ntrbf0\\\"'";
+  constexpr std::string_view meanings("\n\t\r\b\f\0\\\"'", letters.size());
+  std::string written = token->getText();
+  std::string text;
+  for (size_t at = 1; at + 1 < written.size(); ++at) {
+    uint32_t point = 0;
+    if (written[at] != '\\') {
+      text += written[at];
+    } else if (size_t known = letters.find(written[++at]); known != std::string_view::npos) {
+      text += meanings[known];
+    } else if (written[at] == 'u' && at + 5 < written.size() &&
+               std::from_chars(&written[at + 1], &written[at + 5], point, 16).ptr ==
+                   &written[at + 5] &&
+               (point < 0xD800 || point > 0xDFFF)) {
+      appendUtf8(text, point);
+      at += 4;
+    } else {
+      error(rangeOf(token), "this string has an unknown escape; a backslash is written '\\\\'");
+      break;
+    }
+  }
+  return make(Kind::String, rangeOf(token), text);
+}
+
+} // namespace oblea::ast

@@ -1,0 +1,213 @@
+#include "jit/Backend.h"
+
+#include "jit/Linker.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "mlir/Target/LLVMIR/LLVMTranslationInterface.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/SmallVectorMemoryBuffer.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/Transforms/IPO/AlwaysInliner.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopPassManager.h"
+#include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+namespace oblea {
+namespace {
+
+/// The processor that code is compiled for.
+struct Processor {
+  llvm::Triple triple{llvm::sys::getProcessTriple()};
+  const llvm::Target *target = nullptr;
+  std::string name;
+  std::string features;
+  CpuTarget vectors;
+  /// Why nothing can be compiled, if that is so.
+  std::string problem;
+};
+
+Processor findProcessor(StringRef requested) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  Processor processor;
+  processor.target = llvm::TargetRegistry::lookupTarget(processor.triple, processor.problem);
+  if (!processor.target)
+    return processor;
+  auto describe = [&] {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(processor.target->createMCSubtargetInfo(
+        processor.triple, processor.name, processor.features));
+  };
+  if (requested.empty()) {
+    llvm::SubtargetFeatures features;
+    for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
+      features.AddFeature(feature, present);
+    processor.name = llvm::sys::getHostCPUName();
+    processor.features = features.getString();
+  } else if (describe()->isCPUStringValid(requested)) {
+    processor.name = requested;
+  } else {
+    processor.problem = "LLVM knows no processor named '" + requested.str() + "'";
+    return processor;
+  }
+
+  if (!processor.triple.isX86()) {
+    processor.vectors = {.lanes = 4, .vectorRegisters = 32, .hasFma = true};
+    return processor;
+  }
+  auto subtarget = describe();
+  bool hasAvx512 = subtarget->checkFeatures("+avx512f,+avx512vl,+avx512bw,+avx512dq");
+  int narrowLanes = subtarget->checkFeatures("+avx2") ? 8 : 4;
+  processor.vectors = {.lanes = hasAvx512 ? 16 : narrowLanes,
+                       .vectorRegisters = hasAvx512 ? 32 : 16,
+                       .hasFma = subtarget->checkFeatures("+fma")};
+  return processor;
+}
+
+llvm::Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp module,
+                                                        llvm::LLVMContext &into) {
+  mlir::MLIRContext &context = *module.getContext();
+  if (!module->getDialect()->getRegisteredInterface<mlir::LLVMTranslationDialectInterface>()) {
+    mlir::registerBuiltinDialectTranslation(context);
+    mlir::registerLLVMDialectTranslation(context);
+  }
+  std::string problem;
+  mlir::ScopedDiagnosticHandler handler(
+      &context, [&](mlir::Diagnostic &diagnostic) { problem += diagnostic.str(); });
+  if (auto translated = mlir::translateModuleToLLVMIR(module, into, "oblea", true))
+    return translated;
+  return llvm::createStringError("cannot translate to LLVM IR: " + problem);
+}
+
+/// Kernels carry their own vectors and unrolling, so this only cleans up and hoists.
+void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loopAnalyses;
+  llvm::FunctionAnalysisManager functionAnalyses;
+  llvm::CGSCCAnalysisManager callGraphAnalyses;
+  llvm::ModuleAnalysisManager moduleAnalyses;
+  llvm::PassBuilder analyses(&machine);
+  analyses.registerModuleAnalyses(moduleAnalyses);
+  analyses.registerFunctionAnalyses(functionAnalyses);
+  analyses.registerLoopAnalyses(loopAnalyses);
+  analyses.crossRegisterProxies(loopAnalyses, functionAnalyses, callGraphAnalyses, moduleAnalyses);
+
+  llvm::LoopPassManager loops;
+  loops.addPass(llvm::LoopRotatePass());
+  loops.addPass(llvm::LICMPass(llvm::LICMOptions()));
+  llvm::FunctionPassManager functions;
+  functions.addPass(llvm::SROAPass(llvm::SROAOptions::PreserveCFG));
+  functions.addPass(llvm::EarlyCSEPass());
+  functions.addPass(llvm::InstCombinePass());
+  functions.addPass(llvm::SimplifyCFGPass());
+  functions.addPass(llvm::createFunctionToLoopPassAdaptor(std::move(loops), true));
+  llvm::ModulePassManager passes;
+  if (llvm::any_of(module, [](const llvm::Function &function) {
+        return function.hasFnAttribute(llvm::Attribute::AlwaysInline);
+      }))
+    passes.addPass(llvm::AlwaysInlinerPass(false));
+  passes.addPass(llvm::createModuleToFunctionPassAdaptor(std::move(functions)));
+  passes.run(module, moduleAnalyses);
+}
+
+llvm::SmallVector<char, 0> generate(llvm::Module &module, llvm::TargetMachine &machine,
+                                    llvm::CodeGenFileType type) {
+  llvm::SmallVector<char, 0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  if (!machine.addPassesToEmitFile(passes, stream, nullptr, type))
+    passes.run(module);
+  return bytes;
+}
+
+} // namespace
+
+struct Backend::State {
+  const EngineOptions &options;
+  std::optional<Processor> found;
+  std::array<std::unique_ptr<llvm::TargetMachine>, 2> machines;
+  Linker linker;
+
+  const Processor &processor() {
+    return found ? *found : found.emplace(findProcessor(options.cpu));
+  }
+
+  llvm::TargetMachine &machineFor(Effort effort) {
+    std::unique_ptr<llvm::TargetMachine> &machine = machines[static_cast<size_t>(effort)];
+    if (machine)
+      return *machine;
+    llvm::TargetOptions strict;
+    strict.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    const Processor &cpu = processor();
+    machine.reset(cpu.target->createTargetMachine(
+        cpu.triple, cpu.name, cpu.features, strict, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+        effort == Effort::Quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default));
+    return *machine;
+  }
+};
+
+Backend::Backend(const EngineOptions &options) : state(std::make_shared<State>(options)) {}
+Backend::~Backend() = default;
+
+const CpuTarget &Backend::target() { return state->processor().vectors; }
+
+llvm::Expected<std::unique_ptr<CodeUnit>>
+Backend::compile(mlir::ModuleOp module, Effort effort,
+                 const llvm::StringMap<const void *> &imports) {
+  if (!state->processor().problem.empty())
+    return llvm::createStringError(state->processor().problem);
+  llvm::LLVMContext context;
+  auto translated = translate(module, context);
+  if (!translated)
+    return translated.takeError();
+  llvm::Module &code = **translated;
+  llvm::TargetMachine &machine = state->machineFor(effort);
+  code.setTargetTriple(machine.getTargetTriple());
+  code.setDataLayout(machine.createDataLayout());
+
+  // Left to itself, LLVM splits 512-bit vectors on most AVX-512 processors.
+  std::string width = std::to_string(target().lanes * 32);
+  for (llvm::Function &function : code) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    function.addFnAttr("min-legal-vector-width", width);
+    function.addFnAttr("prefer-vector-width", width);
+  }
+  std::string problem;
+  if (llvm::raw_string_ostream out(problem);
+      state->options.verify && llvm::verifyModule(code, &out))
+    return llvm::createStringError("invalid LLVM IR: " + problem);
+  if (effort == Effort::Tuned)
+    optimize(code, machine);
+
+  if (llvm::raw_ostream *out = state->options.dumpOf(Stage::Llvm))
+    (*out << code).flush();
+  if (llvm::raw_ostream *out = state->options.dumpOf(Stage::Asm))
+    (*out << generate(*llvm::CloneModule(code), machine, llvm::CodeGenFileType::AssemblyFile))
+        .flush();
+
+  SmallVector<std::string> exports;
+  for (const llvm::Function &function : code)
+    if (!function.isDeclaration() && !function.hasLocalLinkage())
+      exports.emplace_back(function.getName());
+  auto object = std::make_unique<llvm::SmallVectorMemoryBuffer>(
+      generate(code, machine, llvm::CodeGenFileType::ObjectFile), false);
+  return state->linker.link(std::move(object), exports, imports);
+}
+
+} // namespace oblea
