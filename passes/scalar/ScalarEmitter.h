@@ -17,10 +17,13 @@ struct CpuTarget {
 /// The type that holds a scalar in a register: itself, except that half types are their 16 bits.
 Type registerType(Type scalar);
 
-/// Emits straight-line `arith`, `math`, `vector` and `llvm` ops, and never control flow.
+/// Emits straight-line `llvm` ops, so that dialect must be loaded, with two exceptions: float32
+/// `sin` and `cos` put an `scf.if` around their path for huge arguments, and float64 `sin`, `cos`,
+/// `erf` and `pow` declare the C function of that name in the enclosing module.
 class ScalarEmitter {
 public:
-  ScalarEmitter(mlir::OpBuilder &builder, const CpuTarget &target) : builder(builder), target(target) {}
+  ScalarEmitter(mlir::OpBuilder &builder, const CpuTarget &target)
+      : builder(builder), target(target) {}
 
   /// Applies `kind`, with the meaning that `oblea.map` gives it. The inputs have register types and
   /// are all scalars or all vectors of one length. `from` is the language type of the last input,

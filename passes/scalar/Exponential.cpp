@@ -1,0 +1,86 @@
+// exp, expm1 and tanh, which all start from x = n log(2) + r with |r| <= log(2) / 2.
+#include "passes/scalar/Coefficients.h"
+#include "passes/scalar/Functions.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace oblea::scalar {
+namespace {
+
+struct Reduced {
+  Number r;
+  /// The integer `n + offset`, moved to the place of a float's exponent.
+  Number exponent;
+};
+
+Reduced reduce(Number x, int64_t offset) {
+  // Adding this rounds to an integer, and leaves the integer in the sum's low bits.
+  double shifter = std::ldexp(1.5, x.fractionBits()) + static_cast<double>(offset);
+  Number shifted = mulAdd(x, std::numbers::log2e, shifter);
+  Number n = shifted - shifter;
+  const auto &ln2 = x.width() == 32 ? coefficients::ln2Single : coefficients::ln2Double;
+  return {mulAdd(n, -ln2[1], mulAdd(n, -ln2[0], x)), shifted.bits() << x.fractionBits()};
+}
+
+ArrayRef<double> fullTail(Number x) {
+  if (x.width() == 32)
+    return coefficients::expm1Single;
+  return coefficients::expm1Double;
+}
+
+Number expm1Near0(Number r, ArrayRef<double> tail) {
+  Number square = r * r;
+  return mulAdd(hornerInPairs(r, square, tail), square, r);
+}
+
+Number twiceExpNear0(Number r) {
+  // The short polynomial leaves no room in 2 ulp for rounded products.
+  if (r.width() != 32 || !r.site().target.hasFma)
+    return mulAdd(expm1Near0(r, fullTail(r)), 2, 2);
+  SmallVector<double> doubled{2};
+  for (double coefficient : coefficients::expSingle)
+    doubled.push_back(2 * coefficient);
+  return horner(r, doubled);
+}
+
+/// Past the overflow threshold, yet with n no larger than there.
+double overflowing(Number x) { return x.width() == 32 ? 89 : 710; }
+
+} // namespace
+
+Number exp(Number x) {
+  x = atMost(atLeast(x, x.width() == 32 ? -104 : -746), overflowing(x));
+  // 2 exp(r) * 2^(n - 1), because 2^n itself can overflow where the result does not.
+  auto [r, exponent] = reduce(x, x.bias() - 1);
+  // What a normal scale cannot hold goes into the other factor, so a subnormal rounds only once.
+  Number scale = atLeast(exponent, int64_t{1} << x.fractionBits());
+  Number factor = twiceExpNear0(r).bits() + (exponent - scale);
+  // The integer arithmetic loses a NaN, and x - x brings it back.
+  return mulAdd(factor.asFloat(), scale.asFloat(), x - x); // NOLINT(misc-redundant-expression)
+}
+
+Number expOfModerate(Number x, ArrayRef<double> expm1Tail) {
+  auto [r, exponent] = reduce(x, x.bias());
+  Number scale = exponent.asFloat();
+  return mulAdd(expm1Near0(r, expm1Tail), scale, scale);
+}
+
+Number expm1(Number x) {
+  auto [r, exponent] = reduce(atMost(atLeast(x, -40), overflowing(x)), x.bias() - 1);
+  Number halfScale = exponent.asFloat();
+  Number half = mulAdd(expm1Near0(r, fullTail(x)), halfScale, halfScale - 0.5);
+  // Halving would lose a subnormal's last bit, and the sum the sign of a zero.
+  return select(abs(x) < 0x1p-60, x, half + half);
+}
+
+Number tanh(Number x) {
+  // tanh(a) = expm1(2a) / (expm1(2a) + 2), which has rounded to 1 by a = 20.
+  Number a = atMost(abs(x), 20);
+  auto [r, exponent] = reduce(a + a, x.bias());
+  Number scale = exponent.asFloat();
+  Number grown = mulAdd(expm1Near0(r, fullTail(x)), scale, scale - 1);
+  return ((grown / (grown + 2)).bits() | signBit(x)).asFloat();
+}
+
+} // namespace oblea::scalar

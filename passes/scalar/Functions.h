@@ -1,0 +1,34 @@
+// The primitives that take more than a few instructions. docs/math.md has methods and bounds.
+#pragma once
+
+#include "passes/scalar/Number.h"
+
+namespace oblea::scalar {
+
+/// Each takes float32 or float64.
+Number exp(Number x);
+Number expm1(Number x);
+Number tanh(Number x);
+Number log(Number x);
+Number log1p(Number x);
+Number sin(Number x);
+Number cos(Number x);
+Number erf(Number x);
+Number pow(Number x, Number y);
+
+/// `exp(x)`, for an `x` whose result is a normal number. `expm1Tail` sets the accuracy: it is P in
+/// `expm1(r) = r + r^2 P(r)`.
+Number expOfModerate(Number x, ArrayRef<double> expm1Tail);
+/// The logarithm of a float32 that is not negative, as a float64 with about 37 good bits.
+Number wideLog(Number x);
+
+/// Calls a float64 function of the C library for each lane, and declares it in the module.
+Number callLibm(StringRef name, ArrayRef<Number> arguments);
+
+/// The first two words of Philox-4x32-10, the first in the low half.
+Number philox(Number key, Number counter);
+
+/// The language's cast. `from` and `to` are language types.
+Number convert(Number x, Type from, Type to);
+
+} // namespace oblea::scalar

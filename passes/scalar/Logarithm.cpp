@@ -1,0 +1,91 @@
+// log and log1p, which start from x = 2^e (1 + f) with 1 + f between sqrt(1/2) and sqrt(2).
+#include "passes/scalar/Coefficients.h"
+#include "passes/scalar/Functions.h"
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+namespace oblea::scalar {
+namespace {
+
+struct Decomposed {
+  Number f;
+  /// An integer as wide as `f`.
+  Number e;
+};
+
+/// `bits` are those of a positive float, whose exponent field may go below 1 as a signed number.
+Decomposed decompose(Number bits, int fractionBits) {
+  constexpr double low = std::numbers::sqrt2 / 2;
+  int64_t lowBits = bits.width() == 32 ? std::bit_cast<int32_t>(static_cast<float>(low))
+                                       : std::bit_cast<int64_t>(low);
+  Number above = bits - lowBits;
+  Number fraction = above & ((int64_t{1} << fractionBits) - 1);
+  return {(fraction + lowBits).asFloat() - 1, above >> fractionBits};
+}
+
+/// The bits of `x`, with a subnormal normalized at the price of an exponent field below 1.
+Number normalizedBits(Number x) {
+  int shift = x.fractionBits();
+  Number bits = x.bits();
+  Number scaled = (x * std::ldexp(1, shift)).bits() - (int64_t{shift} << shift);
+  return select(bits < (int64_t{1} << shift), scaled, bits);
+}
+
+/// 2 atanh(s) = log(1 + f) for s = f / (2 + f), and 2s = f - s f keeps the leading term exact.
+/// Returns `log(1 + f) - f`.
+Number atanhCorrection(Number f, ArrayRef<double> polynomial) {
+  Number s = f / (f + 2);
+  Number square = s * s;
+  return s * mulAdd(horner(square, polynomial), square, -f);
+}
+
+/// e log(2) + log(1 + f)
+Number recombine(Decomposed parts) {
+  Number f = parts.f;
+  Number e = parts.e.toInteger(32).toFloat(f.width());
+  auto addParts = [&](Number correction, ArrayRef<double> ln2) {
+    return mulAdd(e, ln2[0], f) + mulAdd(e, ln2[1], correction);
+  };
+  if (f.width() == 64)
+    return addParts(atanhCorrection(f, coefficients::atanhDouble), coefficients::ln2Double);
+  Number square = f * f;
+  Number tail = hornerInPairs(f, square, coefficients::logSingle);
+  if (f.site().target.hasFma)
+    return mulAdd(e, std::numbers::ln2, mulAdd(tail, square, f));
+  return addParts(tail * square, coefficients::ln2Single);
+}
+
+/// Corrects `result` where `x` is zero, negative, infinite or NaN.
+Number withSpecialValues(Number result, Number x) {
+  double largest =
+      x.width() == 32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  // x - largest is below the logarithm of every finite x, and is x for infinity and NaN.
+  result = atLeast(x - largest, result);
+  return nanWhere(x < 0, select(unequal(x, 0), result, -infinity));
+}
+
+} // namespace
+
+Number log(Number x) {
+  return withSpecialValues(recombine(decompose(normalizedBits(x), x.fractionBits())), x);
+}
+
+Number log1p(Number x) {
+  Number sum = x + 1;
+  Decomposed parts = decompose(sum.bits(), x.fractionBits());
+  // What rounding took from the sum goes back into f, scaled by 2^-e or, if that underflows, by 0.
+  Number scale = atLeast(parts.e.like(x.bias()) - parts.e, 0) << x.fractionBits();
+  parts.f = mulAdd(x - (sum - 1), scale.asFloat(), parts.f);
+  return (withSpecialValues(recombine(parts), sum).bits() | signBit(x)).asFloat();
+}
+
+Number wideLog(Number x) {
+  Decomposed parts = decompose(normalizedBits(x), x.fractionBits());
+  Number f = parts.f.toFloat(64);
+  Number e = withSpecialValues(parts.e.toFloat(32), x).toFloat(64);
+  return mulAdd(e, std::numbers::ln2, f + atanhCorrection(f, coefficients::atanhForPow));
+}
+
+} // namespace oblea::scalar
