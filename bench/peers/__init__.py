@@ -1,4 +1,4 @@
-"""The workloads as each peer's users would write them for speed.
+"""The workloads, written for each peer.
 
 Each module's `prepare(workload, variant)` gives a call without arguments, or None if the library
 has no way of its own to compute the workload. A compiler's once-per-process start-up happens in

@@ -1,0 +1,47 @@
+"""The benchmark's Oblea side computes what its peers do. No time is checked."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from bench import report, workloads
+
+ROOT = Path(__file__).parents[2]
+
+
+def bench(*arguments):
+    command = [sys.executable, "-m", "bench", "--only-oblea", "--quick", *arguments]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+
+def test_every_function_agrees_with_float64(oblea_path):
+    names = ["poly-1K", "standardize-64K", "sumsq-16M", "chain-1M", "grad-1M", "softmax"]
+    names += ["layernorm-grad", "dense-gelu", "sweep-67x531x45"]
+    result = bench("--json", *names)
+    assert result.returncode == 0, result.stderr
+    rows = json.loads(result.stdout)["workloads"]
+    assert [row["name"] for row in rows] == names
+    for row in rows:
+        assert row["results"]["Oblea"]["error"] < 1e-5, row["name"]
+
+
+def test_unknown_name_is_refused():
+    result = bench("softmin")
+    assert result.returncode == 2
+    assert "no workload's name contains 'softmin'" in result.stderr
+
+
+def test_error_sees_a_wrong_missing_or_nan_result():
+    exact = [np.array([1.0, -4.0]), np.array([2.0])]
+    assert workloads.error([np.array([2.0, -4.0]), exact[1]], exact) == 0.25
+    assert workloads.error(exact[:1], exact) == np.inf
+    assert np.isnan(workloads.error([exact[0], np.array([np.nan])], exact))
+
+
+def test_speed_up_is_against_the_fastest_peer():
+    times = {"Oblea": 2.0, "NumPy": 9.0, "JAX": 3.0}
+    row = {name: report.Result(time, 1.0, 0.0) for name, time in times.items()}
+    assert report.versus_fastest(row) == ("JAX", 1.5)
