@@ -52,7 +52,7 @@ public:
 
 private:
   struct State;
-  void redeclareUsersOf(StringRef className);
+  void redeclareUsersOf(ArrayRef<StringRef> names, const DenseSet<const ast::Node *> &fresh);
 
   std::unique_ptr<check::Program> program;
   std::unique_ptr<State> state;

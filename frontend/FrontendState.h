@@ -13,12 +13,18 @@ struct Frontend::State {
 
   /// The variables of an interactive session.
   llvm::StringMap<check::Variable> variables;
-  /// What the last input found.
+  /// What the last input found under the names that it may change, so that taking it back costs
+  /// no more in a long session. An empty entry stands for a name that was free.
   struct Before {
-    check::File file;
-    llvm::StringMap<check::Variable> variables;
+    llvm::MapVector<StringRef, check::ClassDecl *> classes;
+    llvm::MapVector<StringRef, SmallVector<const ast::Node *, 1>> functions;
+    llvm::MapVector<StringRef, std::optional<check::Variable>> variables;
+    std::string package;
+    size_t imports;
+    size_t statements;
     check::Program::Mark mark;
   } before{};
+  void remember(const ast::Node &root, check::Program::Mark mark);
   /// Declarations that were checked again, under a new identity.
   std::deque<ast::Node> copies;
 };

@@ -1,5 +1,8 @@
 // Interactive sessions: inputs that build on each other, and redefine what came before.
 #include "frontend/FrontendState.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Path.h"
 
 namespace oblea {
 
@@ -13,21 +16,85 @@ bool mentions(const Node &node, StringRef name) {
   return llvm::any_of(node, [&](const Node &child) { return mentions(child, name); });
 }
 
+void forEachWrittenName(const Node &node, llvm::function_ref<void(StringRef)> use) {
+  if (node.is(Kind::Local))
+    use(node.text);
+  else if ((node.is(Kind::Assign) || node.is(Kind::Step)) && node[0].is(Kind::Name))
+    use(node[0].text);
+  for (const Node &child : node)
+    forEachWrittenName(child, use);
+}
+
+/// What, besides the parameters, makes up the type that a function's callers see.
+std::string writtenResult(const Node &function) {
+  std::string text = writtenType(function.resultType());
+  for (const Node &annotation : function.annotations())
+    if (llvm::is_contained({"Grad", "GradAll", "Vmap"}, annotation.text))
+      text += "@" + std::string(annotation.text) +
+              (annotation[0].empty() ? "" : std::string(annotation[0][0].text));
+  return text;
+}
+
+/// The file's own declarations that name one of `changed`, or name one that does, in a fixed order.
+std::vector<const Node *> findUsers(File &file, SmallVector<StringRef> changed) {
+  llvm::SetVector<const Node *> users;
+  llvm::StringSet<> seen;
+  while (!changed.empty()) {
+    StringRef name = changed.pop_back_val();
+    auto consider = [&](const Node *declaration) {
+      if (mentions(*declaration, name) && users.insert(declaration))
+        changed.push_back(declaration->text);
+    };
+    if (!seen.insert(name).second)
+      continue;
+    for (const auto &entry : file.classes)
+      if (entry.second->file == &file)
+        consider(entry.second->node);
+    for (const auto &entry : file.functions)
+      llvm::for_each(entry.second, consider);
+  }
+  return {users.begin(), users.end()};
+}
+
 } // namespace
+
+void Frontend::State::remember(const Node &root, Program::Mark mark) {
+  before = {.package = file->package,
+            .imports = file->imported.size(),
+            .statements = file->script.size(),
+            .mark = mark};
+  for (const Node &item : root) {
+    if (item.is(Kind::Class) || item.is(Kind::Import)) {
+      StringRef name = item.text.substr(item.text.rfind('.') + 1);
+      before.classes[name] = file->classes.lookup(name);
+    } else if (item.is(Kind::Method)) {
+      before.functions[item.text] = file->functions.lookup(item.text);
+    }
+  }
+  forEachWrittenName(root, [&](StringRef name) {
+    before.variables[name] =
+        variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+  });
+}
 
 Frontend::Input Frontend::addInput(const Node &root) {
   File &file = *state->file;
-  state->before = {file, state->variables, program->mark()};
-  // Only so that errors can say which names are top-level variables.
-  llvm::erase_if(file.script, [](const Node *statement) { return !statement->is(Kind::Local); });
-  size_t first = file.script.size();
+  state->remember(root, program->mark());
   program->importFailed = false;
+  // Like a program, an input imports from its own folder; a typed one has the working directory.
+  program->searchFolders.insert(program->searchFolders.begin(),
+                                llvm::sys::path::parent_path(root.file).str());
   program->declare(file, root, true);
+  program->searchFolders.erase(program->searchFolders.begin());
   program->finish();
+
   Input input;
-  for (const Node &item : root)
-    input.redefines = input.redefines ||
-                      (item.is(Kind::Method) && state->before.file.functions.contains(item.text));
+  input.redefines = llvm::any_of(state->before.functions,
+                                 [](const auto &entry) { return !entry.second.empty(); }) ||
+                    llvm::any_of(state->before.classes, [&](const auto &entry) {
+                      return entry.second && entry.second != file.classes.lookup(entry.first);
+                    });
+  size_t first = state->before.statements;
   if (file.script.size() == first || program->importFailed)
     return input;
   ir::FuncOp script = program->addFunc(
@@ -40,85 +107,112 @@ Frontend::Input Frontend::addInput(const Node &root) {
 }
 
 void Frontend::rejectInput() {
-  *state->file = state->before.file;
-  state->variables = state->before.variables;
-  program->forgetSince(state->before.mark);
+  File &file = *state->file;
+  const State::Before &before = state->before;
+  for (auto [name, decl] : before.classes)
+    if (decl)
+      file.classes[name] = decl;
+    else
+      file.classes.erase(name);
+  for (const auto &[name, overloads] : before.functions)
+    if (!overloads.empty())
+      file.functions[name] = overloads;
+    else
+      file.functions.erase(name);
+  for (const auto &[name, variable] : before.variables)
+    if (variable)
+      state->variables[name] = *variable;
+    else
+      state->variables.erase(name);
+  file.package = before.package;
+  file.imported.truncate(before.imports);
+  file.script.resize(before.statements);
+  program->forgetSince(before.mark);
 }
 
 void Frontend::acceptInput() {
   File &file = *state->file;
-  File before = state->before.file;
-  for (const auto &[name, overloads] : before.functions)
-    for (const Node *old : overloads)
-      for (const Node *successor : file.functions[name])
-        if (successor != old && writtenSignature(*successor) == writtenSignature(*old))
-          program->redirect(*old, {successor, &file, nullptr});
-  for (const auto &[name, decl] : before.classes)
-    if (file.classes.lookup(name) != decl)
-      redeclareUsersOf(name);
+  SmallVector<StringRef> changed;
+  DenseSet<const Node *> fresh;
+  for (const auto &[name, earlier] : state->before.functions) {
+    for (const Node *function : file.functions.lookup(name)) {
+      if (llvm::is_contained(earlier, function))
+        continue;
+      fresh.insert(function);
+      for (const Node *old : earlier) {
+        if (writtenSignature(*function) != writtenSignature(*old))
+          continue;
+        program->redirect(*old, {function, &file, nullptr});
+        if (writtenResult(*function) != writtenResult(*old))
+          changed.push_back(name);
+      }
+    }
+  }
+  for (auto [name, earlier] : state->before.classes) {
+    ClassDecl *decl = file.classes.lookup(name);
+    if (decl && decl != earlier)
+      fresh.insert(decl->node);
+    if (earlier && decl != earlier)
+      changed.push_back(name);
+  }
+  if (!changed.empty())
+    redeclareUsersOf(changed, fresh);
 }
 
-/// Checks again, against the new class, whatever names it. What no longer fits stays as it was.
-void Frontend::redeclareUsersOf(StringRef className) {
+/// Checks again whatever depends on a class or function whose type has changed. If any of that no
+/// longer fits, all of it stays as it was.
+void Frontend::redeclareUsersOf(ArrayRef<StringRef> names, const DenseSet<const Node *> &fresh) {
   File &file = *state->file;
-  const Node *fresh = file.classes[className]->node;
-  llvm::SetVector<const Node *> users;
-  SmallVector<StringRef> changed = {className};
-  auto consider = [&](const Node *declaration, StringRef name) {
-    if (StringRef(declaration->file) != fresh->file && mentions(*declaration, name) &&
-        users.insert(declaration))
-      changed.push_back(declaration->text);
-  };
-  while (!changed.empty()) {
-    StringRef name = changed.pop_back_val();
-    for (const auto &entry : file.classes)
-      if (entry.second->file == &file)
-        consider(entry.second->node, name);
-    for (const auto &entry : file.functions)
-      for (const Node *function : entry.second)
-        consider(function, name);
-  }
+  std::vector<const Node *> users = findUsers(file, SmallVector<StringRef>(names));
+  llvm::erase_if(users, [&](const Node *user) { return fresh.contains(user); });
 
   File before = file;
   Program::Mark mark = program->mark();
   size_t errorsBefore = program->errors.size();
+  SmallVector<const Node *> copies;
   for (const Node *user : users) {
     if (user->is(Kind::Class))
       file.classes.erase(user->text);
     else
       llvm::erase(file.functions[user->text], user);
-    program->declare(
-        file, {.kind = Kind::List, .count = 1, .children = &state->copies.emplace_back(*user)});
+    copies.push_back(&state->copies.emplace_back(*user));
+    program->declare(file, {.kind = Kind::List, .count = 1, .children = copies.back()});
   }
   program->finish();
-  if (program->errors.size() == errorsBefore)
+  if (program->errors.size() > errorsBefore) {
+    program->errors[errorsBefore].note("what uses " +
+                                       llvm::join(llvm::map_to_vector(names, quote), " or ") +
+                                       " keeps the earlier definition until you redefine it");
+    file = before;
+    program->forgetSince(mark);
     return;
-  program->errors[errorsBefore].note("what uses " + quote(className) +
-                                     " keeps the earlier class until you redefine it");
-  file = before;
-  program->forgetSince(mark);
+  }
+  // Function values that were made earlier follow too, where their type is still the same.
+  for (auto [user, copy] : llvm::zip(users, copies))
+    if (user->is(Kind::Method))
+      program->redirect(*user, {copy, &file, nullptr});
 }
 
 std::vector<mlir::StringAttr>
 Frontend::settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitialized) {
   std::vector<mlir::StringAttr> gone;
-  for (auto &entry : llvm::make_early_inc_range(state->variables)) {
-    Variable previous = state->before.variables.lookup(entry.first());
-    if (entry.second.home == previous.home)
+  for (const auto &[name, previous] : state->before.variables) {
+    auto current = state->variables.find(name);
+    if (current == state->variables.end() || (previous && previous->home == current->second.home))
       continue;
-    bool initialized = isInitialized(entry.second.home);
-    if (initialized && previous.home)
-      gone.push_back(previous.home);
-    else if (!initialized && previous.home)
-      entry.second = previous;
+    bool initialized = isInitialized(current->second.home);
+    if (initialized && previous)
+      gone.push_back(previous->home);
+    else if (!initialized && previous)
+      current->second = *previous;
     else if (!initialized)
-      state->variables.erase(entry.first());
+      state->variables.erase(current);
   }
   return gone;
 }
 
 Type Frontend::typeOf(const Node &expression) {
-  state->before = {*state->file, state->variables, program->mark()};
+  state->remember(expression, program->mark());
   ir::FuncOp scratch = program->addFunc(
       "type", "the script", program->types.getFunctionType({}, {}), program->locate(expression));
   Body body(*program, {state->file}, scratch);
