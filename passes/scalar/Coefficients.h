@@ -5,8 +5,6 @@
 
 namespace oblea::scalar::coefficients {
 
-// NOLINTBEGIN(modernize-use-std-numbers)
-
 /// exp(r) = 1 + r P(r), with weighted error 6.4e-08.
 inline constexpr double expSingle[] = {0.999999463558197, 0.49999144673347473, 0.16668173670768738,
                                        0.041898537427186966, 0.008262639865279198};
@@ -68,7 +66,5 @@ inline constexpr double halfPiDouble[] = {1.5707963267341256, 6.077100506506192e
 /// The integer part of 2^230 * 2 / pi, lowest word first.
 inline constexpr uint64_t twoOverPi[] = {0x10e4107f9458eaf7, 0x4d377036d8a5664f, 0x91054a7f09d5f47d,
                                          0x00000028be60db93};
-
-// NOLINTEND(modernize-use-std-numbers)
 
 } // namespace oblea::scalar::coefficients

@@ -1,4 +1,5 @@
 // exp, expm1 and tanh, which all start from x = n log(2) + r with |r| <= log(2) / 2.
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "passes/scalar/Coefficients.h"
 #include "passes/scalar/Functions.h"
 
@@ -10,17 +11,22 @@ namespace {
 
 struct Reduced {
   Number r;
-  /// The integer `n + offset`, moved to the place of a float's exponent.
-  Number exponent;
+  /// An integer whose low bits are `n + offset`.
+  Number low;
+
+  /// `n + offset` in the place of a float's exponent.
+  Number exponent() const { return low << r.fractionBits(); }
 };
 
+/// Adding this rounds to an integer, and leaves the integer in the sum's low bits.
+double shifterOf(Number x) { return std::ldexp(1.5, x.fractionBits()); }
+
 Reduced reduce(Number x, int64_t offset) {
-  // Adding this rounds to an integer, and leaves the integer in the sum's low bits.
-  double shifter = std::ldexp(1.5, x.fractionBits()) + static_cast<double>(offset);
+  double shifter = shifterOf(x) + static_cast<double>(offset);
   Number shifted = mulAdd(x, std::numbers::log2e, shifter);
   Number n = shifted - shifter;
   const auto &ln2 = x.width() == 32 ? coefficients::ln2Single : coefficients::ln2Double;
-  return {mulAdd(n, -ln2[1], mulAdd(n, -ln2[0], x)), shifted.bits() << x.fractionBits()};
+  return {mulAdd(n, -ln2[1], mulAdd(n, -ln2[0], x)), shifted.bits()};
 }
 
 ArrayRef<double> fullTail(Number x) {
@@ -52,24 +58,35 @@ double overflowing(Number x) { return x.width() == 32 ? 89 : 710; }
 Number exp(Number x) {
   x = atMost(atLeast(x, x.width() == 32 ? -104 : -746), overflowing(x));
   // 2 exp(r) * 2^(n - 1), because 2^n itself can overflow where the result does not.
-  auto [r, exponent] = reduce(x, x.bias() - 1);
+  // AVX-512 scales in one instruction.
+  bool hasScale = x.site().target.lanes == 16;
+  Reduced reduced = reduce(x, hasScale ? -1 : x.bias() - 1);
+  Number twice = twiceExpNear0(reduced.r);
+  if (hasScale) {
+    Number power = (reduced.low - x.like(shifterOf(x)).bits()).toInteger(32);
+    // The dialect's own op for this takes no vector of powers.
+    return x.make<mlir::LLVM::CallIntrinsicOp>(x.value().getType(),
+                                               x.site().builder.getStringAttr("llvm.ldexp"),
+                                               mlir::ValueRange{twice.value(), power.value()});
+  }
+  Number exponent = reduced.exponent();
   // What a normal scale cannot hold goes into the other factor, so a subnormal rounds only once.
   Number scale = atLeast(exponent, int64_t{1} << x.fractionBits());
-  Number factor = twiceExpNear0(r).bits() + (exponent - scale);
+  Number factor = twice.bits() + (exponent - scale);
   // The integer arithmetic loses a NaN, and x - x brings it back.
   return mulAdd(factor.asFloat(), scale.asFloat(), x - x); // NOLINT(misc-redundant-expression)
 }
 
 Number expOfModerate(Number x, ArrayRef<double> expm1Tail) {
-  auto [r, exponent] = reduce(x, x.bias());
-  Number scale = exponent.asFloat();
-  return mulAdd(expm1Near0(r, expm1Tail), scale, scale);
+  Reduced reduced = reduce(x, x.bias());
+  Number scale = reduced.exponent().asFloat();
+  return mulAdd(expm1Near0(reduced.r, expm1Tail), scale, scale);
 }
 
 Number expm1(Number x) {
-  auto [r, exponent] = reduce(atMost(atLeast(x, -40), overflowing(x)), x.bias() - 1);
-  Number halfScale = exponent.asFloat();
-  Number half = mulAdd(expm1Near0(r, fullTail(x)), halfScale, halfScale - 0.5);
+  Reduced reduced = reduce(atMost(atLeast(x, -40), overflowing(x)), x.bias() - 1);
+  Number halfScale = reduced.exponent().asFloat();
+  Number half = mulAdd(expm1Near0(reduced.r, fullTail(x)), halfScale, halfScale - 0.5);
   // Halving would lose a subnormal's last bit, and the sum the sign of a zero.
   return select(abs(x) < 0x1p-60, x, half + half);
 }
@@ -77,9 +94,9 @@ Number expm1(Number x) {
 Number tanh(Number x) {
   // tanh(a) = expm1(2a) / (expm1(2a) + 2), which has rounded to 1 by a = 20.
   Number a = atMost(abs(x), 20);
-  auto [r, exponent] = reduce(a + a, x.bias());
-  Number scale = exponent.asFloat();
-  Number grown = mulAdd(expm1Near0(r, fullTail(x)), scale, scale - 1);
+  Reduced reduced = reduce(a + a, x.bias());
+  Number scale = reduced.exponent().asFloat();
+  Number grown = mulAdd(expm1Near0(reduced.r, fullTail(x)), scale, scale - 1);
   return ((grown / (grown + 2)).bits() | signBit(x)).asFloat();
 }
 

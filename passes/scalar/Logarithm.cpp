@@ -29,8 +29,13 @@ Decomposed decompose(Number bits, int fractionBits) {
 Number normalizedBits(Number x) {
   int shift = x.fractionBits();
   Number bits = x.bits();
-  Number scaled = (x * std::ldexp(1, shift)).bits() - (int64_t{shift} << shift);
-  return select(bits < (int64_t{1} << shift), scaled, bits);
+  int64_t smallestNormal = int64_t{1} << shift;
+  if (x.width() == 64)
+    return select(bits < smallestNormal, (x * 0x1p52).bits() - (int64_t{52} << shift), bits);
+  // Converting the bits as an integer normalizes them, and leaves the multipliers free.
+  int64_t converted = (x.bias() + shift) << shift;
+  Number shortfall = atMost(bits.toFloat(32).bits(), converted) - converted;
+  return atLeast(bits, smallestNormal) + shortfall;
 }
 
 /// 2 atanh(s) = log(1 + f) for s = f / (2 + f), and 2s = f - s f keeps the leading term exact.

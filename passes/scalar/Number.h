@@ -65,13 +65,11 @@ private:
 /// A number, or a literal that takes its type from the other operand.
 class Operand {
 public:
-  // NOLINTBEGIN(google-explicit-constructor)
   Operand(Number number) : value(number.value()) {}
   Operand(double literal) : real(literal) {}
   template <std::integral T>
   Operand(T literal)
       : real(static_cast<double>(literal)), integer(static_cast<uint64_t>(literal)) {}
-  // NOLINTEND(google-explicit-constructor)
 
 private:
   friend class Number;

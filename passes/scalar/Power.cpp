@@ -18,8 +18,7 @@ Number powSingle(Number x, Number y) {
   Number fractional = unequal(whole.toFloat(32), size);
   Number sign = select(fractional, whole.like(0), signBit(x) & (whole << 31));
   result = nanWhere(fractional & (x < 0) & (base < infinity), result);
-  // These are the cases where the exponent above is 0 times infinity or NaN.
-  Number isOne = equal(y, 0) | equal(x, 1) | (equal(base, 1) & equal(abs(y), infinity));
+  Number isOne = equal(base, 1) & equal(abs(y), infinity);
   return select(isOne, x.like(1), (result.bits() | sign).asFloat());
 }
 
@@ -27,6 +26,8 @@ Number powSingle(Number x, Number y) {
 
 Number pow(Number x, Number y) {
   Number general = x.width() == 32 ? powSingle(x, y) : callLibm("pow", {x, y});
+  // This holds against any NaN, where the C library makes an exception of signalling ones.
+  general = select(equal(y, 0) | equal(x, 1), x.like(1), general);
   // With a constant 2, the commonest power, LLVM keeps only the product.
   return select(equal(y, 2), x * x, general);
 }

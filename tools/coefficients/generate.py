@@ -63,7 +63,7 @@ def remez(samples: list[Sample], terms: int) -> list[Real]:
         error = errors(coefficients, samples)
         size = [abs(e) for e in error]
         if max(size) <= abs(level) * 1.001:
-            return coefficients
+            return list(coefficients)
         # One peak for each run of one sign, among the points that reach the levelled error.
         high = [i for i in range(len(samples)) if size[i] >= abs(level) * 0.99999]
         positive = [e > 0 for e in error]
@@ -196,7 +196,6 @@ def main() -> None:
     mp.prec = 320
     print("// Written by tools/coefficients/generate.py. Polynomials start at the constant term.")
     print("#pragma once\n\n#include <cstdint>\n\nnamespace oblea::scalar::coefficients {\n")
-    print("// NOLINTBEGIN(modernize-use-std-numbers)\n")
     for fit in fits():
         coefficients, error = solve(fit)
         declare(fit.name, f"{fit.meaning}, with weighted error {float(error):.1e}.", coefficients)
@@ -214,7 +213,6 @@ def main() -> None:
     words = ", ".join(f"{(digits >> (64 * i)) % 2**64:#018x}" for i in range(4))
     print("/// The integer part of 2^230 * 2 / pi, lowest word first.")
     print(f"inline constexpr uint64_t twoOverPi[] = {{{words}}};")
-    print("\n// NOLINTEND(modernize-use-std-numbers)")
     print("\n} // namespace oblea::scalar::coefficients")
 
 
