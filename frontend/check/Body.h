@@ -76,6 +76,8 @@ private:
   void emitReturn(const Node &at, Operand value);
   void assertion(const Node &node);
   void finishBody(const Node &declaration, bool reachesEnd);
+  void checkDefaults(const Function &function);
+  void delegate(const Node &call);
   void constructorPrologue(const Node &at, const Node *first);
   void initializeFields(ArrayRef<Field> fields, Value object);
   void show(Operand result);
@@ -171,6 +173,7 @@ private:
                                    Type hint, std::string *problem = nullptr);
   Operand emitCall(const Node &at, const Match &match, std::vector<Operand> arguments,
                    const Operand *receiver);
+  Value defaultArgument(const Scope &declaration, const Node &value, Type type);
   Operand emitBuiltinCall(const Node &at, const Match &match, std::vector<Operand> arguments);
   Operand emitDirectCall(const Node &at, StringAttr symbol, mlir::ValueRange arguments);
   Operand resultOf(const Node &at, Operation *call);

@@ -140,7 +140,7 @@ Operand Body::callValue(const Node &node, Operand callee) {
     return typeError(node[1][0], "a function value takes no type arguments");
   if (arguments.size() != type.getNumInputs())
     return typeError(node,
-                     "this function takes " + Twine(type.getNumInputs()) + " arguments, not " +
+                     "this function takes " + counted(type.getNumInputs(), "argument") + ", not " +
                          Twine(arguments.size()),
                      "its type is " + ir::spell(type));
   auto values = llvm::to_vector(callee.captures);
@@ -194,6 +194,19 @@ Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Op
                                       effect ? builder.getStringAttr((*effect)[1].text) : nullptr));
 }
 
+Value Body::defaultArgument(const Scope &declaration, const Node &value, Type type) {
+  if (!program.openDefaults.insert(&value).second) {
+    typeError(value, "this default value needs itself");
+    return {};
+  }
+  // It sees the declaration's names, not the caller's.
+  Body inner(program, declaration, func);
+  inner.builder = builder;
+  Value result = inner.checkAs(value, type);
+  program.openDefaults.erase(&value);
+  return result;
+}
+
 Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> arguments,
                        const Operand *receiver) {
   const Node &decl = *match.decl.node;
@@ -213,16 +226,10 @@ Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> 
     values.push_back(receiver->value);
   }
   ArrayRef<Type> params = function.type.getInputs().drop_front(values.size());
-  for (auto [index, type] : llvm::enumerate(params)) {
-    if (index < arguments.size()) {
-      values.push_back(convert(std::move(arguments[index]), type));
-      continue;
-    }
-    // A default value sees the declaration's names, not the caller's.
-    Body declaration(program, function.scope, func);
-    declaration.builder = builder;
-    values.push_back(declaration.checkAs(decl.params()[index][1], type));
-  }
+  for (auto [index, type] : llvm::enumerate(params))
+    values.push_back(index < arguments.size()
+                         ? convert(std::move(arguments[index]), type)
+                         : defaultArgument(function.scope, decl.params()[index][1], type));
   if (llvm::is_contained(values, Value()))
     return {};
   if (!match.decl.needsReceiver())

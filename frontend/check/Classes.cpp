@@ -18,7 +18,7 @@ Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, cons
   const Node &params = decl.node->typeParams();
   if (arguments.size() != params.size()) {
     error(from, ErrorCode::Type, at,
-          quote(decl.node->text) + " takes " + Twine(params.size()) + " type arguments, not " +
+          quote(decl.node->text) + " takes " + counted(params.size(), "type argument") + ", not " +
               Twine(arguments.size()));
     return nullptr;
   }
@@ -63,10 +63,15 @@ Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, cons
 }
 
 void Program::inherit(Class &self, const Node &parentNode, bool implemented) {
+  auto refuse = [&](const Twine &why) {
+    self.incomplete = true;
+    error(self.scope, ErrorCode::Type, parentNode, why);
+  };
   Type type = resolveType(self.scope, parentNode);
-  if (!type)
+  if (!type) {
+    self.incomplete = true;
     return;
-  auto refuse = [&](const Twine &why) { error(self.scope, ErrorCode::Type, parentNode, why); };
+  }
   Class *parent = classOf(type);
   bool wantsInterface = implemented || self.node().has(ast::Interface);
   if (!parent || parent->node().has(ast::Interface) != wantsInterface)
@@ -78,7 +83,7 @@ void Program::inherit(Class &self, const Node &parentNode, bool implemented) {
     return refuse(ir::spell(type) + " is final");
   if (!wantsInterface && self.base)
     return refuse("a class extends one class at most");
-  resolve(*parent);
+  self.incomplete = resolve(*parent).incomplete || self.incomplete;
   if (!wantsInterface) {
     self.base = parent;
     self.fields = parent->fields;
@@ -131,7 +136,7 @@ void Program::addVirtualMethod(Class &self, Function &method) {
   const Node &node = *method.decl.node;
   Function *&entry = self.methods[selectorOf(method)];
   bool own = method.decl.owner == &self;
-  if (!entry && own && node.findAnnotation("Override"))
+  if (!entry && own && !self.incomplete && node.findAnnotation("Override"))
     error(self.scope, ErrorCode::Type, node, quote(node.text) + " overrides no method");
   if (entry && entry != &method && entry->type && method.type) {
     // An inherited method can implement an interface's, and then the interface's comes second.

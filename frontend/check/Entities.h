@@ -96,6 +96,9 @@ struct Class {
   ir::ClassOp op;
   ir::ClassOp staticsOp;
   StringAttr defaultConstructor;
+  /// A parent failed to resolve, so it may have any member or supertype; no more is reported on
+  /// those.
+  bool incomplete = false;
   enum State : uint8_t { Named, Resolving, Resolved, Realized } state = Named;
 
   const Node &node() const { return *decl->node; }
@@ -138,6 +141,9 @@ inline bool isInteger(Type type) { return type && type.isInteger() && !type.isIn
 inline bool isNumber(Type type) { return isFloat(type) || isInteger(type); }
 
 inline std::string quote(StringRef name) { return "'" + name.str() + "'"; }
+inline std::string counted(size_t count, StringRef noun) {
+  return std::to_string(count) + " " + noun.str() + (count == 1 ? "" : "s");
+}
 
 /// "Did you mean" advice, or an empty string.
 std::string suggest(StringRef name, ArrayRef<std::string> choices);

@@ -61,8 +61,9 @@ Operand Body::checkOrType(const Node &node, Type hint) {
     Operand object = self(node);
     Class *base = object.failed() ? nullptr : program.resolve(*scope.owner).base;
     if (!base)
-      return object.failed() ? object
-                             : typeError(node, ir::spell(scope.owner->type) + " extends no class");
+      return object.failed() || scope.owner->incomplete
+                 ? Operand()
+                 : typeError(node, ir::spell(scope.owner->type) + " extends no class");
     // Taking the base for the exact class makes calls skip the overrides.
     return {.form = Operand::Typed,
             .node = &node,
@@ -78,8 +79,14 @@ Operand Body::checkOrType(const Node &node, Type hint) {
       list.parts.push_back(check(item, array ? array.getItem() : Type()));
     return llvm::any_of(list.parts, std::mem_fn(&Operand::failed)) ? Operand() : list;
   }
-  case Kind::Lambda:
-    return {.form = Operand::Recipe, .node = &node};
+  case Kind::Lambda: {
+    mlir::Block *block = builder.getInsertionBlock();
+    mlir::Block::iterator next = builder.getInsertionPoint();
+    return {.form = Operand::Recipe,
+            .node = &node,
+            .block = block,
+            .previous = next == block->begin() ? nullptr : &*--next};
+  }
   case Kind::Unary:
     return unary(node, hint);
   case Kind::Binary:

@@ -94,6 +94,11 @@ Operand Body::cook(Operand recipe, Expectation expected) {
     size_t required = llvm::count_if(params, [](const Node &param) { return !param[1]; });
     expected.params.emplace(required, ir::HandleType::get(&program.context, builder.getF32Type()));
   }
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  if (recipe.previous)
+    builder.setInsertionPointAfter(recipe.previous);
+  else if (recipe.block)
+    builder.setInsertionPointToStart(recipe.block);
   Operand code = isLambda ? cookLambda(*recipe.node, expected) : cookReference(recipe, expected);
   for (const TransformRequest &request : recipe.transforms) {
     if (!code.known)
@@ -145,8 +150,9 @@ void Body::settleResultType(const Node &at) {
 Operand Body::cookLambda(const Node &node, const Expectation &expected) {
   const Node &params = node[0];
   if (expected.params && expected.params->size() != params.size())
-    return typeError(node, "expected a function of " + Twine(expected.params->size()) +
-                               " parameters, not " + Twine(params.size()));
+    return typeError(node, "expected a function of " +
+                               counted(expected.params->size(), "parameter") + ", not " +
+                               Twine(params.size()));
   SmallVector<Type> types;
   for (const Node &param : params) {
     if (!param[0] && !expected.params)

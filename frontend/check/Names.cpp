@@ -6,6 +6,9 @@
 namespace oblea::check {
 namespace {
 
+/// Advice looks at every name in scope, which would make a file of many errors quadratic.
+constexpr size_t mostAdvisedErrors = 100;
+
 std::optional<double> mathConstant(StringRef name) {
   return llvm::StringSwitch<std::optional<double>>(name)
       .Case("PI", std::numbers::pi)
@@ -31,8 +34,11 @@ Body::Block::~Block() {
 }
 
 void Body::findAssignments(const Node &node) {
-  if ((node.is(Kind::Assign) || node.is(Kind::Step)) && node[0].is(Kind::Name))
-    assignments[node[0].text].emplace_back(node[0].range.line, node[0].range.column);
+  if ((node.is(Kind::Assign) || node.is(Kind::Step)) && node[0].is(Kind::Name)) {
+    auto &places = assignments[node[0].text];
+    std::pair place(node[0].range.line, node[0].range.column);
+    places.insert(llvm::upper_bound(places, place), place);
+  }
   if (!node.is(Kind::Lambda))
     for (const Node &child : node)
       findAssignments(child);
@@ -222,10 +228,16 @@ Operand Body::name(const Node &node) {
     return recipe;
   }
 
-  std::vector<std::string> choices = program.visibleNames(*scope.file, true);
-  if (llvm::is_contained(choices, node.text))
+  if (scope.owner && scope.owner->incomplete)
+    return {};
+  if (program.findTransform(scope, node, node.text, Node()))
     return typeError(node,
                      quote(node.text) + " is a transform, and takes a function in parentheses");
+  if (program.errors.size() >= mostAdvisedErrors) {
+    error(ErrorCode::Name, node, "unknown name " + quote(node.text));
+    return {};
+  }
+  std::vector<std::string> choices = program.visibleNames(*scope.file, true);
   for (Body *body = this; body; body = body->enclosing)
     for (llvm::StringMap<Variable> *table : {&body->variables, body->session})
       if (table)
@@ -245,8 +257,9 @@ Operand Body::name(const Node &node) {
 }
 
 Operand Body::unknownMember(const Node &node, Class &owner, const Twine &of) {
-  program.unknownName(scope, node, of + " has no member " + quote(node.text),
-                      program.memberNames(owner));
+  if (!program.resolve(owner).incomplete)
+    program.unknownName(scope, node, of + " has no member " + quote(node.text),
+                        program.memberNames(owner));
   return {};
 }
 

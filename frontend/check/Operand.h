@@ -40,6 +40,10 @@ struct Operand {
   ir::IfOp branch;
   std::vector<Candidate> candidates;
   std::vector<TransformRequest> transforms;
+  /// Where a lambda stands, and so reads its captures: in `block`, after `previous` if there is
+  /// one.
+  mlir::Block *block = nullptr;
+  Operation *previous = nullptr;
 
   bool failed() const { return form == Error; }
 

@@ -65,10 +65,9 @@ private:
       --least;
     if (arguments.size() < least || (arguments.size() > most && !variadic))
       return refuse(name() + " takes " + (least < most ? Twine(least) + " to " : Twine()) +
-                    Twine(most) + (most == 1 ? " argument" : " arguments") + ", not " +
-                    Twine(arguments.size()));
+                    counted(most, "argument") + ", not " + Twine(arguments.size()));
     if (typeArgs > typeParams.size())
-      return refuse(name() + " takes " + Twine(typeParams.size()) + " type arguments, not " +
+      return refuse(name() + " takes " + counted(typeParams.size(), "type argument") + ", not " +
                     Twine(typeArgs));
     return true;
   }

@@ -115,6 +115,10 @@ public:
 
   /// Work that `finish` does.
   std::deque<std::function<void()>> pending;
+  /// The default values that are being checked, one inside the other.
+  DenseSet<const Node *> openDefaults;
+  /// The constructor that each one hands over to with `this(...)`.
+  DenseMap<StringAttr, StringAttr> delegates;
 
 private:
   void declareClass(File &file, const Node &node, bool replace);

@@ -23,6 +23,7 @@ void Body::emitFunction(const Function &function) {
     emit<ir::ReturnOp>(node, builtin(node, (*native)[1].text, resultType, arguments));
     return;
   }
+  checkDefaults(function);
   findAssignments(node.body());
   if (function.decl.needsReceiver())
     declare(node, "this", arguments[0].getType(), arguments[0], nullptr, true);
@@ -54,16 +55,38 @@ void Body::finishBody(const Node &declaration, bool reachesEnd) {
           "this function can reach its end without returning " + ir::spell(resultType));
 }
 
+/// Calls emit the default values that they need; this reports on those that no call does.
+void Body::checkDefaults(const Function &function) {
+  for (auto [param, type] : llvm::zip(function.decl.node->params(), function.params)) {
+    if (!param[1] || function.decl.file->isLibrary)
+      continue;
+    auto scratch = emitWithRegions<ir::ScopeOp>(param);
+    within(scratch.getRegion(), [&] { defaultArgument(scope, param[1], type); });
+    scratch.erase();
+  }
+}
+
+void Body::delegate(const Node &call) {
+  if (!construct(call, *scope.owner, func.getBody()->getArgument(0), &call[2]))
+    return;
+  StringAttr target = cast<ir::CallOp>(func.getBody()->back()).getCalleeAttr().getAttr();
+  StringAttr next = target;
+  while (next && next != func.getSymNameAttr())
+    next = program.delegates.lookup(next);
+  if (next)
+    typeError(call, "this constructor ends up calling itself");
+  else
+    program.delegates[func.getSymNameAttr()] = target;
+}
+
 void Body::constructorPrologue(const Node &at, const Node *first) {
   Class &owner = program.resolve(*scope.owner);
   Value object = func.getBody()->getArgument(0);
-  if (first && (*first)[0].is(Kind::This)) {
-    construct(*first, owner, object, &(*first)[2]);
-    return;
-  }
+  if (first && (*first)[0].is(Kind::This))
+    return delegate(*first);
   if (owner.base)
     construct(first ? *first : at, *owner.base, object, first ? &(*first)[2] : nullptr);
-  else if (first && !(*first)[2].empty())
+  else if (first && !(*first)[2].empty() && !owner.incomplete)
     error(ErrorCode::Type, *first, ir::spell(owner.type) + " extends no class");
   // The constructor's parameters must not hide fields from the initializers.
   Body fields(program, scope, func);

@@ -71,8 +71,7 @@ Type Program::gradientResult(const Scope &scope, const TransformRequest &request
                                        : request.operand - 1;
   if (last < 0 || last >= std::ssize(params))
     return refuse(
-        "the function has " + Twine(params.size()) +
-        (params.size() == 1 ? " parameter" : " parameters") +
+        "the function has " + counted(params.size(), "parameter") +
         (all ? ", and GradAll takes from 1 to that many" : ", and Grad counts them from 0"));
   Type gradient = params[last];
   if (all && !llvm::all_equal(params.take_front(last + 1)))

@@ -110,8 +110,8 @@ int Program::distance(Type from, Type to) {
   if (!source)
     return -1;
   const auto *found = llvm::find(resolve(*source).ancestors, classOf(to));
-  return found == source->ancestors.end() ? -1
-                                          : static_cast<int>(found - source->ancestors.begin());
+  bool mayInherit = found != source->ancestors.end() || (source->incomplete && classOf(to));
+  return mayInherit ? static_cast<int>(found - source->ancestors.begin()) : -1;
 }
 
 Type Program::commonType(Type left, Type right) {

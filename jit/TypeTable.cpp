@@ -1,0 +1,126 @@
+#include "jit/TypeTable.h"
+
+#include "runtime/Counters.h"
+
+namespace oblea {
+namespace {
+
+rt::Object *immortal(rt::Object *object) {
+  if (!object)
+    llvm::report_bad_alloc_error("cannot allocate a constant");
+  rt::makeConstant(object);
+  return object;
+}
+
+} // namespace
+
+TypeTable::~TypeTable() {
+  for (mlir::StringAttr of : statics.keys())
+    releaseStatics(of);
+  for (const auto *constants : {&strings, &closures})
+    for (rt::Object *constant : constants->values())
+      rt::freeConstant(constant);
+}
+
+rt::TypeInfo &TypeTable::classNamed(mlir::StringAttr name) {
+  rt::TypeInfo *&type = classes[name];
+  if (!type)
+    type = &storage.emplace_back(
+        rt::TypeInfo{.kind = rt::TypeInfo::Instance, .name = name.strref().split('#').first.str()});
+  // A class of the library may be named long before anything creates it.
+  if (auto of = type->origin ? nullptr : symbols.lookup<ir::ClassOp>(name)) {
+    type->origin = of.getOperation();
+    undescribed.push_back(of);
+  }
+  return *type;
+}
+
+const rt::TypeInfo &TypeTable::find(Type type) {
+  if (ir::isScalar(type))
+    return rt::scalarType(ir::toDType(type));
+  if (isa<ir::StringType>(type))
+    return rt::stringType();
+  if (auto handle = dyn_cast<ir::HandleType>(type))
+    return rt::tensorType(ir::toDType(handle.getElement()));
+  if (auto object = dyn_cast<ir::ObjectType>(type))
+    return classNamed(object.getSymbol());
+  if (rt::TypeInfo *known = types.lookup(type))
+    return *known;
+  rt::TypeInfo fresh{.name = ir::spell(type)};
+  if (auto array = dyn_cast<ir::ArrayType>(type)) {
+    fresh.kind = rt::TypeInfo::Array;
+    fresh.item = &find(array.getItem());
+  } else if (isa<mlir::FunctionType>(type)) {
+    fresh.kind = rt::TypeInfo::Function;
+  }
+  return *(types[type] = &storage.emplace_back(std::move(fresh)));
+}
+
+void TypeTable::describeClasses() {
+  while (!undescribed.empty()) {
+    ir::ClassOp of = undescribed.pop_back_val();
+    rt::TypeInfo &type = *classes.lookup(of.getSymNameAttr());
+    if (of.getClosure())
+      type.kind = rt::TypeInfo::Function;
+    for (auto [name, field, frozen] :
+         llvm::zip(of.getFieldNames().getAsValueRange<mlir::StringAttr>(),
+                   of.getFieldTypes().getAsValueRange<mlir::TypeAttr>(), of.getFrozen()))
+      type.fields.push_back({name.str(), &find(field), frozen});
+    for (StringRef supertype : of.getSupertypes().getAsValueRange<mlir::StringAttr>())
+      type.supertypes.push_back(supertype.str());
+    type.resolve = [this, of](int64_t selector) { return findMethod(of, selector); };
+  }
+}
+
+const rt::TypeInfo &TypeTable::typeOf(Type type) {
+  const rt::TypeInfo &found = find(type);
+  describeClasses();
+  return found;
+}
+
+const rt::TypeInfo &TypeTable::typeOf(ir::ClassOp of) {
+  const rt::TypeInfo &found = classNamed(of.getSymNameAttr());
+  describeClasses();
+  return found;
+}
+
+rt::Statics &TypeTable::staticsOf(ir::ClassOp of) {
+  std::unique_ptr<rt::Statics> &fields = statics[of.getSymNameAttr()];
+  if (!fields) {
+    mlir::FlatSymbolRefAttr initializer = of.getInitializerAttr();
+    fields = std::make_unique<rt::Statics>(nullptr, &typeOf(of), [this, initializer] {
+      return !initializer || run(initializer.getAttr());
+    });
+  }
+  return *fields;
+}
+
+rt::Object &TypeTable::stringOf(mlir::StringAttr text) {
+  rt::Object *&constant = strings[text];
+  return *(constant ? constant : constant = immortal(rt::newString(text.strref())));
+}
+
+rt::Object &TypeTable::closureOf(ir::ClassOp of) {
+  rt::Object *&constant = closures[of.getSymNameAttr()];
+  return *(constant ? constant : constant = immortal(rt::newInstance(typeOf(of))));
+}
+
+bool TypeTable::hasStatics(mlir::StringAttr of) const {
+  auto found = statics.find(of);
+  return found != statics.end() && found->second->instance;
+}
+
+void TypeTable::releaseStatics(mlir::StringAttr of) {
+  if (!hasStatics(of))
+    return;
+  // The holder of static fields does not count as alive, but freeing it counts.
+  rt::counters.liveObjects.add();
+  rt::release(std::exchange(statics.find(of)->second->instance, nullptr));
+}
+
+void TypeTable::forgetMethods() {
+  for (rt::TypeInfo *type : classes.values())
+    type->methods.clear();
+}
+
+} // namespace oblea

@@ -1,0 +1,52 @@
+// The run-time side of a program's declarations: its types, static fields and constants. These
+// outlast any code, because objects point to them.
+#pragma once
+
+#include "mlir-dialects/Dialect.h"
+#include "runtime/Object.h"
+
+#include <deque>
+
+namespace oblea {
+
+class TypeTable {
+public:
+  /// These two compile what is needed, and fail like the runtime's hooks that they become.
+  using FindMethod = std::function<void *(ir::ClassOp of, int64_t selector)>;
+  using Run = std::function<bool(mlir::StringAttr function)>;
+
+  TypeTable(mlir::SymbolTable &symbols, FindMethod findMethod, Run run)
+      : symbols(symbols), findMethod(std::move(findMethod)), run(std::move(run)) {}
+  TypeTable(const TypeTable &) = delete;
+  TypeTable &operator=(const TypeTable &) = delete;
+  ~TypeTable();
+
+  const rt::TypeInfo &typeOf(Type type);
+  const rt::TypeInfo &typeOf(ir::ClassOp of);
+  rt::Statics &staticsOf(ir::ClassOp of);
+  rt::Object &stringOf(mlir::StringAttr text);
+  rt::Object &closureOf(ir::ClassOp of);
+
+  bool hasStatics(mlir::StringAttr of) const;
+  void releaseStatics(mlir::StringAttr of);
+  void forgetMethods();
+
+private:
+  /// These leave the fields of the classes that they meet to `describeClasses`.
+  rt::TypeInfo &classNamed(mlir::StringAttr name);
+  const rt::TypeInfo &find(Type type);
+  void describeClasses();
+
+  mlir::SymbolTable &symbols;
+  FindMethod findMethod;
+  Run run;
+  std::deque<rt::TypeInfo> storage;
+  DenseMap<Type, rt::TypeInfo *> types;
+  DenseMap<mlir::StringAttr, rt::TypeInfo *> classes;
+  SmallVector<ir::ClassOp> undescribed;
+  DenseMap<mlir::StringAttr, std::unique_ptr<rt::Statics>> statics;
+  DenseMap<mlir::StringAttr, rt::Object *> strings;
+  DenseMap<mlir::StringAttr, rt::Object *> closures;
+};
+
+} // namespace oblea

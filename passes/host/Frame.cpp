@@ -1,0 +1,166 @@
+#include "passes/host/Frame.h"
+
+namespace oblea::host {
+
+Frame::Frame(HostModule &module, LLVM::LLVMFuncOp function)
+    : module(module), builder(function.getContext()), i1(builder.getI1Type()),
+      i8(builder.getI8Type()), i64(builder.getI64Type()),
+      pointer(builder.getType<LLVM::LLVMPointerType>()), function(function), entry(builder) {
+  builder.setInsertionPointToEnd(function.addEntryBlock(builder));
+  one = emit<LLVM::ConstantOp>(i64, 1);
+  heldCount = emit<LLVM::ConstantOp>(i64, 0);
+  argumentCount = emit<LLVM::ConstantOp>(i64, 0);
+  mlir::Block *body = addBlock();
+  entry.setInsertionPoint(emit<LLVM::BrOp>(body));
+  held = allocate(pointer, heldCount);
+  arguments = allocate(i64, argumentCount);
+  result = allocate(i64, one);
+  site = allocate(i64, one);
+  continueIn(body);
+}
+
+void Frame::finish() {
+  heldCount.setValueAttr(builder.getI64IntegerAttr(mostUsed));
+  argumentCount.setValueAttr(builder.getI64IntegerAttr(static_cast<int64_t>(mostArguments)));
+  if (unwind) {
+    continueIn(unwind);
+    Value sites = emit<LLVM::AddressOfOp>(module.siteTable());
+    callRuntime("rt.unwind", {},
+                {mostUsed ? held : zero(pointer), heldCount, sites, load(i64, site)});
+    emit<LLVM::ReturnOp>(zero(i1));
+  }
+  builder = entry;
+  if (mostUsed)
+    emit<LLVM::MemsetOp>(held, zero(i8), integer(mostUsed * 8), false);
+  for (Value unused : {held, arguments, result, site})
+    if (unused.use_empty())
+      unused.getDefiningOp()->erase();
+}
+
+Value Frame::allocate(Type type, LLVM::ConstantOp count) {
+  return LLVM::AllocaOp::create(entry, builder.getUnknownLoc(), pointer, type, count, 8);
+}
+
+Value Frame::addScalarVariable(Type type) {
+  return allocate(type == i1 ? i8 : module.lowerType(type), one);
+}
+
+Value Frame::argumentSlots(size_t count) {
+  mostArguments = std::max(mostArguments, count);
+  return arguments;
+}
+
+Value Frame::addressOf(const Twine &name, const void *address) {
+  return emit<LLVM::AddressOfOp>(module.importData(name, address));
+}
+
+Value Frame::offset(Value base, int64_t bytes) {
+  if (bytes == 0)
+    return base;
+  return emit<LLVM::GEPOp>(pointer, i8, base, ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(bytes)});
+}
+
+Value Frame::isNotZero(Value value) {
+  return emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ne, value, zero(value.getType()));
+}
+
+Value Frame::callRuntime(StringRef name, Type resultType, mlir::ValueRange values) {
+  auto call = emit<LLVM::CallOp>(module.import(name, resultType, values.getTypes()), values);
+  return resultType ? call.getResult() : Value();
+}
+
+mlir::Block *Frame::addBlock() { return &function.getBody().emplaceBlock(); }
+
+void Frame::continueIn(mlir::Block *block) {
+  // Untuned code keeps this order, in which most jumps fall through.
+  function.getBlocks().splice(function.end(), function.getBlocks(), block);
+  builder.setInsertionPointToEnd(block);
+}
+
+Value Frame::load(Type type, Value address) {
+  if (type == i1)
+    return emit<LLVM::TruncOp>(i1, emit<LLVM::LoadOp>(i8, address));
+  return emit<LLVM::LoadOp>(module.lowerType(type), address);
+}
+
+void Frame::store(Value value, Value address) {
+  emit<LLVM::StoreOp>(value.getType() == i1 ? emit<LLVM::ZExtOp>(i8, value) : value, address);
+}
+
+void Frame::storeSlot(Value value, Value address) {
+  Type type = value.getType();
+  if (type.isInteger(32))
+    value = emit<LLVM::SExtOp>(i64, value);
+  else if (type.isF32())
+    value = emit<LLVM::ZExtOp>(i64, emit<LLVM::BitcastOp>(builder.getI32Type(), value));
+  else if (type.isInteger() && type != i64)
+    value = emit<LLVM::ZExtOp>(i64, value);
+  store(value, address);
+}
+
+Frame::Slot Frame::acquire(Slot base) {
+  if (auto hole = holes.lower_bound(base); hole != holes.end())
+    return holes.extract(hole).value();
+  mostUsed = std::max(mostUsed, used + 1);
+  return used++;
+}
+
+void Frame::vacate(Slot slot) { holes.insert(slot); }
+
+void Frame::releaseFrom(Slot base) {
+  Slot end = used;
+  while (end > base && holes.contains(end - 1))
+    --end;
+  if (end > base)
+    callRuntime("rt.releaseAll", {}, {addressOf(base), integer(end - base)});
+}
+
+void Frame::vacateFrom(Slot base) {
+  holes.erase(holes.lower_bound(base), holes.end());
+  used = base;
+}
+
+void Frame::blame(Operation *op) {
+  std::vector<rt::Site> &sites = module.data.sites;
+  bool located = op && !isa<mlir::UnknownLoc>(op->getLoc());
+  if (located)
+    sites.push_back(ir::siteOf(op));
+  store(integer(located ? std::ssize(sites) - 1 : -1), site);
+}
+
+mlir::Block *Frame::unwindBlock() { return unwind ? unwind : unwind = addBlock(); }
+
+void Frame::require(Value succeeded) {
+  mlir::Block *next = addBlock();
+  emit<LLVM::CondBrOp>(succeeded, next, unwindBlock());
+  continueIn(next);
+}
+
+void Frame::require(Value condition, StringRef failure, mlir::ValueRange values) {
+  mlir::Block *&failing = failures[failure];
+  if (!failing || !values.empty()) {
+    mlir::OpBuilder::InsertionGuard guard(builder);
+    continueIn(failing = addBlock());
+    callRuntime(failure, {}, values);
+    jump(unwindBlock());
+  }
+  mlir::Block *next = addBlock();
+  emit<LLVM::CondBrOp>(condition, next, failing);
+  continueIn(next);
+}
+
+void Frame::checkStack() {
+  Value here = emit<LLVM::PtrToIntOp>(i64, allocate(i8, one));
+  require(emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ugt, here, stackLimit()), "rt.failStack");
+}
+
+void Frame::pollInterrupt() {
+  auto request = emit<LLVM::LoadOp>(builder.getI32Type(),
+                                    addressOf("rt.interruptRequested", &rt::interruptRequested));
+  // Volatile rather than atomic, which would keep other loads from leaving the loop.
+  request.setVolatile_(true);
+  require(emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::eq, request, zero(request.getType())),
+          "rt.failInterrupt");
+}
+
+} // namespace oblea::host
