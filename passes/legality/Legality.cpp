@@ -176,9 +176,7 @@ private:
   static std::optional<Fault> faultOf(Operation *op, Rules rules, ArrayRef<Facts> operands) {
     if (auto builtin = dyn_cast<ir::BuiltinOp>(op); builtin && builtin.getEffect()) {
       std::string effect = builtin.getEffect()->str();
-      std::string advice = llvm::isa_and_present<ir::HandleType>(
-                               op->getNumOperands() ? op->getOperand(0).getType() : Type()) &&
-                                   builtin.getBuiltin().starts_with("tensor.")
+      std::string advice = builtin.getBuiltin().starts_with("tensor.")
                                ? "compute a new tensor instead, for example with where"
                                : "do it before or after the call, and pass or return the values";
       if (rules == Rules::Fused)
@@ -278,15 +276,12 @@ private:
     return callee ? ir::signatureOf(callee).getResults() : ArrayRef<Type>();
   }
 
-  /// The op that computes what every `return` gives, apart from a change of its type.
+  /// The op that computes what every `return` gives, if there is one.
   static Operation *soleResultOf(ir::FuncOp function) {
     SmallVector<Value> results;
     function.walk([&](ir::ReturnOp exit) { results.push_back(exit.getValue()); });
-    if (results.empty() || !results[0] || !llvm::all_equal(results))
-      return nullptr;
-    auto map = results[0].getDefiningOp<ir::MapOp>();
-    return (map && map.getKind() == ir::MapKind::Cast ? map.getInputs()[0] : results[0])
-        .getDefiningOp();
+    bool isSole = !results.empty() && results[0] && llvm::all_equal(results);
+    return isSole ? results[0].getDefiningOp() : nullptr;
   }
 
   void report(Operation *culprit, const Fault &fault) {

@@ -15,13 +15,9 @@ namespace {
 /// Errors are left in the engine.
 mlir::StringAttr compile(Engine &engine, const std::string &path,
                          llvm::function_ref<mlir::StringAttr(Frontend &)> findEntry) {
-  mlir::StringAttr entry;
-  {
-    Timings::Scope scope(engine.timings(), Timings::Check);
-    engine.frontend().loadProgram(path);
-    if (engine.errors().empty())
-      entry = findEntry(engine.frontend());
-  }
+  Timings::Scope scope(engine.timings(), Timings::Check);
+  engine.frontend().loadProgram(path);
+  mlir::StringAttr entry = engine.errors().empty() ? findEntry(engine.frontend()) : nullptr;
   return engine.finishChecking() ? entry : nullptr;
 }
 

@@ -182,10 +182,8 @@ void Session::runTree(const ast::Node *root) {
 
 /// If the input has errors, the session stays as it was.
 bool Session::declare(const ast::Node &root, Frontend::Input &input) {
-  {
-    Timings::Scope scope(engine.timings(), Timings::Check);
-    input = engine.frontend().addInput(root);
-  }
+  Timings::Scope scope(engine.timings(), Timings::Check);
+  input = engine.frontend().addInput(root);
   if (!engine.finishChecking()) {
     engine.frontend().rejectInput();
     return false;

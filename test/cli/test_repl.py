@@ -1,0 +1,288 @@
+"""The REPL over pipes: what inputs do, and what errors leave behind."""
+
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def repl(oblea, tmp_path):
+    return lambda *lines: oblea(stdin="\n".join(lines) + "\n", cwd=tmp_path)
+
+
+@pytest.fixture
+def values(repl):
+    """The echoed values, without their types, of a session that must have no errors."""
+
+    def run(*lines):
+        result = repl(*lines)
+        assert (result.returncode, result.stderr) == (0, "")
+        return echoed(result)
+
+    return run
+
+
+def echoed(result):
+    return [line.split(" : ")[0] for line in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("command", [[], ["repl"], ["--threads=1"], ["repl", "--threads=1"]])
+def test_no_prompt_or_banner(oblea, command):
+    result = oblea(*command, stdin="1 + 2")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "3 : int32\n", "")
+
+
+def test_echo_shows_type_and_shape(repl):
+    result = repl(
+        "var t = Tensor.of([1.0f, 2.0f], [1, 2])", "t", '"año 東京";', "[1.5, 2]", "t = t"
+    )
+    assert result.stdout.splitlines() == [
+        "[[1, 2]] : Tensor<float32> of shape [1, 2]",
+        '"año 東京" : String',
+        "[1.5, 2] : float64[]",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "7;",
+        "7 // a comment with (",
+        "3 +\n4",
+        "Math.max(\n1,\n\n7)",
+        "/* {\n*/ 7",
+        '"({[\\"// ".length()',
+        "\ufeff7\r",
+        "// only a comment\n\n7",
+        "int32 f()\n{\nreturn 7;\n}\nf()",
+        "class C\n{\nint32 n = 7;\n}\nheap C().n",
+        "@NoGrad\nint32 f() { return 7; }\nf()",
+        "int32 n = 0\nfor (int32 i = 0; i < 7; i++)\nn++\nn",
+        "int32 n = 7\nif (n < 0)\nn = 0\nn",
+        "int32 n = 0\nif (n > 0) {\n} else\nn = 7\nn",
+        "int32 n = 0\ndo { n++; }\nwhile (n < 7)\nn",
+        "import cajeta.math.*\n7",
+    ],
+)
+def test_where_an_input_ends(values, text):
+    assert values(text) == ["7"]
+
+
+def test_input_that_ends_too_early(repl):
+    result = repl("1", "f(1,")
+    assert (result.returncode, echoed(result)) == (2, ["1"])
+    assert result.stderr.startswith("<input 2>:1:")
+
+
+def test_else_on_its_own_line_is_explained(repl):
+    assert "put 'else' on the line where it ends" in repl("if (true) {}", "else {}").stderr
+
+
+def test_bytes_that_are_no_text(oblea_path):
+    result = subprocess.run([oblea_path], input=b'"\xff"\na\0b\n7\n', capture_output=True)
+    assert result.stdout == b"7 : int32\n"
+    assert result.stderr.count(b"CAJETA_ERROR_SYNTAX") == 2
+
+
+def test_variables_persist_and_can_be_declared_again(values):
+    lines = ["var x = 1", "x += 2", "x", 'var x = "n" + x', "x", "int32 a = 1, b = 2", "a + b"]
+    assert values(*lines) == ["3", '"n3"', "3"]
+
+
+def test_a_replaced_variable_is_freed(values):
+    lines = ["var a = [1]", "int64 live = Cajeta.liveCount()", "var a = 0"]
+    assert values(*lines, "Cajeta.liveCount() - live") == ["-1"]
+
+
+def test_a_compile_error_changes_nothing(repl):
+    result = repl(
+        "var x = 1",
+        "int32 f() { return 1; }",
+        "class C { int32 n = 1; }",
+        'x = 2; var x = "s"; var y = 2; int32 f() { return 2; } class C {} class D {} wrong',
+        "x + f() + heap C().n",
+        "y",
+        "heap D()",
+    )
+    assert (result.returncode, echoed(result)) == (2, ["3"])
+    assert [line.split(":")[0] for line in result.stderr.splitlines() if "error[" in line] == [
+        "<input 4>",
+        "<input 6>",
+        "<input 7>",
+    ]
+
+
+def test_a_run_time_error_keeps_what_ran(repl):
+    result = repl("var x = 1", "var a = 2; var x = [1][3]; var b = 3", "a + x", "b")
+    assert echoed(result) == ["3"]
+    assert "<input 2>:1:20: error[CAJETA_ERROR_INDEX]" in result.stderr
+    assert "unknown name 'b'" in result.stderr
+
+
+def test_a_trace_quotes_an_earlier_input(repl):
+    result = repl("int32 f(int32 n) { return 1 / n; }", "f(0)", "7")
+    assert (result.returncode, echoed(result)) == (1, ["7"])
+    assert "return 1 / n;" in result.stderr
+    assert "called from the script at <input 2>:1:1" in result.stderr
+
+
+def test_endless_recursion_is_survived(repl):
+    result = repl("var x = 7", "String f(String s) { return f(s).trim(); }", 'f("")', "x")
+    assert echoed(result) == ["7"]
+    assert "STACK_OVERFLOW" in result.stderr
+
+
+def test_a_transform_error_is_reported_each_time_and_no_more(repl):
+    fuse = "var g = Fuse(f)"
+    result = repl("void f() { System.stdout.println(1); }", fuse, "7", fuse)
+    assert echoed(result) == ["7"]
+    assert result.stderr.count("error[CAJETA_ERROR_TRANSFORM_NOT_FUSIBLE]") == 2
+
+
+def test_callers_follow_a_redefined_function(values):
+    def define(n):
+        return f"int32 f() {{ return {n}; }}"
+
+    lines = [define(1), "int32 g() { return 10 * f(); }", "var h = () -> f()", "g() + h()"]
+    assert values(*lines, define(2), "g() + h()", define(3), "g() + h()") == ["11", "22", "33"]
+
+
+def test_transforms_follow_a_redefined_function(values):
+    assert values(
+        "float32 f(float32 x) { return x * x; }",
+        "var g = Grad(f)",
+        "g(3).grads",
+        "float32 f(float32 x) { return x * x * x; }",
+        "g(3).grads",
+    ) == ["6", "27"]
+
+
+def test_other_parameters_make_an_overload(values):
+    lines = ["int32 f(int32 n) { return 1; }", "int32 f(String s) { return 2; }"]
+    assert values(*lines, 'f(0) + f("")') == ["3"]
+
+
+def test_callers_follow_a_new_result_type(values):
+    lines = ["int32 f() { return 1; }", 'String g() { return "" + f(); }']
+    assert values(*lines, "float64 f() { return 2.5; }", "g()") == ['"2.5"']
+
+
+def test_a_caller_that_no_longer_fits_is_a_warning(repl):
+    lines = ["int32 f() { return 1; }", "int32 g() { return f(); }"]
+    result = repl(*lines, 'String f() { return "s"; }', "f()", "g()")
+    assert (result.returncode, echoed(result)) == (0, ['"s"', "1"])
+    assert result.stderr.startswith("<input 2>:1:20: warning[CAJETA_ERROR_TYPE]")
+    assert "keeps the earlier definition" in result.stderr
+
+
+def test_a_class_can_be_redefined(values):
+    assert values(
+        "class C { int32 n() { return 1; } }",
+        "class D extends C {}",
+        "int32 f() { return heap D().n(); }",
+        "var old = heap C()",
+        "var g = f",
+        "g()",
+        "class C { int32 k = 2; int32 n() { return k; } }",
+        "[old.n(), heap C().n(), f(), g()]",
+    ) == ["1", "[1, 2, 2, 2]"]
+
+
+def test_a_later_subclass_is_seen(values):
+    assert values(
+        "class A { int32 n() { return 1; } }",
+        "int32 f(A a) { return a.n(); }",
+        "f(heap A())",
+        "class B extends A { int32 n() { return 2; } }",
+        "f(heap B())",
+    ) == ["1", "2"]
+
+
+def test_type_runs_nothing(repl):
+    result = repl(
+        "var x = 1", ":type x++ + 1L", ":t Tensor.eye(", "2).sum()", ":type System.exit(3)", "x"
+    )
+    assert (result.returncode, result.stdout) == (0, "int64\nfloat32\nvoid\n1 : int32\n")
+
+
+def test_emit_for_one_input_even_if_it_is_compiled(repl):
+    lines = [
+        "@Fuse Tensor<float32> f(Tensor<float32> t) { return t.exp(); }",
+        "var t = Tensor.of([0.0f])",
+    ]
+    result = repl(*lines, "f(t)", ":emit dag f(t)", "t.sin()")
+    assert result.stdout.count("oblea.dag") == 1
+    assert "oblea.map exp" in result.stdout
+
+
+def test_emit_until_off(repl):
+    output = repl("11", ":emit mlir", "22", "33", ":emit off", "44").stdout
+    assert [f"oblea.constant({n} " in output for n in (11, 22, 33, 44)] == [
+        False,
+        True,
+        True,
+        False,
+    ]
+
+
+def test_time(repl):
+    result = repl("1", ":time 2", "3", ":time", "4", "5", ":time", "6")
+    assert echoed(result) == ["1", "2", "3", "timing is on", "4", "5", "timing is off", "6"]
+    assert result.stderr.count("time: ") == 3
+
+
+def test_load_twice_with_an_import_beside_the_file(values, tmp_path):
+    folder = tmp_path / "my work"
+    folder.mkdir()
+    (folder / "Seven.oblea").write_text("class Seven { static int32 n = 7; }")
+    (folder / "a.oblea").write_text(
+        "import Seven; class C {} int32 f() { return Seven.n; } var x = f();"
+    )
+    assert values(":load my work/a.oblea", "x++", "x", ':load "my work/a.oblea"', "x") == ["8", "7"]
+
+
+def test_import_from_the_working_directory(values, tmp_path):
+    (tmp_path / "Seven.oblea").write_text("class Seven { static int32 n = 7; }")
+    assert values("import Seven", "Seven.n") == ["7"]
+
+
+def test_help_lists_the_commands(repl):
+    output = repl(":help").stdout
+    assert all(f":{name}" in output for name in ["type", "emit", "time", "load", "quit"])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (":wat", "no command ':wat'"),
+        (":", "no command ':'"),
+        (":quit now", "takes no argument"),
+        (":type", "write :type EXPRESSION"),
+        (":type var x = 1", "one expression"),
+        (":type 1; 2", "one expression"),
+        (":type wrong", "unknown name 'wrong'"),
+        (":type 1 1", "CAJETA_ERROR_SYNTAX"),
+        (":emit ptx", "choose mlir, dag"),
+        (":load missing.oblea", "No such file"),
+        (":load .", "not a file"),
+    ],
+)
+def test_wrong_commands(repl, line, message):
+    result = repl(line, "7")
+    assert (result.returncode, echoed(result)) == (2, ["7"])
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(("line", "status"), [(":quit", 0), (":q", 0), ("System.exit(5)", 5)])
+def test_leaving(repl, line, status):
+    result = repl("1", line, "2")
+    assert (result.returncode, echoed(result), result.stderr) == (status, ["1"], "")
+
+
+def test_each_answer_comes_before_the_next_line_is_read(oblea_path):
+    with subprocess.Popen(
+        [oblea_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+    ) as child:
+        for n in range(3):
+            child.stdin.write(f"{n}\n")
+            assert child.stdout.readline() == f"{n} : int32\n"
