@@ -1,6 +1,7 @@
 """The REPL over pipes: what inputs do, and what errors leave behind."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,10 @@ def test_echo_shows_type_and_shape(repl):
 )
 def test_where_an_input_ends(values, text):
     assert values(text) == ["7"]
+
+
+def test_a_new_object_is_not_the_head_of_a_function(values):
+    assert values("class C {}", "heap C()", "7")[1:] == ["7"]
 
 
 def test_input_that_ends_too_early(repl):
@@ -286,3 +291,14 @@ def test_each_answer_comes_before_the_next_line_is_read(oblea_path):
         for n in range(3):
             child.stdin.write(f"{n}\n")
             assert child.stdout.readline() == f"{n} : int32\n"
+
+
+def test_a_long_session_gives_back_the_code_of_old_inputs(oblea_path):
+    count = 2100
+    with subprocess.Popen(
+        [oblea_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+    ) as child:
+        child.stdin.write("var n = 0; var next = (int32 i) -> i + 1\n")
+        child.stdin.write("n = next(n)\n" * count + "n\n")
+        assert child.stdout.readline() == f"{count} : int32\n"
+        assert len(Path(f"/proc/{child.pid}/maps").read_text().splitlines()) < count / 2

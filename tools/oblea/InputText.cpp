@@ -5,9 +5,18 @@ namespace {
 
 using llvm::StringRef;
 
-bool parses(const std::string &text) {
+std::unique_ptr<ast::Tree> tryParsing(const std::string &text) {
   Diagnostics ignored;
-  return ast::parse("", text, ignored) != nullptr;
+  return ast::parse("", text, ignored);
+}
+
+/// Whether the text ends with something like `for (...)` or `class C`, which needs a body.
+bool endsWithHead(const std::string &text) {
+  // A body would turn the expression `heap C()` into a function.
+  std::unique_ptr<ast::Tree> ended = tryParsing(text + ";");
+  if (ended && !ended->root.empty() && ended->root[ended->root.size() - 1].kind >= ast::Kind::Local)
+    return false;
+  return !tryParsing(text) && (tryParsing(text + "{}") || tryParsing(text + "while (true);"));
 }
 
 /// `line` starts after the opening quote.
@@ -44,9 +53,8 @@ bool InputText::isComplete() const {
     return true;
   // The star of `import a.*` is no operator.
   if (ast::isUnfinished(text))
-    return StringRef(text).rtrim().ends_with(".*") && parses(text + ";");
-  // What parses only once a body follows is a head, such as `for (...)` or `class C`.
-  return parses(text) || (!parses(text + "{}") && !parses(text + "while (true);"));
+    return StringRef(text).rtrim().ends_with(".*") && tryParsing(text + ";");
+  return !endsWithHead(text);
 }
 
 std::string InputText::take() { return std::exchange(*this, {}).text; }

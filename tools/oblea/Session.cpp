@@ -11,6 +11,9 @@
 namespace oblea::driver {
 namespace {
 
+/// The code of each input takes memory mappings, of which a process may have only so many.
+constexpr unsigned inputsBetweenCleanups = 2048;
+
 std::pair<StringRef, StringRef> splitWord(StringRef text) {
   StringRef word = text.take_until(llvm::isSpace);
   return {word, text.drop_front(word.size()).trim()};
@@ -195,7 +198,7 @@ bool Session::declare(const ast::Node &root, Frontend::Input &input) {
     engine.finishChecking();
   }
   printErrors(engine, Severity::Warning);
-  if (input.redefines)
+  if (input.redefines || ++accepted % inputsBetweenCleanups == 0)
     engine.forgetCode();
   return true;
 }

@@ -55,6 +55,7 @@ private:
   bool ended = false;
   int status = exitSuccess;
   unsigned inputs = 0;
+  unsigned accepted = 0;
   /// How often each file has been loaded.
   llvm::StringMap<unsigned> loads;
 };
