@@ -85,7 +85,7 @@ APSInt integerResult(MapKind kind, const APSInt &a, const APSInt &b) {
   }
 }
 
-APFloat floatResult(MapKind kind, APFloat a, const APFloat &b) {
+APFloat floatResult(MapKind kind, const APFloat &a, const APFloat &b) {
   APFloat zero = APFloat::getZero(a.getSemantics());
   switch (kind) {
   case Add:
