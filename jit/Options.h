@@ -7,6 +7,7 @@
 #include <array>
 #include <chrono>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace oblea {
@@ -41,16 +42,25 @@ public:
   enum Phase : uint8_t { Check, HostCode, Planning, KernelCode, PhaseCount };
   using Clock = std::chrono::steady_clock;
 
-  /// Adds its lifetime to a phase. Scopes must not nest.
+  /// Adds its lifetime to a phase, less that of the scopes inside it.
   class Scope {
   public:
-    Scope(Timings &timings, Phase phase) : total(timings.totals[phase]) {}
+    Scope(Timings &timings, Phase phase)
+        : timings(timings), phase(phase), outer(std::exchange(timings.innermost, this)) {}
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
-    ~Scope() { total += Clock::now() - start; }
+    ~Scope() {
+      Clock::duration elapsed = Clock::now() - start;
+      timings.totals[phase] += elapsed;
+      timings.innermost = outer;
+      if (outer)
+        timings.totals[outer->phase] -= elapsed;
+    }
 
   private:
-    Clock::duration &total;
+    Timings &timings;
+    Phase phase;
+    Scope *outer;
     Clock::time_point start = Clock::now();
   };
 
@@ -58,6 +68,7 @@ public:
 
 private:
   std::array<Clock::duration, PhaseCount> totals{};
+  Scope *innermost = nullptr;
 };
 
 } // namespace oblea

@@ -1,0 +1,80 @@
+#include "jit/PlanCompiler.h"
+
+#include "jit/KernelCache.h"
+#include "mlir/IR/Verifier.h"
+#include "passes/autodiff/Autodiff.h"
+#include "passes/fusion/Fusion.h"
+#include "runtime/Counters.h"
+
+namespace oblea {
+
+struct PlanCompiler::State {
+  ProgramView &program;
+  Backend &backend;
+  const EngineOptions &options;
+  Timings &timings;
+  KernelCache kernels;
+  std::vector<std::shared_ptr<PlanReport>> reports;
+
+  /// MLIR never frees a type or an attribute, so DAGs get a context of their own, which is replaced
+  /// when it has seen enough of them.
+  std::unique_ptr<mlir::MLIRContext> context;
+  size_t contextLoad = 0;
+
+  mlir::MLIRContext &freshEnoughContext() {
+    constexpr size_t mostLoad = 50'000;
+    if (!context || contextLoad > mostLoad) {
+      context = std::make_unique<mlir::MLIRContext>(mlir::MLIRContext::Threading::DISABLED);
+      context->loadDialect<ir::ObleaDialect>();
+      contextLoad = 0;
+    }
+    return *context;
+  }
+
+  bool reached(ir::DagOp dag, Stage stage, StringRef heading) const {
+    if (llvm::raw_ostream *out = options.dumpOf(stage)) {
+      *out << "// " << heading << "\n" << dag << "\n";
+      out->flush();
+    }
+    return !options.verify || succeeded(mlir::verify(dag)) || rt::fail(rt::ErrorCode::Internal, "invalid IR: " + heading.str());
+  }
+
+  bool transform(ir::DagOp dag) const {
+    if (!reached(dag, Stage::Dag, "The forward DAG"))
+      return false;
+    if (needsExpansion(dag)) {
+      expandGradients(dag);
+      if (!reached(dag, Stage::Dag, "After Grad and Vmap"))
+        return false;
+    }
+    fuse(dag, options.fusion);
+    if (dag.getContract() && options.fusion.all() && failed(verifyContract(dag)))
+      return rt::fail(rt::ErrorCode::NotFusible, "this function's gradient or batch cannot be fused; use Jit");
+    return reached(dag, Stage::Fused, "After fusion");
+  }
+};
+
+PlanCompiler::PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options, Timings &timings)
+    : state(new State{program, backend, options, timings, KernelCache(backend, options, timings)}) {}
+
+PlanCompiler::~PlanCompiler() = default;
+
+std::vector<std::shared_ptr<PlanReport>> &PlanCompiler::reports() { return state->reports; }
+
+std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
+  const CpuTarget &target = state->backend.target();
+  Timings::Scope timer(state->timings, Timings::Planning);
+  std::optional<Trace> trace = specialize(state->program, function, request, state->freshEnoughContext());
+  state->contextLoad += 10 + (trace ? trace->dag->getBody()->getOperations().size() : 100);
+  if (!trace || !state->transform(*trace->dag))
+    return nullptr;
+  std::optional<PlanOrigins> origins = buildPlan(*trace, state->kernels, target);
+  if (!origins)
+    return nullptr;
+  auto transform = dyn_cast<ir::TransformOp>(function);
+  rt::counters.plans.add(!transform || transform.getKind() != ir::TransformKind::Eager);
+  rt::counters.allocatedBytes.add(trace->plan->arenaBytes);
+  return trace->plan;
+}
+
+} // namespace oblea

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace oblea {
+
+/// Makes the passes of `Passes.td` available by name.
+void registerPasses();
+
+} // namespace oblea

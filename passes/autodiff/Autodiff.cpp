@@ -1,0 +1,127 @@
+#include "passes/autodiff/Autodiff.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace oblea {
+namespace {
+
+using namespace ir;
+
+bool passesGradient(Operation *op, unsigned operand) {
+  if (isa<DetachOp>(op) || (isa<SlopeOp>(op) && operand != 1) || elementOf(op->getOperand(operand)).isInteger())
+    return false;
+  auto map = dyn_cast<MapOp>(op);
+  bool isStep = map && llvm::is_contained({MapKind::Floor, MapKind::Ceil, MapKind::Round}, map.getKind());
+  return !isStep && !elementOf(op->getResult(0)).isInteger();
+}
+
+SmallVector<Value> differentiate(DagBuilder &dag, Value value, ArrayRef<Value> variables) {
+  SmallVector<Operation *> path = nodesBetween(dag, variables, value, true);
+  DenseMap<Value, Value> gradients;
+  for (Operation *op : path)
+    gradients[op->getResult(0)] = {};
+  DenseSet<Value> leaves(variables.begin(), variables.end());
+  gradients[value] = dag.number(elementOf(value), 1);
+  for (Operation *op : llvm::reverse(path)) {
+    Value gradient = gradients[op->getResult(0)];
+    if (leaves.contains(op->getResult(0)))
+      continue;
+    dag.location = op->getLoc();
+    // The pieces of a concatenation are handled here, where their offsets add up in one sweep.
+    auto concat = dyn_cast<ConcatOp>(op);
+    int64_t offset = 0;
+    for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
+      int64_t length = concat ? shapeOf(operand)[concat.getAxis()] : 0;
+      offset += length;
+      auto sum = gradients.find(operand);
+      if (sum == gradients.end() || !passesGradient(op, index))
+        continue;
+      Value part = concat ? dag.slice(gradient, concat.getAxis(), dag.index(offset - length), length)
+                          : pullBack(dag, op, index, gradient);
+      sum->second = sum->second ? dag.map(MapKind::Add, {sum->second, part}) : part;
+    }
+  }
+  return llvm::map_to_vector(variables, [&](Value variable) {
+    Value gradient = gradients.lookup(variable);
+    return gradient ? gradient : dag.zeros(shapeOf(variable), elementOf(variable));
+  });
+}
+
+using Rewrite = llvm::function_ref<SmallVector<Value>(DagBuilder &, Operation *, ArrayRef<Value>)>;
+
+/// Builds the DAG anew, node by node, which also merges the nodes that have become equal.
+void rebuild(DagOp dag, Rewrite rewrite) {
+  eraseDeadNodes(dag);
+  mlir::Block *old = dag.getBody();
+  DagBuilder builder(dag.getRegion().emplaceBlock());
+  mlir::IRMapping mapping;
+  for (Operation &op : *old) {
+    auto operands = llvm::map_to_vector(op.getOperands(), [&](Value operand) { return mapping.lookup(operand); });
+    builder.location = op.getLoc();
+    if (isa<OutputOp>(op))
+      builder.output(operands);
+    else
+      mapping.map(op.getResults(), rewrite(builder, &op, operands));
+  }
+  old->erase();
+}
+
+} // namespace
+
+SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables, ArrayRef<Value> roots,
+                                      bool forGradient) {
+  // Nothing older than the variables can depend on them, which bounds the walk by the body's size.
+  size_t oldest = dag.size();
+  DenseMap<Operation *, bool> depends;
+  SmallVector<Operation *> order;
+  for (Value variable : variables) {
+    oldest = std::min(oldest, dag.numberOf(variable));
+    depends[variable.getDefiningOp()] = true;
+    order.push_back(variable.getDefiningOp());
+  }
+  SmallVector<std::pair<Operation *, unsigned>> stack;
+  auto visit = [&](Value value) {
+    if (dag.numberOf(value) >= oldest && depends.try_emplace(value.getDefiningOp(), false).second)
+      stack.emplace_back(value.getDefiningOp(), 0);
+  };
+  auto follows = [&](Operation *op, unsigned operand) { return !forGradient || passesGradient(op, operand); };
+  for (Value root : roots) {
+    for (visit(root); !stack.empty();) {
+      auto [op, next] = stack.back();
+      if (next < op->getNumOperands()) {
+        ++stack.back().second;
+        if (follows(op, next))
+          visit(op->getOperand(next));
+        continue;
+      }
+      stack.pop_back();
+      if (llvm::any_of(op->getOpOperands(), [&](mlir::OpOperand &operand) {
+            return follows(op, operand.getOperandNumber()) && depends.lookup(operand.get().getDefiningOp());
+          })) {
+        depends[op] = true;
+        order.push_back(op);
+      }
+    }
+  }
+  return order;
+}
+
+bool needsExpansion(DagOp dag) {
+  return llvm::any_of(*dag.getBody(), [](Operation &op) { return isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op); });
+}
+
+void expandGradients(DagOp dag) {
+  rebuild(dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+    if (isa<GradientOp>(op))
+      return differentiate(builder, operands[0], operands.drop_front());
+    if (isa<BatchOp>(op))
+      return batchOver(builder, operands[0], operands[1], operands.drop_front(2));
+    return {builder.rebuild(op, operands)};
+  });
+  rebuild(dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+    return {isa<VariableOp, DetachOp, SlopeOp>(op) ? operands[0] : builder.rebuild(op, operands)};
+  });
+  eraseDeadNodes(dag);
+}
+
+} // namespace oblea

@@ -1,0 +1,25 @@
+// Grad and Vmap, as rewrites of a DAG into the same primitives. What they produce is fused, and
+// differentiated again, like anything else.
+#pragma once
+
+#include "passes/dag/DagBuilder.h"
+
+namespace oblea {
+
+/// Whether the DAG holds a request or a marker for `expandGradients`.
+bool needsExpansion(ir::DagOp dag);
+
+/// Replaces each `gradient` and `batch` by primitives, innermost first, and then drops the markers.
+void expandGradients(ir::DagOp dag);
+
+/// The nodes on paths from `variables` to `roots`, each after its operands. The order follows from
+/// the graph's structure alone, so sums of gradients do not depend on what surrounds it.
+SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables, ArrayRef<Value> roots,
+                                      bool forGradient);
+
+/// What `op` passes back to one operand, given the gradient of its result.
+Value pullBack(DagBuilder &dag, Operation *op, unsigned operand, Value gradient);
+
+SmallVector<Value> batchOver(DagBuilder &dag, Value variable, Value items, ArrayRef<Value> values);
+
+} // namespace oblea

@@ -1,0 +1,68 @@
+#include "passes/cpu/Accumulator.h"
+
+namespace oblea {
+
+using ir::MapKind;
+using ir::ReduceKind;
+
+static bool isExtreme(ReduceKind kind) { return kind == ReduceKind::Min || kind == ReduceKind::Max; }
+
+Accumulator::Accumulator(LoopBuilder &code, ir::AccumulateOp op)
+    : code(code), kind(op.getKind()),
+      combiner(kind == ReduceKind::Min    ? MapKind::Min
+               : kind == ReduceKind::Max  ? MapKind::Max
+               : kind == ReduceKind::Prod ? MapKind::Mul
+                                          : MapKind::Add),
+      element(op.getType()), wide(element.isF32() && !isExtreme(kind) ? code.builder.getF64Type() : element),
+      blocked(element.isF32() && combiner == MapKind::Add) {}
+
+Value Accumulator::identityOf(Type type, int64_t lanes) {
+  if (!isExtreme(kind))
+    return code.number(ir::numberAttr(type, kind == ReduceKind::Prod), lanes);
+  if (!type.isInteger())
+    return code.number(ir::numberAttr(type, kind == ReduceKind::Min ? INFINITY : -INFINITY), lanes);
+  unsigned width = type.getIntOrFloatBitWidth();
+  return code.number(ir::fromSlot(type, kind == ReduceKind::Min ? llvm::maxIntN(width) : llvm::minIntN(width)), lanes);
+}
+
+Values Accumulator::beginBlock(Value total) {
+  return blocked ? Values(2, identityOf(element, code.target.lanes)) : Values{total};
+}
+
+void Accumulator::add(llvm::MutableArrayRef<Value> state, Value values, Value mask) {
+  int64_t lanes = code.target.lanes;
+  if (mask)
+    values = code.select(mask, values, identityOf(element, lanes));
+  // Any order gives an extreme the same bits, so take the one with the shortest chain.
+  for (int64_t half = lanesOf(values) / 2; isExtreme(kind) && half >= lanes; half /= 2)
+    values = combine(code.part(values, 0, half), code.part(values, half, half));
+  for (int64_t first = 0; first < lanesOf(values); first += lanes) {
+    Value next = code.part(values, first, lanes);
+    if (blocked)
+      state[0] = std::exchange(state[1], code.apply(MapKind::Add, element, element, {state[0], next}));
+    else
+      state[0] = combine(state[0], widen(next));
+  }
+}
+
+Value Accumulator::endBlock(Value total, ArrayRef<Value> state) {
+  return blocked ? combine(total, widen(code.apply(MapKind::Add, element, element, state))) : state[0];
+}
+
+Value Accumulator::combineLanes(Value total) {
+  for (int64_t half = lanesOf(total) / 2; half > 0; half /= 2)
+    total = combine(code.part(total, 0, half), code.part(total, half, half));
+  return code.firstLane(total);
+}
+
+Value Accumulator::finish(Value total, Value count) {
+  int64_t lanes = lanesOf(total);
+  if (kind == ReduceKind::Mean)
+    total = code.apply(MapKind::Div, wide, wide, {total, code.splat(code.convert(count, count.getType(), wide), lanes)});
+  // Which of -0 and 0 an extreme met first must not show.
+  if (isExtreme(kind) && !wide.isInteger())
+    total = code.apply(MapKind::Add, wide, wide, {total, code.number(ir::numberAttr(wide, 0), lanes)});
+  return code.convert(total, wide, element);
+}
+
+} // namespace oblea

@@ -1,0 +1,112 @@
+// Appends primitives to a DAG. Equal nodes are one node, and only rewrites that keep every bit are
+// applied, so what is built does not depend on how the program was split into calls.
+#pragma once
+
+#include "mlir-dialects/Dialect.h"
+
+namespace oblea {
+
+/// NumPy's rule; null if the shapes do not broadcast.
+std::optional<Shape> broadcastShapes(ArrayRef<int64_t> left, ArrayRef<int64_t> right);
+
+/// The number that all of the value's elements are known to be, or null.
+mlir::TypedAttr splatOf(Value value);
+
+/// Erases the ops that the DAG's outputs do not depend on.
+void eraseDeadNodes(ir::DagOp dag);
+
+/// Callers check shapes beforehand: the methods assume valid operands.
+class DagBuilder {
+public:
+  explicit DagBuilder(mlir::Block &block);
+
+  /// Given to the nodes built from now on.
+  Location location;
+
+  mlir::MLIRContext *context() const { return builder.getContext(); }
+  size_t size() const { return nodes.size(); }
+  /// Nodes are numbered in the order of their creation, which is a topological order.
+  size_t numberOf(Value value) const { return nodes.lookup(value.getDefiningOp()); }
+
+  Value constant(mlir::TypedAttr number);
+  Value number(Type element, double value) { return constant(ir::numberAttr(element, value)); }
+  Value index(int64_t value) { return constant(builder.getI64IntegerAttr(value)); }
+  Value truth(bool value) { return constant(builder.getBoolAttr(value)); }
+  Value zeros(ArrayRef<int64_t> shape, Type element) { return broadcast(number(element, 0), shape); }
+  Value input(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, Type element);
+  Value iota(ArrayRef<int64_t> shape);
+  /// Each element's coordinate on one axis, in a shape that broadcasts to `shape`.
+  Value coordinate(ArrayRef<int64_t> shape, int64_t axis);
+
+  /// Broadcasts its inputs to each other. `element` is needed for casts only.
+  Value map(ir::MapKind kind, ArrayRef<Value> inputs, Type element = {});
+  Value cast(Value value, Type element) { return map(ir::MapKind::Cast, value, element); }
+  Value select(Value condition, Value yes, Value no) { return map(ir::MapKind::Select, {condition, yes, no}); }
+  Value negate(Value condition) { return map(ir::MapKind::Xor, {condition, truth(true)}); }
+
+  Value broadcast(Value source, ArrayRef<int64_t> shape);
+  Value reshape(Value source, ArrayRef<int64_t> shape);
+  Value permute(Value source, ArrayRef<int64_t> order);
+  Value swapLastAxes(Value source);
+  Value slice(Value source, int64_t axis, Value start, int64_t length);
+  Value pad(Value source, int64_t axis, Value start, int64_t length);
+  Value gather(Value source, int64_t axis, Value indices);
+  Value scatterAdd(Value source, int64_t axis, Value indices, int64_t length);
+  Value concat(ArrayRef<Value> pieces, int64_t axis);
+  Value scan(Value source, int64_t axis, bool reverse);
+  Value argsort(Value source, int64_t axis);
+
+  /// Reduces the axes in [first, last) to extent 1. `min` and `max` need at least one element.
+  Value reduce(ir::ReduceKind kind, Value source, int64_t first, int64_t last);
+  Value reduceToScalar(ir::ReduceKind kind, Value source);
+  /// The transpose of a broadcast from `shape`.
+  Value sumTo(Value source, ArrayRef<int64_t> shape);
+  Value matmul(Value lhs, Value rhs);
+  /// The same product as a multiplication and a sum.
+  Value matmulBySums(Value lhs, Value rhs);
+
+  Value variable(Value source);
+  Value detach(Value source);
+  Value slope(Value value, Value source, Value slope);
+  mlir::ValueRange gradient(Value value, ArrayRef<Value> variables);
+  mlir::ValueRange batch(Value variable, Value items, ArrayRef<Value> values);
+  void output(ArrayRef<Value> values);
+
+  /// An op of another DAG, on these operands.
+  Value rebuild(Operation *op, ArrayRef<Value> operands);
+
+private:
+  struct SameNode : llvm::DenseMapInfo<Operation *> {
+    static unsigned getHashValue(Operation *op);
+    static bool isEqual(Operation *left, Operation *right);
+  };
+
+  template <typename Op, typename... Args> Value add(ArrayRef<int64_t> shape, Type element, Args &&...args) {
+    if (ir::sizeOf(shape) == 0)
+      return empty(shape, element);
+    return intern(Op::create(builder, location, mlir::RankedTensorType::get(shape, element), std::forward<Args>(args)...));
+  }
+  Value intern(Operation *op);
+  Value empty(ArrayRef<int64_t> shape, Type element);
+  Value simplify(ir::MapKind kind, ArrayRef<Value> inputs, Type element);
+
+  mlir::OpBuilder builder;
+  DenseSet<Operation *, SameNode> distinct;
+  DenseMap<Operation *, size_t> nodes;
+};
+
+/// The shape with one extent replaced.
+inline Shape withExtent(ArrayRef<int64_t> shape, int64_t axis, int64_t extent) {
+  Shape result(shape);
+  result[axis] = extent;
+  return result;
+}
+
+inline Shape inversePermutation(ArrayRef<int64_t> order) {
+  Shape inverse(order.size());
+  for (auto [position, axis] : llvm::enumerate(order))
+    inverse[axis] = static_cast<int64_t>(position);
+  return inverse;
+}
+
+} // namespace oblea

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "mlir-dialects/Dialect.h"
+#include "runtime/Prologue.h"
+
+namespace oblea {
+
+/// The prologue's instruction for a primitive on integers, if there is one.
+std::optional<rt::Opcode> integerOpcode(ir::MapKind kind);
+
+} // namespace oblea

@@ -1,0 +1,152 @@
+// Kernels while they are being put together, and what the fuser knows about each node.
+#pragma once
+
+#include "passes/fusion/Fusion.h"
+#include "passes/fusion/IndexSpace.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <deque>
+
+namespace oblea::fusion {
+
+/// Kernels are numbered in the order in which they run.
+constexpr int none = -1;
+
+/// What must have happened before a node can be computed.
+struct Needs {
+  /// The last kernel that must be complete.
+  int after = none;
+  /// The last kernel that it needs totals of. A scalar can still be computed as that kernel ends.
+  int totals = none;
+  /// The last kernel that it reads point by point, and so can be part of.
+  int with = none;
+  /// It has one element per row of `with`, not one per point.
+  bool perRow = false;
+};
+
+struct NodeInfo {
+  /// As those who use the node see it.
+  Needs needs;
+  /// Of computing it from what is in memory; sharing is not discounted.
+  int64_t cost = 0;
+  /// The longest chain of primitives since something that is in memory.
+  int64_t depth = 0;
+  /// Set if the node must be computed into memory, with the reason.
+  StringRef storedBecause;
+  /// The kernel that owns it, and its value there.
+  int home = none;
+  Value atHome;
+  /// It follows from a matrix product through nodes that nothing else uses.
+  bool extendsProduct = false;
+};
+
+struct Draft {
+  Draft(ArrayRef<int64_t> extents, Operation *origin, StringRef boundary)
+      : extents(extents), origin(origin), boundary(boundary), builder(origin->getContext()),
+        space(extents, &builder, origin->getLoc()) {
+    builder.setInsertionPointToEnd(body.get());
+  }
+
+  int64_t size() const { return ir::sizeOf(extents); }
+  int64_t columns() const { return extents.back(); }
+  int64_t rows() const { return ir::sizeOf(ArrayRef(extents).drop_back()); }
+
+  Shape extents;
+  Operation *origin;
+  StringRef boundary;
+  bool hasRow = false;
+  bool hasTotal = false;
+  /// The axes that its column reductions run down.
+  std::optional<std::pair<int64_t, int64_t>> columnAxes;
+
+  std::unique_ptr<mlir::Block> body = std::make_unique<mlir::Block>();
+  size_t opCount = 0;
+  mlir::OpBuilder builder;
+  IndexSpace space;
+  /// Nodes of the DAG. A matmul's operands come first, and may be the same. With each, whether it
+  /// is an input that is read where it lies, even if it is stored as well.
+  SmallVector<std::pair<Value, bool>> inputs;
+  DenseMap<Value, unsigned> inputNumbers;
+  llvm::SetVector<Value> outputs;
+  DenseMap<std::pair<Value, const Position *>, Value> values;
+};
+
+/// A node to compute at one position. It is taken up again until its operands are there.
+struct Task {
+  Value node;
+  const Position *at;
+  /// For a view.
+  const Position *source = nullptr;
+  Value inside;
+};
+
+/// The fuser's state. `Policy.cpp` decides, and `Drafting.cpp` writes the kernels' bodies.
+class Fuser {
+public:
+  Fuser(ir::DagOp dag, const FusionOptions &options);
+  size_t run();
+
+private:
+  // Policy.cpp
+
+  void markStored();
+  void markRepeated(Operation *op);
+  void store(Value value, StringRef reason);
+  Needs needsOf(Operation *op);
+  Needs throughView(Operation *view, Needs source);
+  void visit(Operation *op);
+  /// Why the node cannot be part of the kernel, or nothing.
+  StringRef obstacle(int kernel, Operation *op, const Needs &needs);
+  StringRef reductionObstacle(const Draft &draft, ir::ReduceOp op);
+  bool sharesData(const Draft &draft, Value value);
+  int place(Operation *op, const Needs &needs);
+  bool isWorthStoring(const NodeInfo &node) const;
+  int addDraft(ArrayRef<int64_t> extents, Operation *origin, StringRef boundary);
+
+  // Drafting.cpp
+
+  struct Strided {
+    Value base;
+    /// The offset, then one stride per axis.
+    Shape layout;
+    /// The base is an input, as it lies in memory; else it is stored in row-major order.
+    bool inPlace = false;
+  };
+  /// A value as a view, by strides alone, of something that is or can be in memory.
+  Strided asStrided(Value value);
+  void draftMatmul(ir::MatmulOp op);
+  void draftRoot(int kernel, Operation *op);
+  Value evaluate(int kernel, Value node, const Position *at);
+  Value step(int kernel, Task &task, SmallVector<Task> &waiting);
+  Value load(Draft &draft, Value node, const Position *at);
+  Value compute(int kernel, Task &task, SmallVector<Task> &waiting);
+  /// Has the node's own kernel write it.
+  void keep(Value node);
+
+  // Emit.cpp
+
+  void emitKernels();
+
+  NodeInfo &info(Value value) { return nodes.find(value)->second; }
+
+  ir::DagOp dag;
+  FusionOptions options;
+  bool contract;
+  size_t visits = 0;
+  DenseMap<Value, NodeInfo> nodes;
+  std::deque<Draft> drafts;
+  /// The latest kernel of each size and row length.
+  DenseMap<std::pair<int64_t, int64_t>, int> latest;
+};
+
+inline bool isView(Operation *op) {
+  return isa<ir::ReshapeOp, ir::BroadcastOp, ir::PermuteOp, ir::SliceOp, ir::PadOp, ir::GatherOp>(op);
+}
+
+inline ir::Extent extentOf(ir::ReduceOp op) {
+  return ir::classifyReduction(ir::shapeOf(op.getSource()), static_cast<int64_t>(op.getFirst()), static_cast<int64_t>(op.getLast())).value();
+}
+
+inline bool isRowMajor(ir::InputOp input) { return input.getStrides() == ArrayRef(ir::rowMajorStrides(ir::shapeOf(input))); }
+
+} // namespace oblea::fusion

@@ -1,0 +1,185 @@
+// Writes the scalar body of a kernel: each root, and under it the nodes that are not in memory.
+#include "passes/dag/DagBuilder.h"
+#include "passes/fusion/Draft.h"
+
+namespace oblea::fusion {
+
+using namespace ir;
+
+Fuser::Strided Fuser::asStrided(Value value) {
+  ArrayRef<int64_t> shape = shapeOf(value);
+  IndexSpace space(shape, nullptr, value.getLoc());
+  const Position *at = space.own();
+  auto found = [&](Value base, const Index &address, bool inPlace) {
+    Strided strided{base, {address.offset}, inPlace};
+    strided.layout.append(address.strides);
+    return strided;
+  };
+  // Each step either gets closer to memory, or shows that the last view has to be stored.
+  for (Strided best;; ++visits) {
+    Operation *op = value.getDefiningOp();
+    best = found(value, space.flat(at), false);
+    if (auto input = dyn_cast<InputOp>(op)) {
+      Index address = space.address(at, shapeOf(value), input.getStrides());
+      return space.isLinear() ? found(value, address, true) : best;
+    }
+    if (!isa<ReshapeOp, BroadcastOp, PermuteOp, SliceOp>(op))
+      return best;
+    at = space.through(op, at, {});
+    if (!space.isLinear())
+      return best;
+    value = op->getOperand(0);
+  }
+}
+
+void Fuser::draftMatmul(MatmulOp op) {
+  // The rows of all the matrices are one axis, and the columns stay one even if they are short.
+  Shape shape(shapeOf(op));
+  Shape extents = squeezed(ArrayRef(shape).drop_back());
+  extents.push_back(shape.back());
+  NodeInfo &node = info(op);
+  node.home = addDraft(extents, op, "a matrix product starts a kernel");
+  Draft &draft = drafts[node.home];
+  SmallVector<Shape, 2> layouts;
+  for (Value operand : op.getOperands()) {
+    Strided matrix = asStrided(operand);
+    if (!matrix.inPlace)
+      keep(matrix.base);
+    draft.inputs.emplace_back(matrix.base, matrix.inPlace);
+    layouts.push_back(matrix.layout);
+  }
+  shape.push_back(shapeOf(op.getLhs()).back());
+  node.atHome = ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1]);
+}
+
+void Fuser::draftRoot(int kernel, Operation *op) {
+  Draft &draft = drafts[kernel];
+  Value result = op->getResult(0);
+  Value value;
+  if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    value = evaluate(kernel, reduce.getSource(), draft.space.own());
+    value = AccumulateOp::create(draft.builder, op->getLoc(), elementOf(result), reduce.getKind(), extentOf(reduce), value);
+  } else {
+    int64_t size = sizeOf(result);
+    value = evaluate(kernel, result, size == draft.size() ? draft.space.own() : size == 1 ? draft.space.scalar() : draft.space.ownRow());
+  }
+  info(result).home = kernel;
+  info(result).atHome = value;
+}
+
+void Fuser::keep(Value value) {
+  NodeInfo &node = info(value);
+  if (node.home == none || isRoutine(value.getDefiningOp()))
+    return;
+  Draft &draft = drafts[node.home];
+  if (!draft.outputs.insert(value))
+    return;
+  // The result has the kernel's axes, less those that it does not vary along.
+  Shape shape = draft.extents;
+  auto reduce = value.getDefiningOp<ReduceOp>();
+  if (sizeOf(value) == 1 && !isa<MatmulOp>(draft.origin))
+    std::ranges::fill(shape, 1);
+  else if (reduce && extentOf(reduce) == Extent::Column)
+    std::fill(shape.begin() + draft.columnAxes->first, shape.begin() + draft.columnAxes->second, 1);
+  else if (sizeOf(value) != draft.size())
+    shape.back() = 1;
+  Shape strides = rowMajorStrides(shape);
+  for (auto [stride, own, extent] : llvm::zip(strides, shape, draft.extents))
+    stride = own == extent ? stride : 0;
+  if (draft.size() == 1 && !isa<MatmulOp>(draft.origin))
+    strides = {0};
+  StoreOp::create(draft.builder, value.getLoc(), node.atHome, draft.outputs.size() - 1, strides);
+}
+
+Value Fuser::load(Draft &draft, Value node, const Position *at) {
+  auto input = node.getDefiningOp<InputOp>();
+  if (!input)
+    keep(node);
+  Index address = input ? draft.space.address(at, shapeOf(node), input.getStrides()) : draft.space.flat(at);
+  auto [number, fresh] = draft.inputNumbers.try_emplace(node, draft.inputs.size());
+  if (fresh)
+    draft.inputs.emplace_back(node, static_cast<bool>(input));
+  return LoadOp::create(draft.builder, draft.space.location, elementOf(node), number->second, address.strides,
+                        address.offset, address.shift, at->guard);
+}
+
+/// Null if it has put operands into `waiting`.
+Value Fuser::compute(int kernel, Task &task, SmallVector<Task> &waiting) {
+  Draft &draft = drafts[kernel];
+  Operation *op = task.node.getDefiningOp();
+  Type element = elementOf(task.node);
+  auto operand = [&](Value node, const Position *at) {
+    at = sizeOf(node) == 1 ? draft.space.scalar() : at;
+    Value known = draft.values.lookup({node, at});
+    if (!known)
+      waiting.push_back({node, at});
+    return known;
+  };
+  if (mlir::TypedAttr number = splatOf(task.node))
+    return ConstantOp::create(draft.builder, op->getLoc(), element, number);
+  if (isa<IotaOp>(op))
+    return draft.space.materialize(draft.space.flat(task.at));
+  if (auto map = dyn_cast<MapOp>(op)) {
+    SmallVector<Value, 3> inputs;
+    for (Value input : map.getInputs())
+      inputs.push_back(operand(input, task.at));
+    return waiting.empty() ? MapOp::create(draft.builder, op->getLoc(), element, map.getKind(), inputs) : Value();
+  }
+
+  if (!task.source) {
+    Value start = op->getNumOperands() > 1 && !splatOf(op->getOperand(1)) ? operand(op->getOperand(1), task.at) : Value();
+    if (!waiting.empty())
+      return {};
+    task.source = draft.space.through(op, task.at, start);
+    task.inside = draft.space.inside;
+  }
+  Value source = operand(op->getOperand(0), task.source);
+  if (!source || !isa<PadOp>(op))
+    return source;
+  Value zero = ConstantOp::create(draft.builder, op->getLoc(), element, numberAttr(element, 0));
+  return MapOp::create(draft.builder, op->getLoc(), element, MapKind::Select, mlir::ValueRange{task.inside, source, zero});
+}
+
+Value Fuser::step(int kernel, Task &task, SmallVector<Task> &waiting) {
+  Draft &draft = drafts[kernel];
+  NodeInfo &node = info(task.node);
+  Operation *op = task.node.getDefiningOp();
+  bool isMap = isa<MapOp>(op);
+  bool isSource = isa<ReduceOp, MatmulOp>(op) || isRoutine(op);
+  draft.space.location = op->getLoc();
+  if (isSource && node.home == kernel)
+    return node.atHome;
+  bool earlier = node.home != none && node.home < kernel;
+  bool wasStored = earlier && drafts[node.home].outputs.contains(task.node);
+  if (isSource || isa<InputOp>(op) || (isMap && earlier && (wasStored || isWorthStoring(node))))
+    return load(draft, task.node, task.at);
+
+  Value value = compute(kernel, task, waiting);
+  bool atOwnPoint = task.at == draft.space.own() || (task.at == draft.space.ownRow() && sizeOf(task.node) > 1);
+  if (value && isMap && atOwnPoint && node.home == none && node.storedBecause.empty()) {
+    node.home = kernel;
+    node.atHome = value;
+  }
+  return value;
+}
+
+Value Fuser::evaluate(int kernel, Value node, const Position *at) {
+  Draft &draft = drafts[kernel];
+  SmallVector<Task> stack = {{node, at}};
+  SmallVector<Task> waiting;
+  while (!stack.empty()) {
+    ++visits;
+    Task &task = stack.back();
+    if (draft.values.contains({task.node, task.at})) {
+      stack.pop_back();
+    } else if (Value value = step(kernel, task, waiting)) {
+      draft.values[{task.node, task.at}] = value;
+      draft.opCount += isa<MapOp>(task.node.getDefiningOp());
+    }
+    stack.append(waiting.rbegin(), waiting.rend());
+    waiting.clear();
+  }
+  return draft.values.lookup({node, at});
+}
+
+} // namespace oblea::fusion

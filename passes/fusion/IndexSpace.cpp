@@ -1,0 +1,155 @@
+#include "passes/fusion/IndexSpace.h"
+
+#include "passes/dag/DagBuilder.h"
+
+namespace oblea {
+
+using namespace ir;
+
+IndexSpace::IndexSpace(ArrayRef<int64_t> domain, mlir::OpBuilder *builder, Location location)
+    : location(location), domain(domain), builder(builder) {
+  SmallVector<Index> indices(domain.size(), constant(0));
+  for (auto [axis, index] : llvm::enumerate(indices))
+    index.strides[axis] = 1;
+  ownPosition = intern(domain, indices, {});
+  rowPosition = intern(domain.drop_back(), ArrayRef(indices).drop_back(), {});
+  scalarPosition = intern({}, {}, {});
+}
+
+const Position *IndexSpace::intern(ArrayRef<int64_t> shape, ArrayRef<Index> indices, Value guard) {
+  auto identity = [](Value value) { return std::bit_cast<int64_t>(value.getAsOpaquePointer()); };
+  Position position;
+  SmallVector<int64_t, 16> key;
+  for (auto [extent, index] : llvm::zip_equal(shape, indices)) {
+    if (extent == 1)
+      continue;
+    position.shape.push_back(extent);
+    position.indices.push_back(index);
+    key.append({extent, index.offset, identity(index.shift)});
+    key.append(index.strides);
+  }
+  position.guard = key.empty() ? Value() : guard;
+  key.push_back(identity(position.guard));
+  return &positions.try_emplace(key, std::move(position)).first->second;
+}
+
+Value IndexSpace::number(int64_t value) {
+  return builder ? ConstantOp::create(*builder, location, builder->getI64Type(), builder->getI64IntegerAttr(value)) : Value();
+}
+
+Value IndexSpace::apply(MapKind kind, Value left, Value right) {
+  linear = false;
+  if (!builder)
+    return {};
+  return MapOp::create(*builder, location, isComparison(kind) ? builder->getI1Type() : left.getType(), kind, mlir::ValueRange{left, right});
+}
+
+Value IndexSpace::materialize(const Index &index) {
+  linear = false;
+  if (index.shift && index.offset == 0 && llvm::count(index.strides, 0) == std::ssize(domain))
+    return index.shift;
+  Value fixed = builder ? IndexOp::create(*builder, location, index.strides, index.offset) : Value();
+  return index.shift ? apply(MapKind::Add, fixed, index.shift) : fixed;
+}
+
+void IndexSpace::addScaled(Index &sum, const Index &term, int64_t factor) {
+  sum.offset += term.offset * factor;
+  for (auto [stride, other] : llvm::zip(sum.strides, term.strides))
+    stride += other * factor;
+  if (!term.shift || factor == 0)
+    return;
+  Value scaled = factor == 1 ? term.shift : apply(MapKind::Mul, term.shift, number(factor));
+  sum.shift = sum.shift ? apply(MapKind::Add, sum.shift, scaled) : scaled;
+}
+
+std::pair<Index, Index> IndexSpace::divide(const Index &index, int64_t divisor) {
+  Index quotient = constant(llvm::divideFloorSigned(index.offset, divisor));
+  Index remainder = constant(index.offset - quotient.offset * divisor);
+  int64_t largest = remainder.offset;
+  for (auto [axis, stride] : llvm::enumerate(index.strides)) {
+    quotient.strides[axis] = stride / divisor;
+    remainder.strides[axis] = stride % divisor;
+    largest += stride < 0 ? divisor : stride % divisor * (domain[axis] - 1);
+  }
+  if (!index.shift && largest < divisor)
+    return {quotient, remainder};
+  Value whole = materialize(index);
+  quotient = remainder = constant(0);
+  quotient.shift = apply(MapKind::Div, whole, number(divisor));
+  remainder.shift = apply(MapKind::Sub, whole, apply(MapKind::Mul, quotient.shift, number(divisor)));
+  return {quotient, remainder};
+}
+
+/// Merges and splits only within the shortest runs of axes whose sizes agree.
+SmallVector<Index> IndexSpace::coordinates(const Position *at, ArrayRef<int64_t> shape) {
+  SmallVector<Index> result(shape.size(), constant(0));
+  size_t from = at->shape.size();
+  for (size_t to = shape.size(); from > 0;) {
+    Index merged = constant(0);
+    int64_t have = 1;
+    int64_t wanted = 1;
+    size_t end = to;
+    do {
+      if (have <= wanted) {
+        addScaled(merged, at->indices[--from], have);
+        have *= at->shape[from];
+      } else {
+        wanted *= shape[--to];
+      }
+    } while (have != wanted);
+    for (size_t axis = end - 1; axis > to; --axis)
+      if (shape[axis] != 1)
+        std::tie(merged, result[axis]) = divide(merged, shape[axis]);
+    result[to] = merged;
+  }
+  return result;
+}
+
+Index IndexSpace::flat(const Position *at) {
+  Index sum = constant(0);
+  for (auto [index, stride] : llvm::zip(at->indices, rowMajorStrides(at->shape)))
+    addScaled(sum, index, stride);
+  return sum;
+}
+
+Index IndexSpace::address(const Position *at, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
+  if (strides == ArrayRef(rowMajorStrides(shape)))
+    return flat(at);
+  Index sum = constant(0);
+  for (auto [index, stride] : llvm::zip(coordinates(at, shape), strides))
+    addScaled(sum, index, stride);
+  return sum;
+}
+
+const Position *IndexSpace::through(Operation *view, const Position *at, Value start) {
+  if (isa<ReshapeOp>(view))
+    return at;
+  ArrayRef<int64_t> source = shapeOf(view->getOperand(0));
+  if (sizeOf(source) == 1 && !isa<PadOp>(view))
+    return scalarPosition;
+  SmallVector<Index> indices = coordinates(at, shapeOf(view->getResult(0)));
+  if (isa<BroadcastOp>(view))
+    return intern(source, ArrayRef(indices).take_back(source.size()), at->guard);
+  if (auto permute = dyn_cast<PermuteOp>(view))
+    return intern(source, llvm::map_to_vector(inversePermutation(permute.getOrder()), [&](int64_t axis) { return indices[axis]; }), at->guard);
+
+  int64_t axis = cast<mlir::IntegerAttr>(*view->getInherentAttr("axis")).getInt();
+  Index moved = constant(0);
+  mlir::TypedAttr fixed = splatOf(view->getOperand(1));
+  moved.offset = fixed ? toSlot(fixed) : 0;
+  moved.shift = fixed ? Value() : start;
+  linear = linear && fixed;
+  if (isa<GatherOp>(view))
+    indices[axis] = moved;
+  else
+    addScaled(indices[axis], moved, isa<PadOp>(view) ? -1 : 1);
+  Value guard = at->guard;
+  if (isa<PadOp>(view)) {
+    Value place = materialize(indices[axis]);
+    inside = apply(MapKind::And, apply(MapKind::Le, number(0), place), apply(MapKind::Lt, place, number(source[axis])));
+    guard = guard ? apply(MapKind::And, guard, inside) : inside;
+  }
+  return intern(source, indices, guard);
+}
+
+} // namespace oblea

@@ -1,0 +1,69 @@
+// Views as index arithmetic: where a kernel's point lands in each node that the kernel computes.
+#pragma once
+
+#include "mlir-dialects/Dialect.h"
+
+#include <map>
+
+namespace oblea {
+
+/// offset + strides . coordinates + shift, over the kernel's axes. `shift` is computed, or null.
+struct Index {
+  int64_t offset = 0;
+  Shape strides;
+  Value shift;
+};
+
+/// One element of a node. The shape need only have the node's size, so reshapes cost nothing until
+/// something has to know the node's own axes. It has no axes of extent 1.
+struct Position {
+  Shape shape;
+  SmallVector<Index, 3> indices;
+  /// Where this is false, the indices may be out of range and the value is not used.
+  Value guard;
+};
+
+class IndexSpace {
+public:
+  /// Emits what is not linear through `builder`. Without one, it notes that instead.
+  IndexSpace(ArrayRef<int64_t> domain, mlir::OpBuilder *builder, Location location);
+
+  /// Equal positions are the same object.
+  const Position *own() const { return ownPosition; }
+  const Position *scalar() const { return scalarPosition; }
+  /// The position of a value that has one element per row.
+  const Position *ownRow() const { return rowPosition; }
+
+  /// The position in the source of a view. `start` is the kernel's value for a slice's or a pad's
+  /// start that is not constant, or for a gather's index.
+  const Position *through(Operation *view, const Position *at, Value start);
+
+  /// The offset in memory of a position, for a tensor laid out by `strides`.
+  Index address(const Position *at, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides);
+  Index flat(const Position *at);
+  Value materialize(const Index &index);
+  bool isLinear() const { return linear; }
+
+  Location location;
+  /// After going through a pad: whether the position lies in its source.
+  Value inside;
+
+private:
+  const Position *intern(ArrayRef<int64_t> shape, ArrayRef<Index> indices, Value guard);
+  SmallVector<Index> coordinates(const Position *at, ArrayRef<int64_t> shape);
+  Index constant(int64_t value) const { return {value, Shape(domain.size(), 0)}; }
+  void addScaled(Index &sum, const Index &term, int64_t factor);
+  std::pair<Index, Index> divide(const Index &index, int64_t divisor);
+  Value apply(ir::MapKind kind, Value left, Value right);
+  Value number(int64_t value);
+
+  Shape domain;
+  mlir::OpBuilder *builder;
+  bool linear = true;
+  std::map<SmallVector<int64_t, 16>, Position> positions;
+  const Position *ownPosition;
+  const Position *rowPosition;
+  const Position *scalarPosition;
+};
+
+} // namespace oblea

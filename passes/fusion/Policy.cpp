@@ -1,0 +1,298 @@
+// What is stored, and which kernel computes it.
+//
+// Reductions, products and stored values are roots. Everything else is computed inside the roots
+// that use it. In one topological sweep each root joins an earlier kernel or starts the next one. It
+// only ever joins a kernel that runs no earlier than all that it depends on, so there is no cycle.
+#include "passes/dag/DagBuilder.h"
+#include "passes/fusion/Draft.h"
+#include "passes/fusion/Tiling.h"
+
+namespace oblea::fusion {
+namespace {
+
+using namespace ir;
+
+/// Costs count vector instructions. Reading a full-size value from memory counts for this many.
+constexpr int64_t loadCost = 4;
+/// Beyond this, writing a value and reading it back beats computing it again.
+constexpr int64_t storeCost = 4 * loadCost;
+/// Bounds on kernels that nothing promises to be one, which keep compilation linear.
+constexpr int64_t longestChain = 96;
+constexpr size_t largestKernel = 256;
+constexpr size_t mostBuffers = 16;
+
+Shape domainOf(Operation *root) {
+  Shape domain = squeezed(shapeOf(isa<ReduceOp>(root) ? root->getOperand(0) : root->getResult(0)));
+  if (domain.empty() || sizeOf(domain) == 0)
+    return {sizeOf(domain)};
+  return domain;
+}
+
+/// The reduced axes among those of the domain.
+std::pair<int64_t, int64_t> reducedAxes(ReduceOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op.getSource());
+  return {squeezed(shape.take_front(op.getFirst())).size(), squeezed(shape.take_front(op.getLast())).size()};
+}
+
+/// Whether `wide` is `narrow` with a last axis (of those that are longer than 1) of this length.
+bool addsColumns(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide, int64_t columns) {
+  while (!wide.empty() && wide.back() == 1) {
+    wide = wide.drop_back();
+    narrow = narrow.drop_back(!narrow.empty());
+  }
+  return !narrow.empty() && !wide.empty() && narrow.back() == 1 && wide.back() == columns && sizeOf(narrow) * columns == sizeOf(wide);
+}
+
+void merge(Needs &into, const Needs &other) {
+  into.after = std::max(into.after, other.after);
+  into.totals = std::max(into.totals, other.totals);
+  if (other.with > into.with)
+    std::tie(into.with, into.perRow) = std::pair(other.with, other.perRow);
+}
+
+Needs completed(const Needs &needs) { return {.after = std::max(needs.after, needs.with), .totals = needs.totals}; }
+
+} // namespace
+
+Fuser::Fuser(DagOp dag, const FusionOptions &options)
+    : dag(dag), options(options), contract(dag.getContract() && options.all()) {}
+
+void Fuser::store(Value value, StringRef reason) {
+  value = throughReshapes(value);
+  auto input = value.getDefiningOp<InputOp>();
+  if ((!input || !isRowMajor(input)) && info(value).storedBecause.empty())
+    info(value).storedBecause = reason;
+}
+
+/// Stores what views would otherwise have computed many times over.
+void Fuser::markRepeated(Operation *op) {
+  Value result = op->getResult(0);
+  NodeInfo &node = info(result);
+  bool reshapes = isa<ReshapeOp>(op);
+  for (Value operand : op->getOperands()) {
+    NodeInfo &source = info(operand);
+    Value computed = throughReshapes(operand);
+    bool canStore = !contract && computed.getDefiningOp<MapOp>();
+    bool scalarInLoop = sizeOf(operand) == 1 && sizeOf(result) > 1;
+    bool perRow = isa<BroadcastOp>(op) && addsColumns(shapeOf(operand), shapeOf(result), domainOf(op).back());
+    bool repeats = sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow && !isa<PadOp>(op);
+    bool shifted = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 && sizeOf(result) * 2 >= sizeOf(operand) && !computed.hasOneUse();
+    if (canStore && scalarInLoop && source.depth > longestChain / 4)
+      store(operand, "a long scalar calculation is kept for later kernels");
+    else if (canStore && repeats && source.cost > loadCost)
+      store(operand, "it is broadcast, so computing it once is cheaper");
+    else if (canStore && shifted && source.cost > storeCost)
+      store(operand, "it is read through several views, so computing it once is cheaper");
+    bool inMemory = !info(computed).storedBecause.empty() && !isView(computed.getDefiningOp());
+    if (!scalarInLoop && !perRow) {
+      node.cost = std::min(node.cost + (inMemory ? loadCost : source.cost), int64_t{1} << 20);
+      node.depth = std::max(node.depth, inMemory ? 0 : source.depth);
+    }
+  }
+}
+
+void Fuser::markStored() {
+  for (Operation &op : dag.getBody()->without_terminator())
+    nodes.try_emplace(op.getResult(0));
+  for (Value output : dag.getBody()->getTerminator()->getOperands())
+    store(output, "it is a result");
+  for (Operation &op : dag.getBody()->without_terminator()) {
+    ++visits;
+    Value result = op.getResult(0);
+    NodeInfo &node = info(result);
+    if (isa<MatmulOp>(op) || isRoutine(&op) || isa<ReduceOp, InputOp>(op))
+      node.cost = loadCost;
+    else
+      markRepeated(&op);
+    for (Value operand : op.getOperands()) {
+      if (isRoutine(&op))
+        store(operand, "a step that moves data reads it");
+      if (Strided matrix = isa<MatmulOp>(op) ? asStrided(operand) : Strided(); matrix.base && !matrix.inPlace)
+        store(matrix.base, "a matrix product reads it");
+    }
+    if (isa<ReduceOp>(op) && !options.reduction && throughReshapes(op.getOperand(0)).getDefiningOp<MapOp>())
+      store(op.getOperand(0), "fusion into reductions is off");
+    auto map = dyn_cast<MapOp>(op);
+    if (!map)
+      continue;
+    node.cost += costOf(map);
+    ++node.depth;
+    if (!options.elementwise && sizeOf(result) > 1)
+      store(result, "elementwise fusion is off");
+    else if (!contract && node.depth > longestChain && sizeOf(result) > 1)
+      store(result, "the chain is too long for one kernel");
+  }
+}
+
+Needs Fuser::throughView(Operation *view, Needs source) {
+  if (source.with == none || isa<ReshapeOp>(view))
+    return source;
+  const Draft &draft = drafts[source.with];
+  ArrayRef<int64_t> from = shapeOf(view->getOperand(0));
+  ArrayRef<int64_t> to = shapeOf(view->getResult(0));
+  // Spreading a row's value over that row, or picking from the row, stays inside it.
+  bool spreads = isa<BroadcastOp>(view) && source.perRow && addsColumns(from, to, draft.columns());
+  bool picks = isa<SliceOp>(view) && !source.perRow && !isa<MatmulOp>(draft.origin) && draft.rows() > 1 &&
+               addsColumns(to, from, draft.columns());
+  source.perRow = picks;
+  return spreads || picks ? source : completed(source);
+}
+
+Needs Fuser::needsOf(Operation *op) {
+  Needs needs;
+  for (mlir::OpOperand &operand : op->getOpOperands()) {
+    const Needs &own = info(operand.get()).needs;
+    bool isSource = operand.getOperandNumber() == 0;
+    merge(needs, isView(op) && isSource ? throughView(op, own) : isView(op) && !isa<GatherOp>(op) ? completed(own) : own);
+  }
+  return needs;
+}
+
+StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
+  Extent extent = extentOf(op);
+  if (isa<MatmulOp>(draft.origin))
+    return "a reduction cannot be part of a product's epilogue";
+  if (!options.reduction)
+    return "fusion into reductions is off";
+  Shape domain = domainOf(op);
+  bool allRows = !draft.columnAxes || draft.columnAxes == std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
+  if (extent == Extent::Column) {
+    bool wantsAllRows = reducedAxes(op) == std::pair<int64_t, int64_t>(0, domain.size() - 1);
+    bool sameAxes = domain == draft.extents && draft.columnAxes.value_or(reducedAxes(op)) == reducedAxes(op);
+    if (wantsAllRows ? !allRows : !sameAxes)
+      return "it reduces other axes than that kernel";
+    allRows = wantsAllRows;
+  }
+  if (!draft.hasTotal && extent != Extent::Total)
+    return {};
+  rt::Tiling tiling = totalTiling(draft.rows(), draft.columns());
+  if ((draft.hasRow || extent == Extent::Row) && tiling.columnTiles() > 1)
+    return "a total of a few long rows splits them, and a row kernel cannot";
+  if ((draft.columnAxes || extent == Extent::Column) &&
+      (!allRows || tiling.rowsPerTile != rowsPerColumnTile(draft.rows(), draft.columns())))
+    return "a total and a column reduction of this shape add in different blocks";
+  return {};
+}
+
+StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
+  const Draft &draft = drafts[kernel];
+  Shape domain = domainOf(op);
+  bool isScalar = sizeOf(domain) == 1;
+  if (kernel <= needs.after || (kernel <= needs.totals && !isScalar) || kernel < std::max(needs.with, needs.totals))
+    return needs.totals >= needs.after ? "it needs the total of an earlier pass"
+           : isRoutine(drafts[needs.after].origin) ? "it reads the result of a step that moves data"
+                                                   : "it reads an earlier result out of that kernel's order";
+  if (isRoutine(draft.origin) || draft.size() == 0)
+    return "it follows a step that moves data";
+  if (isScalar)
+    return isa<MatmulOp>(draft.origin) ? "a scalar cannot be part of a product's epilogue" : "";
+  bool inRow = needs.with == kernel && needs.perRow;
+  if (inRow ? isa<ReduceOp>(op) : sizeOf(domain) != draft.size() || (domain.back() != draft.columns() && draft.columns() != 1))
+    return inRow ? "it reduces across the rows of a row kernel" : "it runs over another shape";
+  if (!contract && (draft.opCount > largestKernel || (needs.with != kernel && draft.inputs.size() + draft.outputs.size() > mostBuffers)))
+    return "that kernel is large enough";
+  if (!options.elementwise && !draft.outputs.empty())
+    return "elementwise fusion is off";
+  if (!options.epilogue && isa<MatmulOp>(draft.origin))
+    return "epilogue fusion is off";
+  if (!options.row && draft.hasRow)
+    return "row fusion is off";
+  auto reduce = dyn_cast<ReduceOp>(op);
+  return reduce ? reductionObstacle(draft, reduce) : !options.reduction && (draft.hasRow || draft.hasTotal || draft.columnAxes) ? "fusion into reductions is off" : "";
+}
+
+/// Whether computing `value` reads something that the kernel has in hand. Looks only nearby.
+bool Fuser::sharesData(const Draft &draft, Value value) {
+  SmallVector<Value> work = {value};
+  for (int budget = 48; budget > 0 && !work.empty(); --budget, ++visits) {
+    Value node = work.pop_back_val();
+    if (draft.values.contains({node, draft.space.own()}))
+      return true;
+    Operation *op = node.getDefiningOp();
+    if (isa<MapOp, ReshapeOp>(op) && (node == value || info(node).storedBecause.empty()))
+      llvm::append_range(work, llvm::make_filter_range(op->getOperands(), [](Value operand) { return rankOf(operand) != 0; }));
+  }
+  return false;
+}
+
+int Fuser::addDraft(ArrayRef<int64_t> extents, Operation *origin, StringRef boundary) {
+  int number = static_cast<int>(drafts.size());
+  Draft &draft = drafts.emplace_back(extents, origin, number ? boundary : "it is the first");
+  if (!isRoutine(origin))
+    latest[{draft.size(), draft.columns()}] = number;
+  return number;
+}
+
+int Fuser::place(Operation *op, const Needs &needs) {
+  Shape domain = domainOf(op);
+  Value value = isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0);
+  int previous = static_cast<int>(drafts.size()) - 1;
+  int last = std::max({needs.after, needs.totals, needs.with});
+  StringRef boundary = "it shares no data with a kernel of its shape";
+  if (last != none && (boundary = obstacle(last, op, needs)).empty())
+    return last;
+  // A scalar costs nothing to tack on, and anything else must at least save a read.
+  auto sibling = latest.find({sizeOf(domain), domain.back()});
+  int candidate = sizeOf(domain) == 1 ? previous : sibling == latest.end() ? none : sibling->second;
+  if (candidate > last && (sizeOf(domain) == 1 || sharesData(drafts[candidate], value))) {
+    StringRef why = obstacle(candidate, op, needs);
+    if (why.empty())
+      return candidate;
+    boundary = why;
+  }
+  return addDraft(domain, op, boundary);
+}
+
+bool Fuser::isWorthStoring(const NodeInfo &node) const {
+  // An epilogue keeps only where it branches out, such as an activation's input.
+  return !contract && (isa<MatmulOp>(drafts[node.home].origin) ? node.extendsProduct : node.cost > storeCost);
+}
+
+void Fuser::visit(Operation *op) {
+  ++visits;
+  Value result = op->getResult(0);
+  NodeInfo &node = info(result);
+  node.needs = needsOf(op);
+  if (isRoutine(op)) {
+    for (Value operand : op->getOperands())
+      keep(throughReshapes(operand));
+    node.home = addDraft({sizeOf(result)}, op, "it moves data, which is a step of its own");
+    node.needs = {.after = node.home};
+  } else if (auto matmul = dyn_cast<MatmulOp>(op)) {
+    draftMatmul(matmul);
+    node.extendsProduct = true;
+    node.needs = sizeOf(result) == 1 ? Needs{.after = node.home} : Needs{.with = node.home};
+  } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    int kernel = place(op, node.needs);
+    Draft &draft = drafts[kernel];
+    Extent extent = extentOf(reduce);
+    draft.hasRow = draft.hasRow || extent == Extent::Row;
+    draft.hasTotal = draft.hasTotal || extent == Extent::Total;
+    if (extent == Extent::Column)
+      draft.columnAxes = domainOf(op) == draft.extents ? reducedAxes(reduce) : std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
+    draftRoot(kernel, op);
+    node.needs = extent == Extent::Row ? Needs{.with = kernel, .perRow = true} : extent == Extent::Total ? Needs{.totals = kernel} : Needs{.after = kernel};
+  } else if (!node.storedBecause.empty()) {
+    int kernel = place(op, node.needs);
+    bool perRow = node.needs.with == kernel && node.needs.perRow;
+    draftRoot(kernel, op);
+    keep(result);
+    // Those who use a stored view look through it.
+    if (isa<MapOp>(op))
+      node.needs = sizeOf(result) == 1 ? Needs{.totals = kernel} : Needs{.with = kernel, .perRow = perRow};
+  }
+  if (isa<MapOp, ReshapeOp>(op))
+    node.extendsProduct = llvm::any_of(op->getOperands(), [&](Value operand) { return info(operand).extendsProduct && operand.hasOneUse(); });
+}
+
+size_t Fuser::run() {
+  markStored();
+  for (Operation &op : dag.getBody()->without_terminator())
+    visit(&op);
+  for (Value output : dag.getBody()->getTerminator()->getOperands())
+    keep(throughReshapes(output));
+  emitKernels();
+  return visits;
+}
+
+} // namespace oblea::fusion

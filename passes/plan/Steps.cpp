@@ -1,0 +1,85 @@
+#include "passes/plan/Steps.h"
+
+#include "passes/cpu/LowerKernel.h"
+#include "passes/fusion/Tiling.h"
+
+namespace oblea {
+namespace {
+
+using namespace ir;
+
+/// In vector instructions: less than this is done before a second thread would have started.
+constexpr int64_t smallestSharedWork = 24000;
+/// With more traffic than this, a result is out of the cache before anything reads it.
+constexpr int64_t largestCachedTraffic = 48 << 20;
+
+rt::Tiling tile(KernelOp kernel, const KernelStages &stages, int64_t lanes) {
+  ArrayRef<int64_t> extents = kernel.getExtents();
+  int64_t groups = sizeOf(extents.take_front(kernel.getGroups()));
+  int64_t rows = sizeOf(extents.drop_front(kernel.getGroups()).drop_back());
+  int64_t columns = extents.back();
+  if (stages.passes.empty() && stages.perRow.front().empty())
+    return {.rows = 0};
+  if (!stages.totals.empty())
+    return totalTiling(rows, columns);
+  // Only the rows of a column reduction's tiles matter to the bits; the rest is a matter of speed.
+  int64_t size = std::max(rt::divideUp(groups * rows * columns, 128), rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1));
+  if (!stages.columns.empty())
+    return {groups, rows, columns, rowsPerColumnTile(rows, columns), stages.hasRowReduction ? columns : std::min<int64_t>(columns, 2048)};
+  bool wholeRows = stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) { return stages.levelOf(store) == KernelStages::PerRow; });
+  int64_t pieces = wholeRows ? 1 : rt::roundUp(rt::divideUp(columns, size), columns > size ? 2 : 1);
+  return {1, rows, columns, std::min(rows, rt::divideUp(size, columns)), rt::roundUp(rt::divideUp(columns, pieces), 64)};
+}
+
+rt::MatrixOperand describeOperand(ArrayRef<int64_t> layout) {
+  return {layout.front(), layout.drop_front().drop_back(2).vec(), layout[layout.size() - 2], layout.back()};
+}
+
+} // namespace
+
+std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stages, CodeSource &code, const CpuTarget &target) {
+  KernelSignature signature(kernel);
+  int64_t points = sizeOf(kernel.getExtents());
+  int64_t traffic = 0;
+  for (Value buffer : llvm::concat<Value>(kernel.getOperands(), kernel.getResults()))
+    traffic += std::min(bytesOf(buffer), points * 8);
+  rt::KernelStep loops{.code = code.kernel(kernel, signature.key),
+                       .parameters = std::move(signature.parameters),
+                       .tiling = tile(kernel, stages, target.lanes),
+                       .totals = std::ssize(stages.totals),
+                       .columnTotals = std::ssize(stages.columns),
+                       .scratchRows = static_cast<int64_t>(stages.scratchRows.size()),
+                       .streaming = traffic > largestCachedTraffic};
+  // A row costs a few vectors however short it is.
+  int64_t vectors = points / kernel.getExtents().back() * (rt::divideUp(kernel.getExtents().back(), target.lanes) + 2);
+  loops.parallel = vectors >= smallestSharedWork / (stages.cost + 1);
+  if (!loops.code)
+    return std::nullopt;
+  if (!stages.product)
+    return rt::Step{.work = std::move(loops), .isLaunch = points > 1};
+
+  ProductOp product = stages.product;
+  ArrayRef<int64_t> sizes = product.getShape().take_back(3);
+  int64_t width = productWidth(product.getType(), sizes[1], target);
+  rt::MatmulStep matmul{std::move(loops), toDType(product.getType()), product.getShape().drop_back(3).vec(), sizes[0], sizes[1], sizes[2],
+                        describeOperand(product.getLhs()), describeOperand(product.getRhs()), code.productTile(product.getType(), width), width};
+  return matmul.product ? std::optional(rt::Step{std::move(matmul)}) : std::nullopt;
+}
+
+rt::Step describeRoutine(Operation *op) {
+  using rt::RoutineStep;
+  auto axis = static_cast<size_t>(cast<mlir::IntegerAttr>(*op->getInherentAttr("axis")).getInt());
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  auto scan = dyn_cast<ScanOp>(op);
+  RoutineStep routine{isa<ConcatOp>(op)    ? RoutineStep::Concat
+                      : isa<ArgsortOp>(op) ? RoutineStep::Argsort
+                      : !scan              ? RoutineStep::ScatterAdd
+                      : scan.getReverse()  ? RoutineStep::ReverseScan
+                                           : RoutineStep::Scan,
+                      toDType(elementOf(op->getOperand(0))), sizeOf(shape.take_front(axis)), sizeOf(shape.drop_front(axis + 1))};
+  for (Value buffer : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    routine.extents.push_back(shapeOf(buffer)[axis]);
+  return {std::move(routine)};
+}
+
+} // namespace oblea

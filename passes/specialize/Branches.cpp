@@ -1,0 +1,145 @@
+// Control flow. A branch on an operand guards its outcome; a branch on data runs both arms, one
+// after the other, and selects between what they left in each cell.
+#include "passes/specialize/Specializer.h"
+
+namespace oblea::specializer {
+
+using ir::MapKind;
+
+Cell *Specializer::newCell(Abstract value) { return &cells.emplace_back(Cell{value, ++clock}); }
+
+void Specializer::write(Cell &cell, Abstract value) {
+  for (const std::unique_ptr<Fork> &waiting : forks)
+    if (cell.birth < waiting->birth)
+      waiting->saved.try_emplace(&cell, cell.value);
+  oldestWrite = std::min(oldestWrite, cell.birth);
+  storageVersion += cell.isStorage;
+  cell.value = value;
+  cell.written = true;
+}
+
+Fork *Specializer::fork(Value condition) {
+  return forks.emplace_back(std::make_unique<Fork>(Fork{condition, ++clock})).get();
+}
+
+Fork Specializer::take(Fork *waiting) {
+  Fork taken = std::move(*waiting);
+  std::erase_if(forks, [&](const std::unique_ptr<Fork> &entry) { return entry.get() == waiting; });
+  heapVersion += !taken.saved.empty();
+  return taken;
+}
+
+void Specializer::switchTo(Fork *waiting) {
+  Fork next = take(waiting);
+  for (const auto &[cell, value] : next.saved)
+    write(*cell, value);
+  path = next.condition;
+  gone = false;
+}
+
+void Specializer::join(Fork *waiting, Value condition) {
+  if (gone) {
+    switchTo(waiting);
+    return;
+  }
+  Fork other = take(waiting);
+  for (const auto &[cell, value] : other.saved)
+    write(*cell, choose(condition, value, cell->value));
+  path = path && other.condition ? dag.map(MapKind::Or, {other.condition, path}) : Value();
+}
+
+void Specializer::arrive(Exit &exit) {
+  if (Fork *waiting = std::exchange(exit.waiting, nullptr))
+    join(waiting, waiting->condition);
+}
+
+void Specializer::leave(Exit &exit) {
+  arrive(exit);
+  exit.waiting = fork(path);
+  gone = true;
+  ++jumps;
+}
+
+Abstract Specializer::choose(Value condition, const Abstract &yes, const Abstract &no) {
+  if (yes == no || no.kind == Abstract::Unset)
+    return yes;
+  if (yes.kind == Abstract::Unset)
+    return no;
+  // A storage's contents are data too, of one shape on both sides.
+  if (yes.kind < Abstract::Reference && no.kind < Abstract::Reference)
+    return scalarOf(dag.select(condition, nodeOf(yes), nodeOf(no)));
+  auto isTensor = [](const Abstract &side) { return side.object && side.object->is(TypeInfo::Tensor); };
+  if (isTensor(yes) && isTensor(no) && yes.object->shape() == no.object->shape())
+    return chooseTensor(condition, *deref(yes), *deref(no));
+  return {.kind = Abstract::Conflict};
+}
+
+Value Specializer::onThisPath(Value condition) { return path ? dag.map(MapKind::And, {path, condition}) : condition; }
+
+void Specializer::addCheck(Value condition, ErrorCode code, const Text &message) {
+  Check check{onThisPath(condition), {}, {code, message.pieces, {}, stackTrace()}};
+  if (mlir::TypedAttr fixed = splatOf(check.condition); fixed && !ir::toSlot(fixed))
+    return;
+  for (const auto &[value, spec] : message.values) {
+    check.values.push_back(nodeOf(value));
+    check.step.types.push_back(value.type);
+  }
+  checks.push_back(std::move(check));
+}
+
+bool Specializer::runIf(ir::IfOp op) {
+  Abstract condition = frame->values.lookup(op.getCondition());
+  if (condition.isKnown())
+    return runBlock(pin(condition, "") == 1 ? op.getThenRegion() : op.getElseRegion());
+
+  Value entry = path;
+  size_t jumpsBefore = jumps;
+  Fork *otherArm = fork(onThisPath(dag.negate(condition.node)));
+  path = onThisPath(condition.node);
+  if (!runBlock(op.getThenRegion()))
+    return false;
+  Fork *firstArm = gone ? nullptr : fork(path);
+  switchTo(otherArm);
+  if (!runBlock(op.getElseRegion()))
+    return false;
+  if (firstArm)
+    join(firstArm, condition.node);
+  // A path that faults need not be told apart afterwards, since the call then fails.
+  if (jumps == jumpsBefore)
+    path = entry;
+  return true;
+}
+
+bool Specializer::runLoop(ir::LoopOp op) {
+  Loop loop;
+  Value test = cast<ir::ConditionOp>(op.getTest().front().back()).getCondition();
+  Value entry = path;
+  size_t jumpsBefore = jumps;
+  frame->loops.push_back(&loop);
+  for (bool skipTest = op.getBodyFirst(); !gone; skipTest = false) {
+    if (!skipTest) {
+      if (!runBlock(op.getTest()))
+        return false;
+      frame->current = op;
+      std::optional<int64_t> again = gone ? 0 : pin(frame->values.lookup(test), "a loop's condition");
+      if (!again)
+        return false;
+      if (!*again)
+        break;
+    }
+    if (!runBlock(op.getAction()))
+      return false;
+    arrive(loop.continues);
+    if (!runBlock(op.getStep()))
+      return false;
+  }
+  frame->loops.pop_back();
+  arrive(loop.breaks);
+  if (!frame->returns.waiting) {
+    path = entry;
+    jumps = jumpsBefore;
+  }
+  return true;
+}
+
+} // namespace oblea::specializer

@@ -1,0 +1,151 @@
+// Grad: runs the function on a copy of the parameters in which every leaf is a fresh variable, and
+// asks the DAG for the gradients. The copy is why the same tensor elsewhere counts as a constant.
+#include "passes/specialize/Specializer.h"
+
+namespace oblea::specializer {
+
+class Differentiation {
+public:
+  explicit Differentiation(Specializer &specializer) : s(specializer), dag(specializer.dag) {}
+
+  Result run(ir::TransformOp op, Arguments given) {
+    bool all = op.getKind() == ir::TransformKind::GradAll;
+    size_t first = op.getBound() + (all ? 0 : op.getOperand());
+    size_t last = all ? first + op.getOperand() : first + 1;
+    SmallVector<Abstract> arguments(given);
+    SmallVector<Cell *> gradients;
+    for (size_t i = first; i < last; ++i) {
+      // Each parameter has its own gradient, even if two are the same tensor.
+      seen.clear();
+      Result copy = split(given[i], *gradients.emplace_back(s.newCell({})));
+      if (!copy)
+        return std::nullopt;
+      arguments[i] = *copy;
+    }
+
+    Operation *target = s.program.symbols().lookup(op.getTargetAttr().getAttr());
+    ++s.gradientDepth;
+    Result value = s.call(target, arguments);
+    --s.gradientDepth;
+    if (!value || s.gone)
+      return value;
+    const TypeInfo &type = s.program.typeOf(op.getType().getResult(0));
+    Abstract scalar = *value;
+    if (scalar.kind >= Abstract::Reference) {
+      Object *object = s.deref(scalar);
+      if (!object)
+        return std::nullopt;
+      // Of another gradient function's result, `grads` is the value.
+      bool nested = !type.fields[0].type->isReference();
+      scalar = s.cellAt(*object, nested).value;
+      value = nested ? scalar : *value;
+    }
+    if (!variables.empty())
+      for (auto [deliver, gradient] : llvm::zip(deliveries, dag.gradient(scalar.node, variables)))
+        deliver(gradient);
+    if (!writeBack())
+      return std::nullopt;
+    auto parts = llvm::map_to_vector(gradients, [](Cell *cell) { return cell->value; });
+    return Abstract::reference(s.newFilled(type, {*value, all ? Abstract::reference(s.newFilled(*type.fields[1].type, parts)) : parts[0]}));
+  }
+
+private:
+  Value addVariable(Value source, std::function<void(Value)> deliver) {
+    deliveries.push_back(std::move(deliver));
+    return variables.emplace_back(dag.variable(source));
+  }
+
+  static bool holdsFloats(const Object &object) {
+    const TypeInfo &leaf = object.is(TypeInfo::Array) ? *object.type->item : *object.type;
+    return leaf.kind == (object.is(TypeInfo::Array) ? TypeInfo::Scalar : TypeInfo::Tensor) && rt::isFloat(leaf.dtype);
+  }
+
+  static bool holdsObjects(const Object &object) {
+    return object.is(TypeInfo::Instance) || (object.is(TypeInfo::Array) && object.type->item->isReference());
+  }
+
+  /// A tensor, or an array of scalars, like `object` with these elements.
+  Object *leafLike(const Object &object, Value contents) {
+    if (object.is(TypeInfo::Tensor))
+      return s.newTensor(contents).object;
+    Object *array = s.newObject(*object.type, object.count);
+    array->columns = {contents};
+    return array;
+  }
+
+  /// Gives the copy to differentiate, and puts the structure of its gradient into `gradient`.
+  /// Under a frozen field nothing is copied, and the gradient holds zeros.
+  Result split(const Abstract &value, Cell &gradient, bool frozen = false) {
+    gradient.value = value;
+    gradient.written = true;
+    if (value.kind == Abstract::Data)
+      return Abstract::data(addVariable(value.node, [&gradient](Value node) { gradient.value = Abstract::data(node); }));
+    if (value == Abstract::reference(nullptr))
+      return value;
+    Object *object = s.deref(value);
+    if (!object || !rt::checkStack())
+      return std::nullopt;
+    if (!holdsFloats(*object) && !holdsObjects(*object))
+      return value;
+    auto [entry, fresh] = seen.try_emplace({object, frozen});
+    auto &[copy, mirror] = entry->second;
+    if (fresh && holdsFloats(*object)) {
+      Value contents = object->is(TypeInfo::Tensor) ? s.read(*object) : s.itemsOf(*object);
+      mirror = leafLike(*object, dag.zeros(ir::shapeOf(contents), ir::elementOf(contents)));
+      copy = frozen ? object : leafLike(*object, addVariable(contents, [leaf = mirror](Value node) {
+                        (leaf->storage ? leaf->storage->contents.value.node : leaf->columns[0]) = node;
+                      }));
+      copy->readOnly = object->readOnly;
+    } else if (fresh) {
+      mirror = s.newObject(*object->type, object->count);
+      copy = frozen ? object : s.newObject(*object->type, object->count);
+      if (!splitParts(*object, *copy, *mirror, frozen))
+        return std::nullopt;
+    }
+    if (fresh && !frozen)
+      copies.emplace_back(copy, object);
+    gradient.value = Abstract::reference(mirror);
+    return Abstract::reference(copy);
+  }
+
+  bool splitParts(Object &object, Object &copy, Object &mirror, bool frozen) {
+    for (int64_t i = 0; i < object.count; ++i) {
+      Result part = s.cellAt(object, i).value;
+      Cell &gradient = mirror.cells[i] = {*part, mirror.birth, true};
+      if (object.typeAt(i).isReference())
+        part = split(*part, gradient, frozen || (object.is(TypeInfo::Instance) && object.type->fields[i].frozen));
+      if (!part)
+        return false;
+      if (!frozen)
+        copy.cells[i] = {*part, copy.birth};
+    }
+    return true;
+  }
+
+  /// What the body wrote to the copies has happened to the originals.
+  bool writeBack() {
+    for (auto [copy, original] : copies) {
+      if (copy->storage && copy->modified && !s.assign(*original, s.read(*copy)))
+        return false;
+      for (auto &[index, cell] : copy->cells)
+        if (cell.written && !s.store(*original, index, cell.value))
+          return false;
+      copy->original = original;
+    }
+    return true;
+  }
+
+  Specializer &s;
+  DagBuilder &dag;
+  SmallVector<Value> variables;
+  std::vector<std::function<void(Value)>> deliveries;
+  /// For an object, frozen or not: its copy and its gradient.
+  std::map<std::pair<Object *, bool>, std::pair<Object *, Object *>> seen;
+  SmallVector<std::pair<Object *, Object *>> copies;
+};
+
+Result differentiate(Specializer &specializer, ir::TransformOp op, Arguments arguments) {
+  return Differentiation(specializer).run(op, arguments);
+}
+
+} // namespace oblea::specializer

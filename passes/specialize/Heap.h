@@ -1,0 +1,130 @@
+// The values and objects that the specializer computes with.
+#pragma once
+
+#include "mlir-dialects/Dialect.h"
+#include "runtime/Format.h"
+#include "runtime/Layout.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <map>
+
+namespace oblea::specializer {
+
+struct Object;
+
+struct Abstract {
+  enum Kind : uint8_t {
+    /// No value: `void`, or a result that has not been returned yet.
+    Unset,
+    /// An integer or a boolean that every call shares.
+    Constant,
+    /// One that the prologue computes into `slot`; `bits` is its value in this call.
+    Operand,
+    /// A float, or anything that comes from one or from a tensor: a DAG node of rank 0.
+    Data,
+    /// `object`, which may be null.
+    Reference,
+    /// References that a branch on data left different. Using it is an error.
+    Conflict,
+  };
+
+  Kind kind = Unset;
+  rt::DType type = rt::DType::Int64;
+  int32_t slot = 0;
+  rt::Slot bits = 0;
+  Value node;
+  Object *object = nullptr;
+
+  static Abstract constant(rt::Slot bits, rt::DType type = rt::DType::Int64) { return {Constant, type, 0, bits}; }
+  static Abstract data(Value node) { return {.kind = Data, .type = ir::toDType(ir::elementOf(node)), .node = node}; }
+  static Abstract reference(Object *object) { return {.kind = Reference, .object = object}; }
+
+  bool isKnown() const { return kind == Constant || kind == Operand; }
+  bool operator==(const Abstract &) const = default;
+};
+
+/// A variable, a field, an item, or the contents of a storage.
+struct Cell {
+  Abstract value;
+  /// On the clock that orders cells, forks and calls.
+  uint64_t birth = 0;
+  bool written = false;
+  bool isStorage = false;
+};
+
+/// A path through the code that waits while another one is followed.
+struct Fork {
+  /// When it is taken; null means always.
+  Value condition;
+  uint64_t birth = 0;
+  /// What it saw in the cells that have changed since.
+  llvm::MapVector<Cell *, Abstract> saved;
+};
+
+/// Tensors share a storage exactly if they would eagerly. Values may merge; storages never do.
+struct Storage {
+  /// A DAG node with the shape of `root`.
+  Cell contents;
+  Object *root = nullptr;
+  /// If not empty, it has no contents of its own: it is the first of these tensors where
+  /// `condition` holds and else the second, and `contents` is a cache as of `version`.
+  SmallVector<Object *, 2> choices;
+  Value condition;
+  size_t version = 0;
+};
+
+/// How a tensor derives from its parent.
+struct ViewStep {
+  enum Kind : uint8_t { Reshape, Permute, Broadcast, Slice };
+  Kind kind = Reshape;
+  Shape order;
+  int64_t axis = 0;
+  Value start;
+};
+
+/// Text with scalars in it that are not known yet: piece, value, piece, ...
+struct Text {
+  std::vector<std::string> pieces = {""};
+  std::vector<std::pair<Abstract, rt::FormatSpec>> values;
+};
+
+struct Object {
+  const rt::TypeInfo *type = nullptr;
+  uint64_t birth = 0;
+  /// For what the arguments reach: the object of this call, and its number in the signature.
+  rt::Object *real = nullptr;
+  int32_t number = -1;
+  /// Once `Grad` is done with its copy of an object, the copy stands for the original.
+  Object *original = nullptr;
+
+  // Instances and arrays. A cell exists once it has been touched.
+  int64_t count = 0;
+  std::map<int64_t, Cell> cells;
+  bool modified = false;
+  /// What an array's untouched items hold: a table, or a DAG node of rank 1; for an array of
+  /// objects, one such node per field.
+  mlir::DenseElementsAttr table;
+  SmallVector<Value, 1> columns;
+
+  // Tensors.
+  Storage *storage = nullptr;
+  Object *parent = nullptr;
+  ViewStep step;
+  rt::Layout layout;
+  /// From the first element of the storage's root.
+  Abstract offset = Abstract::constant(0);
+  bool readOnly = false;
+  /// The view's node, as of the storage's version `viewedFrom`.
+  Value viewed;
+  Value viewedFrom;
+
+  Text text;
+
+  bool is(rt::TypeInfo::Kind kind) const { return type->kind == kind; }
+  ArrayRef<int64_t> shape() const { return {layout.extents.data(), static_cast<size_t>(layout.rank)}; }
+  const rt::TypeInfo &typeAt(int64_t index) const { return is(rt::TypeInfo::Array) ? *type->item : *type->fields[index].type; }
+};
+
+inline rt::Dims dims(ArrayRef<int64_t> shape) { return {shape.data(), shape.size()}; }
+
+} // namespace oblea::specializer

@@ -1,0 +1,229 @@
+// The state of one specialization. Methods that can fail return false or null, after `rt::fail`.
+#pragma once
+
+#include "passes/dag/DagBuilder.h"
+#include "passes/specialize/Heap.h"
+#include "passes/specialize/Specialize.h"
+#include "runtime/Builtins.h"
+
+#include <deque>
+
+namespace oblea::specializer {
+
+using rt::DType;
+using rt::ErrorCode;
+using rt::TypeInfo;
+using Result = std::optional<Abstract>;
+using Arguments = ArrayRef<Abstract>;
+
+/// A fault that happens only if `condition` holds when the plan runs.
+struct Check {
+  Value condition;
+  SmallVector<Value> values;
+  rt::CheckStep step;
+};
+
+struct PureCall {
+  Abstract scalar;
+  Value tensor;
+  /// If it may have read objects, the state of the heap that it saw.
+  std::optional<size_t> heapVersion;
+
+  bool isCurrent(size_t version) const { return heapVersion.value_or(version) == version; }
+};
+
+class Specializer {
+public:
+  Specializer(ProgramView &program, rt::PlanRequest &request, ir::DagOp dagOp, Trace &trace);
+  bool run(Operation *function);
+
+private:
+  friend class Differentiation;
+  friend class ResultBuilder;
+
+  /// Where the paths that leave by `break`, `continue` or `return` wait.
+  struct Exit {
+    Fork *waiting = nullptr;
+  };
+
+  struct Loop {
+    Exit breaks;
+    Exit continues;
+  };
+
+  struct Frame {
+    Frame *caller = nullptr;
+    Operation *current = nullptr;
+    bool inLibrary = false;
+    DenseMap<Value, Abstract> values = DenseMap<Value, Abstract>();
+    DenseMap<Value, Cell *> variables = DenseMap<Value, Cell *>();
+    SmallVector<Loop *> loops;
+    Cell *result = nullptr;
+    Exit returns;
+  };
+
+  // Interpreter.cpp
+
+  Result call(Operation *callee, Arguments arguments);
+  Result callFunction(ir::FuncOp function, Arguments arguments);
+  Result interpret(ir::FuncOp function, Arguments arguments);
+  Result dispatch(StringRef selector, Arguments arguments);
+  bool runBlock(mlir::Region &region);
+  bool runOp(Operation *op);
+  Result evaluate(Operation *op, Arguments operands);
+  Result evaluateObjectOp(Operation *op, Arguments operands);
+  Result statics(ir::StaticsOp op);
+  std::vector<rt::Site> stackTrace() const;
+  static std::nullopt_t fault(ErrorCode code, const Twine &message);
+
+  // Branches.cpp
+
+  bool runIf(ir::IfOp op);
+  bool runLoop(ir::LoopOp op);
+  Cell *newCell(Abstract value);
+  void write(Cell &cell, Abstract value);
+  Fork *fork(Value condition);
+  Fork take(Fork *waiting);
+  void switchTo(Fork *waiting);
+  /// Goes on with both the current path and the waiting one, which `condition` selects.
+  void join(Fork *waiting, Value condition);
+  void leave(Exit &exit);
+  void arrive(Exit &exit);
+  Abstract choose(Value condition, const Abstract &yes, const Abstract &no);
+  Value onThisPath(Value condition);
+  /// Records a fault that happens where `condition` holds on this path.
+  void addCheck(Value condition, ErrorCode code, const Text &message);
+
+  // Scalars.cpp
+
+  int32_t append(rt::Instruction instruction);
+  Abstract fetch(rt::Instruction instruction, rt::Slot bits);
+  int32_t slotOf(const Abstract &known);
+  Value nodeOf(const Abstract &scalar);
+  Abstract scalarOf(Value node);
+  Abstract scalarOf(rt::Slot bits, DType type);
+  Abstract zeroOf(const TypeInfo &type);
+  Type typeOf(DType type) const { return ir::fromDType(dag.context(), type); }
+  /// The value in this call, which the plan then requires of every call.
+  std::optional<int64_t> pin(const Abstract &scalar, StringRef use);
+  std::optional<Shape> pinAll(const Abstract &array, StringRef use);
+  Abstract compute(ir::MapKind kind, Arguments inputs, DType type = DType::Int64);
+  /// Makes sure that 0 <= index < count; gives an index that is safe to use either way.
+  Result checkIndex(const Abstract &index, int64_t count, const Abstract &shown, const Twine &where);
+  /// Faults on this path: now if that is certain and the message is known, else when the plan runs.
+  Result raise(ErrorCode code, const Text &message);
+  Result map(ir::MapKind kind, Arguments inputs, const TypeInfo &result);
+
+  // Objects.cpp
+
+  Object *newObject(const TypeInfo &type, int64_t count = 0);
+  /// An array of these items, or an instance with these leading fields.
+  Object *newFilled(const TypeInfo &type, Arguments values);
+  Abstract adopt(rt::Object *real);
+  Object *deref(const Abstract &reference);
+  Cell &cellAt(Object &object, int64_t index);
+  Abstract initialValue(Object &object, int64_t index);
+  bool store(Object &object, int64_t index, const Abstract &value);
+  Result item(Object &array, const Abstract &index);
+  bool setItem(Object &array, const Abstract &index, const Abstract &value);
+  /// An array of scalars as a node of rank 1.
+  Value itemsOf(Object &array);
+  Value addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, DType type);
+  Value addTable(ArrayRef<rt::Slot> items, DType type);
+  Result tree(Arguments arguments, const TypeInfo &result, bool names);
+
+  // Tensors.cpp
+
+  Abstract newTensor(Value contents);
+  Object *newView(Object &parent, const rt::Layout &layout, ViewStep step);
+  /// The elements of a tensor, or a scalar's node.
+  Value read(const Abstract &operand);
+  Value read(Object &tensor);
+  Abstract chooseTensor(Value condition, Object &yes, Object &no);
+  /// Brings a storage that a branch chose up to date with those that it chose between.
+  void refresh(Storage &storage);
+  bool assign(Object &tensor, Value contents);
+  /// The tensors of the signature that share an argument's storage, itself included.
+  std::vector<int32_t> sharersOf(const Object &argument);
+  void updateOverlapping(Object &written);
+  Abstract fromEnd(const Abstract &position, int64_t extent);
+  Result view(rt::ViewKind kind, Arguments arguments);
+  Object *window(Object &tensor, int64_t axis, const Abstract &start, int64_t length);
+  Result slice(Arguments arguments);
+  Result index(Arguments arguments);
+  Result element(const Abstract &tensor, Arguments indices, bool flat);
+  std::optional<int64_t> axisOf(ArrayRef<int64_t> shape, const Abstract &axis);
+
+  // Builtins.cpp
+
+  Result builtin(ir::BuiltinOp op, Arguments arguments);
+  Result tensorBuiltin(StringRef name, Arguments arguments, const TypeInfo &result);
+  Result primitive(StringRef name, Arguments arguments);
+  Result reduce(ir::ReduceKind kind, Arguments arguments);
+  Result matmul(Value lhs, Value rhs);
+  Result concat(Arguments arguments);
+
+  // Strings.cpp
+
+  Abstract newText(Text text);
+  bool appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec = {}, int depth = 0);
+  std::optional<std::string> pinText(const Text &text);
+  Result stringBuiltin(ir::BuiltinOp op, Arguments arguments);
+
+  // Transforms.cpp
+
+  Result transform(ir::TransformOp op, Arguments arguments);
+  Result detached(const Abstract &value, DenseMap<Object *, Object *> &copies);
+  Result vectorize(ir::TransformOp op, Operation *target, Arguments arguments);
+  Object *tryBatch(Operation *target, Arguments bound, ArrayRef<Object *> arrays, const TypeInfo &result);
+
+  ProgramView &program;
+  rt::PlanRequest &request;
+  Trace &trace;
+  DagBuilder dag;
+  bool underContract = false;
+
+  Frame *frame = nullptr;
+  size_t steps = 0;
+  uint64_t clock = 1;
+  /// When the current path is taken; null means always.
+  Value path;
+  /// The current path has left by a jump, or has faulted.
+  bool gone = false;
+  size_t jumps = 0;
+  /// The error has its stack trace, and only has to get out.
+  bool unwinding = false;
+  unsigned gradientDepth = 0;
+  /// Under `Fuse`, nothing born before this may be written.
+  uint64_t fuseStart = 0;
+  /// The earliest birth among the cells written during the current call.
+  uint64_t oldestWrite = std::numeric_limits<uint64_t>::max();
+
+  std::deque<Cell> cells;
+  std::deque<Object> objects;
+  std::deque<Storage> storages;
+  std::vector<std::unique_ptr<Fork>> forks;
+  std::vector<Check> checks;
+  /// By number in the signature.
+  std::map<int32_t, Object *> adopted;
+  DenseMap<const void *, std::vector<int32_t>> tensorsByStorage;
+  std::map<std::array<int64_t, 4>, int32_t> instructions;
+  DenseMap<int32_t, Value> operandNodes;
+  DenseMap<Location, Location> locations;
+  /// The results of calls that have no effects, so that shared work is never expanded twice.
+  std::map<std::vector<int64_t>, PureCall> pureCalls;
+  /// These count the writes to objects, the uses of static fields and the comparisons of references.
+  size_t heapVersion = 0;
+  /// Counts the writes to storages.
+  size_t storageVersion = 1;
+  size_t staticsUses = 0;
+  size_t comparisons = 0;
+};
+
+/// `Grad` and `GradAll`.
+Result differentiate(Specializer &specializer, ir::TransformOp op, Arguments arguments);
+
+/// Describes the result and the writes to the arguments in the plan, and ends the DAG.
+bool buildResults(Specializer &specializer, const Abstract &result, const TypeInfo *type);
+
+} // namespace oblea::specializer
