@@ -14,10 +14,12 @@ struct CompiledKernel : rt::KernelCode {
 
 } // namespace
 
-KernelCache::Code KernelCache::compile(mlir::MLIRContext &context, Backend::Effort effort, Lowering lower) {
+KernelCache::Code KernelCache::compile(mlir::MLIRContext &context, Backend::Effort effort,
+                                       Lowering lower) {
   Timings::Scope timer(timings, Timings::KernelCode);
   loadCodeDialects(context);
-  mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
   lower(*module);
   if ((options.verify && failed(mlir::verify(*module))) || failed(convertToLlvmDialect(*module))) {
     rt::fail(rt::ErrorCode::Internal, "a kernel could not be lowered");
@@ -31,14 +33,17 @@ KernelCache::Code KernelCache::compile(mlir::MLIRContext &context, Backend::Effo
   rt::counters.kernelCompiles.add();
   auto code = std::make_shared<CompiledKernel>();
   code->unit = std::move(*unit);
-  auto entry = [&](StringRef name) { return reinterpret_cast<rt::TileFunction>(code->unit->find(name)); };
+  auto entry = [&](StringRef name) {
+    return reinterpret_cast<rt::TileFunction>(code->unit->find(name));
+  };
   code->tile = entry("kernel.tile");
   code->finishTotals = entry("kernel.totals");
   code->finishColumns = entry("kernel.columns");
   return code;
 }
 
-KernelCache::Code KernelCache::find(const std::string &key, mlir::MLIRContext &context, Backend::Effort effort, Lowering lower) {
+KernelCache::Code KernelCache::find(const std::string &key, mlir::MLIRContext &context,
+                                    Backend::Effort effort, Lowering lower) {
   if (auto known = index.find(key); known != index.end()) {
     entries.splice(entries.begin(), entries, known->second);
     return entries.front().second;
@@ -56,15 +61,19 @@ KernelCache::Code KernelCache::find(const std::string &key, mlir::MLIRContext &c
 }
 
 KernelCache::Code KernelCache::kernel(ir::KernelOp kernel, const std::string &key) {
-  // Optimizing takes more than linear time, which a huge body or a huge scalar formula cannot afford.
+  // Optimizing takes more than linear time, which a huge body or a huge scalar formula cannot
+  // afford.
   bool huge = llvm::hasNItemsOrMore(*kernel.getBody(), 1500);
-  return find(key, *kernel.getContext(), huge ? Backend::Effort::Quick : Backend::Effort::Tuned,
-              [&](mlir::ModuleOp module) { lowerKernel(kernel, module, "kernel", backend.target()); });
+  return find(
+      key, *kernel.getContext(), huge ? Backend::Effort::Quick : Backend::Effort::Tuned,
+      [&](mlir::ModuleOp module) { lowerKernel(kernel, module, "kernel", backend.target()); });
 }
 
 KernelCache::Code KernelCache::productTile(Type element, int64_t width) {
-  return find("product " + ir::spell(element) + " " + std::to_string(width), *element.getContext(), Backend::Effort::Tuned,
-              [&](mlir::ModuleOp module) { lowerProductTile(element, width, module, "kernel", backend.target()); });
+  return find("product " + ir::spell(element) + " " + std::to_string(width), *element.getContext(),
+              Backend::Effort::Tuned, [&](mlir::ModuleOp module) {
+                lowerProductTile(element, width, module, "kernel", backend.target());
+              });
 }
 
 } // namespace oblea

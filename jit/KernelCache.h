@@ -16,13 +16,15 @@ public:
   KernelCache(Backend &backend, const EngineOptions &options, Timings &timings)
       : backend(backend), options(options), timings(timings) {}
 
-  std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp kernel, const std::string &key) override;
+  std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp kernel,
+                                               const std::string &key) override;
   std::shared_ptr<const rt::KernelCode> productTile(Type element, int64_t width) override;
 
 private:
   using Code = std::shared_ptr<const rt::KernelCode>;
   using Lowering = llvm::function_ref<void(mlir::ModuleOp)>;
-  Code find(const std::string &key, mlir::MLIRContext &context, Backend::Effort effort, Lowering lower);
+  Code find(const std::string &key, mlir::MLIRContext &context, Backend::Effort effort,
+            Lowering lower);
   Code compile(mlir::MLIRContext &context, Backend::Effort effort, Lowering lower);
 
   Backend &backend;

@@ -36,7 +36,8 @@ struct PlanCompiler::State {
       *out << "// " << heading << "\n" << dag << "\n";
       out->flush();
     }
-    return !options.verify || succeeded(mlir::verify(dag)) || rt::fail(rt::ErrorCode::Internal, "invalid IR: " + heading.str());
+    return !options.verify || succeeded(mlir::verify(dag)) ||
+           rt::fail(rt::ErrorCode::Internal, "invalid IR: " + heading.str());
   }
 
   bool transform(ir::DagOp dag) const {
@@ -49,13 +50,16 @@ struct PlanCompiler::State {
     }
     fuse(dag, options.fusion);
     if (dag.getContract() && options.fusion.all() && failed(verifyContract(dag)))
-      return rt::fail(rt::ErrorCode::NotFusible, "this function's gradient or batch cannot be fused; use Jit");
+      return rt::fail(rt::ErrorCode::NotFusible,
+                      "this function's gradient or batch cannot be fused; use Jit");
     return reached(dag, Stage::Fused, "After fusion");
   }
 };
 
-PlanCompiler::PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options, Timings &timings)
-    : state(new State{program, backend, options, timings, KernelCache(backend, options, timings)}) {}
+PlanCompiler::PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options,
+                           Timings &timings)
+    : state(new State{program, backend, options, timings, KernelCache(backend, options, timings)}) {
+}
 
 PlanCompiler::~PlanCompiler() = default;
 
@@ -64,7 +68,8 @@ std::vector<std::shared_ptr<PlanReport>> &PlanCompiler::reports() { return state
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
   const CpuTarget &target = state->backend.target();
   Timings::Scope timer(state->timings, Timings::Planning);
-  std::optional<Trace> trace = specialize(state->program, function, request, state->freshEnoughContext());
+  std::optional<Trace> trace =
+      specialize(state->program, function, request, state->freshEnoughContext());
   state->contextLoad += 10 + (trace ? trace->dag->getBody()->getOperations().size() : 100);
   if (!trace || !state->transform(*trace->dag))
     return nullptr;

@@ -29,7 +29,8 @@ struct CheckTransformsPass : impl::ObleaCheckTransformsBase<CheckTransformsPass>
     Diagnostics errors;
     checkTransforms(symbols, llvm::to_vector(getOperation().getOps<ir::TransformOp>()), errors);
     for (const Diagnostic &error : errors) {
-      mlir::emitError(mlir::FileLineColLoc::get(&getContext(), error.site.file, error.site.line, error.site.column))
+      mlir::emitError(mlir::FileLineColLoc::get(&getContext(), error.site.file, error.site.line,
+                                                error.site.column))
           << StringRef(rt::nameOf(error.code)) << ": " << error.message;
       signalPassFailure();
     }
@@ -37,7 +38,9 @@ struct CheckTransformsPass : impl::ObleaCheckTransformsBase<CheckTransformsPass>
 };
 
 struct GradPass : impl::ObleaGradBase<GradPass> {
-  void runOnOperation() override { llvm::for_each(getOperation().getOps<ir::DagOp>(), expandGradients); }
+  void runOnOperation() override {
+    llvm::for_each(getOperation().getOps<ir::DagOp>(), expandGradients);
+  }
 };
 
 struct FusePass : impl::ObleaFuseBase<FusePass> {
@@ -62,7 +65,8 @@ struct LowerKernelsPass : impl::ObleaLowerKernelsBase<LowerKernelsPass> {
   void runOnOperation() override {
     for (ir::DagOp dag : llvm::to_vector(getOperation().getOps<ir::DagOp>())) {
       for (auto [number, kernel] : llvm::enumerate(dag.getOps<ir::KernelOp>()))
-        lowerKernel(kernel, getOperation(), (dag.getSymName() + "." + Twine(number)).str(), {.lanes = lanes});
+        lowerKernel(kernel, getOperation(), (dag.getSymName() + "." + Twine(number)).str(),
+                    {.lanes = lanes});
       dag.erase();
     }
   }

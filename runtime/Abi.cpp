@@ -33,7 +33,11 @@ bool invoke(Slot *result, const Slot *arguments, Callable *callee) {
   return callee->call(result, arguments);
 }
 Instance *getStatics(Statics *statics) { return statics->get(); }
-bool nullValue() { return failNull("value"); }
+bool nullHolder() {
+  return fail(ErrorCode::Null, "the object that should hold this field is null");
+}
+bool nullReceiver() { return fail(ErrorCode::Null, "this is a call on null"); }
+bool nullArray() { return failNull("array"); }
 bool divisionByZero() { return fail(ErrorCode::Arithmetic, "integer division by zero"); }
 
 template <typename Function> const void *address(Function *function) {
@@ -55,7 +59,9 @@ std::span<const AbiSymbol> abiSymbols() {
       {"rt.statics", address(getStatics)},
       {"rt.failStack", address(failStackOverflow)},
       {"rt.failInterrupt", address(failInterrupted)},
-      {"rt.failNull", address(nullValue)},
+      {"rt.failNullHolder", address(nullHolder)},
+      {"rt.failNullReceiver", address(nullReceiver)},
+      {"rt.failNullArray", address(nullArray)},
       {"rt.failIndex", address(failArrayIndex)},
       {"rt.failDivision", address(divisionByZero)},
   };

@@ -46,7 +46,7 @@ char *alignUp(void *address, int64_t alignment) {
 
 /// Linux may grant a mapping that it cannot back, and kill the process when it is touched.
 bool fitsInMemory(int64_t bytes) {
-  struct sysinfo system {};
+  struct sysinfo system{};
   return bytes < pooledBytesLimit || sysinfo(&system) != 0 ||
          static_cast<uint64_t>(bytes) / system.mem_unit <= system.totalram + system.totalswap;
 }

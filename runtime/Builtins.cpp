@@ -33,7 +33,8 @@ bool print(Slot *, const Slot *arguments, const CallTypes &types) {
          failOutput();
 }
 
-template <Counter Counters::*Which> bool readCounter(Slot *result, const Slot *, const CallTypes &) {
+template <Counter Counters::*Which>
+bool readCounter(Slot *result, const Slot *, const CallTypes &) {
   return giveScalar(result, (counters.*Which).get());
 }
 

@@ -49,9 +49,11 @@ std::string numberText(DType type, Slot value, const FormatSpec &spec) {
   // Room for the largest double in fixed notation at the largest precision.
   std::array<char, 1400> buffer;
   char *end = buffer.data() + buffer.size();
-  bool floatStyle = spec.style == 'f' || spec.style == 'e' || spec.style == 'g' || spec.style == '%';
+  bool floatStyle =
+      spec.style == 'f' || spec.style == 'e' || spec.style == 'g' || spec.style == '%';
   if (!isFloat(type) && !floatStyle)
-    return {buffer.data(), std::to_chars(buffer.data(), end, value, spec.style == 'x' ? 16 : 10).ptr};
+    return {buffer.data(),
+            std::to_chars(buffer.data(), end, value, spec.style == 'x' ? 16 : 10).ptr};
   double number = toDouble(type, value) * (spec.style == '%' ? 100 : 1);
   if (std::isnan(number))
     return "nan";

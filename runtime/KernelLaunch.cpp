@@ -49,7 +49,8 @@ void run(const KernelStep &step, const StepContext &context) {
     int64_t rowTile = index / map.columnTiles;
     int64_t row = rowTile % map.rowTiles * tiling.rowsPerTile;
     int64_t column = index % map.columnTiles * tiling.columnsPerTile;
-    Slot *rows = step.scratchRows ? slots + map.rows + worker * step.scratchRows * map.pitch : nullptr;
+    Slot *rows =
+        step.scratchRows ? slots + map.rows + worker * step.scratchRows * map.pitch : nullptr;
     Tile tile{.group = rowTile / map.rowTiles,
               .rowBegin = row,
               .rowEnd = std::min(row + tiling.rowsPerTile, tiling.rows),

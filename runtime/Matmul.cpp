@@ -27,9 +27,11 @@ int64_t evenPiece(int64_t extent, int64_t pieces, int64_t unit) {
 struct Blocking {
   Blocking(const MatmulStep &step, int threads)
       : item(byteSize(step.type)), depth(evenPiece(step.k, divideUp(step.k, deepestBlock), 1)),
-        batches(std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
+        batches(
+            std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
     double work = static_cast<double>(batches * roundUp(step.m, height)) *
-                  static_cast<double>(roundUp(step.n, step.width)) * static_cast<double>(step.k + 8);
+                  static_cast<double>(roundUp(step.n, step.width)) *
+                  static_cast<double>(step.k + 8);
     workers = work >= smallestSharedWork ? threads : 1;
     int64_t widest = std::clamp<int64_t>(packedBytes / (depth * item), step.width, 1024);
     int64_t across = divideUp(step.n, widest / step.width * step.width);
@@ -37,7 +39,8 @@ struct Blocking {
     // Give each worker the same number of blocks. Splitting rows repeats the packing of B, and
     // splitting columns repeats the reading of A, so split the longer side.
     if (batches * across * down < int64_t{8} * workers && batches * across * down % workers != 0) {
-      bool splitColumns = step.n >= 2 * step.width * workers && (across > 1 || 2 * step.n >= step.m);
+      bool splitColumns =
+          step.n >= 2 * step.width * workers && (across > 1 || 2 * step.n >= step.m);
       int64_t &pieces = splitColumns ? across : down;
       pieces = roundUp(pieces, workers);
     }
@@ -65,7 +68,8 @@ struct Blocking {
   int64_t bytes;
 };
 
-template <typename T> void transposeSquare(T *target, int64_t targetPitch, const T *source, int64_t sourcePitch) {
+template <typename T>
+void transposeSquare(T *target, int64_t targetPitch, const T *source, int64_t sourcePitch) {
   using Quad [[gnu::vector_size(4 * sizeof(T))]] = T;
   Quad rows[4];
   for (int i = 0; i < 4; ++i)

@@ -85,7 +85,8 @@ size_t runPrologue(std::span<const Instruction> program, const Slot *arguments,
         return i;
       break;
     default:
-      slots[i] = computeInteger(step.opcode, step.type, slots[step.a], slots[step.b], slots[step.c]);
+      slots[i] =
+          computeInteger(step.opcode, step.type, slots[step.a], slots[step.b], slots[step.c]);
     }
   }
   return program.size();

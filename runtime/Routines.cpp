@@ -67,21 +67,23 @@ int sortWorkers(const RoutineStep &step, int threads) {
 template <typename T> void argsort(const RoutineStep &step, const StepContext &context) {
   using Entry = std::pair<T, int64_t>;
   int64_t extent = step.extents[0];
-  parallelFor(step.outer * step.inner, sortWorkers(step, context.threads), [&](int64_t line, int worker) {
-    int64_t first = line / step.inner * extent * step.inner + line % step.inner;
-    const T *source = reinterpret_cast<const T *>(context.buffers[0]) + first;
-    Entry *entries = reinterpret_cast<Entry *>(context.scratch) + worker * extent;
-    // NaNs go last, and the position breaks ties.
-    int64_t ordered = 0;
-    for (int64_t i = 0, unordered = extent; i < extent; ++i) {
-      T value = source[i * step.inner];
-      entries[std::isnan(value) ? --unordered : ordered++] = {value, i};
-    }
-    std::sort(entries, entries + ordered);
-    std::reverse(entries + ordered, entries + extent);
-    for (int64_t i = 0; i < extent; ++i)
-      reinterpret_cast<int64_t *>(context.buffers[1])[first + i * step.inner] = entries[i].second;
-  });
+  parallelFor(step.outer * step.inner, sortWorkers(step, context.threads),
+              [&](int64_t line, int worker) {
+                int64_t first = line / step.inner * extent * step.inner + line % step.inner;
+                const T *source = reinterpret_cast<const T *>(context.buffers[0]) + first;
+                Entry *entries = reinterpret_cast<Entry *>(context.scratch) + worker * extent;
+                // NaNs go last, and the position breaks ties.
+                int64_t ordered = 0;
+                for (int64_t i = 0, unordered = extent; i < extent; ++i) {
+                  T value = source[i * step.inner];
+                  entries[std::isnan(value) ? --unordered : ordered++] = {value, i};
+                }
+                std::sort(entries, entries + ordered);
+                std::reverse(entries + ordered, entries + extent);
+                for (int64_t i = 0; i < extent; ++i)
+                  reinterpret_cast<int64_t *>(context.buffers[1])[first + i * step.inner] =
+                      entries[i].second;
+              });
 }
 
 /// target[outer, index[outer, i, inner], inner] += source[outer, i, inner], in order of i.
@@ -96,7 +98,8 @@ template <typename T> void scatterAdd(const RoutineStep &step, const StepContext
     for (int64_t i = 0; i < step.extents[0]; ++i)
       for (int64_t inner = 0; inner < step.inner; ++inner)
         sums[*indices++ * step.inner + inner] += static_cast<Wide<T>>(*source++);
-    target = std::transform(sums, sums + slab, target, [](Wide<T> sum) { return static_cast<T>(sum); });
+    target =
+        std::transform(sums, sums + slab, target, [](Wide<T> sum) { return static_cast<T>(sum); });
   }
 }
 

@@ -48,7 +48,8 @@ void Signature::describe(Object *object) {
   if (type.kind == TypeInfo::Tensor) {
     auto *tensor = static_cast<Tensor *>(object);
     const Layout &layout = tensor->layout;
-    words.push(int64_t{storages.insert(tensor->storage)} << 8 | layout.rank << 1 | tensor->readOnly);
+    words.push(int64_t{storages.insert(tensor->storage)} << 8 | layout.rank << 1 |
+               tensor->readOnly);
     for (int64_t axis = 0; axis < layout.rank; ++axis) {
       words.push(layout.extents[axis]);
       words.push(layout.extents[axis] > 1 ? layout.steps[axis] : 0);

@@ -1,5 +1,6 @@
 // What a plan may assume about a call: the structure of the objects that its arguments reach, their
-// classes, array lengths, tensor layouts, and which of them are the same. Scalars are not part of it.
+// classes, array lengths, tensor layouts, and which of them are the same. Scalars are not part of
+// it.
 #pragma once
 
 #include "runtime/Object.h"

@@ -133,7 +133,8 @@ bool trim(Slot *result, const Slot *arguments, const CallTypes &) {
   return giveText(result, trimmed(textOf(arguments[0])));
 }
 
-template <char From, char To> bool changeCase(Slot *result, const Slot *arguments, const CallTypes &) {
+template <char From, char To>
+bool changeCase(Slot *result, const Slot *arguments, const CallTypes &) {
   std::string text(textOf(arguments[0]));
   for (char &letter : text)
     if (letter >= From && letter < From + 26)
@@ -161,9 +162,9 @@ bool parse(Slot *result, const Slot *arguments, const CallTypes &types) {
                 : type == DType::Float32 ? parseAs<float>(text, result)
                 : type == DType::Int64   ? parseAs<int64_t>(text, result)
                 : type == DType::Int32   ? parseAs<int32_t>(text, result)
-                : type == DType::UInt8   ? parseAs<uint8_t>(text, result)
-                                         : giveScalar(result, text == "true") &&
-                                             (text == "true" || text == "false");
+                : type == DType::UInt8
+                    ? parseAs<uint8_t>(text, result)
+                    : giveScalar(result, text == "true") && (text == "true" || text == "false");
   return parsed || fail(ErrorCode::Data, "cannot read \"" + std::string(textOf(arguments[0])) +
                                              "\" as " + std::string(nameOf(type)));
 }

@@ -95,7 +95,8 @@ bool get(Slot *result, Tensor &tensor, std::span<const Slot> rest, const CallTyp
   return element && giveScalar(result, loadScalar(tensor.dtype(), element));
 }
 
-template <Locate Find> bool set(Slot *, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) {
+template <Locate Find>
+bool set(Slot *, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) {
   if (tensor.readOnly)
     return failReadOnly();
   char *element = Find(tensor, rest.first(rest.size() - 1));
@@ -159,7 +160,8 @@ bool index(Slot *result, Tensor &tensor, std::span<const Slot> rest, const CallT
   for (int64_t i = 0; i < source.rank; ++i)
     if (i != *axis)
       layout.append(source.extents[i], source.steps[i]);
-  return giveObject(result, newView(tensor, layout, position * source.steps[*axis], tensor.readOnly));
+  return giveObject(result,
+                    newView(tensor, layout, position * source.steps[*axis], tensor.readOnly));
 }
 
 bool leaves(Slot *result, const Slot *arguments, const CallTypes &types) {
@@ -181,7 +183,8 @@ bool leaves(Slot *result, const Slot *arguments, const CallTypes &types) {
 
 bool names(Slot *result, const Slot *arguments, const CallTypes &types) {
   std::vector<std::string> paths;
-  forEachLeaf(asObject(arguments[0]), [&](const std::string &path, Object *) { paths.push_back(path); });
+  forEachLeaf(asObject(arguments[0]),
+              [&](const std::string &path, Object *) { paths.push_back(path); });
   return giveStrings(result, *types.result, paths);
 }
 

@@ -8,10 +8,12 @@ namespace {
 using namespace ir;
 
 bool passesGradient(Operation *op, unsigned operand) {
-  if (isa<DetachOp>(op) || (isa<SlopeOp>(op) && operand != 1) || elementOf(op->getOperand(operand)).isInteger())
+  if (isa<DetachOp>(op) || (isa<SlopeOp>(op) && operand != 1) ||
+      elementOf(op->getOperand(operand)).isInteger())
     return false;
   auto map = dyn_cast<MapOp>(op);
-  bool isStep = map && llvm::is_contained({MapKind::Floor, MapKind::Ceil, MapKind::Round}, map.getKind());
+  bool isStep =
+      map && llvm::is_contained({MapKind::Floor, MapKind::Ceil, MapKind::Round}, map.getKind());
   return !isStep && !elementOf(op->getResult(0)).isInteger();
 }
 
@@ -36,8 +38,9 @@ SmallVector<Value> differentiate(DagBuilder &dag, Value value, ArrayRef<Value> v
       auto sum = gradients.find(operand);
       if (sum == gradients.end() || !passesGradient(op, index))
         continue;
-      Value part = concat ? dag.slice(gradient, concat.getAxis(), dag.index(offset - length), length)
-                          : pullBack(dag, op, index, gradient);
+      Value part = concat
+                       ? dag.slice(gradient, concat.getAxis(), dag.index(offset - length), length)
+                       : pullBack(dag, op, index, gradient);
       sum->second = sum->second ? dag.map(MapKind::Add, {sum->second, part}) : part;
     }
   }
@@ -56,7 +59,8 @@ void rebuild(DagOp dag, Rewrite rewrite) {
   DagBuilder builder(dag.getRegion().emplaceBlock());
   mlir::IRMapping mapping;
   for (Operation &op : *old) {
-    auto operands = llvm::map_to_vector(op.getOperands(), [&](Value operand) { return mapping.lookup(operand); });
+    auto operands = llvm::map_to_vector(op.getOperands(),
+                                        [&](Value operand) { return mapping.lookup(operand); });
     builder.location = op.getLoc();
     if (isa<OutputOp>(op))
       builder.output(operands);
@@ -68,8 +72,8 @@ void rebuild(DagOp dag, Rewrite rewrite) {
 
 } // namespace
 
-SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables, ArrayRef<Value> roots,
-                                      bool forGradient) {
+SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables,
+                                      ArrayRef<Value> roots, bool forGradient) {
   // Nothing older than the variables can depend on them, which bounds the walk by the body's size.
   size_t oldest = dag.size();
   DenseMap<Operation *, bool> depends;
@@ -84,7 +88,9 @@ SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> var
     if (dag.numberOf(value) >= oldest && depends.try_emplace(value.getDefiningOp(), false).second)
       stack.emplace_back(value.getDefiningOp(), 0);
   };
-  auto follows = [&](Operation *op, unsigned operand) { return !forGradient || passesGradient(op, operand); };
+  auto follows = [&](Operation *op, unsigned operand) {
+    return !forGradient || passesGradient(op, operand);
+  };
   for (Value root : roots) {
     for (visit(root); !stack.empty();) {
       auto [op, next] = stack.back();
@@ -96,7 +102,8 @@ SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> var
       }
       stack.pop_back();
       if (llvm::any_of(op->getOpOperands(), [&](mlir::OpOperand &operand) {
-            return follows(op, operand.getOperandNumber()) && depends.lookup(operand.get().getDefiningOp());
+            return follows(op, operand.getOperandNumber()) &&
+                   depends.lookup(operand.get().getDefiningOp());
           })) {
         depends[op] = true;
         order.push_back(op);
@@ -107,20 +114,25 @@ SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> var
 }
 
 bool needsExpansion(DagOp dag) {
-  return llvm::any_of(*dag.getBody(), [](Operation &op) { return isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op); });
+  return llvm::any_of(*dag.getBody(), [](Operation &op) {
+    return isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op);
+  });
 }
 
 void expandGradients(DagOp dag) {
-  rebuild(dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
-    if (isa<GradientOp>(op))
-      return differentiate(builder, operands[0], operands.drop_front());
-    if (isa<BatchOp>(op))
-      return batchOver(builder, operands[0], operands[1], operands.drop_front(2));
-    return {builder.rebuild(op, operands)};
-  });
-  rebuild(dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
-    return {isa<VariableOp, DetachOp, SlopeOp>(op) ? operands[0] : builder.rebuild(op, operands)};
-  });
+  rebuild(dag,
+          [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+            if (isa<GradientOp>(op))
+              return differentiate(builder, operands[0], operands.drop_front());
+            if (isa<BatchOp>(op))
+              return batchOver(builder, operands[0], operands[1], operands.drop_front(2));
+            return {builder.rebuild(op, operands)};
+          });
+  rebuild(dag,
+          [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+            return {isa<VariableOp, DetachOp, SlopeOp>(op) ? operands[0]
+                                                           : builder.rebuild(op, operands)};
+          });
   eraseDeadNodes(dag);
 }
 

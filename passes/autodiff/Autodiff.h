@@ -14,8 +14,8 @@ void expandGradients(ir::DagOp dag);
 
 /// The nodes on paths from `variables` to `roots`, each after its operands. The order follows from
 /// the graph's structure alone, so sums of gradients do not depend on what surrounds it.
-SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables, ArrayRef<Value> roots,
-                                      bool forGradient);
+SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables,
+                                      ArrayRef<Value> roots, bool forGradient);
 
 /// What `op` passes back to one operand, given the gradient of its result.
 Value pullBack(DagBuilder &dag, Operation *op, unsigned operand, Value gradient);

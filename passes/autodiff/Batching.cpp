@@ -10,7 +10,9 @@ using namespace ir;
 
 class Batcher {
 public:
-  Batcher(DagBuilder &dag, Value variable, Value items) : dag(dag), count(sizeOf(items)) { batched[variable] = items; }
+  Batcher(DagBuilder &dag, Value variable, Value items) : dag(dag), count(sizeOf(items)) {
+    batched[variable] = items;
+  }
 
   /// The batched form of a value, with axes of extent 1 added to give it `rank` axes per item.
   Value aligned(Value value, int64_t rank) {
@@ -54,11 +56,16 @@ private:
       return dag.reshape(op.getSource(), shape);
     Value source = full(op.getSource());
     if (!batched.contains(op.getStart()))
-      return pads ? dag.pad(source, axis, op.getStart(), shape[axis]) : dag.slice(source, axis, op.getStart(), shape[axis]);
-    Value at = dag.map(pads ? MapKind::Sub : MapKind::Add, {dag.coordinate(shape, axis), aligned(op.getStart(), rankOf(op))});
-    Value inside = dag.map(MapKind::Min, {dag.map(MapKind::Max, {at, dag.index(0)}), dag.index(shapeOf(source)[axis] - 1)});
+      return pads ? dag.pad(source, axis, op.getStart(), shape[axis])
+                  : dag.slice(source, axis, op.getStart(), shape[axis]);
+    Value at = dag.map(pads ? MapKind::Sub : MapKind::Add,
+                       {dag.coordinate(shape, axis), aligned(op.getStart(), rankOf(op))});
+    Value inside = dag.map(MapKind::Min, {dag.map(MapKind::Max, {at, dag.index(0)}),
+                                          dag.index(shapeOf(source)[axis] - 1)});
     Value taken = dag.gather(source, axis, dag.broadcast(inside, shape));
-    return pads ? dag.select(dag.map(MapKind::Eq, {at, inside}), taken, dag.number(elementOf(op), 0)) : taken;
+    return pads
+               ? dag.select(dag.map(MapKind::Eq, {at, inside}), taken, dag.number(elementOf(op), 0))
+               : taken;
   }
 
   Value batchOp(Operation *node, Value result) {
@@ -66,11 +73,15 @@ private:
     auto axisOf = [](auto op) { return static_cast<int64_t>(op.getAxis()) + 1; };
     return llvm::TypeSwitch<Operation *, Value>(node)
         .Case([&](MapOp op) {
-          auto inputs = llvm::map_to_vector(op.getInputs(), [&](Value input) { return aligned(input, rank); });
+          auto inputs = llvm::map_to_vector(op.getInputs(),
+                                            [&](Value input) { return aligned(input, rank); });
           return dag.map(op.getKind(), inputs, elementOf(result));
         })
-        .Case([&](BroadcastOp op) { return dag.broadcast(aligned(op.getSource(), rank), stacked(result)); })
-        .Case<ReshapeOp, VariableOp>([&](auto op) { return dag.reshape(full(op.getSource()), stacked(result)); })
+        .Case([&](BroadcastOp op) {
+          return dag.broadcast(aligned(op.getSource(), rank), stacked(result));
+        })
+        .Case<ReshapeOp, VariableOp>(
+            [&](auto op) { return dag.reshape(full(op.getSource()), stacked(result)); })
         .Case([&](PermuteOp op) {
           Shape order = {0};
           for (int64_t axis : op.getOrder())
@@ -78,25 +89,34 @@ private:
           return dag.permute(full(op.getSource()), order);
         })
         .Case<SliceOp, PadOp>([&](auto op) { return window(op); })
-        .Case([&](GatherOp op) { return dag.gather(full(op.getSource()), axisOf(op), full(op.getIndices())); })
+        .Case([&](GatherOp op) {
+          return dag.gather(full(op.getSource()), axisOf(op), full(op.getIndices()));
+        })
         .Case([&](ScatterAddOp op) {
-          return dag.scatterAdd(full(op.getSource()), axisOf(op), full(op.getIndices()), stacked(result)[axisOf(op)]);
+          return dag.scatterAdd(full(op.getSource()), axisOf(op), full(op.getIndices()),
+                                stacked(result)[axisOf(op)]);
         })
         .Case([&](ReduceOp op) {
-          return dag.reduce(op.getKind(), full(op.getSource()), static_cast<int64_t>(op.getFirst()) + 1, static_cast<int64_t>(op.getLast()) + 1);
+          return dag.reduce(op.getKind(), full(op.getSource()),
+                            static_cast<int64_t>(op.getFirst()) + 1,
+                            static_cast<int64_t>(op.getLast()) + 1);
         })
         .Case([&](MatmulOp op) { return dag.matmul(full(op.getLhs()), full(op.getRhs())); })
         .Case([&](ConcatOp op) {
-          return dag.concat(llvm::map_to_vector(op.getPieces(), [&](Value piece) { return full(piece); }), axisOf(op));
+          return dag.concat(
+              llvm::map_to_vector(op.getPieces(), [&](Value piece) { return full(piece); }),
+              axisOf(op));
         })
-        .Case([&](ScanOp op) { return dag.scan(full(op.getSource()), axisOf(op), op.getReverse()); })
+        .Case(
+            [&](ScanOp op) { return dag.scan(full(op.getSource()), axisOf(op), op.getReverse()); })
         .Case([&](ArgsortOp op) { return dag.argsort(full(op.getSource()), axisOf(op)); })
         .Case([&](DetachOp op) { return dag.detach(full(op.getSource())); })
         .Case([&](SlopeOp op) {
           Shape shape = stacked(result);
           shape.insert(shape.begin() + 1, rankOf(op.getSource()) - rank, 1);
           Value value = dag.reshape(full(op.getValue()), shape);
-          return dag.reshape(dag.slope(value, full(op.getSource()), full(op.getSlope())), stacked(result));
+          return dag.reshape(dag.slope(value, full(op.getSource()), full(op.getSlope())),
+                             stacked(result));
         });
   }
 

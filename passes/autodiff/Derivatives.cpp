@@ -102,12 +102,17 @@ Value productsOfOthers(DagBuilder &dag, Value x) {
   if (count == 1)
     return dag.broadcast(dag.number(elementOf(x), 1), shapeOf(x));
   int64_t half = count / 2;
-  auto piece = [&](Value of, int64_t start, int64_t length) { return dag.slice(of, 1, dag.index(start), length); };
+  auto piece = [&](Value of, int64_t start, int64_t length) {
+    return dag.slice(of, 1, dag.index(start), length);
+  };
   auto times = [&](Value left, Value right) { return dag.map(MapKind::Mul, {left, right}); };
   Value low = piece(x, 0, half);
   Value high = piece(x, half, half);
-  Value rest = productsOfOthers(dag, dag.concat({times(low, high), piece(x, 2 * half, count % 2)}, 1));
-  return dag.concat({times(piece(rest, 0, half), high), times(piece(rest, 0, half), low), piece(rest, half, count % 2)}, 1);
+  Value rest =
+      productsOfOthers(dag, dag.concat({times(low, high), piece(x, 2 * half, count % 2)}, 1));
+  return dag.concat({times(piece(rest, 0, half), high), times(piece(rest, 0, half), low),
+                     piece(rest, half, count % 2)},
+                    1);
 }
 
 Value pullBackReduce(ReduceOp op, Term g) {
@@ -123,13 +128,15 @@ Value pullBackReduce(ReduceOp op, Term g) {
   case ReduceKind::Mean:
     return dag.broadcast((g / g.like(static_cast<double>(count))).value, shape);
   case ReduceKind::Prod: {
-    Value lines = dag.reshape(x.value, {sizeOf(shape.take_front(first)), count, sizeOf(shape.drop_front(last))});
+    Value lines = dag.reshape(
+        x.value, {sizeOf(shape.take_front(first)), count, sizeOf(shape.drop_front(last))});
     return g.chain({&dag, dag.reshape(productsOfOthers(dag, lines), shape)}).value;
   }
   default: {
     // Ties share evenly. If the result is NaN, the NaNs do.
     Term hit = x.equals({&dag, op}).apply(MapKind::Or, x.apply(MapKind::Ne, x));
-    Term ties{&dag, dag.reduce(ReduceKind::Sum, dag.cast(hit.value, elementOf(x.value)), first, last)};
+    Term ties{&dag,
+              dag.reduce(ReduceKind::Sum, dag.cast(hit.value, elementOf(x.value)), first, last)};
     return hit.then(g / ties, g.like(0)).value;
   }
   }
@@ -150,19 +157,32 @@ Value pullBack(DagBuilder &dag, Operation *op, unsigned operand, Value g) {
   ArrayRef<int64_t> shape = shapeOf(op->getOperand(operand));
   auto axisOf = [](auto along) { return static_cast<int64_t>(along.getAxis()); };
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case([&](MapOp map) { return dag.sumTo(dag.broadcast(pullBackMap(map, operand, {&dag, g}).value, shapeOf(g)), shape); })
+      .Case([&](MapOp map) {
+        return dag.sumTo(dag.broadcast(pullBackMap(map, operand, {&dag, g}).value, shapeOf(g)),
+                         shape);
+      })
       .Case([&](ReduceOp reduce) { return pullBackReduce(reduce, {&dag, g}); })
       .Case([&](MatmulOp matmul) { return pullBackMatmul(dag, matmul, operand, g); })
       .Case([&](BroadcastOp) { return dag.sumTo(g, shape); })
       .Case<ReshapeOp, VariableOp>([&](auto) { return dag.reshape(g, shape); })
-      .Case([&](PermuteOp permute) { return dag.permute(g, inversePermutation(permute.getOrder())); })
-      .Case([&](SliceOp slice) { return dag.pad(g, axisOf(slice), slice.getStart(), shape[axisOf(slice)]); })
-      .Case([&](PadOp pad) { return dag.slice(g, axisOf(pad), pad.getStart(), shape[axisOf(pad)]); })
-      .Case([&](GatherOp gather) { return dag.scatterAdd(g, axisOf(gather), gather.getIndices(), shape[axisOf(gather)]); })
-      .Case([&](ScatterAddOp scatter) { return dag.gather(g, axisOf(scatter), scatter.getIndices()); })
+      .Case(
+          [&](PermuteOp permute) { return dag.permute(g, inversePermutation(permute.getOrder())); })
+      .Case([&](SliceOp slice) {
+        return dag.pad(g, axisOf(slice), slice.getStart(), shape[axisOf(slice)]);
+      })
+      .Case(
+          [&](PadOp pad) { return dag.slice(g, axisOf(pad), pad.getStart(), shape[axisOf(pad)]); })
+      .Case([&](GatherOp gather) {
+        return dag.scatterAdd(g, axisOf(gather), gather.getIndices(), shape[axisOf(gather)]);
+      })
+      .Case([&](ScatterAddOp scatter) {
+        return dag.gather(g, axisOf(scatter), scatter.getIndices());
+      })
       .Case([&](ScanOp scan) { return dag.scan(g, axisOf(scan), !scan.getReverse()); })
       .Case([&](SlopeOp slope) { return dag.map(MapKind::Chain, {g, slope.getSlope()}); })
-      .Default([&](Operation *) -> Value { llvm::report_fatal_error("no derivative for " + op->getName().getStringRef()); });
+      .Default([&](Operation *) -> Value {
+        llvm::report_fatal_error("no derivative for " + op->getName().getStringRef());
+      });
 }
 
 } // namespace oblea

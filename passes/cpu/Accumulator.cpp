@@ -5,15 +5,17 @@ namespace oblea {
 using ir::MapKind;
 using ir::ReduceKind;
 
-static bool isExtreme(ReduceKind kind) { return kind == ReduceKind::Min || kind == ReduceKind::Max; }
+static bool isExtreme(ReduceKind kind) {
+  return kind == ReduceKind::Min || kind == ReduceKind::Max;
+}
 
 Accumulator::Accumulator(LoopBuilder &code, ir::AccumulateOp op)
-    : code(code), kind(op.getKind()),
-      combiner(kind == ReduceKind::Min    ? MapKind::Min
-               : kind == ReduceKind::Max  ? MapKind::Max
-               : kind == ReduceKind::Prod ? MapKind::Mul
-                                          : MapKind::Add),
-      element(op.getType()), wide(element.isF32() && !isExtreme(kind) ? code.builder.getF64Type() : element),
+    : code(code), kind(op.getKind()), combiner(kind == ReduceKind::Min    ? MapKind::Min
+                                               : kind == ReduceKind::Max  ? MapKind::Max
+                                               : kind == ReduceKind::Prod ? MapKind::Mul
+                                                                          : MapKind::Add),
+      element(op.getType()),
+      wide(element.isF32() && !isExtreme(kind) ? code.builder.getF64Type() : element),
       blocked(element.isF32() && combiner == MapKind::Add) {}
 
 Value Accumulator::identityOf(Type type, int64_t lanes) {
@@ -22,7 +24,9 @@ Value Accumulator::identityOf(Type type, int64_t lanes) {
   if (!type.isInteger())
     return code.number(ir::numberAttr(type, kind == ReduceKind::Min ? INFINITY : -INFINITY), lanes);
   unsigned width = type.getIntOrFloatBitWidth();
-  return code.number(ir::fromSlot(type, kind == ReduceKind::Min ? llvm::maxIntN(width) : llvm::minIntN(width)), lanes);
+  return code.number(
+      ir::fromSlot(type, kind == ReduceKind::Min ? llvm::maxIntN(width) : llvm::minIntN(width)),
+      lanes);
 }
 
 Values Accumulator::beginBlock(Value total) {
@@ -39,14 +43,16 @@ void Accumulator::add(llvm::MutableArrayRef<Value> state, Value values, Value ma
   for (int64_t first = 0; first < lanesOf(values); first += lanes) {
     Value next = code.part(values, first, lanes);
     if (blocked)
-      state[0] = std::exchange(state[1], code.apply(MapKind::Add, element, element, {state[0], next}));
+      state[0] =
+          std::exchange(state[1], code.apply(MapKind::Add, element, element, {state[0], next}));
     else
       state[0] = combine(state[0], widen(next));
   }
 }
 
 Value Accumulator::endBlock(Value total, ArrayRef<Value> state) {
-  return blocked ? combine(total, widen(code.apply(MapKind::Add, element, element, state))) : state[0];
+  return blocked ? combine(total, widen(code.apply(MapKind::Add, element, element, state)))
+                 : state[0];
 }
 
 Value Accumulator::combineLanes(Value total) {
@@ -58,10 +64,12 @@ Value Accumulator::combineLanes(Value total) {
 Value Accumulator::finish(Value total, Value count) {
   int64_t lanes = lanesOf(total);
   if (kind == ReduceKind::Mean)
-    total = code.apply(MapKind::Div, wide, wide, {total, code.splat(code.convert(count, count.getType(), wide), lanes)});
+    total = code.apply(MapKind::Div, wide, wide,
+                       {total, code.splat(code.convert(count, count.getType(), wide), lanes)});
   // Which of -0 and 0 an extreme met first must not show.
   if (isExtreme(kind) && !wide.isInteger())
-    total = code.apply(MapKind::Add, wide, wide, {total, code.number(ir::numberAttr(wide, 0), lanes)});
+    total =
+        code.apply(MapKind::Add, wide, wide, {total, code.number(ir::numberAttr(wide, 0), lanes)});
   return code.convert(total, wide, element);
 }
 

@@ -1,8 +1,8 @@
 // The order in which a reduction combines values inside a tile, which fixes its bits.
 //
-// Column c of a row goes to lane c % lanes. A float32 sum alternates between two float32 vectors for
-// a block of 32 vectors, and then adds both into a float64 vector; other reductions go straight to
-// their wide vector. The lanes are combined last, by halving. Unrolling changes none of this.
+// Column c of a row goes to lane c % lanes. A float32 sum alternates between two float32 vectors
+// for a block of 32 vectors, and then adds both into a float64 vector; other reductions go straight
+// to their wide vector. The lanes are combined last, by halving. Unrolling changes none of this.
 #pragma once
 
 #include "passes/cpu/LoopBuilder.h"

@@ -10,10 +10,13 @@ namespace {
 namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 
-Type widened(Type element, int64_t lanes) { return lanes ? mlir::VectorType::get({lanes}, element) : element; }
+Type widened(Type element, int64_t lanes) {
+  return lanes ? mlir::VectorType::get({lanes}, element) : element;
+}
 
 Type memoryType(Type scalar) {
-  return scalar.isInteger(1) ? mlir::IntegerType::get(scalar.getContext(), 8) : registerType(scalar);
+  return scalar.isInteger(1) ? mlir::IntegerType::get(scalar.getContext(), 8)
+                             : registerType(scalar);
 }
 
 unsigned alignmentOf(Type scalar) { return rt::byteSize(ir::toDType(scalar)); }
@@ -21,8 +24,10 @@ unsigned alignmentOf(Type scalar) { return rt::byteSize(ir::toDType(scalar)); }
 } // namespace
 
 LoopBuilder::LoopBuilder(mlir::ModuleOp module, const Twine &name, const CpuTarget &target)
-    : builder(mlir::OpBuilder::atBlockEnd(module.getBody())), location(builder.getUnknownLoc()), target(target) {
-  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()), SmallVector<Type>(3, pointerType()));
+    : builder(mlir::OpBuilder::atBlockEnd(module.getBody())), location(builder.getUnknownLoc()),
+      target(target) {
+  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()),
+                                          SmallVector<Type>(3, pointerType()));
   entry = LLVM::LLVMFuncOp::create(builder, location, name.str(), type).addEntryBlock(builder);
   builder.setInsertionPointToEnd(entry);
 }
@@ -30,19 +35,24 @@ LoopBuilder::LoopBuilder(mlir::ModuleOp module, const Twine &name, const CpuTarg
 LoopBuilder::~LoopBuilder() { LLVM::ReturnOp::create(builder, location, mlir::ValueRange()); }
 
 Value LoopBuilder::buffer(int64_t number) {
-  return LLVM::LoadOp::create(builder, location, pointerType(), byteAddress(entry->getArgument(0), integer(8 * number)));
+  return LLVM::LoadOp::create(builder, location, pointerType(),
+                              byteAddress(entry->getArgument(0), integer(8 * number)));
 }
 
 Value LoopBuilder::parameter(int64_t number, Type scalar) {
-  return load(byteAddress(entry->getArgument(1), integer(8 * number)), scalar ? scalar : builder.getI64Type());
+  return load(byteAddress(entry->getArgument(1), integer(8 * number)),
+              scalar ? scalar : builder.getI64Type());
 }
 
 Value LoopBuilder::tileInteger(size_t offset) {
-  return load(byteAddress(entry->getArgument(2), integer(static_cast<int64_t>(offset))), builder.getI64Type());
+  return load(byteAddress(entry->getArgument(2), integer(static_cast<int64_t>(offset))),
+              builder.getI64Type());
 }
 
 Value LoopBuilder::tilePointer(size_t offset) {
-  return LLVM::LoadOp::create(builder, location, pointerType(), byteAddress(entry->getArgument(2), integer(static_cast<int64_t>(offset))));
+  return LLVM::LoadOp::create(
+      builder, location, pointerType(),
+      byteAddress(entry->getArgument(2), integer(static_cast<int64_t>(offset))));
 }
 
 Value LoopBuilder::integer(int64_t value) { return number(builder.getI64IntegerAttr(value)); }
@@ -54,12 +64,22 @@ Value LoopBuilder::number(mlir::TypedAttr value, int64_t lanes) {
   return arith::ConstantOp::create(builder, location, value);
 }
 
-Value LoopBuilder::add(Value left, Value right) { return arith::AddIOp::create(builder, location, left, right); }
-Value LoopBuilder::sub(Value left, Value right) { return arith::SubIOp::create(builder, location, left, right); }
-Value LoopBuilder::mul(Value left, Value right) { return arith::MulIOp::create(builder, location, left, right); }
-Value LoopBuilder::min(Value left, Value right) { return arith::MinSIOp::create(builder, location, left, right); }
+Value LoopBuilder::add(Value left, Value right) {
+  return arith::AddIOp::create(builder, location, left, right);
+}
+Value LoopBuilder::sub(Value left, Value right) {
+  return arith::SubIOp::create(builder, location, left, right);
+}
+Value LoopBuilder::mul(Value left, Value right) {
+  return arith::MulIOp::create(builder, location, left, right);
+}
+Value LoopBuilder::min(Value left, Value right) {
+  return arith::MinSIOp::create(builder, location, left, right);
+}
 Value LoopBuilder::both(Value left, Value right) {
-  return left && right ? arith::AndIOp::create(builder, location, left, right) : left ? left : right;
+  return left && right ? arith::AndIOp::create(builder, location, left, right)
+         : left        ? left
+                       : right;
 }
 
 Value LoopBuilder::equal(Value left, Value right) {
@@ -71,7 +91,8 @@ Value LoopBuilder::select(Value condition, Value yes, Value no) {
 }
 
 std::pair<Value, Value> LoopBuilder::divide(Value dividend, Value divisor) {
-  return {arith::DivUIOp::create(builder, location, dividend, divisor), arith::RemUIOp::create(builder, location, dividend, divisor)};
+  return {arith::DivUIOp::create(builder, location, dividend, divisor),
+          arith::RemUIOp::create(builder, location, dividend, divisor)};
 }
 
 Value LoopBuilder::apply(ir::MapKind kind, Type from, Type to, mlir::ValueRange inputs) {
@@ -81,36 +102,47 @@ Value LoopBuilder::apply(ir::MapKind kind, Type from, Type to, mlir::ValueRange 
 Value LoopBuilder::multiplyAdd(Value left, Value right, Value sum) {
   if (target.hasFma)
     return mlir::vector::FMAOp::create(builder, location, left, right, sum);
-  return arith::AddFOp::create(builder, location, arith::MulFOp::create(builder, location, left, right), sum);
+  return arith::AddFOp::create(builder, location,
+                               arith::MulFOp::create(builder, location, left, right), sum);
 }
 
 Value LoopBuilder::splat(Value scalar, int64_t lanes) {
   if (lanesOf(scalar) || !lanes)
     return scalar;
-  return mlir::vector::BroadcastOp::create(builder, location, widened(scalar.getType(), lanes), scalar);
+  return mlir::vector::BroadcastOp::create(builder, location, widened(scalar.getType(), lanes),
+                                           scalar);
 }
 
 Value LoopBuilder::ramp(int64_t lanes, Type element) {
-  auto items = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) -> mlir::Attribute { return builder.getIntegerAttr(element, lane); });
-  return arith::ConstantOp::create(builder, location, mlir::DenseElementsAttr::get(mlir::VectorType::get({lanes}, element), items));
+  auto items = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) -> mlir::Attribute {
+    return builder.getIntegerAttr(element, lane);
+  });
+  return arith::ConstantOp::create(
+      builder, location,
+      mlir::DenseElementsAttr::get(mlir::VectorType::get({lanes}, element), items));
 }
 
 Value LoopBuilder::part(Value vector, int64_t first, int64_t lanes) {
   if (lanes == lanesOf(vector))
     return vector;
-  return mlir::vector::ShuffleOp::create(builder, location, vector, vector, llvm::to_vector(llvm::seq(first, first + lanes)));
+  return mlir::vector::ShuffleOp::create(builder, location, vector, vector,
+                                         llvm::to_vector(llvm::seq(first, first + lanes)));
 }
 
-Value LoopBuilder::firstLane(Value vector) { return mlir::vector::ExtractOp::create(builder, location, vector, int64_t{0}); }
+Value LoopBuilder::firstLane(Value vector) {
+  return mlir::vector::ExtractOp::create(builder, location, vector, int64_t{0});
+}
 
 Value LoopBuilder::mask(Value count, int64_t lanes) {
   // Callers are within a few vectors of the end, so 32 bits do, and compare twice as fast.
   Value narrow = arith::TruncIOp::create(builder, location, builder.getI32Type(), count);
-  return arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt, ramp(lanes, builder.getI32Type()), splat(narrow, lanes));
+  return arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt,
+                               ramp(lanes, builder.getI32Type()), splat(narrow, lanes));
 }
 
 Value LoopBuilder::address(Value pointer, Type scalar, Value index) {
-  return LLVM::GEPOp::create(builder, location, widened(pointerType(), lanesOf(index)), memoryType(scalar), pointer, mlir::ValueRange(index));
+  return LLVM::GEPOp::create(builder, location, widened(pointerType(), lanesOf(index)),
+                             memoryType(scalar), pointer, mlir::ValueRange(index));
 }
 
 Value LoopBuilder::load(Value pointer, Type scalar, int64_t lanes, Value mask) {
@@ -118,22 +150,29 @@ Value LoopBuilder::load(Value pointer, Type scalar, int64_t lanes, Value mask) {
   auto zero = [&] { return number(builder.getZeroAttr(memoryType(scalar)), lanes); };
   Value value;
   if (lanesOf(pointer)) {
-    value = LLVM::masked_gather::create(builder, location, type, pointer, mask ? mask : number(builder.getBoolAttr(true), lanes),
+    value = LLVM::masked_gather::create(builder, location, type, pointer,
+                                        mask ? mask : number(builder.getBoolAttr(true), lanes),
                                         mlir::ValueRange(zero()), alignmentOf(scalar));
   } else if (mask && lanes) {
-    value = LLVM::MaskedLoadOp::create(builder, location, type, pointer, mask, zero(), alignmentOf(scalar));
+    value = LLVM::MaskedLoadOp::create(builder, location, type, pointer, mask, zero(),
+                                       alignmentOf(scalar));
   } else {
     // The tile is always there to be read in place of what is masked.
-    Value safe = mask ? LLVM::SelectOp::create(builder, location, mask, pointer, entry->getArgument(2)) : pointer;
+    Value safe =
+        mask ? LLVM::SelectOp::create(builder, location, mask, pointer, entry->getArgument(2))
+             : pointer;
     value = LLVM::LoadOp::create(builder, location, type, safe, alignmentOf(scalar));
     value = mask ? select(mask, value, zero()) : value;
   }
-  return scalar.isInteger(1) ? arith::CmpIOp::create(builder, location, arith::CmpIPredicate::ne, value, zero()) : value;
+  return scalar.isInteger(1)
+             ? arith::CmpIOp::create(builder, location, arith::CmpIPredicate::ne, value, zero())
+             : value;
 }
 
 void LoopBuilder::store(Value pointer, Type scalar, Value value, Value mask) {
   if (scalar.isInteger(1))
-    value = arith::ExtUIOp::create(builder, location, widened(builder.getI8Type(), lanesOf(value)), value);
+    value = arith::ExtUIOp::create(builder, location, widened(builder.getI8Type(), lanesOf(value)),
+                                   value);
   if (mask)
     LLVM::MaskedStoreOp::create(builder, location, value, pointer, mask, alignmentOf(scalar));
   else
@@ -149,9 +188,13 @@ Value LoopBuilder::isAligned(Value pointer) {
   return equal(both(bits, integer(4 * target.lanes - 1)), integer(0));
 }
 
-void LoopBuilder::prefetch(Value pointer) { LLVM::Prefetch::create(builder, location, pointer, 0, 3, 1); }
+void LoopBuilder::prefetch(Value pointer) {
+  LLVM::Prefetch::create(builder, location, pointer, 0, 3, 1);
+}
 
-void LoopBuilder::fence() { LLVM::FenceOp::create(builder, location, LLVM::AtomicOrdering::seq_cst); }
+void LoopBuilder::fence() {
+  LLVM::FenceOp::create(builder, location, LLVM::AtomicOrdering::seq_cst);
+}
 
 Values LoopBuilder::loop(Value begin, Value end, int64_t step, ArrayRef<Value> carried,
                          llvm::function_ref<Values(Value, Values)> body) {
@@ -164,7 +207,8 @@ Values LoopBuilder::loop(Value begin, Value end, int64_t step, ArrayRef<Value> c
   return op.getResults();
 }
 
-void LoopBuilder::branch(Value condition, llvm::function_ref<void()> yes, llvm::function_ref<void()> no) {
+void LoopBuilder::branch(Value condition, llvm::function_ref<void()> yes,
+                         llvm::function_ref<void()> no) {
   auto op = mlir::scf::IfOp::create(builder, location, condition, static_cast<bool>(no));
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(op.thenBlock());

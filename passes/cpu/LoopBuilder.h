@@ -35,7 +35,9 @@ public:
   /// For numbers that are not negative.
   std::pair<Value, Value> divide(Value dividend, Value divisor);
   Value apply(ir::MapKind kind, Type from, Type to, mlir::ValueRange inputs);
-  Value convert(Value value, Type from, Type to) { return from == to ? value : apply(ir::MapKind::Cast, from, to, value); }
+  Value convert(Value value, Type from, Type to) {
+    return from == to ? value : apply(ir::MapKind::Cast, from, to, value);
+  }
   Value multiplyAdd(Value left, Value right, Value sum);
 
   /// A vector is returned as it is.
@@ -49,7 +51,9 @@ public:
 
   /// `index` counts elements of the language type `scalar`, and may be a vector.
   Value address(Value pointer, Type scalar, Value index);
-  Value byteAddress(Value pointer, Value bytes) { return address(pointer, builder.getI8Type(), bytes); }
+  Value byteAddress(Value pointer, Value bytes) {
+    return address(pointer, builder.getI8Type(), bytes);
+  }
   /// Lanes that `mask` leaves out are not touched, and load as zero. A vector of pointers gathers.
   Value load(Value pointer, Type scalar, int64_t lanes = 0, Value mask = {});
   void store(Value pointer, Type scalar, Value value, Value mask = {});

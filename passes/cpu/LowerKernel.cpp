@@ -17,8 +17,9 @@ class KernelFunction {
 public:
   KernelFunction(KernelOp kernel, const KernelStages &stages, const KernelSignature &signature,
                  mlir::ModuleOp module, const Twine &name, const CpuTarget &target)
-      : code(module, name, target), kernel(kernel), stages(stages), signature(signature), lanes(target.lanes),
-        rank(std::ssize(kernel.getExtents())), groups(static_cast<int64_t>(kernel.getGroups())) {
+      : code(module, name, target), kernel(kernel), stages(stages), signature(signature),
+        lanes(target.lanes), rank(std::ssize(kernel.getExtents())),
+        groups(static_cast<int64_t>(kernel.getGroups())) {
     // Fetched up front, since LLVM cannot know that the stores leave them alone.
     for (size_t i = 0; i < kernel.getNumOperands() + kernel.getNumResults(); ++i)
       buffers.push_back(code.buffer(static_cast<int64_t>(i)));
@@ -26,7 +27,9 @@ public:
       extents.push_back(code.parameter(axis));
     for (Operation &op : *kernel.getBody())
       for (int64_t i = 0; !stridesOf(&op).empty() && i <= rank; ++i)
-        layouts[&op].push_back(i > 0 && stridesOf(&op)[i - 1] == 0 ? Value() : code.parameter(signature.first.lookup(&op) + i));
+        layouts[&op].push_back(i > 0 && stridesOf(&op)[i - 1] == 0
+                                   ? Value()
+                                   : code.parameter(signature.first.lookup(&op) + i));
     pitch = code.tileInteger(offsetof(Tile, pitch));
     columnBegin = code.tileInteger(offsetof(Tile, columnBegin));
     columnEnd = code.tileInteger(offsetof(Tile, columnEnd));
@@ -43,7 +46,8 @@ public:
     for (auto [number, op] : llvm::enumerate(stages.columns)) {
       Accumulator accumulator(code, op);
       code.loop(columnBegin, columnEnd, lanes, {}, [&](Value column, const Values &) {
-        code.store(slotRow(columnTotals, number, accumulator.wideType(), column), accumulator.wideType(), accumulator.identity(lanes));
+        code.store(slotRow(columnTotals, number, accumulator.wideType(), column),
+                   accumulator.wideType(), accumulator.identity(lanes));
         return Values();
       });
     }
@@ -58,7 +62,8 @@ public:
                          [&](Value row, const Values &sofar) { return emitRow(row, sofar); });
     for (auto [number, op] : llvm::enumerate(stages.totals)) {
       Accumulator accumulator(code, op);
-      code.store(totalAt(code.integer(0), number), accumulator.wideType(), accumulator.combineLanes(totals[number]));
+      code.store(totalAt(code.integer(0), number), accumulator.wideType(),
+                 accumulator.combineLanes(totals[number]));
     }
     if (streams)
       code.branch(streaming, [&] { code.fence(); });
@@ -70,13 +75,16 @@ public:
     for (AccumulateOp op : stages.totals)
       totals.push_back(Accumulator(code, op).identity(0));
     if (!totals.empty())
-      totals = code.loop(code.integer(0), code.tileInteger(offsetof(Tile, count)), 1, totals, [&](Value tile, Values sofar) {
-        for (auto [number, op] : llvm::enumerate(stages.totals)) {
-          Accumulator accumulator(code, op);
-          sofar[number] = accumulator.combine(sofar[number], code.load(totalAt(tile, number), accumulator.wideType()));
-        }
-        return sofar;
-      });
+      totals = code.loop(code.integer(0), code.tileInteger(offsetof(Tile, count)), 1, totals,
+                         [&](Value tile, Values sofar) {
+                           for (auto [number, op] : llvm::enumerate(stages.totals)) {
+                             Accumulator accumulator(code, op);
+                             sofar[number] = accumulator.combine(
+                                 sofar[number],
+                                 code.load(totalAt(tile, number), accumulator.wideType()));
+                           }
+                           return sofar;
+                         });
     for (auto [op, total] : llvm::zip(stages.totals, totals))
       scalars[op] = Accumulator(code, op).finish(total, product(0, rank));
     emitScalars(stages.finish);
@@ -92,13 +100,17 @@ public:
       Accumulator accumulator(code, op);
       Type wide = accumulator.wideType();
       auto partial = [&](Value tile, Value column) {
-        return slotRow(code.address(columnTotals, code.builder.getI64Type(), code.mul(tile, tilePitch)), number, wide, column);
+        return slotRow(
+            code.address(columnTotals, code.builder.getI64Type(), code.mul(tile, tilePitch)),
+            number, wide, column);
       };
       // Tile by tile into the first one's row, which reads memory in order.
       code.loop(code.integer(1), count, 1, {}, [&](Value tile, const Values &) {
         return code.loop(columnBegin, columnEnd, lanes, {}, [&](Value column, const Values &) {
           Value sum = slotRow(columnTotals, number, wide, column);
-          code.store(sum, wide, accumulator.combine(code.load(sum, wide, lanes), code.load(partial(tile, column), wide, lanes)));
+          code.store(sum, wide,
+                     accumulator.combine(code.load(sum, wide, lanes),
+                                         code.load(partial(tile, column), wide, lanes)));
           return Values();
         });
       });
@@ -106,8 +118,10 @@ public:
       Type element = store.getValue().getType();
       Value rows = product(groups, rank - 1);
       code.loop(columnBegin, columnEnd, lanes, {}, [&](Value column, const Values &) {
-        Value result = accumulator.finish(code.load(slotRow(columnTotals, number, wide, column), wide, lanes), rows);
-        code.store(code.address(outputOf(store), element, code.add(first, column)), element, result, code.mask(code.sub(columnEnd, column), lanes));
+        Value result = accumulator.finish(
+            code.load(slotRow(columnTotals, number, wide, column), wide, lanes), rows);
+        code.store(code.address(outputOf(store), element, code.add(first, column)), element, result,
+                   code.mask(code.sub(columnEnd, column), lanes));
         return Values();
       });
     }
@@ -139,13 +153,15 @@ private:
   }
 
   Value totalAt(Value tile, size_t number) {
-    Value slot = code.add(code.mul(tile, code.integer(std::ssize(stages.totals))), code.integer(static_cast<int64_t>(number)));
+    Value slot = code.add(code.mul(tile, code.integer(std::ssize(stages.totals))),
+                          code.integer(static_cast<int64_t>(number)));
     return code.address(code.tilePointer(offsetof(Tile, totals)), code.builder.getI64Type(), slot);
   }
 
   /// An element of one of the padded rows at `rows`, which have room for any type.
   Value slotRow(Value rows, size_t number, Type element, Value column) {
-    Value row = code.address(rows, code.builder.getI64Type(), code.mul(code.integer(static_cast<int64_t>(number)), pitch));
+    Value row = code.address(rows, code.builder.getI64Type(),
+                             code.mul(code.integer(static_cast<int64_t>(number)), pitch));
     return code.address(row, element, column);
   }
 
@@ -157,7 +173,8 @@ private:
       if (layout[axis + 1])
         index = code.add(index, code.mul(coordinates[axis], layout[axis + 1]));
     auto load = dyn_cast<LoadOp>(access);
-    Value shift = load && load.getShift() ? scalars.lookup(load.getShift().getDefiningOp()) : Value();
+    Value shift =
+        load && load.getShift() ? scalars.lookup(load.getShift().getDefiningOp()) : Value();
     return shift ? code.add(index, shift) : index;
   }
 
@@ -169,16 +186,20 @@ private:
   }
 
   Value emitMap(MapOp op, llvm::function_ref<Value(Value)> valueOf) {
-    return code.apply(op.getKind(), op.getInputs().back().getType(), op.getType(), llvm::map_to_vector(op.getInputs(), valueOf));
+    return code.apply(op.getKind(), op.getInputs().back().getType(), op.getType(),
+                      llvm::map_to_vector(op.getInputs(), valueOf));
   }
 
   void emitScalars(ArrayRef<Operation *> ops) {
-    auto valueOf = [&](Value value) { return value ? scalars.lookup(value.getDefiningOp()) : Value(); };
+    auto valueOf = [&](Value value) {
+      return value ? scalars.lookup(value.getDefiningOp()) : Value();
+    };
     for (Operation *op : ops) {
       Value result;
       if (auto constant = dyn_cast<ConstantOp>(op))
-        result = signature.first.contains(op) ? code.parameter(signature.first.lookup(op), constant.getType())
-                                              : code.number(cast<mlir::TypedAttr>(constant.getValueAttr()));
+        result = signature.first.contains(op)
+                     ? code.parameter(signature.first.lookup(op), constant.getType())
+                     : code.number(cast<mlir::TypedAttr>(constant.getValueAttr()));
       else if (auto map = dyn_cast<MapOp>(op))
         result = emitMap(map, valueOf);
       else if (auto load = dyn_cast<LoadOp>(op))
@@ -194,7 +215,9 @@ private:
   Values emitRow(Value row, Values totals) {
     unravel(row, groups, rank - 1);
     if (stages.product)
-      rowBases[stages.product] = code.address(scratch, stages.product.getType(), code.sub(code.mul(code.sub(row, rowBegin), pitch), columnBegin));
+      rowBases[stages.product] =
+          code.address(scratch, stages.product.getType(),
+                       code.sub(code.mul(code.sub(row, rowBegin), pitch), columnBegin));
     for (auto [number, pass] : llvm::enumerate(stages.passes)) {
       emitScalars(stages.perRow[number]);
       emitPass(pass, totals);
@@ -205,8 +228,12 @@ private:
 
   /// Wide vectors give the processor independent work while it waits on long chains.
   int64_t unrollFor(const KernelStages::Pass &pass) const {
-    auto isWide = [](Operation *op) { return op->getNumResults() && op->getResult(0).getType().getIntOrFloatBitWidth() == 64; };
-    bool gathers = llvm::any_of(pass.ops, [](Operation *op) { return isa<LoadOp>(op) && (stridesOf(op).back() != 1 || op->getNumOperands() > 1); });
+    auto isWide = [](Operation *op) {
+      return op->getNumResults() && op->getResult(0).getType().getIntOrFloatBitWidth() == 64;
+    };
+    bool gathers = llvm::any_of(pass.ops, [](Operation *op) {
+      return isa<LoadOp>(op) && (stridesOf(op).back() != 1 || op->getNumOperands() > 1);
+    });
     if (gathers || stages.cost > 400)
       return 1;
     return llvm::any_of(pass.ops, isWide) || stages.cost > 120 ? 2 : 4;
@@ -225,7 +252,8 @@ private:
       reductions.push_back(reduction);
       accumulators.emplace_back(code, reduction);
       const auto *total = llvm::find(stages.totals, reduction);
-      wide.push_back(total == stages.totals.end() ? accumulators.back().identity(lanes) : totals[total - stages.totals.begin()]);
+      wide.push_back(total == stages.totals.end() ? accumulators.back().identity(lanes)
+                                                  : totals[total - stages.totals.begin()]);
     }
 
     auto emitRange = [&](Value begin, Value end, Values sums) {
@@ -235,7 +263,9 @@ private:
         state.append(accumulator.beginBlock(sum));
         starts.push_back(state.size());
       }
-      auto stateOf = [&](Values &all, size_t i) { return llvm::MutableArrayRef(all).slice(starts[i], starts[i + 1] - starts[i]); };
+      auto stateOf = [&](Values &all, size_t i) {
+        return llvm::MutableArrayRef(all).slice(starts[i], starts[i + 1] - starts[i]);
+      };
       auto sweep = [&](Value from, Value to, int64_t width, bool masked) {
         state = code.loop(from, to, width, state, [&](Value column, Values now) {
           Strip strip{column, width, masked ? code.mask(code.sub(end, column), width) : Value()};
@@ -273,7 +303,8 @@ private:
     if (!value)
       return {};
     Value &vector = strip.values[value.getDefiningOp()];
-    return vector ? vector : vector = code.splat(scalars.lookup(value.getDefiningOp()), strip.lanes);
+    return vector ? vector
+                  : vector = code.splat(scalars.lookup(value.getDefiningOp()), strip.lanes);
   }
 
   /// Each lane's column times the access's stride.
@@ -284,16 +315,20 @@ private:
     Value ramp = code.ramp(strip.lanes, code.builder.getI64Type());
     if (stridesOf(access).back() == 1)
       return code.add(code.splat(strip.column, strip.lanes), ramp);
-    return code.add(code.splat(code.mul(strip.column, stride), strip.lanes), code.mul(ramp, code.splat(stride, strip.lanes)));
+    return code.add(code.splat(code.mul(strip.column, stride), strip.lanes),
+                    code.mul(ramp, code.splat(stride, strip.lanes)));
   }
 
   Value emitLoad(LoadOp op, Strip &strip) {
     Value mask = code.both(strip.mask, vectorOf(op.getGuard(), strip));
-    bool scattered = op.getShift() && stages.levelOf(op.getShift().getDefiningOp()) == KernelStages::PerPoint;
+    bool scattered =
+        op.getShift() && stages.levelOf(op.getShift().getDefiningOp()) == KernelStages::PerPoint;
     Value index = strip.column;
     if (scattered || op.getStrides().back() != 1)
-      index = scattered ? code.add(laneOffsets(op, strip), vectorOf(op.getShift(), strip)) : laneOffsets(op, strip);
-    return code.load(code.address(rowBases[op], op.getType(), index), op.getType(), strip.lanes, mask);
+      index = scattered ? code.add(laneOffsets(op, strip), vectorOf(op.getShift(), strip))
+                        : laneOffsets(op, strip);
+    return code.load(code.address(rowBases[op], op.getType(), index), op.getType(), strip.lanes,
+                     mask);
   }
 
   void emitStore(StoreOp op, Strip &strip) {
@@ -305,11 +340,16 @@ private:
       return plain();
     // Tiles start on whole vectors of their row, so the row's start tells for all of them.
     streams = true;
-    code.branch(code.both(streaming, code.isAligned(rowBases[op])), [&] { code.stream(pointer, value); }, plain);
+    code.branch(
+        code.both(streaming, code.isAligned(rowBases[op])), [&] { code.stream(pointer, value); },
+        plain);
   }
 
   void emitStrip(const KernelStages::Pass &pass, Strip &strip) {
-    auto kept = [&](Operation *op) { return slotRow(scratch, stages.scratchRows.lookup(op), op->getResult(0).getType(), strip.column); };
+    auto kept = [&](Operation *op) {
+      return slotRow(scratch, stages.scratchRows.lookup(op), op->getResult(0).getType(),
+                     strip.column);
+    };
     for (Operation *op : pass.recalled)
       strip.values[op] = code.load(kept(op), op->getResult(0).getType(), strip.lanes);
     for (Operation *op : pass.ops) {
@@ -323,8 +363,10 @@ private:
       } else if (isa<IndexOp>(op)) {
         result = code.add(code.splat(rowBases[op], strip.lanes), laneOffsets(op, strip));
       } else if (auto matrix = dyn_cast<ProductOp>(op)) {
-        result = code.load(code.address(rowBases[op], matrix.getType(), strip.column), matrix.getType(), strip.lanes, strip.mask);
-      } else if (const auto *column = llvm::find(stages.columns, cast<AccumulateOp>(op)); column != stages.columns.end()) {
+        result = code.load(code.address(rowBases[op], matrix.getType(), strip.column),
+                           matrix.getType(), strip.lanes, strip.mask);
+      } else if (const auto *column = llvm::find(stages.columns, cast<AccumulateOp>(op));
+                 column != stages.columns.end()) {
         Accumulator accumulator(code, *column);
         Type wide = accumulator.wideType();
         Value sums = slotRow(columnTotals, column - stages.columns.begin(), wide, strip.column);
@@ -370,7 +412,9 @@ private:
 void lowerKernel(KernelOp kernel, mlir::ModuleOp module, StringRef name, const CpuTarget &target) {
   KernelStages stages(kernel);
   KernelSignature signature(kernel);
-  auto function = [&](StringRef suffix) { return KernelFunction(kernel, stages, signature, module, name + suffix, target); };
+  auto function = [&](StringRef suffix) {
+    return KernelFunction(kernel, stages, signature, module, name + suffix, target);
+  };
   if (!stages.passes.empty() || !stages.perRow.front().empty())
     function(".tile").emitTile();
   if (!stages.columns.empty())

@@ -30,8 +30,8 @@ mlir::TypedAttr splatOf(Value value) {
 }
 
 void eraseDeadNodes(DagOp dag) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(dag.getBody()->without_terminator())))
-    if (op.use_empty())
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*dag.getBody())))
+    if (op.use_empty() && !isa<OutputOp>(op))
       op.erase();
 }
 
@@ -44,10 +44,12 @@ bool DagBuilder::SameNode::isEqual(Operation *left, Operation *right) {
   auto isMarker = [](Operation *op) { return op == getEmptyKey() || op == getTombstoneKey(); };
   if (left == right || isMarker(left) || isMarker(right))
     return left == right;
-  return left->getName() == right->getName() && left->getResult(0).getType() == right->getResult(0).getType() &&
+  return left->getName() == right->getName() &&
+         left->getResult(0).getType() == right->getResult(0).getType() &&
          llvm::equal(left->getOperands(), right->getOperands()) &&
          (!left->getPropertiesStorageSize() ||
-          left->getName().compareOpProperties(left->getPropertiesStorage(), right->getPropertiesStorage()));
+          left->getName().compareOpProperties(left->getPropertiesStorage(),
+                                              right->getPropertiesStorage()));
 }
 
 DagBuilder::DagBuilder(mlir::Block &block)
@@ -63,12 +65,16 @@ Value DagBuilder::intern(Operation *op) {
 }
 
 Value DagBuilder::empty(ArrayRef<int64_t> shape, Type element) {
-  return intern(BroadcastOp::create(builder, location, mlir::RankedTensorType::get(shape, element), number(element, 0)));
+  return intern(BroadcastOp::create(builder, location, mlir::RankedTensorType::get(shape, element),
+                                    number(element, 0)));
 }
 
-Value DagBuilder::constant(mlir::TypedAttr number) { return add<ConstantOp>({}, number.getType(), mlir::Attribute(number)); }
+Value DagBuilder::constant(mlir::TypedAttr number) {
+  return add<ConstantOp>({}, number.getType(), mlir::Attribute(number));
+}
 
-Value DagBuilder::input(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, Type element) {
+Value DagBuilder::input(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
+                        Type element) {
   // The stride of an axis of extent 1 means nothing, and is not part of the signature.
   Shape canonical = rowMajorStrides(shape);
   for (auto [stride, given, extent] : llvm::zip(canonical, strides, shape))
@@ -98,7 +104,8 @@ Value DagBuilder::map(MapKind kind, ArrayRef<Value> inputs, Type element) {
   if (Value simpler = simplify(kind, operands, element))
     return broadcast(simpler, shape);
   bool onScalars = llvm::all_of(operands, [](Value operand) { return rankOf(operand) == 0; });
-  return broadcast(add<MapOp>(onScalars ? Shape() : shape, element, kind, mlir::ValueRange(operands)), shape);
+  return broadcast(
+      add<MapOp>(onScalars ? Shape() : shape, element, kind, mlir::ValueRange(operands)), shape);
 }
 
 Value DagBuilder::broadcast(Value source, ArrayRef<int64_t> shape) {
@@ -124,10 +131,13 @@ Value DagBuilder::reshape(Value source, ArrayRef<int64_t> shape) {
 Value DagBuilder::permute(Value source, ArrayRef<int64_t> order) {
   ArrayRef<int64_t> from = shapeOf(source);
   Shape shape(llvm::map_range(order, [&](int64_t axis) { return from[axis]; }));
-  if (repeatedScalar(source) || llvm::is_sorted(Shape(llvm::make_filter_range(order, [&](int64_t axis) { return from[axis] != 1; }))))
+  if (repeatedScalar(source) || llvm::is_sorted(Shape(llvm::make_filter_range(
+                                    order, [&](int64_t axis) { return from[axis] != 1; }))))
     return reshape(source, shape);
   if (auto inner = source.getDefiningOp<PermuteOp>())
-    return permute(inner.getSource(), Shape(llvm::map_range(order, [&](int64_t axis) { return inner.getOrder()[axis]; })));
+    return permute(inner.getSource(), Shape(llvm::map_range(order, [&](int64_t axis) {
+                     return inner.getOrder()[axis];
+                   })));
   return add<PermuteOp>(shape, elementOf(source), source, order);
 }
 
@@ -150,7 +160,8 @@ Value DagBuilder::pad(Value source, int64_t axis, Value start, int64_t length) {
   Shape shape = withExtent(shapeOf(source), axis, length);
   if (sizeOf(source) == 0)
     return zeros(shape, elementOf(source));
-  return shape == shapeOf(source) ? source : add<PadOp>(shape, elementOf(source), source, start, axis);
+  return shape == shapeOf(source) ? source
+                                  : add<PadOp>(shape, elementOf(source), source, start, axis);
 }
 
 Value DagBuilder::gather(Value source, int64_t axis, Value indices) {
@@ -177,13 +188,15 @@ Value DagBuilder::scatterAdd(Value source, int64_t axis, Value indices, int64_t 
 }
 
 Value DagBuilder::concat(ArrayRef<Value> pieces, int64_t axis) {
-  SmallVector<Value> filled(llvm::make_filter_range(pieces, [](Value piece) { return sizeOf(piece) != 0; }));
+  SmallVector<Value> filled(
+      llvm::make_filter_range(pieces, [](Value piece) { return sizeOf(piece) != 0; }));
   int64_t length = 0;
   for (Value piece : pieces)
     length += shapeOf(piece)[axis];
   if (filled.size() == 1)
     return filled.front();
-  return add<ConcatOp>(withExtent(shapeOf(pieces[0]), axis, length), elementOf(pieces[0]), mlir::ValueRange(filled), axis);
+  return add<ConcatOp>(withExtent(shapeOf(pieces[0]), axis, length), elementOf(pieces[0]),
+                       mlir::ValueRange(filled), axis);
 }
 
 Value DagBuilder::scan(Value source, int64_t axis, bool reverse) {
@@ -200,7 +213,8 @@ Value DagBuilder::reduce(ReduceKind kind, Value source, int64_t first, int64_t l
   Shape shape(from);
   std::fill(shape.begin() + first, shape.begin() + last, 1);
   if (sizeOf(source) == 0)
-    return broadcast(number(element, kind == ReduceKind::Mean ? NAN : kind == ReduceKind::Prod), shape);
+    return broadcast(number(element, kind == ReduceKind::Mean ? NAN : kind == ReduceKind::Prod),
+                     shape);
   if (shape == from)
     return source;
   if (Type working = workingType(element); working != element)
@@ -240,7 +254,8 @@ Value DagBuilder::matmul(Value lhs, Value rhs) {
   Shape shape = withExtent(shapeOf(lhs), rankOf(lhs) - 1, shapeOf(rhs).back());
   if (sizeOf(lhs) == 0 || sizeOf(rhs) == 0)
     return zeros(shape, elementOf(lhs));
-  return elementOf(lhs).isInteger() ? matmulBySums(lhs, rhs) : add<MatmulOp>(shape, elementOf(lhs), lhs, rhs);
+  return elementOf(lhs).isInteger() ? matmulBySums(lhs, rhs)
+                                    : add<MatmulOp>(shape, elementOf(lhs), lhs, rhs);
 }
 
 Value DagBuilder::matmulBySums(Value lhs, Value rhs) {
@@ -250,7 +265,8 @@ Value DagBuilder::matmulBySums(Value lhs, Value rhs) {
   left.push_back(1);
   right.insert(right.end() - 2, 1);
   Value products = map(MapKind::Mul, {reshape(lhs, left), reshape(rhs, right)});
-  return reshape(reduce(ReduceKind::Sum, products, rank - 1, rank), withExtent(shapeOf(lhs), rank - 1, right.back()));
+  return reshape(reduce(ReduceKind::Sum, products, rank - 1, rank),
+                 withExtent(shapeOf(lhs), rank - 1, right.back()));
 }
 
 Value DagBuilder::variable(Value source) {
@@ -258,15 +274,19 @@ Value DagBuilder::variable(Value source) {
 }
 
 Value DagBuilder::detach(Value source) {
-  return elementOf(source).isInteger() || splatOf(source) ? source : add<DetachOp>(shapeOf(source), elementOf(source), source);
+  return elementOf(source).isInteger() || splatOf(source)
+             ? source
+             : add<DetachOp>(shapeOf(source), elementOf(source), source);
 }
 
 Value DagBuilder::slope(Value value, Value source, Value slope) {
-  return add<SlopeOp>(shapeOf(value), elementOf(value), value, source, broadcast(slope, shapeOf(source)));
+  return add<SlopeOp>(shapeOf(value), elementOf(value), value, source,
+                      broadcast(slope, shapeOf(source)));
 }
 
 mlir::ValueRange DagBuilder::gradient(Value value, ArrayRef<Value> variables) {
-  Operation *op = GradientOp::create(builder, location, mlir::ValueRange(variables).getTypes(), value, variables);
+  Operation *op = GradientOp::create(builder, location, mlir::ValueRange(variables).getTypes(),
+                                     value, variables);
   nodes.try_emplace(op, nodes.size());
   return op->getResults();
 }

@@ -32,7 +32,9 @@ public:
   Value number(Type element, double value) { return constant(ir::numberAttr(element, value)); }
   Value index(int64_t value) { return constant(builder.getI64IntegerAttr(value)); }
   Value truth(bool value) { return constant(builder.getBoolAttr(value)); }
-  Value zeros(ArrayRef<int64_t> shape, Type element) { return broadcast(number(element, 0), shape); }
+  Value zeros(ArrayRef<int64_t> shape, Type element) {
+    return broadcast(number(element, 0), shape);
+  }
   Value input(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, Type element);
   Value iota(ArrayRef<int64_t> shape);
   /// Each element's coordinate on one axis, in a shape that broadcasts to `shape`.
@@ -41,7 +43,9 @@ public:
   /// Broadcasts its inputs to each other. `element` is needed for casts only.
   Value map(ir::MapKind kind, ArrayRef<Value> inputs, Type element = {});
   Value cast(Value value, Type element) { return map(ir::MapKind::Cast, value, element); }
-  Value select(Value condition, Value yes, Value no) { return map(ir::MapKind::Select, {condition, yes, no}); }
+  Value select(Value condition, Value yes, Value no) {
+    return map(ir::MapKind::Select, {condition, yes, no});
+  }
   Value negate(Value condition) { return map(ir::MapKind::Xor, {condition, truth(true)}); }
 
   Value broadcast(Value source, ArrayRef<int64_t> shape);
@@ -81,10 +85,12 @@ private:
     static bool isEqual(Operation *left, Operation *right);
   };
 
-  template <typename Op, typename... Args> Value add(ArrayRef<int64_t> shape, Type element, Args &&...args) {
+  template <typename Op, typename... Args>
+  Value add(ArrayRef<int64_t> shape, Type element, Args &&...args) {
     if (ir::sizeOf(shape) == 0)
       return empty(shape, element);
-    return intern(Op::create(builder, location, mlir::RankedTensorType::get(shape, element), std::forward<Args>(args)...));
+    return intern(Op::create(builder, location, mlir::RankedTensorType::get(shape, element),
+                             std::forward<Args>(args)...));
   }
   Value intern(Operation *op);
   Value empty(ArrayRef<int64_t> shape, Type element);

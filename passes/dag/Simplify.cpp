@@ -16,7 +16,9 @@ mlir::TypedAttr foldCast(mlir::TypedAttr number, Type to) {
   auto real = dyn_cast<mlir::FloatAttr>(number);
   auto format = dyn_cast<mlir::FloatType>(to);
   if (!format)
-    return real ? nullptr : ir::fromSlot(to, rt::computeInteger(rt::Opcode::Convert, ir::toDType(to), ir::toSlot(number), 0, 0));
+    return real ? nullptr
+                : ir::fromSlot(to, rt::computeInteger(rt::Opcode::Convert, ir::toDType(to),
+                                                      ir::toSlot(number), 0, 0));
   APFloat value = real ? real.getValue() : APFloat(format.getFloatSemantics());
   bool inexact = false;
   if (real)
@@ -60,22 +62,28 @@ mlir::TypedAttr fold(MapKind kind, mlir::TypedAttr first, mlir::TypedAttr last, 
   std::optional<rt::Opcode> opcode = integerOpcode(kind);
   if (!opcode)
     return nullptr;
-  return ir::fromSlot(type, rt::computeInteger(*opcode, ir::toDType(type), ir::toSlot(first), ir::toSlot(last), 0));
+  return ir::fromSlot(
+      type, rt::computeInteger(*opcode, ir::toDType(type), ir::toSlot(first), ir::toSlot(last), 0));
 }
 
-bool isExactly(mlir::TypedAttr number, double value) { return number && number == ir::numberAttr(number.getType(), value); }
+bool isExactly(mlir::TypedAttr number, double value) {
+  return number && number == ir::numberAttr(number.getType(), value);
+}
 
 } // namespace
 
 std::optional<rt::Opcode> integerOpcode(MapKind kind) {
   using rt::Opcode;
   constexpr std::pair<MapKind, Opcode> table[] = {
-      {MapKind::Add, Opcode::Add}, {MapKind::Sub, Opcode::Sub}, {MapKind::Mul, Opcode::Mul},
-      {MapKind::Div, Opcode::Div}, {MapKind::Rem, Opcode::Rem}, {MapKind::Min, Opcode::Min},
-      {MapKind::Max, Opcode::Max}, {MapKind::And, Opcode::And}, {MapKind::Or, Opcode::Or},
-      {MapKind::Xor, Opcode::Xor}, {MapKind::Shl, Opcode::ShiftLeft}, {MapKind::Shr, Opcode::ShiftRight},
-      {MapKind::Lt, Opcode::Less}, {MapKind::Le, Opcode::LessEqual}, {MapKind::Eq, Opcode::Equal},
-      {MapKind::Ne, Opcode::NotEqual}, {MapKind::Cast, Opcode::Convert}, {MapKind::Select, Opcode::Select}};
+      {MapKind::Add, Opcode::Add},       {MapKind::Sub, Opcode::Sub},
+      {MapKind::Mul, Opcode::Mul},       {MapKind::Div, Opcode::Div},
+      {MapKind::Rem, Opcode::Rem},       {MapKind::Min, Opcode::Min},
+      {MapKind::Max, Opcode::Max},       {MapKind::And, Opcode::And},
+      {MapKind::Or, Opcode::Or},         {MapKind::Xor, Opcode::Xor},
+      {MapKind::Shl, Opcode::ShiftLeft}, {MapKind::Shr, Opcode::ShiftRight},
+      {MapKind::Lt, Opcode::Less},       {MapKind::Le, Opcode::LessEqual},
+      {MapKind::Eq, Opcode::Equal},      {MapKind::Ne, Opcode::NotEqual},
+      {MapKind::Cast, Opcode::Convert},  {MapKind::Select, Opcode::Select}};
   const auto *found = llvm::find_if(table, [&](auto entry) { return entry.first == kind; });
   return found == std::end(table) ? std::nullopt : std::optional(found->second);
 }
@@ -103,12 +111,14 @@ Value DagBuilder::simplify(MapKind kind, ArrayRef<Value> inputs, Type element) {
   case MapKind::Chain: // A constant gradient is zero everywhere or nowhere.
     if (!first)
       return {};
-    return llvm::cast<mlir::FloatAttr>(first).getValue().isZero() ? number(element, 0) : map(MapKind::Mul, inputs);
+    return llvm::cast<mlir::FloatAttr>(first).getValue().isZero() ? number(element, 0)
+                                                                  : map(MapKind::Mul, inputs);
   case MapKind::And: // true & x = x, false & x = false, and the reverse for |
   case MapKind::Or:
     if (!element.isInteger(1) || (!first && !last))
       return {};
-    return inputs[(ir::toSlot(first ? first : last) == (kind == MapKind::And)) == static_cast<bool>(first)];
+    return inputs[(ir::toSlot(first ? first : last) == (kind == MapKind::And)) ==
+                  static_cast<bool>(first)];
   default:
     return {};
   }

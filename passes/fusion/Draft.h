@@ -140,13 +140,18 @@ private:
 };
 
 inline bool isView(Operation *op) {
-  return isa<ir::ReshapeOp, ir::BroadcastOp, ir::PermuteOp, ir::SliceOp, ir::PadOp, ir::GatherOp>(op);
+  return isa<ir::ReshapeOp, ir::BroadcastOp, ir::PermuteOp, ir::SliceOp, ir::PadOp, ir::GatherOp>(
+      op);
 }
 
 inline ir::Extent extentOf(ir::ReduceOp op) {
-  return ir::classifyReduction(ir::shapeOf(op.getSource()), static_cast<int64_t>(op.getFirst()), static_cast<int64_t>(op.getLast())).value();
+  return ir::classifyReduction(ir::shapeOf(op.getSource()), static_cast<int64_t>(op.getFirst()),
+                               static_cast<int64_t>(op.getLast()))
+      .value();
 }
 
-inline bool isRowMajor(ir::InputOp input) { return input.getStrides() == ArrayRef(ir::rowMajorStrides(ir::shapeOf(input))); }
+inline bool isRowMajor(ir::InputOp input) {
+  return input.getStrides() == ArrayRef(ir::rowMajorStrides(ir::shapeOf(input)));
+}
 
 } // namespace oblea::fusion

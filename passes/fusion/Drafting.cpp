@@ -49,7 +49,8 @@ void Fuser::draftMatmul(MatmulOp op) {
     layouts.push_back(matrix.layout);
   }
   shape.push_back(shapeOf(op.getLhs()).back());
-  node.atHome = ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1]);
+  node.atHome =
+      ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1]);
 }
 
 void Fuser::draftRoot(int kernel, Operation *op) {
@@ -58,10 +59,14 @@ void Fuser::draftRoot(int kernel, Operation *op) {
   Value value;
   if (auto reduce = dyn_cast<ReduceOp>(op)) {
     value = evaluate(kernel, reduce.getSource(), draft.space.own());
-    value = AccumulateOp::create(draft.builder, op->getLoc(), elementOf(result), reduce.getKind(), extentOf(reduce), value);
+    value = AccumulateOp::create(draft.builder, op->getLoc(), elementOf(result), reduce.getKind(),
+                                 extentOf(reduce), value);
   } else {
     int64_t size = sizeOf(result);
-    value = evaluate(kernel, result, size == draft.size() ? draft.space.own() : size == 1 ? draft.space.scalar() : draft.space.ownRow());
+    value = evaluate(kernel, result,
+                     size == draft.size() ? draft.space.own()
+                     : size == 1          ? draft.space.scalar()
+                                          : draft.space.ownRow());
   }
   info(result).home = kernel;
   info(result).atHome = value;
@@ -95,12 +100,13 @@ Value Fuser::load(Draft &draft, Value node, const Position *at) {
   auto input = node.getDefiningOp<InputOp>();
   if (!input)
     keep(node);
-  Index address = input ? draft.space.address(at, shapeOf(node), input.getStrides()) : draft.space.flat(at);
+  Index address =
+      input ? draft.space.address(at, shapeOf(node), input.getStrides()) : draft.space.flat(at);
   auto [number, fresh] = draft.inputNumbers.try_emplace(node, draft.inputs.size());
   if (fresh)
     draft.inputs.emplace_back(node, static_cast<bool>(input));
-  return LoadOp::create(draft.builder, draft.space.location, elementOf(node), number->second, address.strides,
-                        address.offset, address.shift, at->guard);
+  return LoadOp::create(draft.builder, draft.space.location, elementOf(node), number->second,
+                        address.strides, address.offset, address.shift, at->guard);
 }
 
 /// Null if it has put operands into `waiting`.
@@ -123,11 +129,15 @@ Value Fuser::compute(int kernel, Task &task, SmallVector<Task> &waiting) {
     SmallVector<Value, 3> inputs;
     for (Value input : map.getInputs())
       inputs.push_back(operand(input, task.at));
-    return waiting.empty() ? MapOp::create(draft.builder, op->getLoc(), element, map.getKind(), inputs) : Value();
+    return waiting.empty()
+               ? MapOp::create(draft.builder, op->getLoc(), element, map.getKind(), inputs)
+               : Value();
   }
 
   if (!task.source) {
-    Value start = op->getNumOperands() > 1 && !splatOf(op->getOperand(1)) ? operand(op->getOperand(1), task.at) : Value();
+    Value start = op->getNumOperands() > 1 && !splatOf(op->getOperand(1))
+                      ? operand(op->getOperand(1), task.at)
+                      : Value();
     if (!waiting.empty())
       return {};
     task.source = draft.space.through(op, task.at, start);
@@ -137,7 +147,8 @@ Value Fuser::compute(int kernel, Task &task, SmallVector<Task> &waiting) {
   if (!source || !isa<PadOp>(op))
     return source;
   Value zero = ConstantOp::create(draft.builder, op->getLoc(), element, numberAttr(element, 0));
-  return MapOp::create(draft.builder, op->getLoc(), element, MapKind::Select, mlir::ValueRange{task.inside, source, zero});
+  return MapOp::create(draft.builder, op->getLoc(), element, MapKind::Select,
+                       mlir::ValueRange{task.inside, source, zero});
 }
 
 Value Fuser::step(int kernel, Task &task, SmallVector<Task> &waiting) {
@@ -155,7 +166,8 @@ Value Fuser::step(int kernel, Task &task, SmallVector<Task> &waiting) {
     return load(draft, task.node, task.at);
 
   Value value = compute(kernel, task, waiting);
-  bool atOwnPoint = task.at == draft.space.own() || (task.at == draft.space.ownRow() && sizeOf(task.node) > 1);
+  bool atOwnPoint =
+      task.at == draft.space.own() || (task.at == draft.space.ownRow() && sizeOf(task.node) > 1);
   if (value && isMap && atOwnPoint && node.home == none && node.storedBecause.empty()) {
     node.home = kernel;
     node.atHome = value;

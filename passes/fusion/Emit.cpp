@@ -14,7 +14,8 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
   SmallVector<std::pair<Operation *, ArrayRef<int64_t>>> accesses;
   for (Operation &op : *draft.body)
     if (isa<LoadOp, StoreOp, IndexOp>(op))
-      accesses.emplace_back(&op, cast<mlir::DenseI64ArrayAttr>(*op.getInherentAttr("strides")).asArrayRef());
+      accesses.emplace_back(
+          &op, cast<mlir::DenseI64ArrayAttr>(*op.getInherentAttr("strides")).asArrayRef());
   int64_t last = std::ssize(draft.extents) - 1;
   auto [firstRow, endRow] = draft.columnAxes.value_or(std::pair(0, last));
   Shape order = llvm::to_vector<6>(llvm::seq(firstRow));
@@ -23,13 +24,16 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
   llvm::append_range(order, llvm::seq(firstRow, endRow));
   order.push_back(last);
 
-  bool keepsRows = draft.hasRow || draft.hasTotal || draft.columnAxes || isa<MatmulOp>(draft.origin);
+  bool keepsRows =
+      draft.hasRow || draft.hasTotal || draft.columnAxes || isa<MatmulOp>(draft.origin);
   Shape extents;
   Shape kept;
   int64_t groups = 0;
   for (auto [position, axis] : llvm::enumerate(order)) {
     bool merges = position != 0 && position != groupAxes && (axis != last || !keepsRows) &&
-                  llvm::all_of(accesses, [&](auto access) { return access.second[kept.back()] == access.second[axis] * draft.extents[axis]; });
+                  llvm::all_of(accesses, [&](auto access) {
+                    return access.second[kept.back()] == access.second[axis] * draft.extents[axis];
+                  });
     extents.push_back(draft.extents[axis] * (merges ? extents.pop_back_val() : 1));
     kept.resize(extents.size());
     kept.back() = axis;
@@ -38,7 +42,8 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
   if (!llvm::equal(kept, llvm::seq(last + 1)))
     for (auto [op, strides] : accesses)
       op->setInherentAttr(draft.builder.getStringAttr("strides"),
-                          draft.builder.getDenseI64ArrayAttr(Shape(llvm::map_range(kept, [&](int64_t axis) { return strides[axis]; }))));
+                          draft.builder.getDenseI64ArrayAttr(Shape(
+                              llvm::map_range(kept, [&](int64_t axis) { return strides[axis]; }))));
   return {extents, groups};
 }
 
@@ -50,7 +55,9 @@ void Fuser::emitKernels() {
   mlir::IRMapping stored;
   auto inMemory = [&](Value value) -> Value {
     Value buffer = stored.lookupOrDefault(throughReshapes(value));
-    return buffer.getType() == value.getType() ? buffer : ReshapeOp::create(builder, value.getLoc(), value.getType(), buffer);
+    return buffer.getType() == value.getType()
+               ? buffer
+               : ReshapeOp::create(builder, value.getLoc(), value.getType(), buffer);
   };
   for (Draft &draft : drafts) {
     if (isRoutine(draft.origin)) {
@@ -61,9 +68,12 @@ void Fuser::emitKernels() {
       continue;
     }
     auto [extents, groups] = arrangeAxes(draft);
-    auto inputs = llvm::map_to_vector(draft.inputs, [&](auto input) { return input.second ? input.first : stored.lookupOrDefault(input.first); });
-    auto kernel = KernelOp::create(builder, draft.origin->getLoc(), mlir::ValueRange(draft.outputs.getArrayRef()).getTypes(),
-                                   inputs, extents, groups, draft.boundary);
+    auto inputs = llvm::map_to_vector(draft.inputs, [&](auto input) {
+      return input.second ? input.first : stored.lookupOrDefault(input.first);
+    });
+    auto kernel = KernelOp::create(builder, draft.origin->getLoc(),
+                                   mlir::ValueRange(draft.outputs.getArrayRef()).getTypes(), inputs,
+                                   extents, groups, draft.boundary);
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*draft.body)))
       if (op.use_empty() && !isa<StoreOp, ProductOp>(op))
         op.erase();
@@ -116,7 +126,8 @@ LogicalResult verifyContract(ir::DagOp dag) {
     if (!kernel)
       continue;
     for (ir::StoreOp store : kernel.getOps<ir::StoreOp>())
-      if (!store.getValue().getDefiningOp<ir::AccumulateOp>() && llvm::none_of(kernel.getResult(store.getOutput()).getUsers(), isOutput))
+      if (!store.getValue().getDefiningOp<ir::AccumulateOp>() &&
+          llvm::none_of(kernel.getResult(store.getOutput()).getUsers(), isOutput))
         return store.emitError("a fused function stores an intermediate value");
   }
   return success();

@@ -15,7 +15,9 @@ size_t fuse(ir::DagOp dag, const FusionOptions &options);
 LogicalResult verifyContract(ir::DagOp dag);
 
 /// Whether the op runs as a step of its own, on row-major operands.
-inline bool isRoutine(Operation *op) { return isa<ir::ConcatOp, ir::ScanOp, ir::ArgsortOp, ir::ScatterAddOp>(op); }
+inline bool isRoutine(Operation *op) {
+  return isa<ir::ConcatOp, ir::ScanOp, ir::ArgsortOp, ir::ScatterAddOp>(op);
+}
 
 /// The value whose memory a reshape shares.
 inline Value throughReshapes(Value value) {

@@ -34,21 +34,26 @@ const Position *IndexSpace::intern(ArrayRef<int64_t> shape, ArrayRef<Index> indi
 }
 
 Value IndexSpace::number(int64_t value) {
-  return builder ? ConstantOp::create(*builder, location, builder->getI64Type(), builder->getI64IntegerAttr(value)) : Value();
+  return builder ? ConstantOp::create(*builder, location, builder->getI64Type(),
+                                      builder->getI64IntegerAttr(value))
+                 : Value();
 }
 
 Value IndexSpace::apply(MapKind kind, Value left, Value right) {
   linear = false;
   if (!builder)
     return {};
-  return MapOp::create(*builder, location, isComparison(kind) ? builder->getI1Type() : left.getType(), kind, mlir::ValueRange{left, right});
+  return MapOp::create(*builder, location,
+                       isComparison(kind) ? builder->getI1Type() : left.getType(), kind,
+                       mlir::ValueRange{left, right});
 }
 
 Value IndexSpace::materialize(const Index &index) {
   linear = false;
   if (index.shift && index.offset == 0 && llvm::count(index.strides, 0) == std::ssize(domain))
     return index.shift;
-  Value fixed = builder ? IndexOp::create(*builder, location, index.strides, index.offset) : Value();
+  Value fixed =
+      builder ? IndexOp::create(*builder, location, index.strides, index.offset) : Value();
   return index.shift ? apply(MapKind::Add, fixed, index.shift) : fixed;
 }
 
@@ -76,7 +81,8 @@ std::pair<Index, Index> IndexSpace::divide(const Index &index, int64_t divisor) 
   Value whole = materialize(index);
   quotient = remainder = constant(0);
   quotient.shift = apply(MapKind::Div, whole, number(divisor));
-  remainder.shift = apply(MapKind::Sub, whole, apply(MapKind::Mul, quotient.shift, number(divisor)));
+  remainder.shift =
+      apply(MapKind::Sub, whole, apply(MapKind::Mul, quotient.shift, number(divisor)));
   return {quotient, remainder};
 }
 
@@ -131,7 +137,10 @@ const Position *IndexSpace::through(Operation *view, const Position *at, Value s
   if (isa<BroadcastOp>(view))
     return intern(source, ArrayRef(indices).take_back(source.size()), at->guard);
   if (auto permute = dyn_cast<PermuteOp>(view))
-    return intern(source, llvm::map_to_vector(inversePermutation(permute.getOrder()), [&](int64_t axis) { return indices[axis]; }), at->guard);
+    return intern(source,
+                  llvm::map_to_vector(inversePermutation(permute.getOrder()),
+                                      [&](int64_t axis) { return indices[axis]; }),
+                  at->guard);
 
   int64_t axis = cast<mlir::IntegerAttr>(*view->getInherentAttr("axis")).getInt();
   Index moved = constant(0);
@@ -146,7 +155,8 @@ const Position *IndexSpace::through(Operation *view, const Position *at, Value s
   Value guard = at->guard;
   if (isa<PadOp>(view)) {
     Value place = materialize(indices[axis]);
-    inside = apply(MapKind::And, apply(MapKind::Le, number(0), place), apply(MapKind::Lt, place, number(source[axis])));
+    inside = apply(MapKind::And, apply(MapKind::Le, number(0), place),
+                   apply(MapKind::Lt, place, number(source[axis])));
     guard = guard ? apply(MapKind::And, guard, inside) : inside;
   }
   return intern(source, indices, guard);

@@ -1,8 +1,9 @@
 // What is stored, and which kernel computes it.
 //
 // Reductions, products and stored values are roots. Everything else is computed inside the roots
-// that use it. In one topological sweep each root joins an earlier kernel or starts the next one. It
-// only ever joins a kernel that runs no earlier than all that it depends on, so there is no cycle.
+// that use it. In one topological sweep each root joins an earlier kernel or starts the next one.
+// It only ever joins a kernel that runs no earlier than all that it depends on, so there is no
+// cycle.
 #include "passes/dag/DagBuilder.h"
 #include "passes/fusion/Draft.h"
 #include "passes/fusion/Tiling.h"
@@ -31,7 +32,8 @@ Shape domainOf(Operation *root) {
 /// The reduced axes among those of the domain.
 std::pair<int64_t, int64_t> reducedAxes(ReduceOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getSource());
-  return {squeezed(shape.take_front(op.getFirst())).size(), squeezed(shape.take_front(op.getLast())).size()};
+  return {squeezed(shape.take_front(op.getFirst())).size(),
+          squeezed(shape.take_front(op.getLast())).size()};
 }
 
 /// Whether `wide` is `narrow` with a last axis (of those that are longer than 1) of this length.
@@ -40,7 +42,8 @@ bool addsColumns(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide, int64_t colum
     wide = wide.drop_back();
     narrow = narrow.drop_back(!narrow.empty());
   }
-  return !narrow.empty() && !wide.empty() && narrow.back() == 1 && wide.back() == columns && sizeOf(narrow) * columns == sizeOf(wide);
+  return !narrow.empty() && !wide.empty() && narrow.back() == 1 && wide.back() == columns &&
+         sizeOf(narrow) * columns == sizeOf(wide);
 }
 
 void merge(Needs &into, const Needs &other) {
@@ -50,7 +53,9 @@ void merge(Needs &into, const Needs &other) {
     std::tie(into.with, into.perRow) = std::pair(other.with, other.perRow);
 }
 
-Needs completed(const Needs &needs) { return {.after = std::max(needs.after, needs.with), .totals = needs.totals}; }
+Needs completed(const Needs &needs) {
+  return {.after = std::max(needs.after, needs.with), .totals = needs.totals};
+}
 
 } // namespace
 
@@ -74,9 +79,12 @@ void Fuser::markRepeated(Operation *op) {
     Value computed = throughReshapes(operand);
     bool canStore = !contract && computed.getDefiningOp<MapOp>();
     bool scalarInLoop = sizeOf(operand) == 1 && sizeOf(result) > 1;
-    bool perRow = isa<BroadcastOp>(op) && addsColumns(shapeOf(operand), shapeOf(result), domainOf(op).back());
-    bool repeats = sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow && !isa<PadOp>(op);
-    bool shifted = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 && sizeOf(result) * 2 >= sizeOf(operand) && !computed.hasOneUse();
+    bool perRow =
+        isa<BroadcastOp>(op) && addsColumns(shapeOf(operand), shapeOf(result), domainOf(op).back());
+    bool repeats =
+        sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow && !isa<PadOp>(op);
+    bool shifted = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 &&
+                   sizeOf(result) * 2 >= sizeOf(operand) && !computed.hasOneUse();
     if (canStore && scalarInLoop && source.depth > longestChain / 4)
       store(operand, "a long scalar calculation is kept for later kernels");
     else if (canStore && repeats && source.cost > loadCost)
@@ -107,10 +115,12 @@ void Fuser::markStored() {
     for (Value operand : op.getOperands()) {
       if (isRoutine(&op))
         store(operand, "a step that moves data reads it");
-      if (Strided matrix = isa<MatmulOp>(op) ? asStrided(operand) : Strided(); matrix.base && !matrix.inPlace)
+      if (Strided matrix = isa<MatmulOp>(op) ? asStrided(operand) : Strided();
+          matrix.base && !matrix.inPlace)
         store(matrix.base, "a matrix product reads it");
     }
-    if (isa<ReduceOp>(op) && !options.reduction && throughReshapes(op.getOperand(0)).getDefiningOp<MapOp>())
+    if (isa<ReduceOp>(op) && !options.reduction &&
+        throughReshapes(op.getOperand(0)).getDefiningOp<MapOp>())
       store(op.getOperand(0), "fusion into reductions is off");
     auto map = dyn_cast<MapOp>(op);
     if (!map)
@@ -132,8 +142,8 @@ Needs Fuser::throughView(Operation *view, Needs source) {
   ArrayRef<int64_t> to = shapeOf(view->getResult(0));
   // Spreading a row's value over that row, or picking from the row, stays inside it.
   bool spreads = isa<BroadcastOp>(view) && source.perRow && addsColumns(from, to, draft.columns());
-  bool picks = isa<SliceOp>(view) && !source.perRow && !isa<MatmulOp>(draft.origin) && draft.rows() > 1 &&
-               addsColumns(to, from, draft.columns());
+  bool picks = isa<SliceOp>(view) && !source.perRow && !isa<MatmulOp>(draft.origin) &&
+               draft.rows() > 1 && addsColumns(to, from, draft.columns());
   source.perRow = picks;
   return spreads || picks ? source : completed(source);
 }
@@ -143,7 +153,9 @@ Needs Fuser::needsOf(Operation *op) {
   for (mlir::OpOperand &operand : op->getOpOperands()) {
     const Needs &own = info(operand.get()).needs;
     bool isSource = operand.getOperandNumber() == 0;
-    merge(needs, isView(op) && isSource ? throughView(op, own) : isView(op) && !isa<GatherOp>(op) ? completed(own) : own);
+    merge(needs, isView(op) && isSource             ? throughView(op, own)
+                 : isView(op) && !isa<GatherOp>(op) ? completed(own)
+                                                    : own);
   }
   return needs;
 }
@@ -155,10 +167,12 @@ StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   if (!options.reduction)
     return "fusion into reductions is off";
   Shape domain = domainOf(op);
-  bool allRows = !draft.columnAxes || draft.columnAxes == std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
+  bool allRows = !draft.columnAxes ||
+                 draft.columnAxes == std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
   if (extent == Extent::Column) {
     bool wantsAllRows = reducedAxes(op) == std::pair<int64_t, int64_t>(0, domain.size() - 1);
-    bool sameAxes = domain == draft.extents && draft.columnAxes.value_or(reducedAxes(op)) == reducedAxes(op);
+    bool sameAxes =
+        domain == draft.extents && draft.columnAxes.value_or(reducedAxes(op)) == reducedAxes(op);
     if (wantsAllRows ? !allRows : !sameAxes)
       return "it reduces other axes than that kernel";
     allRows = wantsAllRows;
@@ -178,18 +192,24 @@ StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
   const Draft &draft = drafts[kernel];
   Shape domain = domainOf(op);
   bool isScalar = sizeOf(domain) == 1;
-  if (kernel <= needs.after || (kernel <= needs.totals && !isScalar) || kernel < std::max(needs.with, needs.totals))
+  if (kernel <= needs.after || (kernel <= needs.totals && !isScalar) ||
+      kernel < std::max(needs.with, needs.totals))
     return needs.totals >= needs.after ? "it needs the total of an earlier pass"
-           : isRoutine(drafts[needs.after].origin) ? "it reads the result of a step that moves data"
-                                                   : "it reads an earlier result out of that kernel's order";
+           : isRoutine(drafts[needs.after].origin)
+               ? "it reads the result of a step that moves data"
+               : "it reads an earlier result out of that kernel's order";
   if (isRoutine(draft.origin) || draft.size() == 0)
     return "it follows a step that moves data";
   if (isScalar)
     return isa<MatmulOp>(draft.origin) ? "a scalar cannot be part of a product's epilogue" : "";
   bool inRow = needs.with == kernel && needs.perRow;
-  if (inRow ? isa<ReduceOp>(op) : sizeOf(domain) != draft.size() || (domain.back() != draft.columns() && draft.columns() != 1))
+  if (inRow ? isa<ReduceOp>(op)
+            : sizeOf(domain) != draft.size() ||
+                  (domain.back() != draft.columns() && draft.columns() != 1))
     return inRow ? "it reduces across the rows of a row kernel" : "it runs over another shape";
-  if (!contract && (draft.opCount > largestKernel || (needs.with != kernel && draft.inputs.size() + draft.outputs.size() > mostBuffers)))
+  if (!contract &&
+      (draft.opCount > largestKernel ||
+       (needs.with != kernel && draft.inputs.size() + draft.outputs.size() > mostBuffers)))
     return "that kernel is large enough";
   if (!options.elementwise && !draft.outputs.empty())
     return "elementwise fusion is off";
@@ -198,7 +218,10 @@ StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
   if (!options.row && draft.hasRow)
     return "row fusion is off";
   auto reduce = dyn_cast<ReduceOp>(op);
-  return reduce ? reductionObstacle(draft, reduce) : !options.reduction && (draft.hasRow || draft.hasTotal || draft.columnAxes) ? "fusion into reductions is off" : "";
+  return reduce ? reductionObstacle(draft, reduce)
+         : !options.reduction && (draft.hasRow || draft.hasTotal || draft.columnAxes)
+             ? "fusion into reductions is off"
+             : "";
 }
 
 /// Whether computing `value` reads something that the kernel has in hand. Looks only nearby.
@@ -210,7 +233,9 @@ bool Fuser::sharesData(const Draft &draft, Value value) {
       return true;
     Operation *op = node.getDefiningOp();
     if (isa<MapOp, ReshapeOp>(op) && (node == value || info(node).storedBecause.empty()))
-      llvm::append_range(work, llvm::make_filter_range(op->getOperands(), [](Value operand) { return rankOf(operand) != 0; }));
+      llvm::append_range(work, llvm::make_filter_range(op->getOperands(), [](Value operand) {
+                           return rankOf(operand) != 0;
+                         }));
   }
   return false;
 }
@@ -245,7 +270,8 @@ int Fuser::place(Operation *op, const Needs &needs) {
 
 bool Fuser::isWorthStoring(const NodeInfo &node) const {
   // An epilogue keeps only where it branches out, such as an activation's input.
-  return !contract && (isa<MatmulOp>(drafts[node.home].origin) ? node.extendsProduct : node.cost > storeCost);
+  return !contract &&
+         (isa<MatmulOp>(drafts[node.home].origin) ? node.extendsProduct : node.cost > storeCost);
 }
 
 void Fuser::visit(Operation *op) {
@@ -269,9 +295,13 @@ void Fuser::visit(Operation *op) {
     draft.hasRow = draft.hasRow || extent == Extent::Row;
     draft.hasTotal = draft.hasTotal || extent == Extent::Total;
     if (extent == Extent::Column)
-      draft.columnAxes = domainOf(op) == draft.extents ? reducedAxes(reduce) : std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
+      draft.columnAxes = domainOf(op) == draft.extents
+                             ? reducedAxes(reduce)
+                             : std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
     draftRoot(kernel, op);
-    node.needs = extent == Extent::Row ? Needs{.with = kernel, .perRow = true} : extent == Extent::Total ? Needs{.totals = kernel} : Needs{.after = kernel};
+    node.needs = extent == Extent::Row     ? Needs{.with = kernel, .perRow = true}
+                 : extent == Extent::Total ? Needs{.totals = kernel}
+                                           : Needs{.after = kernel};
   } else if (!node.storedBecause.empty()) {
     int kernel = place(op, node.needs);
     bool perRow = node.needs.with == kernel && node.needs.perRow;
@@ -279,10 +309,13 @@ void Fuser::visit(Operation *op) {
     keep(result);
     // Those who use a stored view look through it.
     if (isa<MapOp>(op))
-      node.needs = sizeOf(result) == 1 ? Needs{.totals = kernel} : Needs{.with = kernel, .perRow = perRow};
+      node.needs =
+          sizeOf(result) == 1 ? Needs{.totals = kernel} : Needs{.with = kernel, .perRow = perRow};
   }
   if (isa<MapOp, ReshapeOp>(op))
-    node.extendsProduct = llvm::any_of(op->getOperands(), [&](Value operand) { return info(operand).extendsProduct && operand.hasOneUse(); });
+    node.extendsProduct = llvm::any_of(op->getOperands(), [&](Value operand) {
+      return info(operand).extendsProduct && operand.hasOneUse();
+    });
 }
 
 size_t Fuser::run() {

@@ -9,7 +9,8 @@ namespace oblea {
 constexpr int64_t elementsPerTile = 8192;
 
 inline int64_t rowsPerColumnTile(int64_t rows, int64_t columns) {
-  return std::min(rows, std::max({rt::divideUp(elementsPerTile, columns), rt::divideUp(rows, 64), int64_t{32}}));
+  return std::min(rows, std::max({rt::divideUp(elementsPerTile, columns), rt::divideUp(rows, 64),
+                                  int64_t{32}}));
 }
 
 /// A few long rows are cut into pieces, so that all threads get some.
@@ -17,7 +18,8 @@ inline rt::Tiling totalTiling(int64_t rows, int64_t columns) {
   rt::Tiling tiling{1, rows, columns, rowsPerColumnTile(rows, columns), columns};
   if (rows < 64) {
     tiling.rowsPerTile = std::min(rows, rt::divideUp(elementsPerTile, columns));
-    tiling.columnsPerTile = std::min(columns, rt::roundUp(rt::divideUp(columns, 256), elementsPerTile));
+    tiling.columnsPerTile =
+        std::min(columns, rt::roundUp(rt::divideUp(columns, 256), elementsPerTile));
   }
   return tiling;
 }

@@ -23,7 +23,8 @@ public:
 
   void insert(const Lifetime *lifetime) {
     starting.insert({lifetime->first, lifetime});
-    for (size_t low = lifetime->first + leaves, high = lifetime->last + leaves + 1; low < high; low /= 2, high /= 2) {
+    for (size_t low = lifetime->first + leaves, high = lifetime->last + leaves + 1; low < high;
+         low /= 2, high /= 2) {
       if (low % 2)
         covering[low++].push_back(lifetime);
       if (high % 2)
@@ -36,7 +37,8 @@ public:
     SmallVector<const Lifetime *> found;
     for (size_t node = lifetime.first + leaves; node > 0; node /= 2)
       found.append(covering[node]);
-    for (auto next = starting.upper_bound(lifetime.first); next != starting.end() && next->first <= lifetime.last; ++next)
+    for (auto next = starting.upper_bound(lifetime.first);
+         next != starting.end() && next->first <= lifetime.last; ++next)
       found.push_back(next->second);
     return found;
   }
@@ -48,7 +50,9 @@ private:
 };
 
 int64_t bestFit(SmallVector<const Lifetime *> neighbours, int64_t bytes) {
-  llvm::sort(neighbours, [](const Lifetime *left, const Lifetime *right) { return left->offset < right->offset; });
+  llvm::sort(neighbours, [](const Lifetime *left, const Lifetime *right) {
+    return left->offset < right->offset;
+  });
   int64_t top = 0;
   std::optional<std::pair<int64_t, int64_t>> tightest;
   for (const Lifetime *neighbour : neighbours) {
@@ -96,7 +100,8 @@ void pack(SmallVector<Lifetime *> lifetimes, size_t steps) {
   }
   if (overlaps > mostNeighbours / 2 * std::ssize(lifetimes))
     return packInOrder(lifetimes);
-  llvm::stable_sort(lifetimes, [](Lifetime *left, Lifetime *right) { return left->bytes > right->bytes; });
+  llvm::stable_sort(lifetimes,
+                    [](Lifetime *left, Lifetime *right) { return left->bytes > right->bytes; });
   Timeline timeline(steps);
   for (Lifetime *lifetime : lifetimes) {
     lifetime->offset = bestFit(timeline.overlapping(*lifetime), lifetime->bytes);
@@ -122,15 +127,16 @@ void packArena(rt::Plan &plan, const PlanOrigins &origins, ArrayRef<int32_t> kep
     for (auto [input, output] : origins.overwritable[time]) {
       Lifetime *dying = lifetimeOf[step.buffers[input]];
       int32_t result = step.buffers[output];
-      if (dying && dying->last == time && !lifetimeOf[result] && plan.buffers[result].kind == rt::Buffer::Arena) {
+      if (dying && dying->last == time && !lifetimeOf[result] &&
+          plan.buffers[result].kind == rt::Buffer::Arena) {
         lifetimeOf[result] = dying;
         dying->last = std::max(lastUse[result], time + 1);
       }
     }
     for (int32_t result : ArrayRef(step.buffers).drop_front(step.inputCount))
       if (!lifetimeOf[result] && plan.buffers[result].kind == rt::Buffer::Arena)
-        lifetimeOf[result] = &lifetimes.emplace_back(
-            Lifetime{time, lastUse[result], rt::roundUp(plan.buffers[result].bytes, rt::blockAlignment)});
+        lifetimeOf[result] = &lifetimes.emplace_back(Lifetime{
+            time, lastUse[result], rt::roundUp(plan.buffers[result].bytes, rt::blockAlignment)});
   }
 
   pack(llvm::to_vector(llvm::make_pointer_range(lifetimes)), end + 1);

@@ -19,12 +19,14 @@ ArrayRef<int64_t> stridesOf(Operation *op) {
 
 SmallVector<Operation *> KernelStages::inOrder(const DenseSet<Operation *> &ops) const {
   SmallVector<Operation *> sorted(ops.begin(), ops.end());
-  llvm::sort(sorted, [](Operation *left, Operation *right) { return left->isBeforeInBlock(right); });
+  llvm::sort(sorted,
+             [](Operation *left, Operation *right) { return left->isBeforeInBlock(right); });
   return sorted;
 }
 
 /// Everything that `sinks` depend on, going no further than the ops that `follow` refuses.
-static DenseSet<Operation *> closure(ArrayRef<Operation *> sinks, llvm::function_ref<bool(Operation *)> follow) {
+static DenseSet<Operation *> closure(ArrayRef<Operation *> sinks,
+                                     llvm::function_ref<bool(Operation *)> follow) {
   DenseSet<Operation *> found(sinks.begin(), sinks.end());
   for (SmallVector<Operation *> work(sinks); !work.empty();)
     for (Value operand : work.pop_back_val()->getOperands())
@@ -44,12 +46,15 @@ KernelStages::KernelStages(KernelOp kernel) : kernel(kernel) {
       own.level = PerPoint;
     else if (llvm::any_of(strides, [](int64_t stride) { return stride != 0; }))
       own.level = PerRow;
-    own.cost = isa<MapOp>(op) ? costOf(cast<MapOp>(op)) : isa<LoadOp>(op) && (strides.back() != 1 || op.getNumOperands()) ? 8 : 1;
+    own.cost = isa<MapOp>(op) ? costOf(cast<MapOp>(op))
+               : isa<LoadOp>(op) && (strides.back() != 1 || op.getNumOperands()) ? 8
+                                                                                 : 1;
     for (Value operand : op.getOperands()) {
       Facts source = facts.lookup(operand.getDefiningOp());
       own.level = std::max(own.level, source.level);
       own.pass = std::max(own.pass, source.pass);
-      own.cost = std::min(own.cost + (source.level == PerPoint ? source.cost : 0), int64_t{1} << 20);
+      own.cost =
+          std::min(own.cost + (source.level == PerPoint ? source.cost : 0), int64_t{1} << 20);
     }
     product = isa<ProductOp>(op) ? cast<ProductOp>(op) : product;
 
@@ -110,8 +115,9 @@ bool KernelStages::mayOverwrite(StoreOp store, unsigned input) const {
   KernelOp body = kernel;
   return llvm::all_of(body.getOps<LoadOp>(), [&](LoadOp load) {
     return load.getInput() != input ||
-           (load.getStrides() == store.getStrides() && load.getOffset() == 0 && load.getNumOperands() == 0 &&
-            load.getType() == store.getValue().getType() && facts.lookup(load).lastRun <= facts.lookup(store).pass);
+           (load.getStrides() == store.getStrides() && load.getOffset() == 0 &&
+            load.getNumOperands() == 0 && load.getType() == store.getValue().getType() &&
+            facts.lookup(load).lastRun <= facts.lookup(store).pass);
   });
 }
 
@@ -128,7 +134,8 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
     numbers.try_emplace(&op, numbers.size());
     key += op.getName().stripDialect().take_front(3);
     key += static_cast<char>('0' + op.getNumOperands());
-    key += static_cast<char>(op.getNumResults() ? toDType(op.getResult(0).getType()) : rt::DType::Bool);
+    key += static_cast<char>(op.getNumResults() ? toDType(op.getResult(0).getType())
+                                                : rt::DType::Bool);
     for (Value operand : op.getOperands())
       note(numbers[operand.getDefiningOp()]);
     if (auto map = dyn_cast<MapOp>(op)) {
@@ -138,7 +145,9 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
       note(accumulate.getExtent());
     } else if (auto constant = dyn_cast<ConstantOp>(op)) {
       mlir::Attribute value = constant.getValueAttr();
-      int form = value == numberAttr(constant.getType(), 0) ? 0 : value == numberAttr(constant.getType(), 1) ? 1 : 2;
+      int form = value == numberAttr(constant.getType(), 0)   ? 0
+                 : value == numberAttr(constant.getType(), 1) ? 1
+                                                              : 2;
       note(form);
       if (form == 2) {
         first[&op] = parameters.size();
@@ -149,7 +158,9 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
       auto index = dyn_cast<IndexOp>(op);
       note(load ? load.getInput() : index ? 0 : cast<StoreOp>(op).getOutput());
       first[&op] = parameters.size();
-      parameters.push_back(static_cast<int64_t>(load ? load.getOffset() : index ? index.getOffset() : 0));
+      parameters.push_back(static_cast<int64_t>(load    ? load.getOffset()
+                                                : index ? index.getOffset()
+                                                        : 0));
       for (int64_t stride : stridesOf(&op)) {
         key += static_cast<char>(stride != 0);
         parameters.push_back(stride);

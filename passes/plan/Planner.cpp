@@ -16,7 +16,8 @@ class Planner {
 public:
   Planner(Trace &trace, CodeSource &code, const CpuTarget &target)
       : trace(trace), plan(*trace.plan), code(code), target(target),
-        outputs(llvm::map_to_vector(trace.dag->getBody()->getTerminator()->getOperands(), throughReshapes)) {}
+        outputs(llvm::map_to_vector(trace.dag->getBody()->getTerminator()->getOperands(),
+                                    throughReshapes)) {}
 
   std::optional<PlanOrigins> run() {
     collectChecks();
@@ -29,8 +30,11 @@ public:
     placeResults();
     placeCommits();
     // Scalar arithmetic is part of some kernel's launch, unless it is all that there is.
-    auto isKernel = [](const rt::Step &step) { return std::holds_alternative<rt::KernelStep>(step.work); };
-    if (auto first = llvm::find_if(plan.steps, isKernel); first != plan.steps.end() && llvm::none_of(plan.steps, std::mem_fn(&rt::Step::isLaunch)))
+    auto isKernel = [](const rt::Step &step) {
+      return std::holds_alternative<rt::KernelStep>(step.work);
+    };
+    if (auto first = llvm::find_if(plan.steps, isKernel);
+        first != plan.steps.end() && llvm::none_of(plan.steps, std::mem_fn(&rt::Step::isLaunch)))
       first->isLaunch = true;
     packArena(plan, origins, keptToEnd);
     return std::move(origins);
@@ -48,11 +52,13 @@ private:
     auto [entry, fresh] = buffers.try_emplace(value);
     auto input = value.getDefiningOp<InputOp>();
     if (fresh)
-      entry->second = addBuffer(input ? trace.inputs[input.getNumber()] : Buffer{Buffer::Arena, 0, bytesOf(value)});
+      entry->second = addBuffer(input ? trace.inputs[input.getNumber()]
+                                      : Buffer{Buffer::Arena, 0, bytesOf(value)});
     return entry->second;
   }
 
-  void addStep(rt::Step step, ArrayRef<int32_t> inputs, ArrayRef<int32_t> results, Operation *origin = nullptr) {
+  void addStep(rt::Step step, ArrayRef<int32_t> inputs, ArrayRef<int32_t> results,
+               Operation *origin = nullptr) {
     step.buffers = inputs.vec();
     llvm::append_range(step.buffers, results);
     step.inputCount = static_cast<int32_t>(inputs.size());
@@ -70,7 +76,9 @@ private:
     auto kernel = dyn_cast<KernelOp>(op);
     if (kernel ? sizeOf(kernel.getExtents()) == 0 : !isRoutine(op))
       return true;
-    auto buffersOf = [&](mlir::ValueRange values) { return llvm::map_to_vector(values, [&](Value value) { return bufferOf(value); }); };
+    auto buffersOf = [&](mlir::ValueRange values) {
+      return llvm::map_to_vector(values, [&](Value value) { return bufferOf(value); });
+    };
     SmallVector<int32_t> inputs = buffersOf(op->getOperands());
     if (!kernel) {
       addStep(describeRoutine(op), inputs, buffersOf(op->getResults()), op);
@@ -82,7 +90,8 @@ private:
       return false;
     addStep(std::move(*step), inputs, buffersOf(op->getResults()), op);
     for (StoreOp store : kernel.getOps<StoreOp>())
-      for (unsigned input = 0; input < inputs.size() && stages.levelOf(store) == KernelStages::PerPoint; ++input)
+      for (unsigned input = 0;
+           input < inputs.size() && stages.levelOf(store) == KernelStages::PerPoint; ++input)
         if (bytesOf(kernel.getOperand(input)) == bytesOf(kernel.getResult(store.getOutput())) &&
             llvm::count(inputs, inputs[input]) == 1 && stages.mayOverwrite(store, input))
           origins.overwritable.back().emplace_back(input, inputs.size() + store.getOutput());
@@ -98,18 +107,28 @@ private:
 
   /// Checks keep the program's order, and each runs as soon as it can.
   void addReadyChecks(Operation *done) {
-    auto isReady = [&](Value value) { return value.getDefiningOp<InputOp>() || (done && !done->isBeforeInBlock(value.getDefiningOp())); };
-    for (; nextCheck < checkOperands.size() && llvm::all_of(checkOperands[nextCheck], isReady); ++nextCheck) {
+    auto isReady = [&](Value value) {
+      return value.getDefiningOp<InputOp>() ||
+             (done && !done->isBeforeInBlock(value.getDefiningOp()));
+    };
+    for (; nextCheck < checkOperands.size() && llvm::all_of(checkOperands[nextCheck], isReady);
+         ++nextCheck) {
       addStep({.work = trace.checks[nextCheck], .isLaunch = false},
-              llvm::map_to_vector(checkOperands[nextCheck], [&](Value value) { return bufferOf(value); }), {});
+              llvm::map_to_vector(checkOperands[nextCheck],
+                                  [&](Value value) { return bufferOf(value); }),
+              {});
       lastCheck = std::ssize(plan.steps) - 1;
     }
   }
 
-  void addCopy(Value value, int32_t from, int32_t to, std::optional<rt::Layout> layout = std::nullopt) {
+  void addCopy(Value value, int32_t from, int32_t to,
+               std::optional<rt::Layout> layout = std::nullopt) {
     int64_t size = sizeOf(value);
     if (size != 0)
-      addStep({.work = rt::CopyStep{toDType(elementOf(value)), layout.value_or(rt::Layout::rowMajor({&size, 1}))}, .isLaunch = size > 1}, from, to);
+      addStep({.work = rt::CopyStep{toDType(elementOf(value)),
+                                    layout.value_or(rt::Layout::rowMajor({&size, 1}))},
+               .isLaunch = size > 1},
+              from, to);
   }
 
   /// A buffer with the value that no write to an argument can change.
@@ -127,7 +146,8 @@ private:
       if (use.kind == OutputUse::Read) {
         rt::Node &node = plan.nodes[use.target];
         keptToEnd.push_back(detachedBuffer(value));
-        node.kind == rt::Node::Batch ? node.children.push_back(keptToEnd.back()) : void(node.index = keptToEnd.back());
+        node.kind == rt::Node::Batch ? node.children.push_back(keptToEnd.back())
+                                     : void(node.index = keptToEnd.back());
       } else if (use.kind == OutputUse::Fill) {
         Buffer result{Buffer::Result, use.target, bytesOf(value)};
         int32_t buffer = bufferOf(value);
@@ -144,14 +164,19 @@ private:
     if (plan.buffers[buffer].kind != Buffer::Arena || time <= lastCheck || !use.layout.isRowMajor())
       return false;
     for (int32_t sharer : use.sharers)
-      if (sharer != use.target && (lastRead.lookup_or(sharer, -1) >= time || committed.contains(sharer)))
+      if (sharer != use.target &&
+          (lastRead.lookup_or(sharer, -1) >= time || committed.contains(sharer)))
         return false;
     const rt::Step &step = plan.steps[time];
-    auto position = [&](int32_t wanted) { return static_cast<int32_t>(llvm::find(step.buffers, wanted) - step.buffers.begin()); };
-    return lastRead.lookup_or(use.target, -1) <= time && llvm::all_of(ArrayRef(step.buffers).take_front(step.inputCount), [&](int32_t input) {
+    auto position = [&](int32_t wanted) {
+      return static_cast<int32_t>(llvm::find(step.buffers, wanted) - step.buffers.begin());
+    };
+    return lastRead.lookup_or(use.target, -1) <= time &&
+           llvm::all_of(ArrayRef(step.buffers).take_front(step.inputCount), [&](int32_t input) {
              const Buffer &source = plan.buffers[input];
              return source.kind != Buffer::Argument || source.where != use.target ||
-                    llvm::is_contained(origins.overwritable[time], std::pair(position(input), position(buffer)));
+                    llvm::is_contained(origins.overwritable[time],
+                                       std::pair(position(input), position(buffer)));
            });
   }
 

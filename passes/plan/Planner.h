@@ -10,7 +10,8 @@ namespace oblea {
 class CodeSource {
 public:
   virtual ~CodeSource() = default;
-  virtual std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp kernel, const std::string &key) = 0;
+  virtual std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp kernel,
+                                                       const std::string &key) = 0;
   virtual std::shared_ptr<const rt::KernelCode> productTile(Type element, int64_t width) = 0;
 };
 

@@ -23,21 +23,29 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, int64_t lanes) {
   if (!stages.totals.empty())
     return totalTiling(rows, columns);
   // Only the rows of a column reduction's tiles matter to the bits; the rest is a matter of speed.
-  int64_t size = std::max(rt::divideUp(groups * rows * columns, 128), rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1));
+  int64_t size = std::max(rt::divideUp(groups * rows * columns, 128),
+                          rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1));
   if (!stages.columns.empty())
-    return {groups, rows, columns, rowsPerColumnTile(rows, columns), stages.hasRowReduction ? columns : std::min<int64_t>(columns, 2048)};
-  bool wholeRows = stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) { return stages.levelOf(store) == KernelStages::PerRow; });
+    return {groups, rows, columns, rowsPerColumnTile(rows, columns),
+            stages.hasRowReduction ? columns : std::min<int64_t>(columns, 2048)};
+  bool wholeRows =
+      stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+        return stages.levelOf(store) == KernelStages::PerRow;
+      });
   int64_t pieces = wholeRows ? 1 : rt::roundUp(rt::divideUp(columns, size), columns > size ? 2 : 1);
-  return {1, rows, columns, std::min(rows, rt::divideUp(size, columns)), rt::roundUp(rt::divideUp(columns, pieces), 64)};
+  return {1, rows, columns, std::min(rows, rt::divideUp(size, columns)),
+          rt::roundUp(rt::divideUp(columns, pieces), 64)};
 }
 
 rt::MatrixOperand describeOperand(ArrayRef<int64_t> layout) {
-  return {layout.front(), layout.drop_front().drop_back(2).vec(), layout[layout.size() - 2], layout.back()};
+  return {layout.front(), layout.drop_front().drop_back(2).vec(), layout[layout.size() - 2],
+          layout.back()};
 }
 
 } // namespace
 
-std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stages, CodeSource &code, const CpuTarget &target) {
+std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stages,
+                                       CodeSource &code, const CpuTarget &target) {
   KernelSignature signature(kernel);
   int64_t points = sizeOf(kernel.getExtents());
   int64_t traffic = 0;
@@ -51,7 +59,8 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
                        .scratchRows = static_cast<int64_t>(stages.scratchRows.size()),
                        .streaming = traffic > largestCachedTraffic};
   // A row costs a few vectors however short it is.
-  int64_t vectors = points / kernel.getExtents().back() * (rt::divideUp(kernel.getExtents().back(), target.lanes) + 2);
+  int64_t vectors = points / kernel.getExtents().back() *
+                    (rt::divideUp(kernel.getExtents().back(), target.lanes) + 2);
   loops.parallel = vectors >= smallestSharedWork / (stages.cost + 1);
   if (!loops.code)
     return std::nullopt;
@@ -61,8 +70,16 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
   ProductOp product = stages.product;
   ArrayRef<int64_t> sizes = product.getShape().take_back(3);
   int64_t width = productWidth(product.getType(), sizes[1], target);
-  rt::MatmulStep matmul{std::move(loops), toDType(product.getType()), product.getShape().drop_back(3).vec(), sizes[0], sizes[1], sizes[2],
-                        describeOperand(product.getLhs()), describeOperand(product.getRhs()), code.productTile(product.getType(), width), width};
+  rt::MatmulStep matmul{std::move(loops),
+                        toDType(product.getType()),
+                        product.getShape().drop_back(3).vec(),
+                        sizes[0],
+                        sizes[1],
+                        sizes[2],
+                        describeOperand(product.getLhs()),
+                        describeOperand(product.getRhs()),
+                        code.productTile(product.getType(), width),
+                        width};
   return matmul.product ? std::optional(rt::Step{std::move(matmul)}) : std::nullopt;
 }
 
@@ -76,7 +93,8 @@ rt::Step describeRoutine(Operation *op) {
                       : !scan              ? RoutineStep::ScatterAdd
                       : scan.getReverse()  ? RoutineStep::ReverseScan
                                            : RoutineStep::Scan,
-                      toDType(elementOf(op->getOperand(0))), sizeOf(shape.take_front(axis)), sizeOf(shape.drop_front(axis + 1))};
+                      toDType(elementOf(op->getOperand(0))), sizeOf(shape.take_front(axis)),
+                      sizeOf(shape.drop_front(axis + 1))};
   for (Value buffer : llvm::concat<Value>(op->getOperands(), op->getResults()))
     routine.extents.push_back(shapeOf(buffer)[axis]);
   return {std::move(routine)};

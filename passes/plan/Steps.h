@@ -7,8 +7,8 @@
 namespace oblea {
 
 /// Without its buffers. Null if its code could not be made.
-std::optional<rt::Step> describeKernel(ir::KernelOp kernel, const KernelStages &stages, CodeSource &code,
-                                       const CpuTarget &target);
+std::optional<rt::Step> describeKernel(ir::KernelOp kernel, const KernelStages &stages,
+                                       CodeSource &code, const CpuTarget &target);
 rt::Step describeRoutine(Operation *op);
 
 } // namespace oblea

@@ -68,13 +68,17 @@ Abstract Specializer::choose(Value condition, const Abstract &yes, const Abstrac
   // A storage's contents are data too, of one shape on both sides.
   if (yes.kind < Abstract::Reference && no.kind < Abstract::Reference)
     return scalarOf(dag.select(condition, nodeOf(yes), nodeOf(no)));
-  auto isTensor = [](const Abstract &side) { return side.object && side.object->is(TypeInfo::Tensor); };
+  auto isTensor = [](const Abstract &side) {
+    return side.object && side.object->is(TypeInfo::Tensor);
+  };
   if (isTensor(yes) && isTensor(no) && yes.object->shape() == no.object->shape())
     return chooseTensor(condition, *deref(yes), *deref(no));
   return {.kind = Abstract::Conflict};
 }
 
-Value Specializer::onThisPath(Value condition) { return path ? dag.map(MapKind::And, {path, condition}) : condition; }
+Value Specializer::onThisPath(Value condition) {
+  return path ? dag.map(MapKind::And, {path, condition}) : condition;
+}
 
 void Specializer::addCheck(Value condition, ErrorCode code, const Text &message) {
   Check check{onThisPath(condition), {}, {code, message.pieces, {}, stackTrace()}};
@@ -121,7 +125,8 @@ bool Specializer::runLoop(ir::LoopOp op) {
       if (!runBlock(op.getTest()))
         return false;
       frame->current = op;
-      std::optional<int64_t> again = gone ? 0 : pin(frame->values.lookup(test), "a loop's condition");
+      std::optional<int64_t> again =
+          gone ? 0 : pin(frame->values.lookup(test), "a loop's condition");
       if (!again)
         return false;
       if (!*again)

@@ -7,13 +7,16 @@ static std::string describe(Value node) { return rt::toString(dims(ir::shapeOf(n
 
 Result Specializer::builtin(ir::BuiltinOp op, Arguments arguments) {
   if (op.getEffect())
-    return fault(fuseStart ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody, *op.getEffect() + " cannot be part of a transformed function");
+    return fault(fuseStart ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody,
+                 *op.getEffect() + " cannot be part of a transformed function");
   auto [family, name] = op.getBuiltin().split('.');
   if (family == "fail") {
     Text message;
     if (!appendText(message, arguments[1]))
       return std::nullopt;
-    return raise(rt::parseErrorCode(arguments[0].object->text.pieces[0]).value_or(ErrorCode::Internal), message);
+    return raise(
+        rt::parseErrorCode(arguments[0].object->text.pieces[0]).value_or(ErrorCode::Internal),
+        message);
   }
   if (family == "prim")
     return primitive(name, arguments);
@@ -27,12 +30,15 @@ Result Specializer::builtin(ir::BuiltinOp op, Arguments arguments) {
     Object *object = arguments[0] == Abstract::reference(nullptr) ? nullptr : deref(arguments[0]);
     if (arguments[0].kind == Abstract::Conflict)
       return std::nullopt;
-    return Abstract::constant(object && llvm::is_contained(object->type->supertypes, arguments[1].object->text.pieces[0]), DType::Bool);
+    return Abstract::constant(
+        object && llvm::is_contained(object->type->supertypes, arguments[1].object->text.pieces[0]),
+        DType::Bool);
   }
   const TypeInfo &result = program.typeOf(op.getResult().getType());
   if (family == "map")
     return map(ir::symbolizeMapKind(name).value(), arguments, result);
-  return family == "tree" ? tree(arguments, result, name == "names") : tensorBuiltin(name, arguments, result);
+  return family == "tree" ? tree(arguments, result, name == "names")
+                          : tensorBuiltin(name, arguments, result);
 }
 
 Result Specializer::tensorBuiltin(StringRef name, Arguments arguments, const TypeInfo &result) {
@@ -63,7 +69,10 @@ Result Specializer::tensorBuiltin(StringRef name, Arguments arguments, const Typ
   if (name == "size")
     return Abstract::constant(object->layout.size());
   if (name == "shape")
-    return Abstract::reference(newFilled(result, llvm::map_to_vector(object->shape(), [](int64_t extent) { return Abstract::constant(extent); })));
+    return Abstract::reference(
+        newFilled(result, llvm::map_to_vector(object->shape(), [](int64_t extent) {
+                    return Abstract::constant(extent);
+                  })));
   std::optional<int64_t> axis = axisOf(object->shape(), arguments[1]);
   return axis ? Result(Abstract::constant(object->shape()[*axis])) : std::nullopt;
 }
@@ -76,7 +85,8 @@ Result Specializer::reduce(ir::ReduceKind kind, Arguments arguments) {
   int64_t last = pin(arguments[2], "").value_or(0);
   bool needsOne = kind == ir::ReduceKind::Min || kind == ir::ReduceKind::Max;
   if (needsOne && ir::sizeOf(ir::shapeOf(source).slice(first, last - first)) == 0)
-    return fault(ErrorCode::Shape, Twine("there is no ") + (kind == ir::ReduceKind::Min ? "smallest" : "largest") +
+    return fault(ErrorCode::Shape, Twine("there is no ") +
+                                       (kind == ir::ReduceKind::Min ? "smallest" : "largest") +
                                        " of no elements, in shape " + describe(source));
   return newTensor(dag.reduce(kind, source, first, last));
 }
@@ -84,7 +94,8 @@ Result Specializer::reduce(ir::ReduceKind kind, Arguments arguments) {
 Result Specializer::matmul(Value lhs, Value rhs) {
   Shape left(ir::shapeOf(lhs));
   Shape right(ir::shapeOf(rhs));
-  // A vector counts as a row on the left and as a column on the right, and the result drops that axis.
+  // A vector counts as a row on the left and as a column on the right, and the result drops that
+  // axis.
   if (left.size() == 1)
     left.insert(left.begin(), 1);
   if (right.size() == 1)
@@ -93,7 +104,8 @@ Result Specializer::matmul(Value lhs, Value rhs) {
   if (!left.empty() && !right.empty() && left.back() == right[right.size() - 2])
     batch = broadcastShapes(ArrayRef(left).drop_back(2), ArrayRef(right).drop_back(2));
   if (!batch)
-    return fault(ErrorCode::Shape, "cannot multiply shapes " + describe(lhs) + " and " + describe(rhs) + " as matrices");
+    return fault(ErrorCode::Shape, "cannot multiply shapes " + describe(lhs) + " and " +
+                                       describe(rhs) + " as matrices");
   Shape shape = *batch;
   if (ir::rankOf(lhs) > 1)
     shape.push_back(left[left.size() - 2]);
@@ -107,9 +119,11 @@ Result Specializer::matmul(Value lhs, Value rhs) {
     return dag.broadcast(dag.reshape(operand, own), full);
   };
   // With one matrix on the right, the stack on the left is just a taller matrix.
-  Value product = ir::sizeOf(ArrayRef(right).drop_back(2)) == 1
-                      ? dag.matmul(dag.reshape(lhs, {ir::sizeOf(ArrayRef(left).drop_back()), left.back()}), dag.reshape(rhs, ArrayRef(right).take_back(2)))
-                      : dag.matmul(stacked(lhs, left), stacked(rhs, right));
+  Value product =
+      ir::sizeOf(ArrayRef(right).drop_back(2)) == 1
+          ? dag.matmul(dag.reshape(lhs, {ir::sizeOf(ArrayRef(left).drop_back()), left.back()}),
+                       dag.reshape(rhs, ArrayRef(right).take_back(2)))
+          : dag.matmul(stacked(lhs, left), stacked(rhs, right));
   return newTensor(dag.reshape(product, shape));
 }
 
@@ -128,8 +142,10 @@ Result Specializer::concat(Arguments arguments) {
     return std::nullopt;
   Shape shape = withExtent(ir::shapeOf(pieces[0]), *axis, 0);
   for (Value piece : pieces) {
-    if (ir::rankOf(piece) != std::ssize(shape) || withExtent(ir::shapeOf(piece), *axis, shape[*axis]) != shape)
-      return fault(ErrorCode::Shape, "cannot join shapes " + describe(pieces[0]) + " and " + describe(piece) + " along axis " + Twine(*axis));
+    if (ir::rankOf(piece) != std::ssize(shape) ||
+        withExtent(ir::shapeOf(piece), *axis, shape[*axis]) != shape)
+      return fault(ErrorCode::Shape, "cannot join shapes " + describe(pieces[0]) + " and " +
+                                         describe(piece) + " along axis " + Twine(*axis));
     shape[*axis] += ir::shapeOf(piece)[*axis];
     if (!rt::checkShape(dims(shape)))
       return std::nullopt;
@@ -142,7 +158,8 @@ Result Specializer::primitive(StringRef name, Arguments arguments) {
     return concat(arguments);
   if (name == "iota") {
     std::optional<Shape> shape = pinAll(arguments[0], "a shape");
-    return shape && rt::checkShape(dims(*shape)) ? Result(newTensor(dag.iota(*shape))) : std::nullopt;
+    return shape && rt::checkShape(dims(*shape)) ? Result(newTensor(dag.iota(*shape)))
+                                                 : std::nullopt;
   }
   Value source = read(arguments[0]);
   if (!source)
@@ -154,12 +171,14 @@ Result Specializer::primitive(StringRef name, Arguments arguments) {
     if (!gradientDepth || ir::elementOf(source).isInteger())
       return arguments[0];
     Result slope = dispatch(ir::applySelector, arguments[2]);
-    return slope ? Result(newTensor(dag.slope(source, read(arguments[1]), read(*slope)))) : std::nullopt;
+    return slope ? Result(newTensor(dag.slope(source, read(arguments[1]), read(*slope))))
+                 : std::nullopt;
   }
   if (name == "sumTo") {
     Shape target = pinAll(arguments[1], "").value_or(Shape());
     if (broadcastShapes(target, shape) != Shape(shape))
-      return fault(ErrorCode::Shape, "cannot sum shape " + describe(source) + " to " + rt::toString(dims(target)));
+      return fault(ErrorCode::Shape,
+                   "cannot sum shape " + describe(source) + " to " + rt::toString(dims(target)));
     return newTensor(dag.sumTo(source, target));
   }
   if (name == "matmul" || name == "assign") {
@@ -167,8 +186,10 @@ Result Specializer::primitive(StringRef name, Arguments arguments) {
     if (!other || name == "matmul")
       return other ? matmul(source, other) : std::nullopt;
     if (broadcastShapes(shape, ir::shapeOf(other)) != Shape(shape))
-      return fault(ErrorCode::Shape, "cannot assign shape " + describe(other) + " to shape " + describe(source));
-    return assign(*deref(arguments[0]), dag.broadcast(other, shape)) ? Result(Abstract()) : std::nullopt;
+      return fault(ErrorCode::Shape,
+                   "cannot assign shape " + describe(other) + " to shape " + describe(source));
+    return assign(*deref(arguments[0]), dag.broadcast(other, shape)) ? Result(Abstract())
+                                                                     : std::nullopt;
   }
 
   std::optional<int64_t> axis = axisOf(shape, arguments[name == "gather" ? 2 : 1]);

@@ -46,7 +46,9 @@ public:
     if (!writeBack())
       return std::nullopt;
     auto parts = llvm::map_to_vector(gradients, [](Cell *cell) { return cell->value; });
-    return Abstract::reference(s.newFilled(type, {*value, all ? Abstract::reference(s.newFilled(*type.fields[1].type, parts)) : parts[0]}));
+    return Abstract::reference(s.newFilled(
+        type,
+        {*value, all ? Abstract::reference(s.newFilled(*type.fields[1].type, parts)) : parts[0]}));
   }
 
 private:
@@ -57,11 +59,13 @@ private:
 
   static bool holdsFloats(const Object &object) {
     const TypeInfo &leaf = object.is(TypeInfo::Array) ? *object.type->item : *object.type;
-    return leaf.kind == (object.is(TypeInfo::Array) ? TypeInfo::Scalar : TypeInfo::Tensor) && rt::isFloat(leaf.dtype);
+    return leaf.kind == (object.is(TypeInfo::Array) ? TypeInfo::Scalar : TypeInfo::Tensor) &&
+           rt::isFloat(leaf.dtype);
   }
 
   static bool holdsObjects(const Object &object) {
-    return object.is(TypeInfo::Instance) || (object.is(TypeInfo::Array) && object.type->item->isReference());
+    return object.is(TypeInfo::Instance) ||
+           (object.is(TypeInfo::Array) && object.type->item->isReference());
   }
 
   /// A tensor, or an array of scalars, like `object` with these elements.
@@ -79,7 +83,8 @@ private:
     gradient.value = value;
     gradient.written = true;
     if (value.kind == Abstract::Data)
-      return Abstract::data(addVariable(value.node, [&gradient](Value node) { gradient.value = Abstract::data(node); }));
+      return Abstract::data(addVariable(
+          value.node, [&gradient](Value node) { gradient.value = Abstract::data(node); }));
     if (value == Abstract::reference(nullptr))
       return value;
     Object *object = s.deref(value);
@@ -93,8 +98,8 @@ private:
       Value contents = object->is(TypeInfo::Tensor) ? s.read(*object) : s.itemsOf(*object);
       mirror = leafLike(*object, dag.zeros(ir::shapeOf(contents), ir::elementOf(contents)));
       copy = frozen ? object : leafLike(*object, addVariable(contents, [leaf = mirror](Value node) {
-                        (leaf->storage ? leaf->storage->contents.value.node : leaf->columns[0]) = node;
-                      }));
+        (leaf->storage ? leaf->storage->contents.value.node : leaf->columns[0]) = node;
+      }));
       copy->readOnly = object->readOnly;
     } else if (fresh) {
       mirror = s.newObject(*object->type, object->count);
@@ -113,7 +118,8 @@ private:
       Result part = s.cellAt(object, i).value;
       Cell &gradient = mirror.cells[i] = {*part, mirror.birth, true};
       if (object.typeAt(i).isReference())
-        part = split(*part, gradient, frozen || (object.is(TypeInfo::Instance) && object.type->fields[i].frozen));
+        part = split(*part, gradient,
+                     frozen || (object.is(TypeInfo::Instance) && object.type->fields[i].frozen));
       if (!part)
         return false;
       if (!frozen)

@@ -35,8 +35,12 @@ struct Abstract {
   Value node;
   Object *object = nullptr;
 
-  static Abstract constant(rt::Slot bits, rt::DType type = rt::DType::Int64) { return {Constant, type, 0, bits}; }
-  static Abstract data(Value node) { return {.kind = Data, .type = ir::toDType(ir::elementOf(node)), .node = node}; }
+  static Abstract constant(rt::Slot bits, rt::DType type = rt::DType::Int64) {
+    return {Constant, type, 0, bits};
+  }
+  static Abstract data(Value node) {
+    return {.kind = Data, .type = ir::toDType(ir::elementOf(node)), .node = node};
+  }
   static Abstract reference(Object *object) { return {.kind = Reference, .object = object}; }
 
   bool isKnown() const { return kind == Constant || kind == Operand; }
@@ -121,8 +125,12 @@ struct Object {
   Text text;
 
   bool is(rt::TypeInfo::Kind kind) const { return type->kind == kind; }
-  ArrayRef<int64_t> shape() const { return {layout.extents.data(), static_cast<size_t>(layout.rank)}; }
-  const rt::TypeInfo &typeAt(int64_t index) const { return is(rt::TypeInfo::Array) ? *type->item : *type->fields[index].type; }
+  ArrayRef<int64_t> shape() const {
+    return {layout.extents.data(), static_cast<size_t>(layout.rank)};
+  }
+  const rt::TypeInfo &typeAt(int64_t index) const {
+    return is(rt::TypeInfo::Array) ? *type->item : *type->fields[index].type;
+  }
 };
 
 inline rt::Dims dims(ArrayRef<int64_t> shape) { return {shape.data(), shape.size()}; }

@@ -9,8 +9,9 @@ namespace {
 
 /// The faults that the program itself can cause, and that an untaken arm must not.
 bool isMaskable(ErrorCode code) {
-  return llvm::is_contained({ErrorCode::Shape, ErrorCode::Index, ErrorCode::Arithmetic, ErrorCode::Null,
-                             ErrorCode::Assert, ErrorCode::Data, ErrorCode::Type}, code);
+  return llvm::is_contained({ErrorCode::Shape, ErrorCode::Index, ErrorCode::Arithmetic,
+                             ErrorCode::Null, ErrorCode::Assert, ErrorCode::Data, ErrorCode::Type},
+                            code);
 }
 
 Location copyInto(mlir::MLIRContext &context, Location location) {
@@ -18,15 +19,18 @@ Location copyInto(mlir::MLIRContext &context, Location location) {
   if (!range)
     return mlir::UnknownLoc::get(&context);
   return mlir::FileLineColRange::get(&context, range.getFilename().strref(), range.getStartLine(),
-                                     range.getStartColumn(), range.getEndLine(), range.getEndColumn());
+                                     range.getStartColumn(), range.getEndLine(),
+                                     range.getEndColumn());
 }
 
 int64_t identityOf(Value node) { return std::bit_cast<int64_t>(node.getAsOpaquePointer()); }
 
 } // namespace
 
-Specializer::Specializer(ProgramView &program, rt::PlanRequest &request, ir::DagOp dagOp, Trace &trace)
-    : program(program), request(request), trace(trace), dag(*dagOp.getBody()), underContract(dagOp.getContract()) {}
+Specializer::Specializer(ProgramView &program, rt::PlanRequest &request, ir::DagOp dagOp,
+                         Trace &trace)
+    : program(program), request(request), trace(trace), dag(*dagOp.getBody()),
+      underContract(dagOp.getContract()) {}
 
 std::nullopt_t Specializer::fault(ErrorCode code, const Twine &message) {
   rt::fail(code, message.str());
@@ -38,17 +42,22 @@ bool Specializer::run(Operation *function) {
   SmallVector<Abstract> arguments;
   for (auto [index, input] : llvm::enumerate(type.getInputs())) {
     rt::Slot bits = request.arguments[index];
-    arguments.push_back(ir::isReference(input)
-                            ? adopt(rt::asObject(bits))
-                            : fetch({.opcode = rt::Opcode::Argument, .type = ir::toDType(input), .immediate = static_cast<int64_t>(index)}, bits));
+    arguments.push_back(ir::isReference(input) ? adopt(rt::asObject(bits))
+                                               : fetch({.opcode = rt::Opcode::Argument,
+                                                        .type = ir::toDType(input),
+                                                        .immediate = static_cast<int64_t>(index)},
+                                                       bits));
   }
   Result result = call(function, arguments);
-  return result && buildResults(*this, *result, type.getNumResults() && !gone ? &program.typeOf(type.getResult(0)) : nullptr);
+  return result &&
+         buildResults(*this, *result,
+                      type.getNumResults() && !gone ? &program.typeOf(type.getResult(0)) : nullptr);
 }
 
 std::vector<rt::Site> Specializer::stackTrace() const {
   std::vector<rt::Site> sites;
-  for (Frame *caller = frame; caller && sites.size() < rt::Error::maxFrames; caller = caller->caller)
+  for (Frame *caller = frame; caller && sites.size() < rt::Error::maxFrames;
+       caller = caller->caller)
     if (caller->current && !caller->inLibrary)
       sites.push_back(ir::siteOf(caller->current));
   return sites;
@@ -69,17 +78,25 @@ Result Specializer::callFunction(ir::FuncOp function, Arguments arguments) {
   bool repeatable = !ir::isInLibrary(function.getLoc());
   std::vector<int64_t> key;
   for (const Abstract &argument : arguments) {
-    Object *tensor = argument.object && argument.object->is(TypeInfo::Tensor) ? deref(argument) : nullptr;
-    repeatable = repeatable && argument.kind != Abstract::Conflict && (!tensor || tensor->storage->choices.empty());
+    Object *tensor =
+        argument.object && argument.object->is(TypeInfo::Tensor) ? deref(argument) : nullptr;
+    repeatable = repeatable && argument.kind != Abstract::Conflict &&
+                 (!tensor || tensor->storage->choices.empty());
     if (repeatable)
-      key.insert(key.end(), {argument.kind, argument.slot, argument.bits, identityOf(tensor ? read(*tensor) : argument.node),
-                             tensor ? int64_t{tensor->layout.isRowMajor()} : std::bit_cast<int64_t>(argument.object)});
+      key.insert(key.end(), {argument.kind, argument.slot, argument.bits,
+                             identityOf(tensor ? read(*tensor) : argument.node),
+                             tensor ? int64_t{tensor->layout.isRowMajor()}
+                                    : std::bit_cast<int64_t>(argument.object)});
   }
   if (!repeatable)
     return interpret(function, arguments);
-  key.insert(key.end(), {std::bit_cast<int64_t>(function.getOperation()), identityOf(path), gradientDepth, fuseStart != 0});
-  bool readsObjects = llvm::any_of(arguments, [](const Abstract &argument) { return argument.object && !argument.object->is(TypeInfo::Tensor); });
-  if (auto known = pureCalls.find(key); known != pureCalls.end() && known->second.isCurrent(heapVersion)) {
+  key.insert(key.end(), {std::bit_cast<int64_t>(function.getOperation()), identityOf(path),
+                         gradientDepth, fuseStart != 0});
+  bool readsObjects = llvm::any_of(arguments, [](const Abstract &argument) {
+    return argument.object && !argument.object->is(TypeInfo::Tensor);
+  });
+  if (auto known = pureCalls.find(key);
+      known != pureCalls.end() && known->second.isCurrent(heapVersion)) {
     staticsUses += known->second.heapVersion.has_value();
     return known->second.tensor ? newTensor(known->second.tensor) : known->second.scalar;
   }
@@ -92,15 +109,19 @@ Result Specializer::callFunction(ir::FuncOp function, Arguments arguments) {
   bool pure = result && !gone && oldestWrite >= start && comparisons == comparisonsBefore;
   oldestWrite = std::min(oldestWrite, outerWrite);
   Object *object = pure ? result->object : nullptr;
-  bool freshTensor = object && object->is(TypeInfo::Tensor) && object->birth >= start && !object->parent && object->storage->choices.empty();
-  if (pure && (freshTensor || (result->kind != Abstract::Reference && result->kind != Abstract::Conflict)))
+  bool freshTensor = object && object->is(TypeInfo::Tensor) && object->birth >= start &&
+                     !object->parent && object->storage->choices.empty();
+  if (pure &&
+      (freshTensor || (result->kind != Abstract::Reference && result->kind != Abstract::Conflict)))
     pureCalls[key] = {*result, freshTensor ? read(*object) : Value(),
-                      readsObjects || staticsUses != staticsBefore ? std::optional(heapVersion) : std::nullopt};
+                      readsObjects || staticsUses != staticsBefore ? std::optional(heapVersion)
+                                                                   : std::nullopt};
   return result;
 }
 
 Result Specializer::interpret(ir::FuncOp function, Arguments arguments) {
-  Frame callee{.caller = frame, .inLibrary = ir::isInLibrary(function.getLoc()), .result = newCell({})};
+  Frame callee{
+      .caller = frame, .inLibrary = ir::isInLibrary(function.getLoc()), .result = newCell({})};
   llvm::SaveAndRestore enter(frame, &callee);
   llvm::SaveAndRestore place(dag.location);
   llvm::SaveAndRestore outerJumps(jumps);
@@ -119,7 +140,9 @@ Result Specializer::dispatch(StringRef selector, Arguments arguments) {
   if (!receiver)
     return std::nullopt;
   auto of = cast<ir::ClassOp>(static_cast<Operation *>(const_cast<void *>(receiver->type->origin)));
-  return call(program.symbols().lookup(of.getMethods().getAs<mlir::FlatSymbolRefAttr>(selector).getAttr()), arguments);
+  return call(
+      program.symbols().lookup(of.getMethods().getAs<mlir::FlatSymbolRefAttr>(selector).getAttr()),
+      arguments);
 }
 
 bool Specializer::runBlock(mlir::Region &region) {
@@ -150,9 +173,12 @@ bool Specializer::runBlock(mlir::Region &region) {
 
 bool Specializer::runOp(Operation *op) {
   if (++steps % 1024 == 0) {
-    if (steps > mostUnrolledSteps || dag.size() > mostDagNodes || trace.plan->prologue.size() > mostDagNodes)
-      return rt::fail(ErrorCode::Limit, "this unrolls into more than " + std::to_string(mostDagNodes) + " operations or " +
-                                            std::to_string(mostUnrolledSteps) + " steps; move the loop out of the transformed function");
+    if (steps > mostUnrolledSteps || dag.size() > mostDagNodes ||
+        trace.plan->prologue.size() > mostDagNodes)
+      return rt::fail(ErrorCode::Limit,
+                      "this unrolls into more than " + std::to_string(mostDagNodes) +
+                          " operations or " + std::to_string(mostUnrolledSteps) +
+                          " steps; move the loop out of the transformed function");
     if (!rt::checkInterrupt())
       return false;
   }
@@ -180,11 +206,14 @@ Result Specializer::evaluate(Operation *node, Arguments operands) {
       .Case([&](ir::ConstantOp op) {
         mlir::Attribute value = op.getValueAttr();
         if (ir::isReference(op.getType()))
-          return value ? newText({{cast<mlir::StringAttr>(value).str()}}) : Abstract::reference(nullptr);
+          return value ? newText({{cast<mlir::StringAttr>(value).str()}})
+                       : Abstract::reference(nullptr);
         DType type = ir::toDType(op.getType());
         return scalarOf(ir::toSlot(value), type);
       })
-      .Case([&](ir::MapOp op) { return map(op.getKind(), operands, rt::scalarType(ir::toDType(op.getType()))); })
+      .Case([&](ir::MapOp op) {
+        return map(op.getKind(), operands, rt::scalarType(ir::toDType(op.getType())));
+      })
       .Case([&](ir::VarOp op) {
         Cell *&cell = frame->variables[op];
         cell = cell ? cell : newCell({});
@@ -198,12 +227,15 @@ Result Specializer::evaluate(Operation *node, Arguments operands) {
       .Case([&](ir::WriteOp op) {
         Cell &cell = *frame->variables[op.getVar()];
         // A path that is set aside must see the zero that the variable started with.
-        if (cell.value.kind == Abstract::Unset && !forks.empty() && forks.back()->birth > cell.birth)
+        if (cell.value.kind == Abstract::Unset && !forks.empty() &&
+            forks.back()->birth > cell.birth)
           cell.value = zeroOf(program.typeOf(op.getValue().getType()));
         write(cell, operands[1]);
         return Abstract();
       })
-      .Case([&](ir::CallOp op) { return call(program.symbols().lookup(op.getCalleeAttr().getAttr()), operands); })
+      .Case([&](ir::CallOp op) {
+        return call(program.symbols().lookup(op.getCalleeAttr().getAttr()), operands);
+      })
       .Case([&](ir::DispatchOp op) { return dispatch(op.getSelector(), operands); })
       .Case([&](ir::BuiltinOp op) { return builtin(op, operands); })
       .Case([&](ir::ReturnOp) {
@@ -218,7 +250,8 @@ Result Specializer::evaluate(Operation *node, Arguments operands) {
 }
 
 Result Specializer::statics(ir::StaticsOp op) {
-  rt::Statics &fields = program.staticsOf(program.symbols().lookup<ir::ClassOp>(op.getOfAttr().getAttr()));
+  rt::Statics &fields =
+      program.staticsOf(program.symbols().lookup<ir::ClassOp>(op.getOfAttr().getAttr()));
   ++staticsUses;
   if (std::ranges::count(request.statics, &fields))
     return adopt(fields.instance);
@@ -231,13 +264,15 @@ Result Specializer::evaluateObjectOp(Operation *node, Arguments operands) {
   if (auto op = dyn_cast<ir::StaticsOp>(node))
     return statics(op);
   if (auto op = dyn_cast<ir::NewOp>(node)) {
-    const TypeInfo &type = program.typeOf(program.symbols().lookup<ir::ClassOp>(op.getOfAttr().getAttr()));
+    const TypeInfo &type =
+        program.typeOf(program.symbols().lookup<ir::ClassOp>(op.getOfAttr().getAttr()));
     return Abstract::reference(newFilled(type, operands));
   }
   if (auto op = dyn_cast<ir::NewArrayOp>(node)) {
     std::optional<int64_t> count = pin(operands[0], "an array's length");
     if (!count || *count < 0)
-      return count ? fault(ErrorCode::Index, "an array cannot have " + Twine(*count) + " elements") : std::nullopt;
+      return count ? fault(ErrorCode::Index, "an array cannot have " + Twine(*count) + " elements")
+                   : std::nullopt;
     Object *array = newObject(program.typeOf(op.getType()), *count);
     array->table = dyn_cast_or_null<mlir::DenseElementsAttr>(op.getItemsAttr());
     return Abstract::reference(array);
@@ -260,8 +295,11 @@ Result Specializer::evaluateObjectOp(Operation *node, Arguments operands) {
     return std::nullopt;
   return llvm::TypeSwitch<Operation *, Result>(node)
       .Case([&](ir::RetypeOp) { return operands[0]; })
-      .Case([&](ir::GetOp op) { return cellAt(*object, static_cast<int64_t>(op.getField())).value; })
-      .Case([&](ir::SetOp op) { return done(store(*object, static_cast<int64_t>(op.getField()), operands[1])); })
+      .Case(
+          [&](ir::GetOp op) { return cellAt(*object, static_cast<int64_t>(op.getField())).value; })
+      .Case([&](ir::SetOp op) {
+        return done(store(*object, static_cast<int64_t>(op.getField()), operands[1]));
+      })
       .Case([&](ir::CountOp) { return Abstract::constant(object->count); })
       .Case([&](ir::ItemOp) { return item(*object, operands[1]); })
       .Case([&](ir::SetItemOp) { return done(setItem(*object, operands[1], operands[2])); });

@@ -25,7 +25,8 @@ Object *Specializer::newFilled(const TypeInfo &type, Arguments values) {
   return object;
 }
 
-Value Specializer::addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, DType type) {
+Value Specializer::addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
+                            DType type) {
   buffer.bytes = ir::sizeOf(shape) * rt::byteSize(type);
   trace.inputs.push_back(buffer);
   return dag.input(std::ssize(trace.inputs) - 1, shape, strides, typeOf(type));
@@ -51,12 +52,16 @@ Abstract Specializer::adopt(rt::Object *real) {
     auto *tensor = static_cast<rt::Tensor *>(real);
     const rt::Layout &layout = tensor->layout;
     auto rank = static_cast<size_t>(layout.rank);
-    object = newTensor(addInput({rt::Buffer::Argument, number}, {layout.extents.data(), rank}, {layout.steps.data(), rank}, tensor->dtype())).object;
+    object = newTensor(addInput({rt::Buffer::Argument, number}, {layout.extents.data(), rank},
+                                {layout.steps.data(), rank}, tensor->dtype()))
+                 .object;
     object->layout = layout;
     object->readOnly = tensor->readOnly;
     object->storage->contents.birth = 0;
   } else {
-    object = newObject(*real->type, real->type->kind == TypeInfo::Array ? static_cast<rt::Array *>(real)->count : 0);
+    object =
+        newObject(*real->type,
+                  real->type->kind == TypeInfo::Array ? static_cast<rt::Array *>(real)->count : 0);
     if (object->is(TypeInfo::String))
       object->text.pieces = {std::string(static_cast<rt::Array *>(real)->text())};
   }
@@ -69,7 +74,8 @@ Abstract Specializer::adopt(rt::Object *real) {
 
 Object *Specializer::deref(const Abstract &reference) {
   if (reference.kind == Abstract::Conflict)
-    fault(ErrorCode::UnsupportedBody, "the arms of a branch on data left different objects, or tensors of different shapes, here");
+    fault(ErrorCode::UnsupportedBody, "the arms of a branch on data left different objects, or "
+                                      "tensors of different shapes, here");
   else if (!reference.object)
     rt::failNull("value");
   Object *object = reference.object;
@@ -82,11 +88,14 @@ Abstract Specializer::initialValue(Object &object, int64_t index) {
   const TypeInfo &type = object.typeAt(index);
   if (object.real) {
     bool isArray = object.is(TypeInfo::Array);
-    rt::Slot bits = isArray ? static_cast<rt::Array *>(object.real)->at(index) : static_cast<rt::Instance *>(object.real)->fields()[index];
+    rt::Slot bits = isArray ? static_cast<rt::Array *>(object.real)->at(index)
+                            : static_cast<rt::Instance *>(object.real)->fields()[index];
     if (type.isReference())
       return adopt(rt::asObject(bits));
-    return fetch(isArray ? rt::Instruction{Opcode::Item, type.dtype, object.number, slotOf(Abstract::constant(index))}
-                         : rt::Instruction{Opcode::Field, type.dtype, object.number, 0, 0, index}, bits);
+    return fetch(isArray ? rt::Instruction{Opcode::Item, type.dtype, object.number,
+                                           slotOf(Abstract::constant(index))}
+                         : rt::Instruction{Opcode::Field, type.dtype, object.number, 0, 0, index},
+                 bits);
   }
   if (object.table)
     return scalarOf(ir::toSlot(object.table.getValues<mlir::Attribute>()[index]), type.dtype);
@@ -113,7 +122,8 @@ Cell &Specializer::cellAt(Object &object, int64_t index) {
 
 bool Specializer::store(Object &object, int64_t index, const Abstract &value) {
   if (object.birth < fuseStart)
-    return rt::fail(ErrorCode::NotFusible, "a fused function cannot write to an object that it did not create; use Jit");
+    return rt::fail(ErrorCode::NotFusible,
+                    "a fused function cannot write to an object that it did not create; use Jit");
   write(cellAt(object, index), value);
   object.modified = true;
   ++heapVersion;
@@ -121,27 +131,33 @@ bool Specializer::store(Object &object, int64_t index, const Abstract &value) {
 }
 
 Result Specializer::item(Object &array, const Abstract &index) {
-  Result at = checkIndex(index, array.count, index, "an array of " + Twine(array.count) + " elements");
+  Result at =
+      checkIndex(index, array.count, index, "an array of " + Twine(array.count) + " elements");
   if (!at || gone)
     return at;
   const TypeInfo &type = *array.type->item;
   // An operand that only picks a number must not cost a plan per value.
   if (at->kind == Abstract::Operand && array.real && !array.modified && !type.isReference())
-    return fetch({Opcode::Item, type.dtype, array.number, at->slot}, static_cast<rt::Array *>(array.real)->at(at->bits));
-  if (at->kind != Abstract::Constant && !type.isReference() && (!at->isKnown() || rt::isFloat(type.dtype)))
+    return fetch({Opcode::Item, type.dtype, array.number, at->slot},
+                 static_cast<rt::Array *>(array.real)->at(at->bits));
+  if (at->kind != Abstract::Constant && !type.isReference() &&
+      (!at->isKnown() || rt::isFloat(type.dtype)))
     return scalarOf(dag.reshape(dag.slice(itemsOf(array), 0, nodeOf(*at), 1), {}));
   std::optional<int64_t> position = pin(*at, "the choice of an object");
   return position ? Result(cellAt(array, *position).value) : std::nullopt;
 }
 
 bool Specializer::setItem(Object &array, const Abstract &index, const Abstract &value) {
-  Result at = checkIndex(index, array.count, index, "an array of " + Twine(array.count) + " elements");
+  Result at =
+      checkIndex(index, array.count, index, "an array of " + Twine(array.count) + " elements");
   if (!at || gone)
     return at.has_value();
   if (at->isKnown())
     return store(array, pin(*at, "").value_or(0), value);
   for (int64_t i = 0; i < array.count; ++i)
-    if (!store(array, i, choose(compute(MapKind::Eq, {*at, Abstract::constant(i)}).node, value, cellAt(array, i).value)))
+    if (!store(array, i,
+               choose(compute(MapKind::Eq, {*at, Abstract::constant(i)}).node, value,
+                      cellAt(array, i).value)))
       return false;
   return true;
 }
@@ -203,7 +219,9 @@ Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names
     bool isArray = object->is(TypeInfo::Array) && object->type->item->isReference();
     for (int64_t i = isArray || object->is(TypeInfo::Instance) ? object->count : 0; i-- > 0;)
       if (isArray || (object->typeAt(i).isReference() && !object->type->fields[i].frozen))
-        work.emplace_back((name.empty() ? "" : name + ".") + (isArray ? std::to_string(i) : object->type->fields[i].name), cellAt(*object, i).value);
+        work.emplace_back((name.empty() ? "" : name + ".") +
+                              (isArray ? std::to_string(i) : object->type->fields[i].name),
+                          cellAt(*object, i).value);
   }
   return Abstract::reference(newFilled(result, found));
 }

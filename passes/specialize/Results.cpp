@@ -9,7 +9,8 @@ using rt::Node;
 
 class ResultBuilder {
 public:
-  explicit ResultBuilder(Specializer &specializer) : s(specializer), plan(*specializer.trace.plan) {}
+  explicit ResultBuilder(Specializer &specializer)
+      : s(specializer), plan(*specializer.trace.plan) {}
 
   bool build(const Abstract &result, const TypeInfo *type) {
     for (auto [number, check] : llvm::enumerate(s.checks)) {
@@ -30,7 +31,9 @@ private:
       for (auto &[index, cell] : object->cells)
         if (cell.written)
           writes.emplace_back(object, index);
-    if (!reach(result) || !llvm::all_of(writes, [&](auto write) { return reach(write.first->cells[write.second].value); }))
+    if (!reach(result) || !llvm::all_of(writes, [&](auto write) {
+          return reach(write.first->cells[write.second].value);
+        }))
       return false;
     for (size_t next = 0; next < escaping.size(); ++next) {
       Object &object = *escaping[next];
@@ -48,7 +51,8 @@ private:
         plan.nodes[numbers[object]].children.push_back(child);
       }
     for (auto [object, index] : writes)
-      plan.writes.push_back({object->number, index, nodeFor(object->cells[index].value, object->typeAt(index))});
+      plan.writes.push_back(
+          {object->number, index, nodeFor(object->cells[index].value, object->typeAt(index))});
     if (type)
       plan.result = nodeFor(result, *type);
     for (auto [number, object] : s.adopted)
@@ -72,7 +76,8 @@ private:
       return !object.real;
     if (object.type->item->isReference())
       return object.columns.empty() || !object.cells.empty();
-    return object.columns.empty() && (object.count <= 64 || std::ssize(object.cells) == object.count);
+    return object.columns.empty() &&
+           (object.count <= 64 || std::ssize(object.cells) == object.count);
   }
 
   int32_t add(Node node) {
@@ -86,7 +91,10 @@ private:
   }
 
   int32_t addTensor(Value contents, const TypeInfo &type) {
-    return output(contents, {OutputUse::Fill, add({.kind = Node::Tensor, .type = &type, .layout = rt::Layout::rowMajor(dims(ir::shapeOf(contents)))})});
+    return output(contents, {OutputUse::Fill,
+                             add({.kind = Node::Tensor,
+                                  .type = &type,
+                                  .layout = rt::Layout::rowMajor(dims(ir::shapeOf(contents)))})});
   }
 
   std::optional<int32_t> describeTensor(Object &tensor) {
@@ -96,13 +104,21 @@ private:
       return addTensor(s.read(tensor), *tensor.type);
     auto [entry, fresh] = bases.try_emplace(&root);
     if (fresh)
-      entry->second = root.real ? add({.kind = Node::Argument, .type = root.type, .index = root.number}) : addTensor(s.read(root), *root.type);
+      entry->second = root.real
+                          ? add({.kind = Node::Argument, .type = root.type, .index = root.number})
+                          : addTensor(s.read(root), *root.type);
     if (&tensor == &root)
       return entry->second;
     if (!tensor.offset.isKnown())
-      return Specializer::fault(ErrorCode::UnsupportedBody, "a view whose position depends on data cannot be returned; return a copy() of it");
-    return add({.kind = Node::View, .type = tensor.type, .index = s.slotOf(tensor.offset), .children = {entry->second},
-                .layout = tensor.layout, .readOnly = tensor.readOnly});
+      return Specializer::fault(
+          ErrorCode::UnsupportedBody,
+          "a view whose position depends on data cannot be returned; return a copy() of it");
+    return add({.kind = Node::View,
+                .type = tensor.type,
+                .index = s.slotOf(tensor.offset),
+                .children = {entry->second},
+                .layout = tensor.layout,
+                .readOnly = tensor.readOnly});
   }
 
   bool addObject(Object &object) {
@@ -115,9 +131,13 @@ private:
       if (std::optional<std::string> text = s.pinText(object.text))
         number = add({.kind = Node::Text, .type = object.type, .text = *text});
     } else if (!object.is(TypeInfo::Array) || isBuiltFromParts(object)) {
-      number = add({.kind = object.is(TypeInfo::Array) ? Node::Array : Node::Instance, .type = object.type, .index = object.count});
+      number = add({.kind = object.is(TypeInfo::Array) ? Node::Array : Node::Instance,
+                    .type = object.type,
+                    .index = object.count});
     } else if (!object.type->item->isReference()) {
-      number = output(s.itemsOf(object), {OutputUse::Fill, add({.kind = Node::Array, .type = object.type, .index = object.count})});
+      number = output(s.itemsOf(object),
+                      {OutputUse::Fill,
+                       add({.kind = Node::Array, .type = object.type, .index = object.count})});
     } else {
       number = add({.kind = Node::Batch, .type = object.type, .index = object.count});
       for (Value column : object.columns)
@@ -134,7 +154,8 @@ private:
       return add({.kind = Node::Operand, .type = &type, .index = value.slot});
     mlir::TypedAttr fixed = value.node ? splatOf(value.node) : nullptr;
     if (fixed || !value.node)
-      return add({.kind = Node::Constant, .type = &type, .index = fixed ? ir::toSlot(fixed) : value.bits});
+      return add(
+          {.kind = Node::Constant, .type = &type, .index = fixed ? ir::toSlot(fixed) : value.bits});
     return output(value.node, {OutputUse::Read, add({.kind = Node::Element, .type = &type})});
   }
 

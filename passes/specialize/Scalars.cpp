@@ -1,4 +1,5 @@
-// Arithmetic: folded if it is constant, in the prologue if it is on integer operands, else in the DAG.
+// Arithmetic: folded if it is constant, in the prologue if it is on integer operands, else in the
+// DAG.
 #include "passes/dag/Simplify.h"
 #include "passes/specialize/Specializer.h"
 
@@ -9,7 +10,8 @@ using rt::Opcode;
 
 int32_t Specializer::append(rt::Instruction step) {
   std::vector<rt::Instruction> &prologue = trace.plan->prologue;
-  std::array<int64_t, 4> key = {static_cast<int64_t>(step.opcode) << 8 | static_cast<int64_t>(step.type),
+  std::array<int64_t, 4> key = {static_cast<int64_t>(step.opcode) << 8 |
+                                    static_cast<int64_t>(step.type),
                                 int64_t{step.a} << 32 | step.b, step.c, step.immediate};
   auto [entry, fresh] = instructions.try_emplace(key, prologue.size());
   if (fresh)
@@ -23,7 +25,9 @@ Abstract Specializer::fetch(rt::Instruction step, rt::Slot bits) {
 }
 
 int32_t Specializer::slotOf(const Abstract &known) {
-  return known.kind == Abstract::Operand ? known.slot : append({.opcode = Opcode::Constant, .immediate = known.bits});
+  return known.kind == Abstract::Operand
+             ? known.slot
+             : append({.opcode = Opcode::Constant, .immediate = known.bits});
 }
 
 Value Specializer::nodeOf(const Abstract &scalar) {
@@ -37,11 +41,13 @@ Value Specializer::nodeOf(const Abstract &scalar) {
 
 Abstract Specializer::scalarOf(Value node) {
   auto fixed = ir::rankOf(node) == 0 ? dyn_cast_or_null<mlir::IntegerAttr>(splatOf(node)) : nullptr;
-  return fixed ? Abstract::constant(ir::toSlot(fixed), ir::toDType(fixed.getType())) : Abstract::data(node);
+  return fixed ? Abstract::constant(ir::toSlot(fixed), ir::toDType(fixed.getType()))
+               : Abstract::data(node);
 }
 
 Abstract Specializer::scalarOf(rt::Slot bits, DType type) {
-  return rt::isFloat(type) ? Abstract::data(dag.constant(ir::fromSlot(typeOf(type), bits))) : Abstract::constant(bits, type);
+  return rt::isFloat(type) ? Abstract::data(dag.constant(ir::fromSlot(typeOf(type), bits)))
+                           : Abstract::constant(bits, type);
 }
 
 Abstract Specializer::zeroOf(const TypeInfo &type) {
@@ -50,7 +56,8 @@ Abstract Specializer::zeroOf(const TypeInfo &type) {
 
 std::optional<int64_t> Specializer::pin(const Abstract &scalar, StringRef use) {
   if (!scalar.isKnown())
-    return fault(ErrorCode::UnsupportedBody, use + " cannot depend on data (a float, or anything read from a tensor) in a transformed function");
+    return fault(ErrorCode::UnsupportedBody, use + " cannot depend on data (a float, or anything "
+                                                   "read from a tensor) in a transformed function");
   if (scalar.kind == Abstract::Operand)
     append({.opcode = Opcode::Guard, .a = scalar.slot, .immediate = scalar.bits});
   return scalar.bits;
@@ -75,14 +82,19 @@ Abstract Specializer::compute(MapKind kind, Arguments inputs, DType type) {
   if (ir::isComparison(kind))
     type = DType::Bool;
   if (rt::isFloat(type) || !llvm::all_of(inputs, std::mem_fn(&Abstract::isKnown)))
-    return scalarOf(dag.map(kind, llvm::map_to_vector(inputs, [&](const Abstract &input) { return nodeOf(input); }), typeOf(type)));
+    return scalarOf(dag.map(
+        kind, llvm::map_to_vector(inputs, [&](const Abstract &input) { return nodeOf(input); }),
+        typeOf(type)));
   if (kind == MapKind::Neg || kind == MapKind::Abs) {
     Abstract negated = compute(MapKind::Sub, {Abstract::constant(0, type), inputs[0]}, type);
-    return kind == MapKind::Neg ? negated : type == DType::UInt8 ? inputs[0] : compute(MapKind::Max, {negated, inputs[0]}, type);
+    return kind == MapKind::Neg   ? negated
+           : type == DType::UInt8 ? inputs[0]
+                                  : compute(MapKind::Max, {negated, inputs[0]}, type);
   }
   rt::Instruction step{integerOpcode(kind).value(), type};
   const Abstract &second = inputs[inputs.size() > 1];
-  rt::Slot bits = rt::computeInteger(step.opcode, type, inputs.front().bits, second.bits, inputs.back().bits);
+  rt::Slot bits =
+      rt::computeInteger(step.opcode, type, inputs.front().bits, second.bits, inputs.back().bits);
   if (llvm::all_of(inputs, [](const Abstract &input) { return input.kind == Abstract::Constant; }))
     return Abstract::constant(bits, type);
   step.a = slotOf(inputs.front());
@@ -91,11 +103,16 @@ Abstract Specializer::compute(MapKind kind, Arguments inputs, DType type) {
   return fetch(step, bits);
 }
 
-Result Specializer::checkIndex(const Abstract &index, int64_t count, const Abstract &shown, const Twine &where) {
+Result Specializer::checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
+                               const Twine &where) {
   Abstract zero = Abstract::constant(0);
   Abstract last = Abstract::constant(count - 1);
-  Abstract outside = count == 0 ? Abstract::constant(1, DType::Bool)
-                                : compute(MapKind::Or, {compute(MapKind::Lt, {index, zero}), compute(MapKind::Lt, {last, index})}, DType::Bool);
+  Abstract outside =
+      count == 0
+          ? Abstract::constant(1, DType::Bool)
+          : compute(MapKind::Or,
+                    {compute(MapKind::Lt, {index, zero}), compute(MapKind::Lt, {last, index})},
+                    DType::Bool);
   if (outside.isKnown() && pin(outside, "") == 0)
     return index;
   Text message{{"index ", (" is outside " + where).str()}, {{shown, {}}}};
@@ -106,7 +123,8 @@ Result Specializer::checkIndex(const Abstract &index, int64_t count, const Abstr
 }
 
 Result Specializer::raise(ErrorCode code, const Text &message) {
-  if (!path && llvm::all_of(message.values, [](const auto &value) { return value.first.isKnown(); }))
+  if (!path &&
+      llvm::all_of(message.values, [](const auto &value) { return value.first.isKnown(); }))
     return fault(code, pinText(message).value_or(""));
   addCheck(dag.truth(true), code, message);
   gone = true;
@@ -117,7 +135,9 @@ Result Specializer::map(MapKind kind, Arguments inputs, const TypeInfo &result) 
   bool divides = (kind == MapKind::Div || kind == MapKind::Rem) && !rt::isFloat(result.dtype);
   const Text byZero{{"integer division by zero"}};
   if (!result.isReference()) {
-    Abstract faults = divides ? compute(MapKind::Eq, {inputs[1], Abstract::constant(0, result.dtype)}) : Abstract::constant(0);
+    Abstract faults = divides
+                          ? compute(MapKind::Eq, {inputs[1], Abstract::constant(0, result.dtype)})
+                          : Abstract::constant(0);
     if (!faults.isKnown())
       addCheck(faults.node, ErrorCode::Arithmetic, byZero);
     else if (pin(faults, "") == 1)
@@ -133,7 +153,8 @@ Result Specializer::map(MapKind kind, Arguments inputs, const TypeInfo &result) 
     std::optional<Shape> common = broadcastShapes(shape, ir::shapeOf(nodes.back()));
     if (!common)
       return fault(ErrorCode::Shape, "shapes " + rt::toString(dims(shape)) + " and " +
-                                         rt::toString(dims(ir::shapeOf(nodes.back()))) + " do not broadcast together");
+                                         rt::toString(dims(ir::shapeOf(nodes.back()))) +
+                                         " do not broadcast together");
     shape = *common;
   }
   if (!rt::checkShape(dims(shape)))

@@ -1,5 +1,6 @@
-// Partial evaluation of host code for one signature. What is static (calls, dispatch, fields, loops)
-// runs now; integer arithmetic on the arguments goes into the prologue, and the rest into a DAG.
+// Partial evaluation of host code for one signature. What is static (calls, dispatch, fields,
+// loops) runs now; integer arithmetic on the arguments goes into the prologue, and the rest into a
+// DAG.
 #pragma once
 
 #include "passes/specialize/ProgramView.h"

@@ -109,7 +109,8 @@ private:
   std::optional<Shape> pinAll(const Abstract &array, StringRef use);
   Abstract compute(ir::MapKind kind, Arguments inputs, DType type = DType::Int64);
   /// Makes sure that 0 <= index < count; gives an index that is safe to use either way.
-  Result checkIndex(const Abstract &index, int64_t count, const Abstract &shown, const Twine &where);
+  Result checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
+                    const Twine &where);
   /// Faults on this path: now if that is certain and the message is known, else when the plan runs.
   Result raise(ErrorCode code, const Text &message);
   Result map(ir::MapKind kind, Arguments inputs, const TypeInfo &result);
@@ -166,7 +167,8 @@ private:
   // Strings.cpp
 
   Abstract newText(Text text);
-  bool appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec = {}, int depth = 0);
+  bool appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec = {},
+                  int depth = 0);
   std::optional<std::string> pinText(const Text &text);
   Result stringBuiltin(ir::BuiltinOp op, Arguments arguments);
 
@@ -175,7 +177,8 @@ private:
   Result transform(ir::TransformOp op, Arguments arguments);
   Result detached(const Abstract &value, DenseMap<Object *, Object *> &copies);
   Result vectorize(ir::TransformOp op, Operation *target, Arguments arguments);
-  Object *tryBatch(Operation *target, Arguments bound, ArrayRef<Object *> arrays, const TypeInfo &result);
+  Object *tryBatch(Operation *target, Arguments bound, ArrayRef<Object *> arrays,
+                   const TypeInfo &result);
 
   ProgramView &program;
   rt::PlanRequest &request;
@@ -212,7 +215,8 @@ private:
   DenseMap<Location, Location> locations;
   /// The results of calls that have no effects, so that shared work is never expanded twice.
   std::map<std::vector<int64_t>, PureCall> pureCalls;
-  /// These count the writes to objects, the uses of static fields and the comparisons of references.
+  /// These count the writes to objects, the uses of static fields and the comparisons of
+  /// references.
   size_t heapVersion = 0;
   /// Counts the writes to storages.
   size_t storageVersion = 1;

@@ -10,7 +10,8 @@ Abstract Specializer::newText(Text text) {
   return Abstract::reference(string);
 }
 
-bool Specializer::appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec, int depth) {
+bool Specializer::appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec,
+                             int depth) {
   auto hole = [&](const Abstract &scalar, const rt::FormatSpec &format) {
     text.values.emplace_back(scalar, format);
     text.pieces.emplace_back();
@@ -18,7 +19,8 @@ bool Specializer::appendText(Text &text, const Abstract &value, const rt::Format
   if (value.kind < Abstract::Reference) {
     mlir::TypedAttr fixed = value.node ? splatOf(value.node) : nullptr;
     if (fixed || value.kind == Abstract::Constant)
-      rt::appendValue(text.pieces.back(), rt::scalarType(value.type), fixed ? ir::toSlot(fixed) : value.bits, spec);
+      rt::appendValue(text.pieces.back(), rt::scalarType(value.type),
+                      fixed ? ir::toSlot(fixed) : value.bits, spec);
     else
       hole(value, spec);
     return true;
@@ -32,14 +34,16 @@ bool Specializer::appendText(Text &text, const Abstract &value, const rt::Format
     return false;
   if (object->is(TypeInfo::String) && !spec.width) {
     text.pieces.back() += object->text.pieces[0];
-    for (auto [open, piece] : llvm::zip(object->text.values, llvm::drop_begin(object->text.pieces))) {
+    for (auto [open, piece] :
+         llvm::zip(object->text.values, llvm::drop_begin(object->text.pieces))) {
       hole(open.first, open.second);
       text.pieces.back() = piece;
     }
     return true;
   }
   if (!object->is(TypeInfo::Array) || object->count > 1000 || depth > 8)
-    return rt::fail(ErrorCode::UnsupportedBody, "a transformed function cannot turn this " + object->type->name + " into text");
+    return rt::fail(ErrorCode::UnsupportedBody,
+                    "a transformed function cannot turn this " + object->type->name + " into text");
   text.pieces.back() += "[";
   for (int64_t i = 0; i < object->count; ++i) {
     text.pieces.back() += i ? ", " : "";
@@ -66,7 +70,9 @@ Result Specializer::stringBuiltin(ir::BuiltinOp op, Arguments arguments) {
   StringRef name = op.getBuiltin();
   Text text;
   if (name == "string.concat")
-    return llvm::all_of(arguments, [&](const Abstract &part) { return appendText(text, part); }) ? Result(newText(text)) : std::nullopt;
+    return llvm::all_of(arguments, [&](const Abstract &part) { return appendText(text, part); })
+               ? Result(newText(text))
+               : std::nullopt;
   if (name == "string.format" || name == "string.join") {
     Object *first = deref(arguments[0]);
     std::optional<std::string> pattern = first ? pinText(first->text) : std::nullopt;
@@ -99,7 +105,9 @@ Result Specializer::stringBuiltin(ir::BuiltinOp op, Arguments arguments) {
     std::optional<rt::Slot> slot = 0;
     if (argument.object) {
       std::optional<std::string> characters = pinText(argument.object->text);
-      slot = characters ? std::optional(rt::asSlot(strings.emplace_back(rt::newString(*characters)).get())) : std::nullopt;
+      slot = characters
+                 ? std::optional(rt::asSlot(strings.emplace_back(rt::newString(*characters)).get()))
+                 : std::nullopt;
     } else if (argument.kind != Abstract::Reference) {
       slot = pin(argument, "a string");
     }
@@ -116,7 +124,8 @@ Result Specializer::stringBuiltin(ir::BuiltinOp op, Arguments arguments) {
   auto adoptText = [&](rt::Array *string) { return newText({{std::string(string->text())}}); };
   if (types.result->kind == TypeInfo::String)
     return adoptText(owned.get());
-  return Abstract::reference(newFilled(*types.result, llvm::map_to_vector(owned->items<rt::Array *>(), adoptText)));
+  return Abstract::reference(
+      newFilled(*types.result, llvm::map_to_vector(owned->items<rt::Array *>(), adoptText)));
 }
 
 } // namespace oblea::specializer

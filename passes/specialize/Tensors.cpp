@@ -10,7 +10,8 @@ using ir::MapKind;
 Abstract Specializer::newTensor(Value contents) {
   Object *tensor = newObject(rt::tensorType(ir::toDType(ir::elementOf(contents))));
   tensor->layout = rt::Layout::rowMajor(dims(ir::shapeOf(contents)));
-  tensor->storage = &storages.emplace_back(Storage{{Abstract::data(contents), tensor->birth, false, true}, tensor});
+  tensor->storage = &storages.emplace_back(
+      Storage{{Abstract::data(contents), tensor->birth, false, true}, tensor});
   return Abstract::reference(tensor);
 }
 
@@ -35,16 +36,21 @@ Abstract Specializer::chooseTensor(Value condition, Object &yes, Object &no) {
 }
 
 void Specializer::refresh(Storage &storage) {
-  auto isStale = [&](Storage *other) { return !other->choices.empty() && other->version != storageVersion; };
+  auto isStale = [&](Storage *other) {
+    return !other->choices.empty() && other->version != storageVersion;
+  };
   SmallVector<Storage *> stack = {&storage};
   while (!stack.empty()) {
     Storage *top = stack.back();
     if (!isStale(top)) {
       stack.pop_back();
-    } else if (const auto *next = llvm::find_if(top->choices, [&](Object *side) { return isStale(side->storage); }); next != top->choices.end()) {
+    } else if (const auto *next = llvm::find_if(
+                   top->choices, [&](Object *side) { return isStale(side->storage); });
+               next != top->choices.end()) {
       stack.push_back((*next)->storage);
     } else {
-      top->contents.value = Abstract::data(dag.select(top->condition, read(*top->choices[0]), read(*top->choices[1])));
+      top->contents.value = Abstract::data(
+          dag.select(top->condition, read(*top->choices[0]), read(*top->choices[1])));
       top->version = storageVersion;
     }
   }
@@ -67,10 +73,11 @@ Value Specializer::read(Object &tensor) {
   Value value = known->parent ? known->viewed : contents;
   for (Object *view : llvm::reverse(views)) {
     const ViewStep &step = view->step;
-    value = step.kind == ViewStep::Reshape     ? dag.reshape(value, view->shape())
-            : step.kind == ViewStep::Permute   ? dag.permute(value, step.order)
-            : step.kind == ViewStep::Broadcast ? dag.broadcast(value, view->shape())
-                                               : dag.slice(value, step.axis, step.start, view->shape()[step.axis]);
+    value = step.kind == ViewStep::Reshape   ? dag.reshape(value, view->shape())
+            : step.kind == ViewStep::Permute ? dag.permute(value, step.order)
+            : step.kind == ViewStep::Broadcast
+                ? dag.broadcast(value, view->shape())
+                : dag.slice(value, step.axis, step.start, view->shape()[step.axis]);
     view->viewed = value;
     view->viewedFrom = contents;
   }
@@ -90,14 +97,19 @@ bool Specializer::assign(Object &tensor, Value contents) {
     } else if (step.kind == ViewStep::Permute) {
       contents = dag.permute(contents, inversePermutation(step.order));
     } else {
-      auto place = [&](Value part) { return dag.pad(part, step.axis, step.start, whole[step.axis]); };
-      contents = dag.select(place(dag.broadcast(dag.truth(true), view->shape())), place(contents), read(*view->parent));
+      auto place = [&](Value part) {
+        return dag.pad(part, step.axis, step.start, whole[step.axis]);
+      };
+      contents = dag.select(place(dag.broadcast(dag.truth(true), view->shape())), place(contents),
+                            read(*view->parent));
     }
   }
   Storage &storage = *tensor.storage;
   if (!storage.choices.empty())
-    return assign(*storage.choices[0], dag.select(storage.condition, contents, read(*storage.choices[0]))) &&
-           assign(*storage.choices[1], dag.select(storage.condition, read(*storage.choices[1]), contents));
+    return assign(*storage.choices[0],
+                  dag.select(storage.condition, contents, read(*storage.choices[0]))) &&
+           assign(*storage.choices[1],
+                  dag.select(storage.condition, read(*storage.choices[1]), contents));
   write(storage.contents, Abstract::data(contents));
   storage.root->modified = true;
   ++heapVersion;
@@ -110,21 +122,26 @@ std::vector<int32_t> Specializer::sharersOf(const Object &argument) {
   if (tensorsByStorage.empty())
     for (auto [number, real] : llvm::enumerate(request.signature.objects()))
       if (real->type->kind == TypeInfo::Tensor)
-        tensorsByStorage[static_cast<rt::Tensor *>(real)->storage].push_back(static_cast<int32_t>(number));
+        tensorsByStorage[static_cast<rt::Tensor *>(real)->storage].push_back(
+            static_cast<int32_t>(number));
   return tensorsByStorage[static_cast<rt::Tensor *>(argument.real)->storage];
 }
 
 /// Other arguments may be views of the memory that was written. This is rare, so it is done in the
-/// one way that is always right: by looking up, for each of their elements, who wrote to its address.
+/// one way that is always right: by looking up, for each of their elements, who wrote to its
+/// address.
 void Specializer::updateOverlapping(Object &written) {
   auto position = [&](Object &tensor) {
     auto *real = static_cast<rt::Tensor *>(tensor.real);
-    return fetch({rt::Opcode::Position, DType::Int64, tensor.number}, std::bit_cast<int64_t>(real->data) / rt::byteSize(real->dtype()));
+    return fetch({rt::Opcode::Position, DType::Int64, tensor.number},
+                 std::bit_cast<int64_t>(real->data) / rt::byteSize(real->dtype()));
   };
   auto addresses = [&](Object &tensor, int64_t first) {
     Value sum = dag.broadcast(dag.index(first), tensor.shape());
     for (int64_t axis = 0; axis < tensor.layout.rank; ++axis)
-      sum = dag.map(MapKind::Add, {sum, dag.map(MapKind::Mul, {dag.coordinate(tensor.shape(), axis), dag.index(tensor.layout.steps[axis])})});
+      sum = dag.map(MapKind::Add,
+                    {sum, dag.map(MapKind::Mul, {dag.coordinate(tensor.shape(), axis),
+                                                 dag.index(tensor.layout.steps[axis])})});
     return dag.reshape(sum, {tensor.layout.size()});
   };
   for (int32_t number : sharersOf(written)) {
@@ -134,19 +151,26 @@ void Specializer::updateOverlapping(Object &written) {
     auto [low, high] = written.layout.span();
     auto [otherLow, otherHigh] = other.layout.span();
     Abstract apart = compute(MapKind::Sub, {position(other), position(written)});
-    Abstract overlaps = compute(MapKind::And, {compute(MapKind::Lt, {apart, Abstract::constant(high - otherLow)}),
-                                               compute(MapKind::Lt, {Abstract::constant(low - otherHigh), apart})}, DType::Bool);
+    Abstract overlaps =
+        compute(MapKind::And,
+                {compute(MapKind::Lt, {apart, Abstract::constant(high - otherLow)}),
+                 compute(MapKind::Lt, {Abstract::constant(low - otherHigh), apart})},
+                DType::Bool);
     if (pin(overlaps, "") == 0)
       continue;
     int64_t distance = pin(apart, "").value_or(0);
     int64_t first = std::min(low, distance + otherLow);
     Shape flat = {written.layout.size()};
-    Value writers = dag.scatterAdd(dag.map(MapKind::Add, {dag.iota(flat), dag.index(1)}), 0, addresses(written, -first),
-                                   std::max(high, distance + otherHigh) - first);
-    Value writer = dag.map(MapKind::Sub, {dag.gather(writers, 0, addresses(other, distance - first)), dag.index(1)});
-    Value fresh = dag.gather(dag.reshape(read(written), flat), 0, dag.map(MapKind::Max, {writer, dag.index(0)}));
+    Value writers =
+        dag.scatterAdd(dag.map(MapKind::Add, {dag.iota(flat), dag.index(1)}), 0,
+                       addresses(written, -first), std::max(high, distance + otherHigh) - first);
+    Value writer = dag.map(
+        MapKind::Sub, {dag.gather(writers, 0, addresses(other, distance - first)), dag.index(1)});
+    Value fresh = dag.gather(dag.reshape(read(written), flat), 0,
+                             dag.map(MapKind::Max, {writer, dag.index(0)}));
     Value isHit = dag.reshape(dag.map(MapKind::Le, {dag.index(0), writer}), other.shape());
-    write(other.storage->contents, Abstract::data(dag.select(isHit, dag.reshape(fresh, other.shape()), read(other))));
+    write(other.storage->contents,
+          Abstract::data(dag.select(isHit, dag.reshape(fresh, other.shape()), read(other))));
   }
 }
 
@@ -163,13 +187,15 @@ Result Specializer::view(rt::ViewKind kind, Arguments arguments) {
     else
       return std::nullopt;
   }
-  std::optional<rt::View> derived = numbers ? rt::deriveView(kind, tensor->layout, dims(*numbers)) : std::nullopt;
+  std::optional<rt::View> derived =
+      numbers ? rt::deriveView(kind, tensor->layout, dims(*numbers)) : std::nullopt;
   if (!derived)
     return std::nullopt;
   ViewStep step;
   if (kind == rt::ViewKind::BroadcastTo)
     step.kind = ViewStep::Broadcast;
-  if (kind == rt::ViewKind::Transpose || kind == rt::ViewKind::Permute || kind == rt::ViewKind::SwapAxes)
+  if (kind == rt::ViewKind::Transpose || kind == rt::ViewKind::Permute ||
+      kind == rt::ViewKind::SwapAxes)
     step = {ViewStep::Permute, Shape(ArrayRef(derived->order).take_front(derived->layout.rank))};
   Object *result = newView(*tensor, derived->layout, std::move(step));
   return derived->needsCopy ? newTensor(read(*result)) : Abstract::reference(result);
@@ -184,13 +210,16 @@ Object *Specializer::window(Object &tensor, int64_t axis, const Abstract &start,
   rt::Layout layout = tensor.layout;
   layout.extents[axis] = length;
   Object *view = newView(tensor, layout, {ViewStep::Slice, {}, axis, nodeOf(start)});
-  view->offset = compute(MapKind::Add, {tensor.offset, compute(MapKind::Mul, {start, Abstract::constant(layout.steps[axis])})});
+  view->offset = compute(
+      MapKind::Add,
+      {tensor.offset, compute(MapKind::Mul, {start, Abstract::constant(layout.steps[axis])})});
   return view;
 }
 
 Abstract Specializer::fromEnd(const Abstract &position, int64_t extent) {
-  return compute(MapKind::Select, {compute(MapKind::Lt, {position, Abstract::constant(0)}),
-                                   compute(MapKind::Add, {position, Abstract::constant(extent)}), position});
+  return compute(MapKind::Select,
+                 {compute(MapKind::Lt, {position, Abstract::constant(0)}),
+                  compute(MapKind::Add, {position, Abstract::constant(extent)}), position});
 }
 
 Result Specializer::slice(Arguments arguments) {
@@ -201,11 +230,15 @@ Result Specializer::slice(Arguments arguments) {
   int64_t extent = tensor->shape()[*axis];
   Abstract zero = Abstract::constant(0);
   auto clamp = [&](const Abstract &position) {
-    return compute(MapKind::Min, {compute(MapKind::Max, {fromEnd(position, extent), zero}), Abstract::constant(extent)});
+    return compute(MapKind::Min, {compute(MapKind::Max, {fromEnd(position, extent), zero}),
+                                  Abstract::constant(extent)});
   };
   Abstract start = clamp(arguments[2]);
-  std::optional<int64_t> length = pin(compute(MapKind::Max, {compute(MapKind::Sub, {clamp(arguments[3]), start}), zero}), "a slice's length");
-  return length ? Result(Abstract::reference(window(*tensor, *axis, start, *length))) : std::nullopt;
+  std::optional<int64_t> length =
+      pin(compute(MapKind::Max, {compute(MapKind::Sub, {clamp(arguments[3]), start}), zero}),
+          "a slice's length");
+  return length ? Result(Abstract::reference(window(*tensor, *axis, start, *length)))
+                : std::nullopt;
 }
 
 Result Specializer::index(Arguments arguments) {
@@ -214,8 +247,9 @@ Result Specializer::index(Arguments arguments) {
   if (!axis)
     return std::nullopt;
   int64_t extent = tensor->shape()[*axis];
-  Result at = checkIndex(fromEnd(arguments[2], extent), extent, arguments[2],
-                         "axis " + Twine(*axis) + " of shape " + rt::toString(tensor->layout.shape()));
+  Result at =
+      checkIndex(fromEnd(arguments[2], extent), extent, arguments[2],
+                 "axis " + Twine(*axis) + " of shape " + rt::toString(tensor->layout.shape()));
   if (!at || gone)
     return at;
   rt::Layout layout;
@@ -238,7 +272,8 @@ Result Specializer::element(const Abstract &tensor, Arguments indices, bool flat
   }
   for (int64_t axis = 0; axis < std::ssize(indices); ++axis) {
     Result at = checkIndex(indices[axis], ir::shapeOf(value)[axis], indices[axis],
-                           (flat ? "" : "axis " + std::to_string(axis) + " of ") + "shape " + rt::toString(shape));
+                           (flat ? "" : "axis " + std::to_string(axis) + " of ") + "shape " +
+                               rt::toString(shape));
     if (!at || gone)
       return at;
     value = dag.slice(value, axis, nodeOf(*at), 1);

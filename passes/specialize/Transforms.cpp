@@ -70,7 +70,9 @@ Result Specializer::vectorize(ir::TransformOp op, Operation *target, Arguments a
     if (!arrays.emplace_back(deref(argument)))
       return std::nullopt;
     if (arrays.back()->count != arrays[0]->count)
-      return fault(ErrorCode::Shape, "Vmap needs arrays of one length, not " + Twine(arrays[0]->count) + " and " + Twine(arrays.back()->count));
+      return fault(ErrorCode::Shape, "Vmap needs arrays of one length, not " +
+                                         Twine(arrays[0]->count) + " and " +
+                                         Twine(arrays.back()->count));
   }
   const TypeInfo &type = program.typeOf(op.getType().getResult(0));
   if (Object *batch = tryBatch(target, bound, arrays, type))
@@ -92,9 +94,11 @@ Result Specializer::vectorize(ir::TransformOp op, Operation *target, Arguments a
 
 /// Runs the function once, on the items at an unknown position. That stands for all positions if it
 /// has no effects and gives scalars; if not, everything is put back, and the caller unrolls.
-Object *Specializer::tryBatch(Operation *target, Arguments bound, ArrayRef<Object *> arrays, const TypeInfo &result) {
+Object *Specializer::tryBatch(Operation *target, Arguments bound, ArrayRef<Object *> arrays,
+                              const TypeInfo &result) {
   int64_t count = arrays[0]->count;
-  if (count < 2 || llvm::any_of(arrays, [](Object *array) { return array->type->item->isReference(); }))
+  if (count < 2 ||
+      llvm::any_of(arrays, [](Object *array) { return array->type->item->isReference(); }))
     return nullptr;
   size_t firstCheck = checks.size();
   size_t outerForks = forks.size();
@@ -109,7 +113,9 @@ Object *Specializer::tryBatch(Operation *target, Arguments bound, ArrayRef<Objec
   SmallVector<Value> values;
   Object *object = value ? value->object : nullptr;
   bool flat = value && !gone && before->saved.empty() &&
-              (value->kind < Abstract::Reference || (object && object->type == result.item && object->is(TypeInfo::Instance) && object->birth > start && object->count > 0));
+              (value->kind < Abstract::Reference ||
+               (object && object->type == result.item && object->is(TypeInfo::Instance) &&
+                object->birth > start && object->count > 0));
   for (int64_t i = 0; flat && i < (object ? object->count : 1); ++i) {
     const Abstract &part = object ? cellAt(*object, i).value : *value;
     flat = part.kind < Abstract::Reference;
@@ -117,7 +123,11 @@ Object *Specializer::tryBatch(Operation *target, Arguments bound, ArrayRef<Objec
   }
   if (!flat) {
     // Running out of room would only happen again.
-    unwinding = !value && llvm::is_contained({ErrorCode::Limit, ErrorCode::Interrupted, ErrorCode::StackOverflow}, rt::pendingError().code) && unwinding;
+    unwinding =
+        !value &&
+        llvm::is_contained({ErrorCode::Limit, ErrorCode::Interrupted, ErrorCode::StackOverflow},
+                           rt::pendingError().code) &&
+        unwinding;
     forks.resize(outerForks + 1);
     switchTo(before);
     checks.resize(firstCheck);
@@ -134,8 +144,10 @@ Object *Specializer::tryBatch(Operation *target, Arguments bound, ArrayRef<Objec
   Value positions = dag.iota({count});
   SmallVector<Value> columns(dag.batch(position, positions, values));
   // Each check reports the first item that fails it.
-  for (Value *next = columns.begin() + fields; Check &check : llvm::drop_begin(checks, firstCheck)) {
-    Value first = dag.reduceToScalar(ir::ReduceKind::Min, dag.select(*next, positions, dag.index(count - 1)));
+  for (Value *next = columns.begin() + fields;
+       Check &check : llvm::drop_begin(checks, firstCheck)) {
+    Value first =
+        dag.reduceToScalar(ir::ReduceKind::Min, dag.select(*next, positions, dag.index(count - 1)));
     auto atFirst = [&] { return dag.reshape(dag.slice(*next++, 0, first, 1), {}); };
     check.condition = atFirst();
     std::ranges::generate(check.values, atFirst);
