@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import resource
 import signal
@@ -210,6 +211,19 @@ def test_shapes_reach_the_plan(oblea, source):
         result = check(shapes)
         assert result.returncode == 1
         assert re.search(r"main.oblea:2:\d+: error\[CAJETA_ERROR_SHAPE\]", result.stderr)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
+def test_a_processor_must_be_able_to_run_here(oblea, source):
+    def statuses(cpu):
+        return [
+            oblea(command, f"--cpu={cpu}", source(HELLO)).returncode for command in ("run", "check")
+        ]
+
+    assert statuses("x86-64") == [0, 0]
+    assert statuses("i386") == [2, 2]
+    # No processor has both the XOP of the one and the AVX-512 of the other.
+    assert [2, 0] in [statuses("bdver2"), statuses("skylake-avx512")]
 
 
 def test_check_runs_nothing_and_needs_no_main(oblea, source):

@@ -38,7 +38,7 @@ def test_echo_shows_type_and_shape(repl):
         "var t = Tensor.of([1.0f, 2.0f], [1, 2])", "t", '"año 東京";', "[1.5, 2]", "t = t"
     )
     assert result.stdout.splitlines() == [
-        "[[1, 2]] : Tensor<float32> of shape [1, 2]",
+        "[[1, 2]] : Tensor<float32> [1, 2]",
         '"año 東京" : String',
         "[1.5, 2] : float64[]",
     ]

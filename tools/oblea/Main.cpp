@@ -1,4 +1,5 @@
 // Sets up the process, and hands over to a command.
+#include "jit/Backend.h"
 #include "runtime/Builtins.h"
 #include "runtime/ThreadPool.h"
 #include "tools/oblea/Commands.h"
@@ -11,6 +12,13 @@ namespace oblea::driver {
 namespace {
 
 int dispatch(Invocation &invocation) {
+  const std::string &cpu = invocation.engine.cpu;
+  if (std::string problem =
+          cpu.empty() ? "" : checkProcessor(cpu, invocation.command != Command::Check);
+      !problem.empty()) {
+    llvm::errs() << "oblea: error: --cpu: " << problem << '\n';
+    return exitCompileError;
+  }
   invocation.engine.dumps = &standardOutput();
   rt::programArguments() = invocation.arguments;
   if (invocation.threads)
