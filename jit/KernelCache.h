@@ -20,6 +20,11 @@ public:
                                                const std::string &key) override;
   std::shared_ptr<const rt::KernelCode> productTile(Type element, int64_t width) override;
 
+  void clear() {
+    index.clear();
+    entries.clear();
+  }
+
 private:
   using Code = std::shared_ptr<const rt::KernelCode>;
   using Lowering = llvm::function_ref<void(mlir::ModuleOp)>;

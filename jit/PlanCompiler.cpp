@@ -65,6 +65,8 @@ PlanCompiler::~PlanCompiler() = default;
 
 std::vector<std::shared_ptr<PlanReport>> &PlanCompiler::reports() { return state->reports; }
 
+void PlanCompiler::forgetKernels() { state->kernels.clear(); }
+
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
   const CpuTarget &target = state->backend.target();
   Timings::Scope timer(state->timings, Timings::Planning);

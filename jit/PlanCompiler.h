@@ -21,6 +21,9 @@ public:
   /// With `EngineOptions::explain`, the plans of transformed functions so far.
   std::vector<std::shared_ptr<PlanReport>> &reports();
 
+  /// Later plans compile their kernels again, and so dump them again.
+  void forgetKernels();
+
 private:
   struct State;
   std::unique_ptr<State> state;
