@@ -220,6 +220,22 @@ def test_emit_for_one_input_even_if_it_is_compiled(repl):
     assert "oblea.map exp" in result.stdout
 
 
+def test_emit_shows_a_kernel_that_is_compiled(repl):
+    assert "@kernel." in repl("var t = Tensor.of([0.0f]).exp()", ":emit llvm t.exp()").stdout
+
+
+def test_a_fused_function_is_checked_again_after_a_redefinition(repl):
+    result = repl(
+        "float32 f(Tensor<float32> t) { return t.sum(); }",
+        "var g = Fuse(f); var t = Tensor.eye(2)",
+        "g(t)",
+        "float32 f(Tensor<float32> t) { return t.matmul(t).sum(); }",
+        "g(t)",
+    )
+    assert echoed(result) == ["2"]
+    assert "<input 4>:1:39: error[CAJETA_ERROR_TRANSFORM_NOT_FUSIBLE]" in result.stderr
+
+
 def test_emit_until_off(repl):
     output = repl("11", ":emit mlir", "22", "33", ":emit off", "44").stdout
     assert [f"oblea.constant({n} " in output for n in (11, 22, 33, 44)] == [

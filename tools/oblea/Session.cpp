@@ -1,5 +1,6 @@
 #include "tools/oblea/Session.h"
 
+#include "jit/PlanCompiler.h"
 #include "tools/oblea/InputText.h"
 #include "tools/oblea/Interrupts.h"
 #include "llvm/ADT/StringExtras.h"
@@ -109,6 +110,8 @@ void Session::emit(StringRef argument) {
   // What is compiled already would not reach the stage again.
   if (*stage > Stage::Mlir)
     engine.forgetCode();
+  if (*stage > Stage::Fused)
+    engine.plans().forgetKernels();
   if (code.empty())
     return;
   runCode(code);
