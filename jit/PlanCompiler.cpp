@@ -1,9 +1,11 @@
 #include "jit/PlanCompiler.h"
 
 #include "jit/KernelCache.h"
+#include "jit/explain/Report.h"
 #include "mlir/IR/Verifier.h"
 #include "passes/autodiff/Autodiff.h"
 #include "passes/fusion/Fusion.h"
+#include "passes/plan/Validator.h"
 #include "runtime/Counters.h"
 
 namespace oblea {
@@ -78,8 +80,16 @@ std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::Plan
   std::optional<PlanOrigins> origins = buildPlan(*trace, state->kernels, target);
   if (!origins)
     return nullptr;
+  if (auto fault = state->options.verify ? findFault(*trace->plan) : std::nullopt) {
+    rt::fail(rt::ErrorCode::Internal, "invalid plan: " + *fault);
+    return nullptr;
+  }
   auto transform = dyn_cast<ir::TransformOp>(function);
-  rt::counters.plans.add(!transform || transform.getKind() != ir::TransformKind::Eager);
+  bool isEager = transform && transform.getKind() == ir::TransformKind::Eager;
+  if (state->options.explain && !isEager)
+    state->reports.push_back(std::make_shared<PlanReport>(
+        describePlan(state->program.symbols(), function, *trace, *origins)));
+  rt::counters.plans.add(!isEager);
   rt::counters.allocatedBytes.add(trace->plan->arenaBytes);
   return trace->plan;
 }

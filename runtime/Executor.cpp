@@ -137,7 +137,8 @@ private:
       succeeded = (i > plan.firstCommit || checkInterrupt()) &&
                   std::visit([&](const auto &work) { return perform(work, context); }, step.work);
       if (timed)
-        plan.stepTimes[i] += std::chrono::nanoseconds(Clock::now() - start).count();
+        plan.stepTimes[i] =
+            std::min(plan.stepTimes[i], std::chrono::nanoseconds(Clock::now() - start).count());
       launches += succeeded && step.isLaunch;
     }
     if (timed)

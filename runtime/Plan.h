@@ -28,6 +28,8 @@ struct Buffer {
   Kind kind = Arena;
   int64_t where = 0;
   int64_t bytes = 0;
+  /// Arguments with the same number here may be views of the same memory.
+  int64_t storage = 0;
 
   bool operator==(const Buffer &) const = default;
 };
@@ -166,6 +168,27 @@ struct Step {
   int32_t inputCount = 0;
   /// Scalar arithmetic and checks are not launches of their own.
   bool isLaunch = true;
+  /// The pairs of positions in `buffers`, input and output, that may be the same memory.
+  std::vector<std::pair<int32_t, int32_t>> overwritable;
+  /// Estimates of the work.
+  int64_t bytes = 0;
+  int64_t flops = 0;
+};
+
+/// How a step relates to the others. The CPU runs steps in order, each on all threads; an executor
+/// with several queues may run them on their streams instead.
+struct Timing {
+  /// The steps that must come first: those that wrote what it reads, or used the memory it writes.
+  std::vector<int32_t> after;
+  /// In estimated nanoseconds. It can start at any time between these two without delaying the end.
+  int64_t duration = 0;
+  int64_t earliest = 0;
+  int64_t latest = 0;
+  /// Steps of one wavefront do not depend on each other.
+  int32_t wavefront = 0;
+  int32_t stream = 0;
+  /// The steps on other streams whose events it waits for.
+  std::vector<int32_t> events;
 };
 
 /// One value that the call hands out or stores.
@@ -212,14 +235,17 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<char> constants;
   int64_t arenaBytes = 0;
+  /// In a topological order that follows the source.
   std::vector<Step> steps;
+  std::vector<Timing> schedule;
+  std::vector<int32_t> criticalPath;
   /// Steps from here on may write to arguments, so nothing fails or is interrupted after it.
   size_t firstCommit = 0;
   std::vector<Node> nodes;
   std::vector<Write> writes;
   /// The node to return, or -1.
   int32_t result = -1;
-  /// If set, each replay adds the nanoseconds of each step.
+  /// If not empty, replays keep each step's shortest time here, in nanoseconds.
   mutable std::vector<int64_t> stepTimes;
   mutable int64_t timedReplays = 0;
 };

@@ -4,9 +4,14 @@
 #include "passes/plan/Arena.h"
 
 #include <deque>
+#include <map>
 
 namespace oblea {
 namespace {
+
+int64_t paddedSize(const rt::Buffer &buffer) {
+  return rt::roundUp(buffer.bytes, rt::blockAlignment);
+}
 
 struct Lifetime {
   int64_t first = 0;
@@ -109,42 +114,78 @@ void pack(SmallVector<Lifetime *> lifetimes, size_t steps) {
   }
 }
 
-} // namespace
+/// A buffer lives from the step that writes it to the last that reads it.
+struct Lifetimes {
+  explicit Lifetimes(const rt::Plan &plan) : byBuffer(plan.buffers.size()) {
+    int64_t end = std::ssize(plan.steps);
+    std::vector<int64_t> lastUse(plan.buffers.size());
+    for (int64_t time = 0; time < end; ++time)
+      for (int32_t buffer : plan.steps[time].buffers)
+        lastUse[buffer] = time;
+    for (int32_t buffer : buffersReadAtEnd(plan))
+      lastUse[buffer] = end;
 
-void packArena(rt::Plan &plan, const PlanOrigins &origins, ArrayRef<int32_t> keptToEnd) {
-  int64_t end = std::ssize(plan.steps);
-  std::vector<int64_t> lastUse(plan.buffers.size());
-  for (int64_t time = 0; time < end; ++time)
-    for (int32_t buffer : plan.steps[time].buffers)
-      lastUse[buffer] = time;
-  for (int32_t buffer : keptToEnd)
-    lastUse[buffer] = end;
-
-  std::deque<Lifetime> lifetimes;
-  std::vector<Lifetime *> lifetimeOf(plan.buffers.size());
-  for (int64_t time = 0; time < end; ++time) {
-    const rt::Step &step = plan.steps[time];
-    for (auto [input, output] : origins.overwritable[time]) {
-      Lifetime *dying = lifetimeOf[step.buffers[input]];
-      int32_t result = step.buffers[output];
-      if (dying && dying->last == time && !lifetimeOf[result] &&
-          plan.buffers[result].kind == rt::Buffer::Arena) {
-        lifetimeOf[result] = dying;
-        dying->last = std::max(lastUse[result], time + 1);
+    auto isUnplaced = [&](int32_t buffer) {
+      return !byBuffer[buffer] && plan.buffers[buffer].kind == rt::Buffer::Arena;
+    };
+    for (int64_t time = 0; time < end; ++time) {
+      const rt::Step &step = plan.steps[time];
+      for (auto [input, output] : step.overwritable) {
+        Lifetime *dying = byBuffer[step.buffers[input]];
+        if (int32_t result = step.buffers[output];
+            dying && dying->last == time && isUnplaced(result)) {
+          byBuffer[result] = dying;
+          dying->last = std::max(lastUse[result], time + 1);
+        }
       }
+      for (int32_t result : ArrayRef(step.buffers).drop_front(step.inputCount))
+        if (isUnplaced(result))
+          byBuffer[result] =
+              &all.emplace_back(Lifetime{time, lastUse[result], paddedSize(plan.buffers[result])});
     }
-    for (int32_t result : ArrayRef(step.buffers).drop_front(step.inputCount))
-      if (!lifetimeOf[result] && plan.buffers[result].kind == rt::Buffer::Arena)
-        lifetimeOf[result] = &lifetimes.emplace_back(Lifetime{
-            time, lastUse[result], rt::roundUp(plan.buffers[result].bytes, rt::blockAlignment)});
   }
 
-  pack(llvm::to_vector(llvm::make_pointer_range(lifetimes)), end + 1);
-  for (auto [buffer, lifetime] : llvm::zip(plan.buffers, lifetimeOf))
+  /// By start.
+  std::deque<Lifetime> all;
+  std::vector<Lifetime *> byBuffer;
+};
+
+} // namespace
+
+SmallVector<int32_t> buffersReadAtEnd(const rt::Plan &plan) {
+  SmallVector<int32_t> buffers;
+  for (const rt::Node &node : plan.nodes) {
+    if (node.kind == rt::Node::Element)
+      buffers.push_back(static_cast<int32_t>(node.index));
+    if (node.kind == rt::Node::Batch)
+      llvm::append_range(buffers, node.children);
+  }
+  return buffers;
+}
+
+void packArena(rt::Plan &plan) {
+  Lifetimes lifetimes(plan);
+  pack(llvm::to_vector(llvm::make_pointer_range(lifetimes.all)), plan.steps.size() + 1);
+  for (auto [buffer, lifetime] : llvm::zip(plan.buffers, lifetimes.byBuffer))
     if (lifetime) {
       buffer.where = lifetime->offset;
       plan.arenaBytes = std::max(plan.arenaBytes, lifetime->offset + lifetime->bytes);
     }
+}
+
+ArenaBounds boundsOf(const rt::Plan &plan) {
+  Lifetimes lifetimes(plan);
+  ArenaBounds bounds;
+  for (auto [buffer, lifetime] : llvm::zip(plan.buffers, lifetimes.byBuffer))
+    bounds.unplanned += lifetime ? paddedSize(buffer) : 0;
+  std::vector<int64_t> changes(plan.steps.size() + 2);
+  for (const Lifetime &lifetime : lifetimes.all) {
+    changes[lifetime.first] += lifetime.bytes;
+    changes[lifetime.last + 1] -= lifetime.bytes;
+  }
+  for (int64_t alive = 0; int64_t change : changes)
+    bounds.lowest = std::max(bounds.lowest, alive += change);
+  return bounds;
 }
 
 } // namespace oblea

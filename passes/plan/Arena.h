@@ -1,12 +1,23 @@
 // Packs a plan's intermediate buffers into one arena.
 #pragma once
 
-#include "passes/plan/Planner.h"
+#include "mlir-dialects/Dialect.h"
+#include "runtime/Plan.h"
 
 namespace oblea {
 
-/// Gives each `Arena` buffer its offset, and sets the arena's size. A buffer lives from the step
-/// that writes it to the last that reads it; those in `keptToEnd` outlive all steps.
-void packArena(rt::Plan &plan, const PlanOrigins &origins, ArrayRef<int32_t> keptToEnd);
+/// Gives each `Arena` buffer its offset, and sets the arena's size.
+void packArena(rt::Plan &plan);
+
+/// The buffers that the results are read from, once all steps are done.
+SmallVector<int32_t> buffersReadAtEnd(const rt::Plan &plan);
+
+struct ArenaBounds {
+  /// With a place of its own for every buffer.
+  int64_t unplanned = 0;
+  /// The most that is alive at any step, which no placement can go below.
+  int64_t lowest = 0;
+};
+ArenaBounds boundsOf(const rt::Plan &plan);
 
 } // namespace oblea

@@ -4,6 +4,7 @@
 
 #include "passes/fusion/Fusion.h"
 #include "passes/plan/Arena.h"
+#include "passes/plan/Schedule.h"
 #include "passes/plan/Steps.h"
 
 namespace oblea {
@@ -36,7 +37,8 @@ public:
     if (auto first = llvm::find_if(plan.steps, isKernel);
         first != plan.steps.end() && llvm::none_of(plan.steps, std::mem_fn(&rt::Step::isLaunch)))
       first->isLaunch = true;
-    packArena(plan, origins, keptToEnd);
+    packArena(plan);
+    schedule(plan);
     return std::move(origins);
   }
 
@@ -61,6 +63,9 @@ private:
                Operation *origin = nullptr) {
     step.buffers = inputs.vec();
     llvm::append_range(step.buffers, results);
+    if (!llvm::isa_and_present<KernelOp>(origin))
+      for (int32_t buffer : step.buffers)
+        step.bytes += plan.buffers[buffer].bytes;
     step.inputCount = static_cast<int32_t>(inputs.size());
     for (int32_t buffer : inputs)
       if (plan.buffers[buffer].kind == Buffer::Argument)
@@ -68,8 +73,7 @@ private:
     for (int32_t buffer : results)
       producers[buffer] = std::ssize(plan.steps);
     plan.steps.push_back(std::move(step));
-    origins.steps.push_back(origin);
-    origins.overwritable.emplace_back();
+    origins.push_back(origin);
   }
 
   bool addSteps(Operation *op) {
@@ -94,7 +98,7 @@ private:
            input < inputs.size() && stages.levelOf(store) == KernelStages::PerPoint; ++input)
         if (bytesOf(kernel.getOperand(input)) == bytesOf(kernel.getResult(store.getOutput())) &&
             llvm::count(inputs, inputs[input]) == 1 && stages.mayOverwrite(store, input))
-          origins.overwritable.back().emplace_back(input, inputs.size() + store.getOutput());
+          plan.steps.back().overwritable.emplace_back(input, inputs.size() + store.getOutput());
     return true;
   }
 
@@ -145,9 +149,10 @@ private:
     for (auto [use, value] : llvm::zip(trace.outputs, outputs)) {
       if (use.kind == OutputUse::Read) {
         rt::Node &node = plan.nodes[use.target];
-        keptToEnd.push_back(detachedBuffer(value));
-        node.kind == rt::Node::Batch ? node.children.push_back(keptToEnd.back())
-                                     : void(node.index = keptToEnd.back());
+        if (node.kind == rt::Node::Batch)
+          node.children.push_back(detachedBuffer(value));
+        else
+          node.index = detachedBuffer(value);
       } else if (use.kind == OutputUse::Fill) {
         Buffer result{Buffer::Result, use.target, bytesOf(value)};
         int32_t buffer = bufferOf(value);
@@ -175,7 +180,7 @@ private:
            llvm::all_of(ArrayRef(step.buffers).take_front(step.inputCount), [&](int32_t input) {
              const Buffer &source = plan.buffers[input];
              return source.kind != Buffer::Argument || source.where != use.target ||
-                    llvm::is_contained(origins.overwritable[time],
+                    llvm::is_contained(step.overwritable,
                                        std::pair(position(input), position(buffer)));
            });
   }
@@ -193,7 +198,7 @@ private:
     }
     plan.firstCommit = plan.steps.size();
     for (auto [use, value, buffer] : commits) {
-      Buffer argument{Buffer::Argument, use->target, bytesOf(value)};
+      Buffer argument{Buffer::Argument, use->target, bytesOf(value), use->sharers.front()};
       if (mayWriteInPlace(*use, buffer)) {
         plan.buffers[buffer] = argument;
         plan.firstCommit = std::min<size_t>(plan.firstCommit, producers[buffer]);
@@ -216,7 +221,6 @@ private:
   /// By number in the signature, the last step that reads what the argument held at first.
   DenseMap<int64_t, int64_t> lastRead;
   DenseSet<int32_t> committed;
-  SmallVector<int32_t> keptToEnd;
   std::vector<SmallVector<Value>> checkOperands;
   size_t nextCheck = 0;
   int64_t lastCheck = -1;

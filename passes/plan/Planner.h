@@ -15,13 +15,8 @@ public:
   virtual std::shared_ptr<const rt::KernelCode> productTile(Type element, int64_t width) = 0;
 };
 
-/// What the plan was made from, for those who explain or check it.
-struct PlanOrigins {
-  /// The op behind each step; null for copies and checks.
-  std::vector<Operation *> steps;
-  /// For each step, the pairs of positions in its buffers (input, output) that may share memory.
-  std::vector<SmallVector<std::pair<int32_t, int32_t>, 0>> overwritable;
-};
+/// The op behind each step; null for copies and checks.
+using PlanOrigins = std::vector<Operation *>;
 
 /// Completes `trace.plan`.
 std::optional<PlanOrigins> buildPlan(Trace &trace, CodeSource &code, const CpuTarget &target);

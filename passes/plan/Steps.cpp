@@ -37,6 +37,36 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, int64_t lanes) {
           rt::roundUp(rt::divideUp(columns, pieces), 64)};
 }
 
+/// The bytes that the kernel has to read and write at least, and its arithmetic operations.
+std::pair<int64_t, int64_t> measure(KernelOp kernel, const KernelStages &stages) {
+  int64_t points = sizeOf(kernel.getExtents());
+  int64_t flops = 0;
+  SmallVector<int64_t> touched(kernel.getNumOperands());
+  for (Operation &op : *kernel.getBody()) {
+    KernelStages::Level level =
+        isa<AccumulateOp>(op) ? KernelStages::PerPoint : stages.levelOf(&op);
+    int64_t runs = level == KernelStages::PerPoint ? points
+                   : level == KernelStages::PerRow ? points / kernel.getExtents().back()
+                                                   : 1;
+    if (isa<MapOp, AccumulateOp>(op))
+      flops = std::min(flops + runs, int64_t{1} << 60);
+    if (auto load = dyn_cast<LoadOp>(op))
+      touched[load.getInput()] =
+          std::min(touched[load.getInput()] + runs, sizeOf(kernel.getOperand(load.getInput())));
+  }
+  if (stages.product) {
+    flops += 2 * points * stages.product.getShape().back();
+    for (unsigned operand : {0, 1})
+      touched[operand] = sizeOf(kernel.getOperand(operand));
+  }
+  int64_t bytes = 0;
+  for (auto [operand, elements] : llvm::zip(kernel.getOperands(), touched))
+    bytes += elements * rt::byteSize(toDType(elementOf(operand)));
+  for (Value result : kernel.getResults())
+    bytes += bytesOf(result);
+  return {bytes, flops};
+}
+
 rt::MatrixOperand describeOperand(ArrayRef<int64_t> layout) {
   return {layout.front(), layout.drop_front().drop_back(2).vec(), layout[layout.size() - 2],
           layout.back()};
@@ -48,9 +78,7 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
                                        CodeSource &code, const CpuTarget &target) {
   KernelSignature signature(kernel);
   int64_t points = sizeOf(kernel.getExtents());
-  int64_t traffic = 0;
-  for (Value buffer : llvm::concat<Value>(kernel.getOperands(), kernel.getResults()))
-    traffic += std::min(bytesOf(buffer), points * 8);
+  auto [traffic, flops] = measure(kernel, stages);
   rt::KernelStep loops{.code = code.kernel(kernel, signature.key),
                        .parameters = std::move(signature.parameters),
                        .tiling = tile(kernel, stages, target.lanes),
@@ -65,7 +93,8 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
   if (!loops.code)
     return std::nullopt;
   if (!stages.product)
-    return rt::Step{.work = std::move(loops), .isLaunch = points > 1};
+    return rt::Step{
+        .work = std::move(loops), .isLaunch = points > 1, .bytes = traffic, .flops = flops};
 
   ProductOp product = stages.product;
   ArrayRef<int64_t> sizes = product.getShape().take_back(3);
@@ -80,7 +109,9 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
                         describeOperand(product.getRhs()),
                         code.productTile(product.getType(), width),
                         width};
-  return matmul.product ? std::optional(rt::Step{std::move(matmul)}) : std::nullopt;
+  return matmul.product
+             ? std::optional(rt::Step{.work = std::move(matmul), .bytes = traffic, .flops = flops})
+             : std::nullopt;
 }
 
 rt::Step describeRoutine(Operation *op) {

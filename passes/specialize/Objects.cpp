@@ -28,6 +28,10 @@ Object *Specializer::newFilled(const TypeInfo &type, Arguments values) {
 Value Specializer::addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
                             DType type) {
   buffer.bytes = ir::sizeOf(shape) * rt::byteSize(type);
+  if (buffer.kind == rt::Buffer::Argument) {
+    rt::Object *real = request.signature.objects()[buffer.where];
+    buffer.storage = real->type->kind == TypeInfo::Tensor ? sharersOf(real).front() : buffer.where;
+  }
   trace.inputs.push_back(buffer);
   return dag.input(std::ssize(trace.inputs) - 1, shape, strides, typeOf(type));
 }

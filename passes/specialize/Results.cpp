@@ -57,7 +57,8 @@ private:
       plan.result = nodeFor(result, *type);
     for (auto [number, object] : s.adopted)
       if (object->storage && object->modified && object->layout.size() != 0)
-        output(s.read(*object), {OutputUse::Commit, number, object->layout, s.sharersOf(*object)});
+        output(s.read(*object),
+               {OutputUse::Commit, number, object->layout, s.sharersOf(object->real).vec()});
     return true;
   }
 

@@ -145,7 +145,7 @@ private:
   void refresh(Storage &storage);
   bool assign(Object &tensor, Value contents);
   /// The tensors of the signature that share an argument's storage, itself included.
-  std::vector<int32_t> sharersOf(const Object &argument);
+  ArrayRef<int32_t> sharersOf(rt::Object *tensor);
   void updateOverlapping(Object &written);
   Abstract fromEnd(const Abstract &position, int64_t extent);
   Result view(rt::ViewKind kind, Arguments arguments);

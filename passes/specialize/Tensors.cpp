@@ -118,13 +118,13 @@ bool Specializer::assign(Object &tensor, Value contents) {
   return true;
 }
 
-std::vector<int32_t> Specializer::sharersOf(const Object &argument) {
+ArrayRef<int32_t> Specializer::sharersOf(rt::Object *tensor) {
   if (tensorsByStorage.empty())
     for (auto [number, real] : llvm::enumerate(request.signature.objects()))
       if (real->type->kind == TypeInfo::Tensor)
         tensorsByStorage[static_cast<rt::Tensor *>(real)->storage].push_back(
             static_cast<int32_t>(number));
-  return tensorsByStorage[static_cast<rt::Tensor *>(argument.real)->storage];
+  return tensorsByStorage[static_cast<rt::Tensor *>(tensor)->storage];
 }
 
 /// Other arguments may be views of the memory that was written. This is rare, so it is done in the
@@ -144,7 +144,7 @@ void Specializer::updateOverlapping(Object &written) {
                                                  dag.index(tensor.layout.steps[axis])})});
     return dag.reshape(sum, {tensor.layout.size()});
   };
-  for (int32_t number : sharersOf(written)) {
+  for (int32_t number : sharersOf(written.real)) {
     Object &other = *adopt(request.signature.objects()[number]).object;
     if (&other == &written || other.layout.size() == 0 || written.layout.size() == 0)
       continue;

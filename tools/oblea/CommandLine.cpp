@@ -101,14 +101,28 @@ CLI::App &addCommand(CLI::App &app, Invocation &invocation, Command which, const
 void addCommands(CLI::App &app, Invocation &invocation) {
   auto setEntry = [&](const std::string &name) { invocation.entry = name; };
 
-  CLI::App &run = addCommand(app, invocation, Command::Run, "run", "Compile and run a program");
-  run.add_option_function<std::string>(
-         "FILE", [&](const std::string &file) { invocation.files = {file}; }, "The program")
-      ->type_name("")
-      ->required();
-  addValue(run, "--entry", "NAME", "Call this static function, and print its result", setEntry);
-  addCompilerOptions(run, invocation);
-  run.footer("What follows -- goes to the program, as System.args().");
+  auto addRunning = [&](Command which, const std::string &name, const std::string &help) -> auto & {
+    CLI::App &command = addCommand(app, invocation, which, name, help);
+    command
+        .add_option_function<std::string>(
+            "FILE", [&](const std::string &file) { invocation.files = {file}; }, "The program")
+        ->type_name("")
+        ->required();
+    addValue(command, "--entry", "NAME", "Call this static function, and print its result",
+             setEntry);
+    addCompilerOptions(command, invocation);
+    command.footer("What follows -- goes to the program, as System.args().");
+    return command;
+  };
+  addRunning(Command::Run, "run", "Compile and run a program");
+  CLI::App &explain =
+      addRunning(Command::Explain, "explain",
+                 "Run a program, or read a saved .json report, and describe each plan");
+  explain
+      .add_flag("--dot", invocation.dot,
+                "Draw the plans for Graphviz; the program prints to stderr")
+      ->excludes(explain.add_flag("--json", invocation.json,
+                                  "Write the whole plans; the program prints to stderr"));
 
   CLI::App &check = addCommand(app, invocation, Command::Check, "check",
                                "Report compile errors without running anything");

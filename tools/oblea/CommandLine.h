@@ -14,7 +14,7 @@ constexpr int exitRunTimeError = 1;
 /// Also for a wrong command line.
 constexpr int exitCompileError = 2;
 
-enum class Command : uint8_t { Repl, Run, Check };
+enum class Command : uint8_t { Repl, Run, Check, Explain };
 
 struct Invocation {
   Command command = Command::Repl;
@@ -25,6 +25,7 @@ struct Invocation {
   std::optional<std::vector<llvm::SmallVector<int64_t, 6>>> shapes;
   std::optional<int> threads;
   bool json = false;
+  bool dot = false;
   bool time = false;
   EngineOptions engine;
 };

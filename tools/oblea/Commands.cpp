@@ -21,6 +21,21 @@ mlir::StringAttr compile(Engine &engine, const std::string &path,
   return engine.finishChecking() ? entry : nullptr;
 }
 
+int checkProgram(Engine &engine, const std::string &path, const Invocation &invocation) {
+  mlir::StringAttr entry = compile(engine, path, [&](Frontend &frontend) {
+    return invocation.entry ? frontend.findFunction(*invocation.entry) : mlir::StringAttr();
+  });
+  if (!engine.errors().empty())
+    return exitCompileError;
+  bool lowers = entry && (invocation.shapes || invocation.engine.emit > Stage::Mlir);
+  if (!lowers || engine.lower(entry, invocation.shapes.value_or(std::vector<Shape>())))
+    return exitSuccess;
+  engine.errors().push_back(diagnose(rt::pendingError()));
+  return exitRunTimeError;
+}
+
+} // namespace
+
 int runProgram(Engine &engine, const Invocation &invocation) {
   mlir::StringAttr entry = compile(engine, invocation.files.front(), [&](Frontend &frontend) {
     return invocation.entry ? frontend.namedEntry(*invocation.entry) : frontend.mainEntry();
@@ -38,21 +53,6 @@ int runProgram(Engine &engine, const Invocation &invocation) {
   printDiagnostic(engine.sources(), diagnose(error));
   return exitRunTimeError;
 }
-
-int checkProgram(Engine &engine, const std::string &path, const Invocation &invocation) {
-  mlir::StringAttr entry = compile(engine, path, [&](Frontend &frontend) {
-    return invocation.entry ? frontend.findFunction(*invocation.entry) : mlir::StringAttr();
-  });
-  if (!engine.errors().empty())
-    return exitCompileError;
-  bool lowers = entry && (invocation.shapes || invocation.engine.emit > Stage::Mlir);
-  if (!lowers || engine.lower(entry, invocation.shapes.value_or(std::vector<Shape>())))
-    return exitSuccess;
-  engine.errors().push_back(diagnose(rt::pendingError()));
-  return exitRunTimeError;
-}
-
-} // namespace
 
 int runCommand(const Invocation &invocation) {
   Stopwatch stopwatch;

@@ -28,6 +28,8 @@ int dispatch(Invocation &invocation) {
     return runCommand(invocation);
   case Command::Check:
     return checkCommand(invocation);
+  case Command::Explain:
+    return explainCommand(invocation);
   case Command::Repl:
     return replCommand(invocation);
   }

@@ -1,6 +1,7 @@
 #include "tools/oblea/Session.h"
 
 #include "jit/PlanCompiler.h"
+#include "tools/oblea/Commands.h"
 #include "tools/oblea/InputText.h"
 #include "tools/oblea/Interrupts.h"
 #include "llvm/ADT/StringExtras.h"
@@ -30,6 +31,9 @@ ArrayRef<Session::Command> Session::commands() {
        "Print mlir, dag, fused, llvm or asm for CODE, or until ':emit off'", &Session::emit, true},
       {":time", "[CODE]", "Time CODE, or switch the timing of every input on and off",
        &Session::time, true},
+      {":explain", "CODE",
+       "Run CODE, and describe the plans of the transformed functions that it calls",
+       &Session::explain, true},
       {":load", "FILE", "Run a file as if it were typed here", &Session::load},
       {":quit", "", "Leave, as Ctrl-D does", &Session::quit}};
   return table;
@@ -126,6 +130,15 @@ void Session::time(StringRef code) {
   }
   llvm::SaveAndRestore timed(timesEveryInput, true);
   runCode(code);
+}
+
+void Session::explain(StringRef code) {
+  // A plan that exists already would not be described.
+  engine.forgetCode();
+  llvm::SaveAndRestore explaining(engine.options().explain, true);
+  runCode(code);
+  writeText(takeReports(engine), standardOutput());
+  engine.forgetCode();
 }
 
 void Session::load(StringRef path) {

@@ -38,6 +38,7 @@ private:
   void type(StringRef expression);
   void emit(StringRef argument);
   void time(StringRef code);
+  void explain(StringRef code);
   void load(StringRef path);
   void quit(StringRef);
 

@@ -1,0 +1,124 @@
+#include "jit/explain/Report.h"
+
+#include "mlir/IR/AsmState.h"
+#include "passes/plan/KernelStages.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <set>
+
+namespace oblea {
+namespace {
+
+using namespace ir;
+
+std::string nameOf(mlir::SymbolTable &symbols, Operation *function) {
+  auto transform = dyn_cast<TransformOp>(function);
+  if (!transform)
+    return cast<FuncOp>(function).getDisplay().str();
+  std::string inner = nameOf(symbols, symbols.lookup(transform.getTargetAttr().getAttr()));
+  std::string name = stringifyTransformKind(transform.getKind()).str();
+  name[0] = llvm::toUpper(name[0]);
+  if (transform.getKind() == TransformKind::Grad && transform.getOperand() != 0)
+    name += "<" + std::to_string(transform.getOperand()) + ">";
+  return transform.getKind() == TransformKind::Eager ? inner : name + "(" + inner + ")";
+}
+
+std::string patternOf(KernelOp kernel) {
+  KernelStages stages(kernel);
+  if (stages.product)
+    return kernel.getOps<MapOp>().empty() ? "matmul" : "matmul + epilogue";
+  auto usesRow = [](AccumulateOp op) {
+    return op.getExtent() == Extent::Row && !llvm::all_of(op->getUsers(), llvm::IsaPred<StoreOp>);
+  };
+  if (llvm::any_of(kernel.getOps<AccumulateOp>(), usesRow))
+    return "row";
+  return !kernel.getOps<AccumulateOp>().empty() ? "reduction"
+         : stages.passes.empty()                ? "scalar"
+                                                : "elementwise";
+}
+
+std::string listOperations(KernelOp kernel) {
+  llvm::MapVector<std::string, int, std::map<std::string, unsigned>> counts;
+  for (Operation &op : *kernel.getBody()) {
+    if (auto map = dyn_cast<MapOp>(op))
+      ++counts[stringifyMapKind(map.getKind()).str()];
+    else if (auto sum = dyn_cast<AccumulateOp>(op))
+      ++counts[(stringifyExtent(sum.getExtent()) + " " + stringifyReduceKind(sum.getKind())).str()];
+    else if (auto product = dyn_cast<ProductOp>(op))
+      ++counts["product over " + std::to_string(product.getShape().back())];
+  }
+  return llvm::join(
+      llvm::map_to_vector(counts,
+                          [](const auto &entry) {
+                            return entry.first +
+                                   (entry.second > 1 ? " x" + std::to_string(entry.second) : "");
+                          }),
+      ", ");
+}
+
+StepReport describeStep(const rt::Plan &plan, const rt::Step &step, Operation *op) {
+  if (const auto *check = std::get_if<rt::CheckStep>(&step.work)) {
+    StepReport report{.pattern = "check",
+                      .boundary = "it may raise " + std::string(rt::nameOf(check->code))};
+    if (!check->trace.empty())
+      report.lines.push_back({check->trace[0].file, check->trace[0].line});
+    return report;
+  }
+  if (!op) {
+    rt::Dims shape = std::get<rt::CopyStep>(step.work).target.shape();
+    bool commits = plan.buffers[step.buffers.back()].kind == rt::Buffer::Argument;
+    return {
+        "copy",
+        {shape.begin(), shape.end()},
+        commits
+            ? "it is assigned to a tensor that is strided, or whose old contents were still needed"
+            : "the value is needed in memory of its own"};
+  }
+  auto kernel = dyn_cast<KernelOp>(op);
+  StepReport report =
+      kernel ? StepReport{patternOf(kernel), kernel.getExtents().vec(), kernel.getBoundary().str(),
+                          listOperations(kernel)}
+             : StepReport{op->getName().stripDialect().str(), shapeOf(op->getResult(0)).vec(),
+                          "it moves data, which is a step of its own"};
+  std::set<std::pair<std::string, unsigned>> lines;
+  op->walk([&](Operation *part) {
+    if (!isa<LoadOp, ConstantOp, IndexOp, StoreOp>(part) && !isInLibrary(part->getLoc()))
+      lines.emplace(siteOf(part->getLoc()).file, siteOf(part->getLoc()).line);
+  });
+  for (const auto &[file, line] : lines)
+    report.lines.push_back({file, line});
+  if (!kernel)
+    return report;
+  llvm::raw_string_ostream code(report.code);
+  mlir::AsmState state(op, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
+  for (Operation &part : *kernel.getBody()) {
+    part.print(code, state);
+    code << '\n';
+  }
+  return report;
+}
+
+} // namespace
+
+PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const Trace &trace,
+                        const PlanOrigins &origins) {
+  const rt::Plan &plan = *trace.plan;
+  rt::Site site = siteOf(function->getLoc());
+  PlanReport report{nameOf(symbols, function), {site.file, site.line}, {}, trace.plan};
+  for (InputOp input : trace.dag.get().getOps<InputOp>())
+    if (trace.inputs[input.getNumber()].kind == rt::Buffer::Argument)
+      report.inputs.push_back(spell(elementOf(input)) + rt::toString(shapeOf(input).vec()));
+  for (auto [step, op] : llvm::zip(plan.steps, origins))
+    report.steps.push_back(describeStep(plan, step, op));
+  plan.stepTimes.assign(plan.steps.size(), std::numeric_limits<int64_t>::max());
+  return report;
+}
+
+void quoteSources(PlanReport &report, const Sources &sources) {
+  for (StepReport &step : report.steps)
+    for (SourceLine &line : step.lines)
+      line.text =
+          StringRef(sources.lineOf({line.file, "", static_cast<unsigned>(line.line)})).trim();
+}
+
+} // namespace oblea

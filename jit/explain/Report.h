@@ -1,0 +1,51 @@
+// What `oblea explain` says about a plan.
+#pragma once
+
+#include "frontend/Sources.h"
+#include "passes/plan/Planner.h"
+
+namespace oblea {
+
+struct SourceLine {
+  std::string file;
+  int64_t line = 0;
+  std::string text;
+};
+
+struct StepReport {
+  /// `elementwise`, `reduction`, `row`, `matmul + epilogue` and so on.
+  std::string pattern;
+  std::vector<int64_t> extents;
+  /// Why it is not part of an earlier kernel.
+  std::string boundary;
+  /// Such as `mul x2, exp, sum`.
+  std::string operations;
+  std::vector<SourceLine> lines;
+  /// A kernel's body in the oblea dialect, which its machine code is made from.
+  std::string code;
+};
+
+struct PlanReport {
+  /// Such as `Grad(Fuse(score))`.
+  std::string function;
+  SourceLine place;
+  /// The tensors that the call read, such as `float32[2, 3]`.
+  std::vector<std::string> inputs;
+  std::shared_ptr<const rt::Plan> plan;
+  std::vector<StepReport> steps;
+};
+
+using PlanReports = std::vector<std::shared_ptr<PlanReport>>;
+
+/// Its lines have no text yet. Switches on the timing of the plan's steps.
+PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const Trace &trace,
+                        const PlanOrigins &origins);
+void quoteSources(PlanReport &report, const Sources &sources);
+
+void writeText(const PlanReports &reports, llvm::raw_ostream &out);
+void writeDot(const PlanReports &reports, llvm::raw_ostream &out);
+void writeJson(const PlanReports &reports, llvm::raw_ostream &out);
+/// The plans are validated. They have no machine code, and their types only names.
+llvm::Expected<PlanReports> readJson(StringRef text);
+
+} // namespace oblea
