@@ -78,6 +78,11 @@ def nbody():
     return numbers, 1e-4
 
 
+def transformer_block():
+    # The weights are random, so this asks only for a loss that keeps falling, from one plan.
+    return [0, 0.65, 10, 0.42, 20, 0.33, 1], np.array([0, 0.1, 0, 0.04, 0, 0.04, 0])
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.oblea")), ids=lambda path: path.stem)
 def test_example(oblea, path):
     assert path.stem in globals(), "each example needs a function here that predicts its numbers"
