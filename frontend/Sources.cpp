@@ -88,7 +88,7 @@ const ast::Node *Sources::parseText(const std::string &name, std::string text,
         {rt::ErrorCode::Limit, "a source file holds at most 16 MiB", {name, "", 1, 1, 1, 1}});
     return nullptr;
   }
-  std::string &kept = texts[name] = std::move(text);
+  std::string &kept = (texts[name] = {std::move(text)}).content;
   std::unique_ptr<ast::Tree> tree =
       decode(name, kept, errors) ? ast::parse(name, kept, errors) : nullptr;
   return tree ? &trees.emplace_back(std::move(tree))->root : nullptr;
@@ -98,10 +98,14 @@ std::string_view Sources::lineOf(const rt::Site &site) const {
   auto found = texts.find(site.file);
   if (found == texts.end() || site.line == 0)
     return {};
-  StringRef rest = found->second;
-  for (unsigned line = 1; line < site.line; ++line)
-    rest = rest.split('\n').second;
-  return rest.split('\n').first.rtrim('\r');
+  const auto &[content, starts] = found->second;
+  if (starts.empty())
+    for (size_t at = 0; at <= content.size(); ++at)
+      if (at == 0 || content[at - 1] == '\n')
+        starts.push_back(at);
+  if (site.line > starts.size())
+    return {};
+  return StringRef(content).drop_front(starts[site.line - 1]).split('\n').first.rtrim('\r');
 }
 
 void Sources::renderExcerpt(const rt::Site &site, llvm::raw_ostream &out, bool colour) const {

@@ -25,7 +25,13 @@ public:
 private:
   void renderExcerpt(const rt::Site &site, llvm::raw_ostream &out, bool colour) const;
 
-  std::map<std::string, std::string> texts;
+  struct Text {
+    std::string content;
+    /// The offset of each line, found when the first one is asked for.
+    mutable std::vector<size_t> lineStarts;
+  };
+
+  std::map<std::string, Text> texts;
   std::vector<std::unique_ptr<ast::Tree>> trees;
 };
 

@@ -16,10 +16,10 @@ member      : constructor | method | field;
 constructor : modifier* Name params block;
 method      : modifier* typeParams? type Name params (block | ';');
 field       : modifier* type declarator (',' declarator)* ';';
-modifier    : annotation | 'public' | 'private' | 'protected' | 'static' | 'final' | 'abstract';
+modifier    : annotation | 'public' | 'private' | 'protected' | 'static' | 'final' | 'abstract' | 'default';
 annotation  : '@' Name typeArgs? ('(' String ')')?;
 typeParams  : '<' typeParam (',' typeParam)* '>';
-typeParam   : Name ('extends' bound=Name)? ('=' type)?;
+typeParam   : Name ('extends' bound=type)? ('=' preset=type)?;
 params      : '(' (param (',' param)*)? ')';
 param       : isFinal='final'? type variadic='...'? Name ('=' expression)?;
 declarator  : Name (('=' | '#=') initializer)?;
@@ -73,10 +73,12 @@ unary
     : op=('-' | '+' | '!' | '~' | '++' | '--' | '#') unary  # Prefix
     | '(' ScalarType ')' unary                              # Cast
     | primary suffix*                                       # Postfix
-    | '(' Name ')' primary suffix*                          # GenericCast
+    | '(' Name typeArgs? ')' primary suffix*                # GenericCast
     ;
+// A plain method call is a Select and a Call. An alternative of its own would be ambiguous with those
+// two, and prediction would then read every argument list twice.
 suffix
-    : '.' Name typeArgs? arguments  # MethodCall
+    : '.' Name typeArgs arguments   # GenericMethodCall
     | '.' Name                      # Select
     | '::' Name typeArgs?           # Reference
     | '[' expression ']'            # Subscript
@@ -89,9 +91,9 @@ primary
     | '(' expression ')'                                                # Parentheses
     | '[' (expression (',' expression)* ','?)? ']'                      # ArrayLiteral
     | Name Name typeArgs? arguments                                     # NewObject
-    | Name itemType ('[' expression ']' dimension* | dimension+ braces)  # NewArray
+    | Name itemType (('[' expression ']')+ dimension* | dimension+ braces)  # NewArray
     | Name typeArgs arguments                                           # GenericCall
-    | ScalarType '.' Name arguments?                                    # ScalarMember
+    | ScalarType '.' Name                                               # ScalarMember
     | Name                                                              # Identifier
     ;
 itemType  : name=(Name | ScalarType) typeArgs? | '(' '(' (type (',' type)*)? ')' '->' type ')';

@@ -40,6 +40,11 @@ struct Processor {
   CpuTarget vectors;
   /// Why nothing can be compiled, if that is so.
   std::string problem;
+
+  std::unique_ptr<llvm::MCSubtargetInfo> describe() const {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        target->createMCSubtargetInfo(triple, name, features));
+  }
 };
 
 Processor findProcessor(StringRef requested) {
@@ -49,20 +54,18 @@ Processor findProcessor(StringRef requested) {
   processor.target = llvm::TargetRegistry::lookupTarget(processor.triple, processor.problem);
   if (!processor.target)
     return processor;
-  auto describe = [&] {
-    return std::unique_ptr<llvm::MCSubtargetInfo>(processor.target->createMCSubtargetInfo(
-        processor.triple, processor.name, processor.features));
-  };
+
+  std::string quoted = "'" + requested.str() + "'";
   if (requested.empty()) {
     llvm::SubtargetFeatures features;
     for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
       features.AddFeature(feature, present);
     processor.name = llvm::sys::getHostCPUName();
     processor.features = features.getString();
-  } else if (describe()->isCPUStringValid(requested)) {
+  } else if (processor.describe()->isCPUStringValid(requested)) {
     processor.name = requested;
   } else {
-    processor.problem = "LLVM knows no processor named '" + requested.str() + "'";
+    processor.problem = "LLVM knows no processor named " + quoted;
     return processor;
   }
 
@@ -70,7 +73,9 @@ Processor findProcessor(StringRef requested) {
     processor.vectors = {.lanes = 4, .vectorRegisters = 32, .hasFma = true};
     return processor;
   }
-  auto subtarget = describe();
+  auto subtarget = processor.describe();
+  if (!subtarget->checkFeatures("+64bit"))
+    processor.problem = quoted + " is no 64-bit processor";
   bool hasAvx512 = subtarget->checkFeatures("+avx512f,+avx512vl,+avx512bw,+avx512dq");
   int narrowLanes = subtarget->checkFeatures("+avx2") ? 8 : 4;
   processor.vectors = {.lanes = hasAvx512 ? 16 : narrowLanes,
@@ -135,6 +140,27 @@ llvm::SmallVector<char, 0> generate(llvm::Module &module, llvm::TargetMachine &m
 }
 
 } // namespace
+
+std::string checkProcessor(StringRef name, bool mustRunHere) {
+  Processor processor = findProcessor(name);
+  if (!processor.problem.empty() || !mustRunHere || name.empty())
+    return processor.problem;
+  // Processors list many features, such as those for the kernel, that our code never uses.
+  auto isUsed = [](StringRef feature) {
+    for (StringRef family : {"sse", "ssse", "avx", "fma", "f16c", "xop", "bmi", "tbm", "lzcnt",
+                             "popcnt", "movbe", "gfni", "egpr", "sve", "fullfp16", "bf16", "lse"})
+      if (feature.starts_with(family))
+        return true;
+    return false;
+  };
+  auto wanted = processor.describe();
+  auto host = findProcessor("").describe();
+  for (const llvm::SubtargetFeatureKV &feature : wanted->getEnabledProcessorFeatures())
+    if (isUsed(feature.Key) && !host->hasFeature(feature.Value) &&
+        llvm::sys::getHostCPUFeatures().contains(feature.Key))
+      return "this machine cannot run code for '" + name.str() + "': it lacks " + feature.Key;
+  return "";
+}
 
 struct Backend::State {
   const EngineOptions &options;

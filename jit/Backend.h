@@ -17,6 +17,10 @@ public:
   virtual void *find(StringRef function) = 0;
 };
 
+/// Why code cannot be compiled for the LLVM processor of this name or, with `mustRunHere`, could
+/// not run on this machine. Empty if it can.
+std::string checkProcessor(StringRef name, bool mustRunHere);
+
 class Backend {
 public:
   /// Sets up LLVM only when the first module arrives.
@@ -34,8 +38,8 @@ public:
 
   /// `module` holds only the LLVM dialect. It links against `imports`, the C math library and the
   /// compiler's support routines; units do not see each other, so their names may clash.
-  llvm::Expected<std::unique_ptr<CodeUnit>> compile(mlir::ModuleOp module, Effort effort,
-                                                    const llvm::StringMap<const void *> &imports = {});
+  llvm::Expected<std::unique_ptr<CodeUnit>>
+  compile(mlir::ModuleOp module, Effort effort, const llvm::StringMap<const void *> &imports = {});
 
 private:
   struct State;

@@ -71,6 +71,7 @@ private:
   bool inRegion(mlir::Region &region, const Node &node);
   bool loop(const Node &node);
   void forEach(const Node &node);
+  void countUpTo(const Node &at, Value count, llvm::function_ref<void(Value)> emitTurn);
   void local(const Node &node);
   void returnStatement(const Node &node);
   void emitReturn(const Node &at, Operand value);
@@ -115,6 +116,8 @@ private:
   Value isInstance(const Node &at, Value object, Type type);
   Operand instanceOf(const Node &node);
   Operand newArray(const Node &node);
+  /// An array of arrays, with a count for each level.
+  Value zeros(const Node &at, Type type, ArrayRef<Value> counts);
   Operand assign(const Node &node);
   std::optional<Place> item(const Node &node);
   Value constant(const Node &at, Type type, mlir::Attribute value);
@@ -149,6 +152,7 @@ private:
   Value checkAs(const Node &node, Type type) { return convert(check(node, type), type); }
   /// The value to print for an operand: itself, or what its `toString` returns.
   Value printable(Operand operand);
+  Value printableBySubclass(const Node &at, Value object);
   Value buildArray(Operand list, ir::ArrayType type);
   Value buildChoice(Operand choice, Type type);
   void explainMismatch(Diagnostic &diagnostic, const Operand &operand, Type type);

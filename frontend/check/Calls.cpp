@@ -31,8 +31,8 @@ void Body::appendArguments(std::vector<Operand> &operands, const Node &list,
 Operand Body::call(const Node &node, Type hint) {
   const Node &callee = node[0];
   if (callee.is(Kind::This) || callee.is(Kind::Super))
-    return typeError(node,
-                     quote(callee.text) + "(...) can only be a constructor's first statement");
+    return typeError(node, quote(std::string(callee.text) + "(...)") +
+                               " can only be a constructor's first statement");
   if (callee.is(Kind::Name))
     return callByName(node, hint);
   return callee.is(Kind::Select) ? callMember(node, hint) : callValue(node, check(callee));
@@ -135,7 +135,10 @@ Operand Body::callValue(const Node &node, Operand callee) {
     return {};
   type = dyn_cast<FunctionType>(naturalType(callee));
   if (!type)
-    return typeError(node[0], "this is " + describe(callee) + ", not a function");
+    return typeError(node[0], "this is " + describe(callee) + ", not a function",
+                     node[1].empty() ? ""
+                                     : "a < b, c > (d) reads as a call with type arguments; put a "
+                                       "comparison in parentheses");
   if (!node[1].empty())
     return typeError(node[1][0], "a function value takes no type arguments");
   if (arguments.size() != type.getNumInputs())

@@ -13,6 +13,21 @@ Class &Program::rawClass(ClassDecl &decl) {
   return raw;
 }
 
+/// A bound with arguments may name the very class that is being made, so those are checked later.
+bool Program::meetsBounds(const Scope &scope, const Node &params, bool withArguments,
+                          const Scope &from, const Node &at) {
+  for (auto [param, binding] : llvm::zip(params, scope.bindings)) {
+    if (param[0].empty() == withArguments)
+      continue;
+    if (auto wanted = violatedBound(scope, param, binding.second)) {
+      error(from, ErrorCode::Type, at,
+            quote(param.text) + " must be " + *wanted + ", not " + ir::spell(binding.second));
+      return false;
+    }
+  }
+  return true;
+}
+
 Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from,
                                  const Node &at) {
   const Node &params = decl.node->typeParams();
@@ -32,14 +47,10 @@ Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, cons
 
   Scope scope{
       decl.file, nullptr, {}, rt::isLibraryFile(at.file) ? from.origin : &at, from.depth + 1};
-  for (auto [param, argument] : llvm::zip(params, arguments)) {
-    if (auto wanted = violatedBound(scope, param, argument)) {
-      error(from, ErrorCode::Type, at,
-            quote(param.text) + " must be " + *wanted + ", not " + ir::spell(argument));
-      return nullptr;
-    }
+  for (auto [param, argument] : llvm::zip(params, arguments))
     scope.bindings.emplace_back(param.text, argument);
-  }
+  if (!meetsBounds(scope, params, false, from, at))
+    return nullptr;
   std::string name = std::string(decl.node->text) + "<" +
                      llvm::join(llvm::map_to_vector(arguments, ir::spell), ", ") + ">";
   if (scope.depth > deepestInstantiation || name.size() > longestTypeName ||
@@ -54,7 +65,9 @@ Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, cons
   self.type = ir::ObjectType::get(&context, freshSymbol(name));
   classesByType[self.type] = &self;
   // Plans create instances too, so every class that a type names must exist.
-  pending.emplace_back([this, &self] {
+  pending.emplace_back([this, &self, from, at] {
+    if (!meetsBounds(self.scope, self.node().typeParams(), true, from, at))
+      return;
     realize(self);
     if (!self.decl->file->isLibrary)
       checkMembers(self);
@@ -155,7 +168,11 @@ void Program::addVirtualMethod(Class &self, Function &method) {
     else if (own && general.decl.node->has(ast::Final))
       error(self.scope, ErrorCode::Type, node, quote(node.text) + " overrides a final method");
   }
-  if (!entry || own || (!entry->decl.node->body() && node.body()))
+  // An interface's body gives way to a class's, and to that of an interface which extends it.
+  if (!entry || own || (!entry->decl.node->body() && node.body()) ||
+      (entry->decl.owner->node().has(ast::Interface) && node.body() &&
+       (method.decl.owner->inherits(entry->decl.owner) ||
+        !method.decl.owner->node().has(ast::Interface))))
     entry = &method;
 }
 
@@ -183,6 +200,21 @@ static SmallVector<std::pair<StringRef, Type>> namesAndTypes(ArrayRef<Field> fie
   });
 }
 
+/// A body from one interface must not silently win over that from an unrelated one.
+void Program::checkDefaultMethods(Class &self) {
+  for (Class *ancestor : llvm::drop_begin(self.ancestors)) {
+    for (auto [selector, method] : ancestor->methods) {
+      Class *chosen = self.methods.lookup(selector)->decl.owner;
+      if (method->decl.node->body() && chosen->node().has(ast::Interface) &&
+          !chosen->inherits(method->decl.owner))
+        error(self.scope, ErrorCode::Type, self.node(),
+              ir::spell(self.type) + " inherits " + quote(selector) + " from both " +
+                  ir::spell(chosen->type) + " and " + ir::spell(method->decl.owner->type))
+            .note("override it");
+    }
+  }
+}
+
 Class &Program::realize(Class &self) {
   if (resolve(self).state != Class::Resolved)
     return self;
@@ -190,7 +222,7 @@ Class &Program::realize(Class &self) {
   for (Class *ancestor : llvm::drop_begin(self.ancestors))
     for (auto [selector, method] : realize(*ancestor).methods)
       if (!self.methods.contains(selector) ||
-          !self.methods[selector]->decl.owner->inherits(ancestor))
+          !self.methods[selector]->decl.owner->inherits(method->decl.owner))
         addVirtualMethod(self, *method);
   for (const Node &member : self.node().members()) {
     if (!member.is(Kind::Method) || member.flags & (ast::Static | ast::Constructor | ast::Private))
@@ -209,6 +241,8 @@ Class &Program::realize(Class &self) {
     }
   }
 
+  checkDefaultMethods(self);
+
   SmallVector<mlir::NamedAttribute> methods;
   for (auto [selector, method] : self.methods) {
     if (method->symbol && method->decl.node->body())
@@ -224,10 +258,12 @@ Class &Program::realize(Class &self) {
   self.op.setFrozen(llvm::map_to_vector(self.fields, [](const Field &field) {
     return field.node->findAnnotation("Frozen") != nullptr;
   }));
-  self.op.setSupertypesAttr(types.getArrayAttr(
-      llvm::map_to_vector(self.ancestors, [](Class *ancestor) -> mlir::Attribute {
-        return ancestor->type.getSymbol();
-      })));
+  auto supertypes = llvm::map_to_vector(
+      self.ancestors, [](Class *ancestor) { return ancestor->type.getSymbol().strref(); });
+  const Function *toString = self.methods.lookup(types.getStringAttr(toStringSelector));
+  if (toString && toString->type && isa<ir::StringType>(resultOf(toString->type)))
+    supertypes.push_back(toStringSelector);
+  self.op.setSupertypesAttr(types.getStrArrayAttr(supertypes));
   return self;
 }
 
@@ -257,9 +293,25 @@ void Program::checkMembers(Class &self) {
     defaultConstructor(self);
 }
 
+void Program::checkModifiers(Class &self, const Node &member) {
+  auto refuse = [&](const Twine &why) { error(self.scope, ErrorCode::Type, member, why); };
+  if (member.has(ast::Constructor) && self.node().has(ast::Interface))
+    refuse("an interface has no constructor");
+  if (member.has(ast::Abstract) && member.body())
+    refuse("an abstract method has no body");
+  if (!(member.flags & (ast::Static | ast::Private)))
+    return;
+  for (const Candidate &other : findMethods(self, member.text))
+    if (other.owner->decl != self.decl && other.needsReceiver() && !other.node->has(ast::Private) &&
+        writtenSignature(*other.node) == writtenSignature(member))
+      refuse(quote(member.text) + " cannot be " + (member.has(ast::Static) ? "static" : "private") +
+             ", because it overrides a method");
+}
+
 void Program::checkClass(ClassDecl &decl) {
   Class &raw = resolve(rawClass(decl));
   checkAnnotations(raw.scope, *decl.node, {});
+  checkTypeParams(raw.scope, *decl.node);
   for (const Node &member : decl.node->members()) {
     if (member.is(Kind::Field))
       checkAnnotations(raw.scope, member, {"Frozen"});
@@ -270,6 +322,8 @@ void Program::checkClass(ClassDecl &decl) {
                        {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "NoGrad", "Override"});
     if (!member.is(Kind::Method))
       continue;
+    checkModifiers(raw, member);
+    checkTypeParams(raw.scope, member);
     ArrayRef<const Node *> overloads =
         member.has(ast::Constructor) ? ArrayRef(decl.constructors) : decl.methods[member.text];
     checkOverloads(raw.scope, {overloads.begin(), llvm::find(overloads, &member) + 1});

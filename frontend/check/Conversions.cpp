@@ -11,9 +11,21 @@ bool isOpen(const Operand &operand) {
   return operand.form == Operand::Literal || operand.form == Operand::Null;
 }
 
+/// Opens up nested conditionals, so that a long chain is looked at once and not once per link.
+void gatherOutcomes(ArrayRef<Operand> operands, SmallVector<const Operand *> &outcomes) {
+  for (const Operand &operand : operands)
+    if (operand.form == Operand::Choice)
+      gatherOutcomes(operand.parts, outcomes);
+    else
+      outcomes.push_back(&operand);
+}
+
 } // namespace
 
-Type Body::commonType(ArrayRef<Operand> operands) {
+Type Body::commonType(ArrayRef<Operand> given) {
+  SmallVector<const Operand *> outcomes;
+  gatherOutcomes(given, outcomes);
+  auto operands = llvm::make_pointee_range(outcomes);
   auto acceptsAll = [&](Type type) {
     return type && llvm::all_of(operands, [&](const Operand &operand) {
              return conversionCost(operand, type) >= 0;
@@ -33,8 +45,8 @@ Type Body::commonType(ArrayRef<Operand> operands) {
   if (acceptsAll(fixed))
     return fixed;
   // Two classes may share several interfaces, of which a third has only one.
-  const auto *first = llvm::find_if(
-      operands, [](const Operand &operand) { return operand.form == Operand::Typed; });
+  auto first = llvm::find_if(operands,
+                             [](const Operand &operand) { return operand.form == Operand::Typed; });
   if (Class *sample = first == operands.end() ? nullptr : program.classOf(first->value.getType()))
     for (Class *ancestor : program.resolve(*sample).ancestors)
       if (acceptsAll(ancestor->type))
@@ -72,8 +84,17 @@ std::string Body::describe(const Operand &operand) {
     return "null";
   case Operand::List:
     return operand.parts.empty() ? "an empty array" : "an array of mixed types";
-  case Operand::Choice:
-    return "either " + describe(operand.parts[0]) + " or " + describe(operand.parts[1]);
+  case Operand::Choice: {
+    SmallVector<const Operand *> outcomes;
+    gatherOutcomes(operand, outcomes);
+    llvm::SetVector<StringAttr> kinds;
+    for (const Operand *outcome : outcomes) {
+      Type type = naturalType(*outcome);
+      kinds.insert(builder.getStringAttr(type ? ir::spell(type) : describe(*outcome)));
+    }
+    auto names = llvm::map_to_vector(kinds, [](StringAttr kind) { return kind.strref(); });
+    return (names.size() > 1 ? "either " : "") + llvm::join(names, " or ");
+  }
   case Operand::Recipe:
     return "a function";
   default:
@@ -120,6 +141,8 @@ int Body::conversionCost(const Operand &operand, Type type) {
 }
 
 void Body::explainMismatch(Diagnostic &diagnostic, const Operand &operand, Type type) {
+  if (operand.form == Operand::Recipe && isa<ir::ObjectType>(type))
+    diagnostic.note("a function has a type such as (int32) -> int32, and implements no interface");
   Type found = naturalType(operand);
   if (!found)
     return;
@@ -209,7 +232,23 @@ Value Body::printable(Operand operand) {
                                   [&] { return emitCall(*at, {method}, {}, &receiver); }));
     return force(std::move(choice));
   }
-  return value;
+  bool mayBeSubclass = owner && !owner->node().has(ast::Final) && program.hasToString;
+  return mayBeSubclass ? printableBySubclass(*at, value) : value;
+}
+
+/// The text passes as the object's type, since printing goes by the run-time type.
+Value Body::printableBySubclass(const Node &at, Value object) {
+  Value hasText =
+      builtin(at, "object.is", builder.getI1Type(), {object, text(at, toStringSelector)});
+  Operand choice{
+      .form = Operand::Choice, .node = &at, .branch = emitWithRegions<ir::IfOp>(at, hasText)};
+  Value described = within(choice.branch.getThenRegion(), [&]() -> Value {
+    auto call = emit<ir::DispatchOp>(at, mlir::TypeRange(ir::StringType::get(&program.context)),
+                                     toStringSelector, object);
+    return emit<ir::RetypeOp>(at, object.getType(), call.getResult());
+  });
+  choice.parts = {Operand::of(at, described), Operand::of(at, object)};
+  return buildChoice(std::move(choice), object.getType());
 }
 
 Value Body::buildChoice(Operand choice, Type type) {

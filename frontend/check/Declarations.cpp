@@ -1,6 +1,7 @@
 // Files, imports, top-level names, and reporting.
 #include "frontend/check/Program.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -145,6 +146,7 @@ void Program::declareClass(File &file, const Node &node, bool replace) {
   }
   entry = &classDecls.emplace_back(ClassDecl{&node, &file});
   addMembers(*entry, node);
+  hasToString = hasToString || entry->methods.contains("toString");
   if (!file.isLibrary)
     pending.emplace_back([this, decl = entry] { checkClass(*decl); });
 }
@@ -162,6 +164,7 @@ void Program::declareFunction(File &file, const Node &node, bool replace) {
   checkOverloads({&file}, overloads);
   pending.emplace_back([this, decl = Candidate{&node, &file, nullptr}] {
     checkAnnotations({decl.file}, *decl.node, {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "NoGrad"});
+    checkTypeParams({decl.file}, *decl.node);
     if (decl.node->typeParams().empty())
       instantiate(decl);
   });
@@ -174,6 +177,13 @@ void Program::checkOverloads(const Scope &scope, ArrayRef<const Node *> overload
       error(scope, ErrorCode::Name, last,
             quote(last.text) + " is already declared with these parameters")
           .note("first declared", earlier->site());
+}
+
+void Program::checkTypeParams(const Scope &scope, const Node &declaration) {
+  llvm::StringSet<> names;
+  for (const Node &param : declaration.typeParams())
+    if (!names.insert(param.text).second)
+      error(scope, ErrorCode::Name, param, quote(param.text) + " is already declared");
 }
 
 void Program::checkAnnotations(const Scope &scope, const Node &node, ArrayRef<StringRef> allowed) {

@@ -38,9 +38,9 @@ void Body::failUnless(const Node &at, Value condition, StringRef code,
 
 Operand Body::check(const Node &node, Type hint) {
   Operand result = checkOrType(node, hint);
-  return result.form == Operand::TypeName
-             ? typeError(node, quote(node.text) + " is a type, not a value")
-             : result;
+  if (result.form == Operand::TypeName)
+    return typeError(node, quote(node.text) + " is a type, not a value");
+  return result;
 }
 
 Operand Body::checkOrType(const Node &node, Type hint) {
@@ -77,7 +77,7 @@ Operand Body::checkOrType(const Node &node, Type hint) {
     Operand list{.form = Operand::List, .node = &node};
     for (const Node &item : node)
       list.parts.push_back(check(item, array ? array.getItem() : Type()));
-    return llvm::any_of(list.parts, std::mem_fn(&Operand::failed)) ? Operand() : list;
+    return llvm::any_of(list.parts, std::mem_fn(&Operand::failed)) ? Operand() : std::move(list);
   }
   case Kind::Lambda: {
     mlir::Block *block = builder.getInsertionBlock();
@@ -143,8 +143,8 @@ Operand Body::conditional(const Node &node, Type hint) {
   bool settled =
       llvm::all_of(choice.parts, [](const Operand &arm) { return arm.form == Operand::Typed; });
   return settled && naturalType(choice.parts[0]) == naturalType(choice.parts[1])
-             ? Operand::of(node, force(choice))
-             : choice;
+             ? Operand::of(node, force(std::move(choice)))
+             : std::move(choice);
 }
 
 Value Body::isInstance(const Node &at, Value object, Type type) {
@@ -163,10 +163,9 @@ Operand Body::instanceOf(const Node &node) {
 }
 
 Operand Body::castTo(const Node &node, const Node &typeNode, const Node &operand) {
-  Type type = program.resolveType(scope, Node{.kind = Kind::NamedType,
-                                              .text = typeNode.text,
-                                              .file = typeNode.file,
-                                              .range = typeNode.range});
+  Node written = typeNode;
+  written.kind = Kind::NamedType;
+  Type type = program.resolveType(scope, written);
   Operand source = check(operand);
   if (!type || source.failed())
     return {};
@@ -194,9 +193,20 @@ Operand Body::newArray(const Node &node) {
   Type type = program.resolveType(scope, node[0]);
   if (node[1].is(Kind::ArrayLiteral))
     return Operand::of(node, checkAs(node[1], type));
-  Value count = checkAs(node[1], builder.getI64Type());
-  return Operand::of(node,
-                     type && count ? emit<ir::NewArrayOp>(node, type, count, nullptr) : Value());
+  auto counts = llvm::map_to_vector(
+      node[1], [&](const Node &count) { return checkAs(count, builder.getI64Type()); });
+  return Operand::of(node, type && !llvm::is_contained(counts, Value()) ? zeros(node, type, counts)
+                                                                        : Value());
+}
+
+Value Body::zeros(const Node &at, Type type, ArrayRef<Value> counts) {
+  Value array = emit<ir::NewArrayOp>(at, type, counts.front(), nullptr);
+  if (counts.size() > 1)
+    countUpTo(at, counts.front(), [&](Value index) {
+      emit<ir::SetItemOp>(at, array, index,
+                          zeros(at, cast<ir::ArrayType>(type).getItem(), counts.drop_front()));
+    });
+  return array;
 }
 
 std::optional<Body::Place> Body::item(const Node &node) {

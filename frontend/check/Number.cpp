@@ -16,7 +16,7 @@ template <typename T> T compute(char op, T left, T right) {
 }
 
 Number wrapped(int64_t wide, int64_t narrow, bool isLong) {
-  return {false, isLong, wide, narrow, static_cast<double>(wide), static_cast<float>(wide)};
+  return {false, isLong, false, wide, narrow, static_cast<double>(wide), static_cast<float>(wide)};
 }
 
 } // namespace
@@ -38,7 +38,7 @@ bool Number::fits(Type type) const {
     return !std::isfinite(asFloat64) || cast<mlir::FloatAttr>(as(type)).getValue().isFinite();
   if (isReal || !isInteger(type))
     return false;
-  return type.isInteger(64) || (type.isInteger(32) ? !isLong : llvm::isUInt<8>(asInt64));
+  return type.isInteger(64) || (type.isInteger(32) ? !isLong || isBits : llvm::isUInt<8>(asInt64));
 }
 
 mlir::TypedAttr Number::as(Type type) const {
@@ -76,6 +76,7 @@ std::optional<Literal> parseLiteral(const Node &node, bool negate) {
       (radix == 10 && magnitude > uint64_t{std::numeric_limits<int64_t>::max()} + negate))
     return std::nullopt;
   literal.number = Number::integer(static_cast<int64_t>(negate ? -magnitude : magnitude));
+  literal.number.isBits = radix != 10 && !negate && llvm::isUInt<32>(magnitude);
   return literal;
 }
 

@@ -10,6 +10,8 @@ struct Number {
   bool isReal = false;
   /// Some literal in it does not fit in an int32.
   bool isLong = false;
+  /// It is a hexadecimal or binary literal of 32 bits, which an int32 takes as they are.
+  bool isBits = false;
   int64_t asInt64 = 0;
   int64_t asInt32 = 0;
   double asFloat64 = 0;

@@ -150,7 +150,8 @@ private:
   }
 
   bool isAllowed(size_t index, Type type) {
-    return !program.violatedBound(program.scopeOf(decl), typeParams[index], type);
+    return !isDetermined(typeParams[index][0]) ||
+           !program.violatedBound(scopeWithBindings(), typeParams[index], type);
   }
 
   void takeFromContext(Type hint) {
@@ -229,7 +230,9 @@ private:
         inferred[index] = program.resolveType(program.scopeOf(decl), param[1]);
       if (!inferred[index])
         return refuseFree(index);
-      if (auto bound = program.violatedBound(program.scopeOf(decl), param, inferred[index])) {
+    }
+    for (auto [index, param] : llvm::enumerate(typeParams)) {
+      if (auto bound = program.violatedBound(scopeWithBindings(), param, inferred[index])) {
         progress = 2;
         return refuse(name() + " needs " + *bound + ", not " + ir::spell(inferred[index]));
       }

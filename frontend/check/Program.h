@@ -13,6 +13,8 @@ namespace oblea::check {
 constexpr unsigned deepestInstantiation = 64;
 constexpr size_t longestTypeName = 4096;
 constexpr size_t mostInstantiations = 50000;
+/// A class that has this method also lists it among its supertypes, so that code can ask for it.
+constexpr llvm::StringLiteral toStringSelector = "toString()";
 
 class Program {
 public:
@@ -29,6 +31,8 @@ public:
   /// The classes that are always in scope.
   File core;
   bool importFailed = false;
+  /// Whether any class declares a `toString`.
+  bool hasToString = false;
 
   // Declarations.cpp
 
@@ -128,6 +132,11 @@ private:
   File *loadUserFile(const std::string &path, StringRef package);
   void checkClass(ClassDecl &decl);
   void checkMembers(Class &self);
+  void checkModifiers(Class &self, const Node &member);
+  void checkTypeParams(const Scope &scope, const Node &declaration);
+  void checkDefaultMethods(Class &self);
+  bool meetsBounds(const Scope &scope, const Node &params, bool withArguments, const Scope &from,
+                   const Node &at);
   void inherit(Class &self, const Node &parentNode, bool implemented);
   void addVirtualMethod(Class &self, Function &method);
   void checkAnnotations(const Scope &scope, const Node &node, ArrayRef<StringRef> allowed);

@@ -253,36 +253,38 @@ void Body::forEach(const Node &node) {
   if (array && !arrayType)
     typeError(node[1], "a for loop runs over an array, not " + ir::spell(array.getType()));
 
+  Block block(*this, Node{.range = node[2].is(Kind::Block) ? node[2].range : blockRange});
+  countUpTo(node[1], arrayType ? emit<ir::CountOp>(node[1], array) : integer(node, 0),
+            [&](Value index) {
+              Operand item =
+                  Operand::of(node, arrayType ? emit<ir::ItemOp>(node, array, index) : Value());
+              Value value = inferred ? item.value : convert(item, type);
+              declare(node, node.text, value ? value.getType() : type, value, nullptr, false);
+              loops.emplace_back();
+              inRegion(*builder.getInsertionBlock()->getParent(), node[2]);
+              loops.pop_back();
+            });
+}
+
+void Body::countUpTo(const Node &at, Value count, llvm::function_ref<void(Value)> emitTurn) {
   Type index = builder.getI64Type();
-  Value position = emit<ir::VarOp>(node, ir::VarType::get(&program.context, index));
-  Value count = arrayType ? emit<ir::CountOp>(node[1], array) : integer(node, 0);
-  auto op = emitWithRegions<ir::LoopOp>(node[1], false);
-  auto current = [&] { return emit<ir::ReadOp>(node, position); };
+  Value position = emit<ir::VarOp>(at, ir::VarType::get(&program.context, index));
+  auto op = emitWithRegions<ir::LoopOp>(at, false);
+  auto current = [&] { return emit<ir::ReadOp>(at, position); };
   within(op.getTest(), [&] {
-    emit<ir::ConditionOp>(node,
-                          map(node, ir::MapKind::Lt, builder.getI1Type(), {current(), count}));
+    emit<ir::ConditionOp>(at, map(at, ir::MapKind::Lt, builder.getI1Type(), {current(), count}));
   });
   within(op.getStep(), [&] {
-    emit<ir::WriteOp>(node, position,
-                      map(node, ir::MapKind::Add, index, {current(), integer(node, 1)}));
+    emit<ir::WriteOp>(at, position, map(at, ir::MapKind::Add, index, {current(), integer(at, 1)}));
   });
-  Block block(*this, Node{.range = node[2].is(Kind::Block) ? node[2].range : blockRange});
-  within(op.getAction(), [&] {
-    Operand item =
-        Operand::of(node, arrayType ? emit<ir::ItemOp>(node, array, current()) : Value());
-    Value value = inferred ? item.value : convert(item, type);
-    declare(node, node.text, value ? value.getType() : type, value, nullptr, false);
-  });
-  loops.emplace_back();
-  inRegion(op.getAction(), node[2]);
-  loops.pop_back();
+  within(op.getAction(), [&] { emitTurn(current()); });
 }
 
 void Body::local(const Node &node) {
   bool inferred = node[0].text == "var" && node[1];
   Type type = inferred ? Type() : program.resolveType(scope, node[0]);
   Operand initial = node[1] ? check(node[1], type) : Operand();
-  if (initial.form == Operand::Recipe && (inferred || type))
+  if (initial.form == Operand::Recipe && (inferred || llvm::isa_and_present<FunctionType>(type)))
     initial = cook(std::move(initial), expectationFor(type));
   Operand origin{.exactClass = initial.exactClass, .known = initial.known};
   Value value = inferred ? force(std::move(initial)) : convert(std::move(initial), type);

@@ -147,8 +147,10 @@ std::optional<std::string> Program::violatedBound(const Scope &scope, const Node
   if (bound.text == "Parsable")
     return unless(type.isInteger() || type.isF32() || type.isF64(),
                   "an integer type, boolean, float32 or float64");
-  Type wanted = resolveType(scope, bound);
-  return unless(!wanted || distance(type, wanted) >= 0, "a kind of " + std::string(bound.text));
+  Scope inner = scope;
+  inner.bindings.emplace_back(param.text, type);
+  Type wanted = resolveType(inner, bound);
+  return unless(!wanted || distance(type, wanted) >= 0, "a kind of " + writtenType(bound));
 }
 
 } // namespace oblea::check

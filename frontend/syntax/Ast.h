@@ -59,7 +59,7 @@ enum class Kind : uint8_t {
   Subscript,    // array, index
   Call,         // callee, type arguments, arguments
   NewObject,    // type, arguments
-  NewArray,     // array type, then a count or an array literal
+  NewArray,     // array type, then a list of counts or an array literal
 };
 
 enum Flag : uint16_t {

@@ -15,6 +15,23 @@ int bracketStep(const std::string &text) {
                                                      : 0;
 }
 
+/// For the Java that people try and Oblea lacks.
+std::string adviceFor(antlr4::TokenStream &tokens, Token *culprit) {
+  size_t first = culprit->getTokenIndex();
+  while (first > 0 && tokens.get(first - 1)->getText().find_first_of(";{}") != 0)
+    --first;
+  std::string start = tokens.get(first)->getText();
+  if (start == "switch")
+    return "there is no switch; use if and else";
+  if (start == "enum")
+    return "there are no enums; use static final fields";
+  if (start == "throw")
+    return "there are no exceptions; stop with assert false : \"message\";";
+  if (start == "class" || start == "interface")
+    return culprit->getText() == start ? "classes are declared at the top level" : "";
+  return "";
+}
+
 /// The generated parser, with a bound on its recursion.
 class BoundedParser : public ObleaParser {
 public:
@@ -25,16 +42,18 @@ public:
   using ObleaParser::ObleaParser;
 
   void enterRule(antlr4::ParserRuleContext *context, size_t state, size_t rule) override {
-    while (!open.empty() && open.back() != context->parent)
+    // A rule swaps its context for its alternative's, so only parents keep their identity.
+    antlr4::tree::ParseTree *parent = context->parent;
+    while (!open.empty() && open.back() != parent->parent)
       open.pop_back();
-    open.push_back(context);
+    open.push_back(parent);
     ObleaParser::enterRule(context, state, rule);
     if (open.size() > deepestSyntax)
       throw TooDeep{getCurrentToken()};
   }
 
 private:
-  std::vector<antlr4::ParserRuleContext *> open;
+  std::vector<antlr4::tree::ParseTree *> open;
 };
 
 /// Reports the first error of a statement or member, and resumes after its end.
@@ -56,6 +75,8 @@ public:
     reachedEnd = culprit->getType() == Token::EOF;
     bool mismatch = dynamic_cast<const antlr4::InputMismatchException *>(&error) != nullptr;
     report(parser, mismatch ? expectedText(parser) : "");
+    if (std::string advice = adviceFor(*parser->getTokenStream(), culprit); !advice.empty())
+      errors.back().note(advice);
   }
 
   void recover(antlr4::Parser *parser, std::exception_ptr error) override {
@@ -99,8 +120,9 @@ private:
         previous->getText() != "{")
       found += " after '" + previous->getText() + "'";
     // What is missing belongs right after the token before, which may be lines away.
-    Range range = rangeOf(onNextLine && (atEnd || !expected.empty()) ? previous : culprit);
-    if (onNextLine && (atEnd || !expected.empty()))
+    bool missing = onNextLine && (atEnd || (!expected.empty() && expected != "'}'"));
+    Range range = rangeOf(missing ? previous : culprit);
+    if (missing)
       range.column = range.endColumn++;
     errors.push_back(
         {rt::ErrorCode::Syntax,
@@ -153,6 +175,7 @@ private:
 /// Reports the tokens that no rule accepts, and brackets that are too deep to parse.
 void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Diagnostics &errors) {
   int64_t depth = 0;
+  size_t angles = 0;
   size_t reportedLine = 0;
   for (Token *token : tokens) {
     auto report = [&](rt::ErrorCode code, std::string message) {
@@ -171,7 +194,11 @@ void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Di
                                         ? "a control character cannot stand here"
                                         : "the character '" + text + "' cannot stand here");
     depth = std::max<int64_t>(depth + bracketStep(text), 0);
-    if (std::cmp_greater(depth, deepestBrackets)) {
+    // Only a type has `<` after `<` with nothing but names and commas between them.
+    bool inType = token->getType() == ObleaLexer::Name ||
+                  token->getType() == ObleaLexer::ScalarType || text == ",";
+    angles = text == "<" ? angles + 1 : inType ? angles : 0;
+    if (std::cmp_greater(depth, deepestBrackets) || angles > deepestBrackets) {
       reportedLine = 0;
       report(rt::ErrorCode::Limit,
              "brackets nest at most " + std::to_string(deepestBrackets) + " deep");

@@ -91,8 +91,7 @@ Node TreeBuilder::typeParams(P::TypeParamsContext *rule) {
 }
 
 Node TreeBuilder::typeParam(P::TypeParamContext *rule) {
-  return named(Kind::TypeParam, rule->Name(0),
-               {rule->bound ? named(Kind::NamedType, rule->Name(1)) : Node(), type(rule->type())});
+  return named(Kind::TypeParam, rule->Name(), {type(rule->bound), type(rule->preset)});
 }
 
 Node TreeBuilder::params(P::ParamsContext *rule) {

@@ -2,6 +2,7 @@
 #include "frontend/syntax/TreeBuilder.h"
 
 #include <charconv>
+#include <optional>
 
 namespace oblea::ast {
 namespace {
@@ -16,9 +17,28 @@ int precedenceOf(std::string_view op) {
   return level;
 }
 
+/// The UTF-16 unit of the `\u` escape that starts the text.
+std::optional<uint32_t> unitAt(std::string_view text) {
+  uint32_t unit = 0;
+  bool valid = text.starts_with("\\u") && text.size() >= 6 &&
+               std::from_chars(&text[2], text.data() + 6, unit, 16).ptr == text.data() + 6;
+  return valid ? std::optional(unit) : std::nullopt;
+}
+
+/// The code point of one such escape, or of a surrogate pair of them.
+std::optional<uint32_t> pointAt(std::string_view text) {
+  std::optional<uint32_t> high = unitAt(text);
+  if (!high || *high < 0xD800 || *high > 0xDFFF)
+    return high;
+  uint32_t low = unitAt(text.substr(6)).value_or(0);
+  if (*high > 0xDBFF || low < 0xDC00 || low > 0xDFFF)
+    return std::nullopt;
+  return 0x10000 + ((*high - 0xD800) << 10) + (low - 0xDC00);
+}
+
 void appendUtf8(std::string &text, uint32_t point) {
-  int trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : 2;
-  constexpr uint32_t leads[] = {0, 0xC0, 0xE0};
+  int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+  constexpr uint32_t leads[] = {0, 0xC0, 0xE0, 0xF0};
   text += static_cast<char>(leads[trailing] | point >> 6 * trailing);
   while (trailing-- > 0)
     text += static_cast<char>(0x80 | (point >> 6 * trailing & 0x3F));
@@ -97,8 +117,9 @@ Node TreeBuilder::unary(P::UnaryContext *rule) {
     return make(Kind::Cast, span(rule), "",
                 {named(Kind::NamedType, e->ScalarType()), unary(e->unary())});
   if (auto *e = dynamic_cast<P::GenericCastContext *>(rule))
-    return make(Kind::Cast, span(rule), "",
-                {named(Kind::NamedType, e->Name()), suffixes(e->primary(), e->suffix())});
+    return make(
+        Kind::Cast, span(rule), "",
+        {namedType(e->Name()->getSymbol(), e->typeArgs()), suffixes(e->primary(), e->suffix())});
   auto *prefix = static_cast<P::PrefixContext *>(rule);
   std::string op = prefix->op->getText();
   if (op == "#")
@@ -114,9 +135,14 @@ Node TreeBuilder::suffixes(P::PrimaryContext *first, const std::vector<P::Suffix
   if (!enterChain(rest.size(), first))
     return {};
   Node node = primary(first);
-  for (P::SuffixContext *rule : rest) {
+  for (size_t i = 0; i < rest.size(); ++i) {
+    P::SuffixContext *rule = rest[i];
     Range range = around(span(first), rule->start, span(rule));
-    if (auto *e = dynamic_cast<P::MethodCallContext *>(rule))
+    auto *call = i + 1 < rest.size() ? dynamic_cast<P::CallContext *>(rest[i + 1]) : nullptr;
+    if (auto *e = call ? dynamic_cast<P::SelectContext *>(rule) : nullptr)
+      node = make(Kind::Call, join(range, span(rest[++i])), "",
+                  {named(Kind::Select, e->Name(), {node}), list(), arguments(call->arguments())});
+    else if (auto *e = dynamic_cast<P::GenericMethodCallContext *>(rule))
       node = make(Kind::Call, range, "",
                   {named(Kind::Select, e->Name(), {node}), typeArgs(e->typeArgs()),
                    arguments(e->arguments())});
@@ -149,8 +175,9 @@ Node TreeBuilder::newArray(P::NewArrayContext *rule) {
       item->name ? namedType(item->name, item->typeArgs())
                  : make(Kind::FunctionType, span(item), "", each(item->type(), &TreeBuilder::type));
   return make(Kind::NewArray, span(rule), "",
-              {arrayOf(itemType, rule->dimension().size() + (rule->braces() ? 0 : 1), span(rule)),
-               rule->braces() ? braces(rule->braces()) : expression(rule->expression())});
+              {arrayOf(itemType, rule->dimension().size() + rule->expression().size(), span(rule)),
+               rule->braces() ? braces(rule->braces())
+                              : list(each(rule->expression(), &TreeBuilder::expression))});
 }
 
 Node TreeBuilder::primary(P::PrimaryContext *rule) {
@@ -169,11 +196,8 @@ Node TreeBuilder::primary(P::PrimaryContext *rule) {
   if (auto *e = dynamic_cast<P::GenericCallContext *>(rule))
     return make(Kind::Call, range, "",
                 {named(Kind::Name, e->Name()), typeArgs(e->typeArgs()), arguments(e->arguments())});
-  if (auto *e = dynamic_cast<P::ScalarMemberContext *>(rule)) {
-    Node member = named(Kind::Select, e->Name(), {named(Kind::Name, e->ScalarType())});
-    return e->arguments() ? make(Kind::Call, range, "", {member, list(), arguments(e->arguments())})
-                          : member;
-  }
+  if (auto *e = dynamic_cast<P::ScalarMemberContext *>(rule))
+    return named(Kind::Select, e->Name(), {named(Kind::Name, e->ScalarType())});
   if (auto *e = dynamic_cast<P::NewObjectContext *>(rule)) {
     expectAllocation(e->Name(0));
     return make(Kind::NewObject, range, "",
@@ -186,6 +210,9 @@ Node TreeBuilder::literal(Token *token) {
   if (token->getType() == P::String)
     return string(token);
   std::string text = token->getText();
+  if (token->getType() == P::Integer && text.size() > 1 && text[0] == '0' &&
+      (std::isdigit(text[1]) || text[1] == '_'))
+    error(rangeOf(token), "an integer has no leading zero, which other languages read as octal");
   Kind kind = token->getType() == P::Integer ? Kind::Integer
               : token->getType() == P::Real  ? Kind::Real
               : text == "null"               ? Kind::Null
@@ -201,17 +228,13 @@ Node TreeBuilder::string(Token *token) {
   std::string written = token->getText();
   std::string text;
   for (size_t at = 1; at + 1 < written.size(); ++at) {
-    uint32_t point = 0;
     if (written[at] != '\\') {
       text += written[at];
     } else if (size_t known = letters.find(written[++at]); known != std::string_view::npos) {
       text += meanings[known];
-    } else if (written[at] == 'u' && at + 5 < written.size() &&
-               std::from_chars(&written[at + 1], &written[at + 5], point, 16).ptr ==
-                   &written[at + 5] &&
-               (point < 0xD800 || point > 0xDFFF)) {
-      appendUtf8(text, point);
-      at += 4;
+    } else if (auto point = pointAt(std::string_view(written).substr(at - 1))) {
+      appendUtf8(text, *point);
+      at += *point < 0x10000 ? 4 : 10;
     } else {
       error(rangeOf(token), "this string has an unknown escape; a backslash is written '\\\\'");
       break;

@@ -24,7 +24,7 @@ void Frame::finish() {
   argumentCount.setValueAttr(builder.getI64IntegerAttr(static_cast<int64_t>(mostArguments)));
   if (unwind) {
     continueIn(unwind);
-    Value sites = emit<LLVM::AddressOfOp>(module.siteTable());
+    Value sites = loadConstant(0);
     callRuntime("rt.unwind", {},
                 {mostUsed ? held : zero(pointer), heldCount, sites, load(i64, site)});
     emit<LLVM::ReturnOp>(zero(i1));
@@ -54,6 +54,19 @@ Value Frame::addressOf(const Twine &name, const void *address) {
   return emit<LLVM::AddressOfOp>(module.importData(name, address));
 }
 
+Value Frame::addressOfNameless(const void *address) {
+  module.data.constants.push_back(address);
+  return loadConstant(module.data.constants.size() - 1);
+}
+
+Value Frame::loadConstant(size_t index) {
+  Value table = emit<LLVM::AddressOfOp>(module.constantTable());
+  auto entry =
+      emit<LLVM::LoadOp>(pointer, offset(table, static_cast<int64_t>(index * sizeof(void *))));
+  entry.setInvariant(true);
+  return entry;
+}
+
 Value Frame::offset(Value base, int64_t bytes) {
   if (bytes == 0)
     return base;
@@ -75,6 +88,16 @@ void Frame::continueIn(mlir::Block *block) {
   // Untuned code keeps this order, in which most jumps fall through.
   function.getBlocks().splice(function.end(), function.getBlocks(), block);
   builder.setInsertionPointToEnd(block);
+  blockLength = 0;
+}
+
+void Frame::limitBlockLength() {
+  constexpr size_t longestBlock = 256;
+  if (++blockLength < longestBlock)
+    return;
+  mlir::Block *next = addBlock();
+  jump(next);
+  continueIn(next);
 }
 
 Value Frame::load(Type type, Value address) {

@@ -24,6 +24,7 @@ public:
   Value integer(int64_t value) { return emit<LLVM::ConstantOp>(i64, value); }
   Value zero(Type type) { return emit<LLVM::ZeroOp>(type); }
   Value addressOf(const Twine &name, const void *address);
+  Value addressOfNameless(const void *address);
   Value offset(Value base, int64_t bytes);
   Value isNotZero(Value value);
   /// Calls a function of `rt::abiSymbols`. Without `result`, returns null.
@@ -31,6 +32,8 @@ public:
   mlir::Block *addBlock();
   void continueIn(mlir::Block *block);
   void jump(mlir::Block *block) { emit<LLVM::BrOp>(block); }
+  /// Called once per op: LLVM's fast register allocator is quadratic in the length of a block.
+  void limitBlockLength();
 
   /// These two take types of the language. A boolean is a byte in memory.
   Value load(Type type, Value address);
@@ -70,12 +73,14 @@ public:
 private:
   Value allocate(Type type, LLVM::ConstantOp count);
   mlir::Block *unwindBlock();
+  Value loadConstant(size_t index);
 
   LLVM::LLVMFuncOp function;
   /// Inserts into the entry block, which holds only the frame.
   mlir::OpBuilder entry;
   LLVM::ConstantOp one, heldCount, argumentCount;
   Value held, arguments, result, site;
+  size_t blockLength = 0;
   size_t mostArguments = 0;
   Slot used = 0;
   Slot mostUsed = 0;

@@ -45,12 +45,9 @@ LogicalResult HostModule::lower(ArrayRef<std::pair<Operation *, Reached>> functi
   for (auto [function, reached] : functions)
     if (failed(lowerFunction(*this, function, reached.heat)))
       return failure();
-  if (sites) {
-    // No symbol can be null, even if no op has a location.
-    data.sites.emplace_back();
-    addresses[sites.getSymName()] = data.sites.data();
-  }
-  if (hasScalarOps && failed(convertToLlvmDialect(*owner)))
+  data.constants.front() = data.sites.data();
+  addresses["constants"] = data.constants.data();
+  if (hasScfOps && failed(convertToLlvmDialect(*owner)))
     return failure(!rt::fail(rt::ErrorCode::Internal, "cannot lower the scalar arithmetic"));
   return success();
 }
@@ -89,11 +86,8 @@ LLVM::GlobalOp HostModule::importData(const Twine &name, const void *address) {
   return global = declareData(symbol);
 }
 
-LLVM::GlobalOp HostModule::siteTable() { return sites ? sites : sites = declareData("sites"); }
-
-void HostModule::allowScalarOps() {
-  if (!std::exchange(hasScalarOps, true))
-    loadCodeDialects(*builder.getContext());
+LLVM::GlobalOp HostModule::constantTable() {
+  return constants ? constants : constants = declareData("constants");
 }
 
 LLVM::LLVMFuncOp HostModule::outline(ir::MapOp op) {
@@ -104,6 +98,11 @@ LLVM::LLVMFuncOp HostModule::outline(ir::MapOp op) {
     return function;
   Location location = builder.getUnknownLoc();
   Type type = lowerType(op.getType());
+  // Only these need other dialects, which a short script should not pay for.
+  if (op.getKind() == ir::MapKind::Sin || op.getKind() == ir::MapKind::Cos) {
+    loadCodeDialects(*builder.getContext());
+    hasScfOps = true;
+  }
   function = LLVM::LLVMFuncOp::create(
       builder, location, name,
       LLVM::LLVMFunctionType::get(type, SmallVector<Type>(op.getNumOperands(), type)),

@@ -16,6 +16,9 @@ namespace LLVM = mlir::LLVM;
 
 /// What a module's code points into, and so must outlive it.
 struct HostData {
+  /// Nameless things that the code refers to, which are too many for a symbol each. The first is
+  /// `sites`.
+  std::vector<const void *> constants = {nullptr};
   std::vector<rt::Site> sites;
   std::deque<rt::CallTypes> callTypes;
   std::deque<std::vector<char>> tables;
@@ -47,11 +50,10 @@ public:
                           const void *address = nullptr);
   /// A symbol for `address`, whose name starts with `name`.
   LLVM::GlobalOp importData(const Twine &name, const void *address);
-  LLVM::GlobalOp siteTable();
+  /// The symbol of `data.constants`.
+  LLVM::GlobalOp constantTable();
   /// A function that applies the op's primitive, for those that are too long to repeat.
   LLVM::LLVMFuncOp outline(ir::MapOp op);
-  /// Precedes any use of the scalar emitter, whose dialects most short scripts need not load.
-  void allowScalarOps();
 
 private:
   LLVM::GlobalOp declareData(StringRef name);
@@ -62,8 +64,8 @@ private:
   DenseMap<Operation *, LLVM::LLVMFuncOp> definitions;
   llvm::StringMap<LLVM::LLVMFuncOp> helpers;
   DenseMap<const void *, LLVM::GlobalOp> globals;
-  LLVM::GlobalOp sites;
-  bool hasScalarOps = false;
+  LLVM::GlobalOp constants;
+  bool hasScfOps = false;
 };
 
 } // namespace oblea::host

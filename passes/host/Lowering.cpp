@@ -25,6 +25,21 @@ bool isNeverNull(Value value) {
          llvm::isa_and_present<ir::NewOp, ir::NewArrayOp, ir::StaticsOp>(value.getDefiningOp());
 }
 
+StringRef nullFailureOf(Operation *user) {
+  if (isa<ir::GetOp, ir::SetOp>(user))
+    return "rt.failNullHolder";
+  return isa<ir::DispatchOp, ir::RetypeOp>(user) ? "rt.failNullReceiver" : "rt.failNullArray";
+}
+
+/// Spares the items of a long literal their checks.
+bool isInBounds(Value array, Value index) {
+  auto created = array.getDefiningOp<ir::NewArrayOp>();
+  auto count = created ? created.getCount().getDefiningOp<ir::ConstantOp>() : nullptr;
+  auto position = index.getDefiningOp<ir::ConstantOp>();
+  return count && position && ir::toSlot(position.getValueAttr()) >= 0 &&
+         ir::toSlot(position.getValueAttr()) < ir::toSlot(count.getValueAttr());
+}
+
 Value storeArguments(Frame &frame, mlir::ValueRange arguments) {
   Value slots = frame.argumentSlots(arguments.size());
   for (auto [index, argument] : llvm::enumerate(arguments))
@@ -88,6 +103,7 @@ private:
     Frame::Slot outerBase = std::exchange(base, frame.top());
     bool reachesEnd = true;
     for (Operation &op : block) {
+      frame.limitBlockLength();
       lowerOp(op);
       reachesEnd =
           !isa<ir::ReturnOp, ir::BreakOp, ir::ContinueOp>(op) && !std::exchange(left, false);
@@ -165,7 +181,7 @@ private:
   Value nonNull(Value object, Operation *user) {
     if (!isNeverNull(object)) {
       frame.blame(user);
-      frame.require(frame.isNotZero(lowered(object)), "rt.failNull");
+      frame.require(frame.isNotZero(lowered(object)), nullFailureOf(user));
     }
     return lowered(object);
   }
@@ -182,13 +198,13 @@ private:
     if (!value)
       values[op] = frame.zero(type);
     else if (auto text = dyn_cast<mlir::StringAttr>(value))
-      values[op] = frame.addressOf("string", &program.stringOf(text));
+      values[op] = frame.addressOfNameless(&program.stringOf(text));
     else
       values[op] = frame.emit<LLVM::ConstantOp>(type, ir::fromSlot(type, ir::toSlot(value)));
   }
 
   void lower(ir::MapOp op) {
-    module.allowScalarOps();
+
     SmallVector<Value> inputs = lowered(op.getInputs());
     MapKind kind = op.getKind();
     if ((kind == MapKind::Div || kind == MapKind::Rem) && op.getType().isInteger()) {
@@ -259,7 +275,7 @@ private:
     frame.blame(op);
     SmallVector<Value> arguments = {frame.resultSlot(),
                                     storeArguments(frame, lowered(op.getInputs())),
-                                    frame.addressOf("types", &types)};
+                                    frame.addressOfNameless(&types)};
     auto callee = module.import(("builtin." + op.getBuiltin()).str(), frame.i1,
                                 mlir::ValueRange(arguments).getTypes(),
                                 reinterpret_cast<const void *>(builtin));
@@ -429,7 +445,7 @@ private:
       for (mlir::Attribute item : items.getValues<mlir::Attribute>())
         rt::storeScalar(type.item->dtype, std::exchange(next, next + size), ir::toSlot(item));
       frame.emit<LLVM::MemcpyOp>(frame.offset(array, itemsOffset),
-                                 frame.addressOf("items", table.data()),
+                                 frame.addressOfNameless(table.data()),
                                  frame.integer(std::ssize(table)), false);
     }
     define(op, array);
@@ -443,10 +459,12 @@ private:
   }
 
   Value itemAddress(Value array, Value index, Operation *user) {
-    Value count = countOf(array, user);
-    frame.blame(user);
-    frame.require(frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, lowered(index), count),
-                  "rt.failIndex", {lowered(index), count});
+    if (!isInBounds(array, index)) {
+      Value count = countOf(array, user);
+      frame.blame(user);
+      frame.require(frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, lowered(index), count),
+                    "rt.failIndex", {lowered(index), count});
+    }
     Type item = module.lowerType(cast<ir::ArrayType>(array.getType()).getItem());
     return frame.emit<LLVM::GEPOp>(frame.pointer, item == frame.i1 ? frame.i8 : item,
                                    frame.offset(lowered(array), itemsOffset), lowered(index));

@@ -1,0 +1,84 @@
+"""Source that is too large or too odd to keep as a file: its size, its depth and its encoding."""
+
+import pytest
+
+PRINT = "System.stdout.println"
+# Assigned twice, so that nothing about it is known when the program is checked.
+X = "int32 x = 0; x = 1;\n"
+
+LARGE = {
+    "sum": (f"{X}{PRINT}({' + '.join(['x'] * 5000)});", "5000"),
+    "conjunction": (f"{X}{PRINT}({' && '.join(['x > 0'] * 2000)});", "true"),
+    "literal": (f"int64[] a = {list(range(100_000))}; {PRINT}(a[99999]);", "99999"),
+    "statements": (X + "x += 2;\n" * 20_000 + f"{PRINT}(x);", "40001"),
+    "else-if": (
+        X + " else ".join(f"if (x * 999 == {i}) {PRINT}({i});" for i in range(1000)),
+        "999",
+    ),
+    "conditional": (
+        f"{X}{PRINT}({''.join(f'x * 2999 == {i} ? {i} : ' for i in range(3000))}0);",
+        "2999",
+    ),
+    "brackets": (f"{X}{PRINT}({'(' * 250}x{')' * 250});", "1"),
+}
+
+TOO_LARGE = {
+    "brackets": (f"var x = {'(' * 100_000}1{')' * 100_000};", "brackets nest at most 256"),
+    "type arguments": (f"{'Box<' * 20_000}int32{'>' * 20_000} x;", "brackets nest at most 256"),
+    "dimensions": (f"int32{'[]' * 1000} x;", "too many dimensions"),
+    "prefixes": (f"var x = {'- ' * 20_000}1;", "nests too deeply"),
+    "branches": ("if (true) " * 20_000 + ";", "nests too deeply"),
+    "sum": (f"var x = {'+'.join(['1'] * 30_000)};", "chains at most 20000"),
+    "file": (" " * (17 << 20), "at most 16 MiB"),
+}
+
+GREETING = f'// Grüße\nvar word = "é";\n{PRINT}(word.length());\nword.substring(5);\n'
+ENCODED = {
+    "BOM": GREETING.encode("utf-8-sig"),
+    "CRLF": GREETING.replace("\n", "\r\n").encode(),
+    "CR": GREETING.replace("\n", "\r").encode(),
+    "UTF-16": GREETING.encode("utf-16"),
+    "no last newline": GREETING.rstrip().encode(),
+}
+
+UNREADABLE = {
+    "Latin-1": (GREETING.encode("latin-1"), "main.oblea:1:6", "this is not UTF-8"),
+    "zero byte": (b"var x = 1;\n\0", "main.oblea:2:1", "holds a zero byte"),
+    "control": (b"var x = \x01;", "main.oblea:1:9", "a control character"),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_large_program_runs(run_source, name):
+    source, printed = LARGE[name]
+    result = run_source(source)
+    assert (result.returncode, result.stdout) == (0, printed + "\n"), result.stderr
+
+
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_limit_is_one_located_error(run_source, name):
+    source, message = TOO_LARGE[name]
+    result = run_source(source)
+    assert result.returncode == 2
+    assert result.stderr.startswith("main.oblea:1:")
+    assert result.stderr.count("error[") == result.stderr.count("CAJETA_ERROR_LIMIT") == 1
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("name", ENCODED)
+def test_encoding_changes_neither_text_nor_lines(oblea, tmp_path, name):
+    (tmp_path / "main.oblea").write_bytes(ENCODED[name])
+    result = oblea("run", "main.oblea", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "1\n")
+    assert result.stderr.startswith("main.oblea:4:1: error[CAJETA_ERROR_INDEX]")
+    assert "    4 | word.substring(5);\n" in result.stderr
+
+
+@pytest.mark.parametrize("name", UNREADABLE)
+def test_unreadable_text_is_located(oblea, tmp_path, name):
+    content, place, message = UNREADABLE[name]
+    (tmp_path / "main.oblea").write_bytes(content)
+    result = oblea("run", "main.oblea", cwd=tmp_path)
+    assert result.returncode == 2
+    assert result.stderr.startswith(f"{place}: error[CAJETA_ERROR_SYNTAX]")
+    assert message in result.stderr
