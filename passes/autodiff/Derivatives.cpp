@@ -63,9 +63,9 @@ Term pullBackMap(MapOp op, unsigned operand, Term g) {
     return loses.then(zero, x.equals(other).then(g * g.like(0.5), g));
   }
   case MapKind::Pow:
-    // x^0 is constant in x, and 0^p in p.
+    // x^0 is constant in x, and 0^p in p. Keeping log(0) out keeps second derivatives finite.
     return first ? g.chain(other.chain(x.apply(MapKind::Pow, other - one)))
-                 : g.chain(y.chain(other.apply(MapKind::Log)));
+                 : g.chain(y * y.equals(zero).then(one, other).apply(MapKind::Log));
   case MapKind::Abs:
     return g.chain((zero < x).then(one, (x < zero).then(-one, term(g.dag->detach(y.value)))));
   case MapKind::Sqrt:
