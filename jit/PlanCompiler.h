@@ -11,7 +11,8 @@ struct PlanReport;
 
 class PlanCompiler {
 public:
-  PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options, Timings &timings);
+  PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options,
+               Timings &timings);
   ~PlanCompiler();
 
   /// `function` is an `oblea.transform`, or an `oblea.func`, which is then treated as under `Jit`.

@@ -10,7 +10,10 @@ rt::DType toDType(Type scalar) {
            : scalar.isF16() ? DType::Float16
                             : DType::BFloat16;
   unsigned width = scalar.getIntOrFloatBitWidth();
-  return width == 1 ? DType::Bool : width == 8 ? DType::UInt8 : width == 32 ? DType::Int32 : DType::Int64;
+  return width == 1    ? DType::Bool
+         : width == 8  ? DType::UInt8
+         : width == 32 ? DType::Int32
+                       : DType::Int64;
 }
 
 Type fromDType(mlir::MLIRContext *context, rt::DType type) {
@@ -83,7 +86,9 @@ Shape squeezed(ArrayRef<int64_t> shape) {
   return Shape(llvm::make_filter_range(shape, [](int64_t extent) { return extent != 1; }));
 }
 
-unsigned arityOf(MapKind kind) { return kind == MapKind::Select ? 3 : kind >= MapKind::Neg ? 1 : 2; }
+unsigned arityOf(MapKind kind) {
+  return kind == MapKind::Select ? 3 : kind >= MapKind::Neg ? 1 : 2;
+}
 
 std::optional<Extent> classifyReduction(ArrayRef<int64_t> shape, int64_t first, int64_t last) {
   if (sizeOf(shape.drop_front(last)) != 1)

@@ -23,7 +23,8 @@ bool broadcastsTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
 }
 
 LogicalResult verifyWindow(Operation *op, Value window, Value whole, uint64_t axis) {
-  return require(op, agreeOffAxis(window, whole, axis) && shapeOf(window)[axis] <= shapeOf(whole)[axis],
+  return require(op,
+                 agreeOffAxis(window, whole, axis) && shapeOf(window)[axis] <= shapeOf(whole)[axis],
                  "needs a window that is no longer on its axis, and equal on the others");
 }
 
@@ -34,7 +35,8 @@ LogicalResult ConstantOp::verify() {
   if (isReference(getType()))
     return require(*this, !number || (isa<StringType>(getType()) && isa<mlir::StringAttr>(number)),
                    "of a reference type must be a string or null");
-  bool scalar = isScalar(getType()) || (isa<mlir::RankedTensorType>(getType()) && rankOf(*this) == 0);
+  bool scalar =
+      isScalar(getType()) || (isa<mlir::RankedTensorType>(getType()) && rankOf(*this) == 0);
   return require(*this, scalar && number && number.getType() == elementOf(*this),
                  "needs one number of its element type");
 }
@@ -108,9 +110,9 @@ LogicalResult SliceOp::verify() { return verifyWindow(*this, *this, getSource(),
 LogicalResult PadOp::verify() { return verifyWindow(*this, getSource(), *this, getAxis()); }
 
 LogicalResult GatherOp::verify() {
-  return require(*this,
-                 shapeOf(getIndices()) == shapeOf(*this) && agreeOffAxis(getSource(), *this, getAxis()),
-                 "needs one index per result element");
+  return require(
+      *this, shapeOf(getIndices()) == shapeOf(*this) && agreeOffAxis(getSource(), *this, getAxis()),
+      "needs one index per result element");
 }
 
 LogicalResult ScatterAddOp::verify() {
@@ -124,7 +126,8 @@ LogicalResult ReduceOp::verify() {
   Shape shape(shapeOf(getSource()));
   auto first = static_cast<int64_t>(getFirst());
   auto last = static_cast<int64_t>(getLast());
-  if (first < 0 || first >= last || last > std::ssize(shape) || !classifyReduction(shape, first, last))
+  if (first < 0 || first >= last || last > std::ssize(shape) ||
+      !classifyReduction(shape, first, last))
     return emitOpError("must reduce all axes, the last alone, or some before the last");
   std::fill(shape.begin() + first, shape.begin() + last, 1);
   return require(*this, shape == shapeOf(*this), "must keep the reduced axes, with extent 1");
@@ -162,16 +165,18 @@ LogicalResult ArgsortOp::verify() {
 
 LogicalResult SlopeOp::verify() {
   return require(*this,
-                 getValue().getType() == getType() && getSlope().getType() == getSource().getType() &&
+                 getValue().getType() == getType() &&
+                     getSlope().getType() == getSource().getType() &&
                      broadcastsTo(shapeOf(*this), shapeOf(getSource())),
                  "needs a slope for each element of its source");
 }
 
 LogicalResult GradientOp::verify() {
-  return require(*this,
-                 llvm::equal(getVariables().getTypes(), getResultTypes()) &&
-                     llvm::all_of(getVariables(), [](Value v) { return v.getDefiningOp<VariableOp>(); }),
-                 "needs variables, and gives one result of the same type for each");
+  return require(
+      *this,
+      llvm::equal(getVariables().getTypes(), getResultTypes()) &&
+          llvm::all_of(getVariables(), [](Value v) { return v.getDefiningOp<VariableOp>(); }),
+      "needs variables, and gives one result of the same type for each");
 }
 
 LogicalResult KernelOp::verify() {
@@ -184,8 +189,8 @@ LogicalResult KernelOp::verify() {
       return op.emitOpError("needs one stride per axis of the kernel");
     if (auto load = dyn_cast<LoadOp>(op); load && load.getInput() >= getNumOperands())
       return op.emitOpError("names no input of the kernel");
-    if (auto store = dyn_cast<StoreOp>(op);
-        store && (store.getOutput() >= getNumResults() || !written.insert(store.getOutput()).second))
+    if (auto store = dyn_cast<StoreOp>(op); store && (store.getOutput() >= getNumResults() ||
+                                                      !written.insert(store.getOutput()).second))
       return op.emitOpError("must be the only store to a result of the kernel");
   }
   return require(*this, written.size() == getNumResults(), "leaves a result unwritten");

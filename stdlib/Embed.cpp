@@ -62,6 +62,7 @@ int main(int argc, char **argv) {
   std::ofstream out(argv[1]);
   out << "#include \"stdlib/Library.h\"\nusing namespace oblea::ast;\nnamespace {\n"
       << trees.str() << "constexpr LibraryFile files[] = {\n"
-      << table.str() << "};\n}\nstd::span<const LibraryFile> oblea::libraryFiles() { return files; }\n";
+      << table.str()
+      << "};\n}\nstd::span<const LibraryFile> oblea::libraryFiles() { return files; }\n";
   return out.flush() ? 0 : 1;
 }
