@@ -140,7 +140,7 @@ class RandomFunction:
     def fits(self, left, right):
         if not broadcastable(left, right):
             return False
-        return np.prod(np.broadcast_shapes(left, right)) <= self.most_elements
+        return left == right or np.prod(np.broadcast_shapes(left, right)) <= self.most_elements
 
     def choose(self, names):
         """Favours large values, or else reductions would soon leave nothing to fuse."""

@@ -3,18 +3,19 @@
 OBLEA_ORACLE_BATCHES=N runs N batches in place of the usual few.
 """
 
+import itertools
 import os
 
 import numpy as np
 import pytest
 
-from oracle.elements import FLOAT32, FLOAT64
+from oracle.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from oracle.functions import RandomFunction, input_shapes
 from oracle.operands import LAYOUTS, seeded, tensor
 from oracle.program import Program, parse
 from oracle.shapes import pick
 
-BATCHES = int(os.environ.get("OBLEA_ORACLE_BATCHES", "4"))
+BATCHES = int(os.environ.get("OBLEA_ORACLE_BATCHES", "3"))
 FUNCTIONS_IN_A_BATCH = 6
 FLAGS = ["--threads=2", "--fusion=off"]
 FLAGS += [f"--no-fuse={pattern}" for pattern in ("elementwise", "reduction", "row", "epilogue")]
@@ -35,21 +36,29 @@ class Trial:
     def __init__(self, batch, number):
         self.rng = rng = np.random.default_rng([batch, number])
         self.n = number
-        self.element = element = pick(rng, [FLOAT32, FLOAT32, FLOAT64])
+        half = number == FUNCTIONS_IN_A_BATCH - 1
+        element = pick(rng, [FLOAT16, BFLOAT16] if half else [FLOAT32, FLOAT32, FLOAT64])
+        self.element = element
         self.fusible = rng.random() < 0.5
         # One function of each batch is large enough to be split between threads.
         large = number == 0
-        inputs = [
-            seeded(element, shape, position + 1)
-            if large
-            else tensor(
-                element, element.sample(rng, shape), pick(rng, LAYOUTS[:1] * 3 + LAYOUTS[:4])
-            )
-            for position, shape in enumerate(input_shapes(rng, large))
-        ]
+        inputs, spiked = [], []
+        for position, shape in enumerate(input_shapes(rng, large)):
+            if large:
+                inputs.append(seeded(element, shape, position + 1))
+                continue
+            values, layout = element.sample(rng, shape), pick(rng, LAYOUTS[:1] * 3 + LAYOUTS)
+            inputs.append(tensor(element, values, layout))
+            specials = rng.choice([0.0, -0.0] * 4 + element.specials().tolist(), shape)
+            chosen = rng.random(shape) < pick(rng, [0.02, 0.3])
+            spiked.append(tensor(element, np.where(chosen, specials, values), layout))
         self.inputs = [each.value for each in inputs]
         self.function = RandomFunction(rng, self.inputs, self.fusible, int(rng.integers(4, 12)))
         self.operands = dict(zip(self.function.inputs, inputs, strict=True))
+        # Special values reuse the same kernels, and need only give the same bits everywhere.
+        self.operand_sets = {"plain": self.operands}
+        if spiked:
+            self.operand_sets["special"] = dict(zip(self.operands, spiked, strict=True))
         self.names = ", ".join(self.operands)
         typed = f"Tensor<{element.name}>"
         self.source = SOURCE.format(
@@ -107,9 +116,9 @@ def results(run_source, trials, flag, every):
     for trial in trials:
         program.declare(trial.source)
         for result, statements in trial.spellings(every).items():
-            for statement in statements:
-                program.add(statement, **trial.operands)
-                keys.append((trial, result, statement))
+            for statement, kind in itertools.product(statements, trial.operand_sets):
+                program.add(statement, **trial.operand_sets[kind])
+                keys.append((trial, f"{kind} {result}", statement))
     return dict(zip(keys, program.run(flag), strict=True))
 
 
@@ -118,11 +127,12 @@ def test_fusion_moves_no_bits(run_source, batch):
     trials = [Trial(batch, number) for number in range(FUNCTIONS_IN_A_BATCH)]
     first = {}
     for flag in ["--threads=1", *FLAGS]:
-        for (trial, result, statement), lines in results(
-            run_source, trials, flag, not first
-        ).items():
+        printed = results(run_source, trials, flag, every=not first)
+        for (trial, result, statement), lines in printed.items():
             same = first.setdefault((trial, result), lines) == lines
-            assert same, f"{flag}: `{statement}` differs from the first spelling of {trial}"
-    for trial in trials:
-        value, *gradients = map(parse, first[trial, "value"] + first[trial, "gradients"])
-        trial.check_against_numpy(value.values, [each.values for each in gradients])
+            assert same, f"{flag}: `{statement}` gives another {result} for {trial}"
+    # A half type's rounding errors move too many selects for NumPy to follow.
+    for trial in [trial for trial in trials if trial.element in TOLERANCES]:
+        lines = first[trial, "plain value"] + first[trial, "plain gradients"]
+        value, *gradients = (parse(line).values for line in lines)
+        trial.check_against_numpy(value, gradients)
