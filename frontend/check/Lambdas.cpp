@@ -13,7 +13,10 @@ Operand Body::reference(const Node &node) {
     return {};
   Class *owner = object.value ? program.classOf(object.value.getType()) : object.exactClass;
   if (!owner)
-    return typeError(node[0], "'::' follows a class or an object");
+    return typeError(node[0], "'::' follows a class or an object",
+                     object.value ? "for a method of " + ir::spell(object.value.getType()) +
+                                        ", write a lambda"
+                                  : "");
   SmallVector<Candidate> found = program.findMethods(*owner, node.text);
   if (found.empty())
     return unknownMember(node, *owner, ir::spell(owner->type));

@@ -156,7 +156,8 @@ Type Body::emitForType(const Node &expression, llvm::StringMap<Variable> &persis
 }
 
 void Body::emitEntry(const Function &function, bool print) {
-  static const Node nowhere{.file = rt::libraryPrefix.data()};
+  static const std::string library(rt::libraryPrefix);
+  static const Node nowhere{.file = library.c_str()};
   SmallVector<Value> arguments;
   if (function.type.getNumInputs())
     arguments.push_back(builtin(nowhere, "system.args", function.type.getInput(0), {}));

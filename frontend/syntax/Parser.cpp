@@ -172,6 +172,19 @@ private:
   bool reachedEnd = false;
 };
 
+std::string describeStray(const std::string &text) {
+  if (text == "'" || text == "\u2018" || text == "\u2019")
+    return "strings take double quotes";
+  if (text == "\u201C" || text == "\u201D")
+    return "strings take straight double quotes, not typographic ones";
+  if (text < " " || text == "\x7F")
+    return "a control character cannot stand here";
+  bool invisible = text == "\u00A0" || (text >= "\u2000" && text <= "\u200F") || text == "\u202F" ||
+                   text == "\u3000" || text == "\uFEFF";
+  return invisible ? "this is a no-break or other special space; replace it with a plain one"
+                   : "the character '" + text + "' cannot stand here";
+}
+
 /// Reports the tokens that no rule accepts, and brackets that are too deep to parse.
 void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Diagnostics &errors) {
   int64_t depth = 0;
@@ -189,10 +202,7 @@ void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Di
     if (token->getType() == ObleaLexer::OpenComment)
       report(rt::ErrorCode::Syntax, "this comment has no closing '*/'");
     if (token->getType() == ObleaLexer::Stray)
-      report(rt::ErrorCode::Syntax, text == "'" ? "strings take double quotes"
-                                    : text < " "
-                                        ? "a control character cannot stand here"
-                                        : "the character '" + text + "' cannot stand here");
+      report(rt::ErrorCode::Syntax, describeStray(text));
     depth = std::max<int64_t>(depth + bracketStep(text), 0);
     // Only a type has `<` after `<` with nothing but names and commas between them.
     bool inType = token->getType() == ObleaLexer::Name ||

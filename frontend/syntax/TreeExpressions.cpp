@@ -93,6 +93,9 @@ Node TreeBuilder::foldOperators(P::OperatorsContext *chain) {
   std::vector<P::BinaryOpContext *> waiting;
   for (size_t i = 0; i < terms.size(); ++i) {
     operands.emplace_back(unary(terms[i]), span(terms[i]));
+    if (i < ops.size() && ops[i]->stop != ops[i]->start &&
+        ops[i]->stop->getStartIndex() != ops[i]->start->getStartIndex() + 1)
+      error(span(ops[i]), "'>>' is written without a space");
     int next = i < ops.size() ? precedenceOf(ops[i]->getText()) : -1;
     while (!waiting.empty() && precedenceOf(waiting.back()->getText()) >= next) {
       auto [right, rightRange] = operands.back();

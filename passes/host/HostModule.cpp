@@ -46,7 +46,7 @@ LogicalResult HostModule::lower(ArrayRef<std::pair<Operation *, Reached>> functi
     if (failed(lowerFunction(*this, function, reached.heat)))
       return failure();
   data.constants.front() = data.sites.data();
-  addresses["constants"] = data.constants.data();
+  addresses["constants"] = static_cast<const void *>(data.constants.data());
   if (hasScfOps && failed(convertToLlvmDialect(*owner)))
     return failure(!rt::fail(rt::ErrorCode::Internal, "cannot lower the scalar arithmetic"));
   return success();

@@ -250,7 +250,8 @@ private:
       return finishCall(op, invoke(frame, transform, frame.resultSlot(), lowered(op.getInputs())));
     if (LLVM::LLVMFuncOp local = module.definitionOf(callee))
       return finishCall(op, frame.emit<LLVM::CallOp>(local, argumentsOf(op)).getResult());
-    Value cell = frame.addressOf("cell." + op.getCallee(), &program.cellOf(callee));
+    Value cell = frame.addressOf("cell." + op.getCallee(),
+                                 static_cast<const void *>(&program.cellOf(callee)));
     finishCall(op, callIndirect(op, frame.load(frame.pointer, cell)));
   }
 
@@ -401,7 +402,8 @@ private:
 
   void lower(ir::StaticsOp op) {
     rt::Statics &statics = program.staticsOf(classNamed(op.getOfAttr()));
-    Value instance = frame.addressOf("statics." + op.getOf(), &statics.instance);
+    Value instance =
+        frame.addressOf("statics." + op.getOf(), static_cast<const void *>(&statics.instance));
     mlir::Block *first = frame.addBlock();
     mlir::Block *ready = frame.addBlock();
     frame.emit<LLVM::CondBrOp>(frame.isNotZero(frame.load(frame.pointer, instance)), ready, first);

@@ -45,6 +45,8 @@ UNREADABLE = {
     "Latin-1": (GREETING.encode("latin-1"), "main.oblea:1:6", "this is not UTF-8"),
     "zero byte": (b"var x = 1;\n\0", "main.oblea:2:1", "holds a zero byte"),
     "control": (b"var x = \x01;", "main.oblea:1:9", "a control character"),
+    "no-break space": ("var\u00a0x = 1;".encode(), "main.oblea:1:4", "no-break"),
+    "curly quotes": ("var x = \u201ca\u201d;".encode(), "main.oblea:1:9", "straight double quotes"),
 }
 
 
