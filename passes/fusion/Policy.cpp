@@ -254,7 +254,9 @@ int Fuser::place(Operation *op, const Needs &needs) {
   int previous = static_cast<int>(drafts.size()) - 1;
   int last = std::max({needs.after, needs.totals, needs.with});
   StringRef boundary = "it shares no data with a kernel of its shape";
-  if (last != none && (boundary = obstacle(last, op, needs)).empty())
+  if (last != none)
+    boundary = obstacle(last, op, needs);
+  if (boundary.empty())
     return last;
   // A scalar costs nothing to tack on, and anything else must at least save a read.
   auto sibling = latest.find({sizeOf(domain), domain.back()});
