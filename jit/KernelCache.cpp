@@ -69,10 +69,11 @@ KernelCache::Code KernelCache::kernel(ir::KernelOp kernel, const std::string &ke
       [&](mlir::ModuleOp module) { lowerKernel(kernel, module, "kernel", backend.target()); });
 }
 
-KernelCache::Code KernelCache::productTile(Type element, int64_t width) {
-  return find("product " + ir::spell(element) + " " + std::to_string(width), *element.getContext(),
-              Backend::Effort::Tuned, [&](mlir::ModuleOp module) {
-                lowerProductTile(element, width, module, "kernel", backend.target());
+KernelCache::Code KernelCache::productTile(Type element, rt::TileShape shape) {
+  return find("product " + ir::spell(element) + " " +
+                  rt::toString(std::array{shape.height, shape.width}),
+              *element.getContext(), Backend::Effort::Tuned, [&](mlir::ModuleOp module) {
+                lowerProductTile(element, shape, module, "kernel", backend.target());
               });
 }
 

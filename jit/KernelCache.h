@@ -18,7 +18,7 @@ public:
 
   std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp kernel,
                                                const std::string &key) override;
-  std::shared_ptr<const rt::KernelCode> productTile(Type element, int64_t width) override;
+  std::shared_ptr<const rt::KernelCode> productTile(Type element, rt::TileShape shape) override;
 
   void clear() {
     index.clear();

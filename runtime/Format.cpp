@@ -194,8 +194,9 @@ std::optional<std::vector<FormatPiece>> parsePattern(std::string_view pattern, s
   }
   if (pieces.size() - 1 == valueCount)
     return pieces;
-  problem = "the pattern has " + std::to_string(pieces.size() - 1) + " placeholders for " +
-            std::to_string(valueCount) + " values";
+  problem = "the pattern has " + std::to_string(pieces.size() - 1) +
+            (pieces.size() == 2 ? " placeholder for " : " placeholders for ") +
+            std::to_string(valueCount) + (valueCount == 1 ? " value" : " values");
   return std::nullopt;
 }
 

@@ -12,7 +12,6 @@
 namespace oblea::rt {
 namespace {
 
-constexpr int64_t height = ProductTile::height;
 constexpr int64_t deepestBlock = 384;
 /// A packed block of B should take about half of a core's L2 cache.
 constexpr int64_t packedBytes = 256 << 10;
@@ -24,45 +23,57 @@ int64_t evenPiece(int64_t extent, int64_t pieces, int64_t unit) {
   return roundUp(divideUp(extent, pieces), unit);
 }
 
+/// How the result is cut into blocks, and the scratch memory of each worker.
 struct Blocking {
   Blocking(const MatmulStep &step, int threads)
       : item(byteSize(step.type)), depth(evenPiece(step.k, divideUp(step.k, deepestBlock), 1)),
         batches(
             std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
-    double work = static_cast<double>(batches * roundUp(step.m, height)) *
-                  static_cast<double>(roundUp(step.n, step.width)) *
-                  static_cast<double>(step.k + 8);
+    auto [height, width] = step.shape;
+    double work = static_cast<double>(batches * roundUp(step.m, ProductTile::tallest)) *
+                  static_cast<double>(roundUp(step.n, width)) * static_cast<double>(step.k + 8);
     workers = work >= smallestSharedWork ? threads : 1;
-    int64_t widest = std::clamp<int64_t>(packedBytes / (depth * item), step.width, 1024);
-    int64_t across = divideUp(step.n, widest / step.width * step.width);
+    bool nearRows = std::abs(step.b.rowStride) * item <= 512;
+    streamsB = step.b.columnStride == 1 && !nearRows && step.m <= 2 * ProductTile::tallest;
+    readsBInPlace = streamsB || (step.b.columnStride == 1 && nearRows);
+
+    int64_t widest =
+        streamsB ? 8192 / item : std::clamp<int64_t>(packedBytes / (depth * item), width, 1024);
+    int64_t across = divideUp(step.n, widest / width * width);
     int64_t down = divideUp(step.m, tallestBlock);
     // Give each worker the same number of blocks. Splitting rows repeats the packing of B, and
     // splitting columns repeats the reading of A, so split the longer side.
     if (batches * across * down < int64_t{8} * workers && batches * across * down % workers != 0) {
-      bool splitColumns =
-          step.n >= 2 * step.width * workers && (across > 1 || 2 * step.n >= step.m);
+      bool splitColumns = step.n >= 2 * width * workers && (across > 1 || 2 * step.n > step.m);
       int64_t &pieces = splitColumns ? across : down;
       pieces = roundUp(pieces, workers);
     }
-    columns = evenPiece(step.n, across, step.width);
+    columns = evenPiece(step.n, across, width);
     rows = evenPiece(step.m, down, height);
     pitch = columns + 64 / item;
-    aOffset = roundUp(depth * columns * item, 256);
+    aOffset = roundUp(depth * (readsBInPlace ? width : columns) * item, 256);
     cOffset = aOffset + roundUp(depth * aStrip * item, 256);
-    bytes = cOffset + roundUp((depth < step.k ? rows : height) * pitch * item, 256);
+    bytes = cOffset + roundUp((streamsB         ? 2 * rows
+                               : depth < step.k ? rows
+                                                : height) *
+                                  pitch * item,
+                              256);
   }
 
   /// Rows of A that are packed at once when they are interleaved in memory.
-  static constexpr int64_t aStrip = 8 * height;
+  static constexpr int64_t aStrip = 8 * ProductTile::tallest;
 
   int64_t item;
   int64_t depth;
   int64_t batches;
   int workers;
+  /// With few rows, B is used too little to be worth packing, and is read once, in memory order.
+  bool streamsB;
+  bool readsBInPlace;
   int64_t rows;
   int64_t columns;
   int64_t pitch;
-  /// One worker's scratch: packed B, packed A, then the sums so far.
+  /// Packed B comes first, then packed A, then the sums so far.
   int64_t aOffset;
   int64_t cOffset;
   int64_t bytes;
@@ -124,18 +135,23 @@ public:
     packedB = reinterpret_cast<T *>(scratch);
     packedA = reinterpret_cast<T *>(scratch + blocking.aOffset);
     sums = reinterpret_cast<T *>(scratch + blocking.cOffset);
-    // Packing pays when B is read several times over and its rows lie far apart.
-    bool near = step.b.rowStride * item <= 512 && step.b.rowStride >= 0;
-    bool inPlace = step.b.columnStride == 1 && (near || rows <= height);
-    firstPacked = inPlace ? columns / step.width * step.width : 0;
+    firstPacked = blocking.readsBInPlace ? columns / width * width : 0;
   }
 
   void compute() {
     for (int64_t from = 0; from < step.k; from += blocking.depth) {
       int64_t depth = std::min(blocking.depth, step.k - from);
       packB(b + from * step.b.rowStride, depth);
-      for (int64_t i = 0; i < rows; i += height)
-        computeStrip(i, from, depth);
+      if (blocking.streamsB)
+        streamBlock(from, depth);
+      for (int64_t i = 0; i < rows; i += height) {
+        T *c = blocking.streamsB || blocking.depth < step.k ? sums + i * blocking.pitch : sums;
+        if (!blocking.streamsB)
+          multiplyStrip(stripOfA(i, from, depth), from, depth, 0, c,
+                        from > 0 ? ProductTile::Accumulate : ProductTile::Overwrite);
+        if (from + depth == step.k)
+          finishStrip(i, c);
+      }
     }
   }
 
@@ -151,55 +167,95 @@ private:
   }
 
   void packB(const T *source, int64_t depth) {
-    // A few rows at a time across all panels, so that a row-major B is read in order.
-    int64_t band = step.b.columnStride == 1 ? 8 : depth;
-    for (int64_t p = 0; p < depth; p += band)
-      for (int64_t j = firstPacked; j < columns; j += step.width)
-        packPanel(packedB + j * depth + p * step.width, step.width,
-                  source + p * step.b.rowStride + j * step.b.columnStride,
-                  std::min(band, depth - p), std::min(step.width, columns - j), step.b.rowStride,
-                  step.b.columnStride);
+    // A row-major B is read in order, and fetched ahead, since its rows are pages apart.
+    int64_t rowStride = step.b.rowStride;
+    int64_t panel = width;
+    int64_t whole = step.b.columnStride == 1 ? columns / panel * panel : 0;
+    for (int64_t p = 0; p < depth && firstPacked < whole; ++p) {
+      const T *from = source + p * rowStride;
+      T *to = packedB + p * panel;
+      for (int64_t j = 0; j < whole; j += 64 / item)
+        __builtin_prefetch(from + 4 * rowStride + j);
+      for (int64_t j = 0; j < whole; j += panel)
+        copyRow(to + j * depth, from + j, panel);
+    }
+    for (int64_t j = whole; j < columns; j += panel)
+      packPanel(packedB + (j - firstPacked) * depth, panel, source + j * step.b.columnStride, depth,
+                std::min(panel, columns - j), rowStride, step.b.columnStride);
   }
 
-  void computeStrip(int64_t i, int64_t from, int64_t depth) {
-    int64_t used = std::min(height, rows - i);
+  static void copyRow(T *to, const T *from, int64_t count) {
+    int64_t done = 0;
+    for (; done + 64 / item <= count; done += 64 / item)
+      __builtin_memcpy_inline(to + done, from + done, 64);
+    if (done < count)
+      std::copy(from + done, from + count, to + done);
+  }
+
+  /// A tile that is set up for the rows of A from `i` on.
+  ProductTile stripOfA(int64_t i, int64_t from, int64_t depth) {
     const T *strip = a + i * step.a.rowStride + from * step.a.columnStride;
     int64_t rowStride = step.a.rowStride;
     int64_t depthStride = step.a.columnStride;
     // The columns of a transposed A would evict each other from the L1 cache.
-    if (std::abs(depthStride) * item > 256) {
-      if (i % Blocking::aStrip == 0) {
-        int64_t count = std::min(Blocking::aStrip, rows - i);
+    if (std::abs(depthStride) * item > 256 && !blocking.streamsB) {
+      int64_t count = std::min(Blocking::aStrip, rows - i / Blocking::aStrip * Blocking::aStrip);
+      if (i % Blocking::aStrip == 0)
         packPanel(packedA, count, strip, depth, count, depthStride, rowStride);
-      }
       strip = packedA + i % Blocking::aStrip;
       rowStride = 1;
-      depthStride = std::min(Blocking::aStrip, rows - i / Blocking::aStrip * Blocking::aStrip);
+      depthStride = count;
     }
-
-    T *c = blocking.depth < step.k ? sums + i * blocking.pitch : sums;
     ProductTile tile{.depth = depth,
                      .a = reinterpret_cast<const char *>(strip),
                      .aStride = depthStride * item,
-                     .cStride = blocking.pitch * item,
-                     .accumulate = from > 0};
+                     .cStride = blocking.pitch * item};
     // Rows past the edge repeat the last one, and their sums are never read.
     for (int64_t r = 0; r < height; ++r)
-      tile.aRowOffsets[r] = std::min(r, used - 1) * rowStride * item;
-    for (int64_t j = 0; j < columns; j += step.width) {
+      tile.aRowOffsets[r] = std::min(r, rows - i - 1) * rowStride * item;
+    return tile;
+  }
+
+  /// Runs the tile across the columns, from row `p` on of the block of B that starts at `from`.
+  void multiplyStrip(ProductTile tile, int64_t from, int64_t blockDepth, int64_t p, T *c,
+                     ProductTile::Mode mode) {
+    tile.mode = mode;
+    // The next strip of a row-major A is fetched a little at a time, while this one is multiplied.
+    int64_t ahead = step.a.columnStride == 1 && !blocking.streamsB ? tile.depth * item : 0;
+    int64_t share = ahead ? roundUp(divideUp(ahead, divideUp(columns, width)), 64) : 0;
+    int64_t rowBytes = step.a.rowStride * item;
+    for (int64_t j = 0, fetched = 0; j < columns; j += width) {
+      for (int64_t end = std::min(fetched + share, ahead); fetched < end; fetched += 64)
+        for (int64_t r = height; r < 2 * height; ++r)
+          __builtin_prefetch(tile.a + r * rowBytes + fetched, 0, 2);
       bool packed = j >= firstPacked;
-      tile.b = reinterpret_cast<const char *>(packed ? packedB + j * depth
-                                                     : b + from * step.b.rowStride + j);
-      tile.bStride = (packed ? step.width : step.b.rowStride) * item;
+      tile.b = reinterpret_cast<const char *>(packed ? packedB + (j - firstPacked) * blockDepth +
+                                                           p * width
+                                                     : b + (from + p) * step.b.rowStride + j);
+      tile.bStride = (packed ? width : step.b.rowStride) * item;
       tile.c = reinterpret_cast<char *>(c + j);
       step.product->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
     }
+  }
 
-    if (from + depth < step.k)
-      return;
+  /// The same chains of multiply-adds, advanced by a few rows of B at a time.
+  void streamBlock(int64_t from, int64_t depth) {
+    constexpr int64_t band = 8;
+    T *chains = from == 0 ? sums : sums + blocking.rows * blocking.pitch;
+    for (int64_t p = 0; p < depth; p += band)
+      for (int64_t i = 0; i < rows; i += height)
+        multiplyStrip(stripOfA(i, from + p, std::min(band, depth - p)), from, depth, p,
+                      chains + i * blocking.pitch,
+                      p > 0 ? ProductTile::Resume : ProductTile::Overwrite);
+    for (int64_t i = 0; from > 0 && i < rows; ++i)
+      for (int64_t at = i * blocking.pitch; at < i * blocking.pitch + columns; ++at)
+        sums[at] += chains[at];
+  }
+
+  void finishStrip(int64_t i, T *c) const {
     int64_t first = batch * step.m + row + i;
     Tile finished{.rowBegin = first,
-                  .rowEnd = first + used,
+                  .rowEnd = first + std::min(height, rows - i),
                   .columnBegin = column,
                   .columnEnd = column + columns,
                   .scratch = reinterpret_cast<char *>(c),
@@ -210,6 +266,8 @@ private:
   const MatmulStep &step;
   const Blocking &blocking;
   const StepContext &context;
+  int64_t height = step.shape.height;
+  int64_t width = step.shape.width;
   int64_t batch;
   int64_t row;
   int64_t column;

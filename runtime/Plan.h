@@ -3,6 +3,7 @@
 
 #include "runtime/BufferPool.h"
 #include "runtime/Error.h"
+#include "runtime/Format.h"
 #include "runtime/Layout.h"
 #include "runtime/Prologue.h"
 
@@ -102,19 +103,32 @@ struct MatrixOperand {
   bool operator==(const MatrixOperand &) const = default;
 };
 
-/// The argument of a generated register tile: c (+)= a b over `depth`. Strides are in bytes.
+/// The argument of a generated register tile, which multiplies a by b over `depth` into c. Strides
+/// are in bytes.
 struct ProductTile {
-  static constexpr int64_t height = 6;
+  static constexpr int64_t tallest = 6;
+  enum Mode : int64_t {
+    Overwrite = 0,
+    /// The chains of multiply-adds go on from what c holds.
+    Resume = 1,
+    /// The sums are added to what c holds.
+    Accumulate = 2,
+  };
 
   int64_t depth;
   const char *a;
-  std::array<int64_t, height> aRowOffsets;
+  std::array<int64_t, tallest> aRowOffsets;
   int64_t aStride;
   const char *b;
   int64_t bStride;
   char *c;
   int64_t cStride;
-  int64_t accumulate;
+  int64_t mode;
+};
+
+struct TileShape {
+  int64_t height = 0;
+  int64_t width = 0;
 };
 
 /// Multiplies its first two buffers and hands each finished block to the epilogue.
@@ -127,9 +141,9 @@ struct MatmulStep {
   int64_t k = 0;
   MatrixOperand a;
   MatrixOperand b;
-  /// Computes `ProductTile::height` x `width` products; its `tile` takes a `ProductTile`.
+  /// Its `tile` takes a `ProductTile`.
   std::shared_ptr<const KernelCode> product;
-  int64_t width = 0;
+  TileShape shape;
 };
 
 /// Data movement that gains nothing from generated code. Operands are row-major, the last buffer
@@ -159,6 +173,7 @@ struct CheckStep {
   std::vector<std::string> pieces;
   std::vector<DType> types;
   std::vector<Site> trace;
+  std::vector<FormatSpec> formats;
 };
 
 struct Step {
@@ -205,7 +220,8 @@ struct Node {
     Text,
     /// A new tensor, filled by the steps.
     Tensor,
-    /// Shares the storage of node `children[0]`, from the offset in slot `index` on.
+    /// Shares the storage of node `children[0]`, from the offset in slot `index` on; a second
+    /// child is a further offset, which the steps compute.
     View,
     /// A new array of `index` items: the children or, without any, what the steps fill in.
     Array,
@@ -213,6 +229,8 @@ struct Node {
     Batch,
     /// A new object with its fields in `children`.
     Instance,
+    /// Node `children[1]` if node `children[0]` is true, and else `children[2]`.
+    Choice,
   };
   Kind kind = Constant;
   const TypeInfo *type = nullptr;
@@ -228,6 +246,8 @@ struct Write {
   int32_t object = 0;
   int64_t index = 0;
   int32_t node = 0;
+  /// If not negative, the node that holds the index.
+  int32_t indexNode = -1;
 };
 
 struct Plan {

@@ -21,12 +21,14 @@ template <typename Visit> void fields(rt::KernelStep &it, Visit visit) {
   FIELD(parameters); FIELD(tiling); FIELD(totals); FIELD(columnTotals); FIELD(scratchRows); FIELD(parallel); FIELD(streaming);
 }
 template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) { FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); }
+template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); }
 template <typename Visit> void fields(rt::MatmulStep &it, Visit visit) {
-  FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(width);
+  FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape);
 }
 template <typename Visit> void fields(rt::RoutineStep &it, Visit visit) { FIELD(kind); FIELD(type); FIELD(outer); FIELD(inner); FIELD(extents); }
 template <typename Visit> void fields(rt::CopyStep &it, Visit visit) { FIELD(type); FIELD(target); }
-template <typename Visit> void fields(rt::CheckStep &it, Visit visit) { FIELD(code); FIELD(pieces); FIELD(types); FIELD(trace); }
+template <typename Visit> void fields(rt::FormatSpec &it, Visit visit) { FIELD(align); FIELD(plus); FIELD(zeroPad); FIELD(grouped); FIELD(width); FIELD(precision); FIELD(style); }
+template <typename Visit> void fields(rt::CheckStep &it, Visit visit) { FIELD(code); FIELD(pieces); FIELD(types); FIELD(trace); FIELD(formats); }
 template <typename Visit> void fields(rt::Step &it, Visit visit) {
   FIELD(work); FIELD(buffers); FIELD(inputCount); FIELD(isLaunch); FIELD(overwritable); FIELD(bytes); FIELD(flops);
 }
@@ -36,7 +38,7 @@ template <typename Visit> void fields(rt::Timing &it, Visit visit) {
 template <typename Visit> void fields(rt::Node &it, Visit visit) {
   FIELD(kind); FIELD(type); FIELD(index); FIELD(children); FIELD(layout); FIELD(readOnly); FIELD(text);
 }
-template <typename Visit> void fields(rt::Write &it, Visit visit) { FIELD(object); FIELD(index); FIELD(node); }
+template <typename Visit> void fields(rt::Write &it, Visit visit) { FIELD(object); FIELD(index); FIELD(node); FIELD(indexNode); }
 template <typename Visit> void fields(rt::Plan &it, Visit visit) {
   FIELD(prologue); FIELD(buffers); FIELD(constants); FIELD(arenaBytes); FIELD(steps); FIELD(schedule); FIELD(criticalPath);
   FIELD(firstCommit); FIELD(nodes); FIELD(writes); FIELD(result); FIELD(stepTimes); FIELD(timedReplays);
@@ -55,7 +57,7 @@ SmallVector<StringRef> words(StringRef text) { return llvm::to_vector(llvm::spli
 auto namesOf(rt::Buffer::Kind) { return words("argument operand constant arena result"); }
 auto namesOf(rt::RoutineStep::Kind) { return words("concat scan reverseScan argsort scatterAdd"); }
 auto namesOf(rt::Node::Kind) {
-  return words("constant operand element argument text tensor view array batch instance");
+  return words("constant operand element argument text tensor view array batch instance choice");
 }
 auto namesOf(rt::DType) {
   return words("boolean uint8 int32 int64 float16 bfloat16 float32 float64");

@@ -1,6 +1,6 @@
 #include "passes/autodiff/Autodiff.h"
 
-#include "mlir/IR/IRMapping.h"
+#include "passes/dag/Rebuild.h"
 
 namespace oblea {
 namespace {
@@ -48,26 +48,6 @@ SmallVector<Value> differentiate(DagBuilder &dag, Value value, ArrayRef<Value> v
     Value gradient = gradients.lookup(variable);
     return gradient ? gradient : dag.zeros(shapeOf(variable), elementOf(variable));
   });
-}
-
-using Rewrite = llvm::function_ref<SmallVector<Value>(DagBuilder &, Operation *, ArrayRef<Value>)>;
-
-/// Builds the DAG anew, node by node, which also merges the nodes that have become equal.
-void rebuild(DagOp dag, Rewrite rewrite) {
-  eraseDeadNodes(dag);
-  mlir::Block *old = dag.getBody();
-  DagBuilder builder(dag.getRegion().emplaceBlock());
-  mlir::IRMapping mapping;
-  for (Operation &op : *old) {
-    auto operands = llvm::map_to_vector(op.getOperands(),
-                                        [&](Value operand) { return mapping.lookup(operand); });
-    builder.location = op.getLoc();
-    if (isa<OutputOp>(op))
-      builder.output(operands);
-    else
-      mapping.map(op.getResults(), rewrite(builder, &op, operands));
-  }
-  old->erase();
 }
 
 } // namespace
@@ -120,19 +100,19 @@ bool needsExpansion(DagOp dag) {
 }
 
 void expandGradients(DagOp dag) {
-  rebuild(dag,
-          [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
-            if (isa<GradientOp>(op))
-              return differentiate(builder, operands[0], operands.drop_front());
-            if (isa<BatchOp>(op))
-              return batchOver(builder, operands[0], operands[1], operands.drop_front(2));
-            return {builder.rebuild(op, operands)};
-          });
-  rebuild(dag,
-          [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
-            return {isa<VariableOp, DetachOp, SlopeOp>(op) ? operands[0]
-                                                           : builder.rebuild(op, operands)};
-          });
+  rebuildDag(
+      dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+        if (isa<GradientOp>(op))
+          return differentiate(builder, operands[0], operands.drop_front());
+        if (isa<BatchOp>(op))
+          return batchOver(builder, operands[0], operands[1], operands.drop_front(2));
+        return {builder.rebuild(op, operands)};
+      });
+  rebuildDag(
+      dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+        return {isa<VariableOp, DetachOp, SlopeOp>(op) ? operands[0]
+                                                       : builder.rebuild(op, operands)};
+      });
   eraseDeadNodes(dag);
 }
 

@@ -234,9 +234,30 @@ private:
     bool gathers = llvm::any_of(pass.ops, [](Operation *op) {
       return isa<LoadOp>(op) && (stridesOf(op).back() != 1 || op->getNumOperands() > 1);
     });
-    if (gathers || stages.cost > 400)
+    if (gathers || pass.cost > 400)
       return 1;
-    return llvm::any_of(pass.ops, isWide) || stages.cost > 120 ? 2 : 4;
+    return llvm::any_of(pass.ops, isWide) || pass.cost > 120 ? 2 : 4;
+  }
+
+  /// Only the first pass to read an input waits for memory, so the longest fetches the next row.
+  const KernelStages::Pass *busiestPass() const {
+    return stages.passes.size() < 2
+               ? nullptr
+               : &*llvm::max_element(
+                     stages.passes,
+                     [](const auto &left, const auto &right) { return left.cost < right.cost; });
+  }
+
+  void prefetchNextRow(const Strip &strip) {
+    for (LoadOp load : kernel.getOps<LoadOp>()) {
+      Value rowStride = layouts[load][rank - 1];
+      if (!rowStride || load.getStrides().back() != 1 || load.getNumOperands())
+        continue;
+      Value next =
+          code.address(rowPointer(load), load.getType(), code.add(rowStride, strip.column));
+      for (int64_t byte = 0; byte < strip.lanes * rt::byteSize(toDType(load.getType())); byte += 64)
+        code.prefetch(code.byteAddress(next, code.integer(byte)));
+    }
   }
 
   void emitPass(const KernelStages::Pass &pass, Values &totals) {
@@ -269,6 +290,8 @@ private:
       auto sweep = [&](Value from, Value to, int64_t width, bool masked) {
         state = code.loop(from, to, width, state, [&](Value column, Values now) {
           Strip strip{column, width, masked ? code.mask(code.sub(end, column), width) : Value()};
+          if (!masked && &pass == busiestPass())
+            prefetchNextRow(strip);
           emitStrip(pass, strip);
           for (auto [i, reduction] : llvm::enumerate(reductions))
             accumulators[i].add(stateOf(now, i), vectorOf(reduction.getValue(), strip), strip.mask);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/scalar/ScalarEmitter.h"
+#include "runtime/Plan.h"
 
 namespace oblea {
 
@@ -9,10 +10,11 @@ namespace oblea {
 void lowerKernel(ir::KernelOp kernel, mlir::ModuleOp module, StringRef name,
                  const CpuTarget &target);
 
-/// The width in elements of the register tile that wastes least on a product of this many columns.
-int64_t productWidth(Type element, int64_t columns, const CpuTarget &target);
+/// The register tile that wastes least on a product of this size.
+rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
+                                const CpuTarget &target);
 /// Adds `NAME.tile`, which takes an `rt::ProductTile`.
-void lowerProductTile(Type element, int64_t width, mlir::ModuleOp module, StringRef name,
+void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, StringRef name,
                       const CpuTarget &target);
 
 } // namespace oblea

@@ -12,18 +12,22 @@ static int64_t lanesFor(Type element, const CpuTarget &target) {
   return element.isF32() ? target.lanes : target.lanes / 2;
 }
 
-int64_t productWidth(Type element, int64_t columns, const CpuTarget &target) {
-  // Each vector of the width takes a register per row, and one for B.
+rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
+                                const CpuTarget &target) {
+  int64_t height = rows == 1 ? 1 : rows <= 3 ? 3 : ProductTile::tallest;
+  // Each vector of the width takes a register per row and, unless it is used only once, one for B.
+  int64_t most =
+      height == 1 ? 8 : std::min<int64_t>((target.vectorRegisters - 1) / (height + 1), 4);
   int64_t lanes = lanesFor(element, target);
-  int64_t most = (target.vectorRegisters - 1) / (ProductTile::height + 1);
-  return lanes * std::min(most, rt::divideUp(columns, lanes));
+  int64_t vectors = static_cast<int64_t>(llvm::PowerOf2Ceil(rt::divideUp(columns, lanes)));
+  return {height, lanes * std::min(most, vectors)};
 }
 
-void lowerProductTile(Type element, int64_t width, mlir::ModuleOp module, StringRef name,
+void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, StringRef name,
                       const CpuTarget &target) {
   LoopBuilder code(module, name + ".tile", target);
   int64_t lanes = lanesFor(element, target);
-  int64_t vectors = width / lanes;
+  int64_t vectors = shape.width / lanes;
   Value depth = code.tileInteger(offsetof(ProductTile, depth));
   Value aStride = code.tileInteger(offsetof(ProductTile, aStride));
   Value bStride = code.tileInteger(offsetof(ProductTile, bStride));
@@ -31,7 +35,7 @@ void lowerProductTile(Type element, int64_t width, mlir::ModuleOp module, String
   Value c = code.tilePointer(offsetof(ProductTile, c));
   Values rowOffsets;
   Values places;
-  for (int64_t row = 0; row < ProductTile::height; ++row) {
+  for (int64_t row = 0; row < shape.height; ++row) {
     rowOffsets.push_back(
         code.tileInteger(offsetof(ProductTile, aRowOffsets) + row * sizeof(int64_t)));
     Value start = code.byteAddress(c, code.mul(code.integer(row), cStride));
@@ -42,6 +46,13 @@ void lowerProductTile(Type element, int64_t width, mlir::ModuleOp module, String
 
   // The state is the sums, then the positions in A and in B.
   Values state(places.size(), code.number(ir::numberAttr(element, 0), lanes));
+  Value mode = code.tileInteger(offsetof(ProductTile, mode));
+  // Runs once or not at all.
+  state = code.loop(code.integer(0), code.both(mode, code.integer(ProductTile::Resume)), 1, state,
+                    [&](Value, const Values &) {
+                      return Values(llvm::map_range(
+                          places, [&](Value place) { return code.load(place, element, lanes); }));
+                    });
   state.append(
       {code.tilePointer(offsetof(ProductTile, a)), code.tilePointer(offsetof(ProductTile, b))});
   auto advance = [&](Values now) {
@@ -72,8 +83,8 @@ void lowerProductTile(Type element, int64_t width, mlir::ModuleOp module, String
                             : sum);
   };
   code.branch(
-      code.equal(code.tileInteger(offsetof(ProductTile, accumulate)), code.integer(0)),
-      [&] { write(false); }, [&] { write(true); });
+      code.equal(mode, code.integer(ProductTile::Accumulate)), [&] { write(true); },
+      [&] { write(false); });
 }
 
 } // namespace oblea

@@ -1,6 +1,6 @@
 // Turns the drafts into kernel ops, with as few axes as their accesses allow.
 #include "mlir/IR/IRMapping.h"
-#include "passes/dag/DagBuilder.h"
+#include "passes/dag/Rebuild.h"
 #include "passes/fusion/Draft.h"
 
 namespace oblea {
@@ -113,6 +113,17 @@ int64_t costOf(ir::MapOp op) {
 }
 
 size_t fuse(ir::DagOp dag, const FusionOptions &options) {
+  // A matrix times a vector would fill one lane of a register tile, but is a fine row reduction.
+  auto hasOneColumn = [](Operation &op) {
+    return isa<ir::MatmulOp>(op) && ir::shapeOf(op.getResult(0)).back() == 1;
+  };
+  if (llvm::any_of(*dag.getBody(), hasOneColumn))
+    rebuildDag(
+        dag,
+        [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+          return {hasOneColumn(*op) ? builder.matmulBySums(operands[0], operands[1])
+                                    : builder.rebuild(op, operands)};
+        });
   eraseDeadNodes(dag);
   return fusion::Fuser(dag, options).run();
 }

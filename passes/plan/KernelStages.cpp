@@ -105,8 +105,9 @@ void KernelStages::planPass(unsigned number, ArrayRef<Operation *> sinks) {
     Facts &own = facts[op];
     own.firstRun = own.firstRun ? own.firstRun : number + 1;
     own.lastRun = number;
-    cost += isa<MapOp>(op) ? costOf(cast<MapOp>(op)) : isa<LoadOp>(op) ? own.cost : 1;
+    pass.cost += isa<MapOp>(op) ? costOf(cast<MapOp>(op)) : isa<LoadOp>(op) ? own.cost : 1;
   }
+  cost += pass.cost;
 }
 
 bool KernelStages::mayOverwrite(StoreOp store, unsigned input) const {

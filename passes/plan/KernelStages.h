@@ -15,6 +15,7 @@ public:
     SmallVector<Operation *> ops;
     /// Values that it takes from an earlier pass over the row instead of computing them again.
     SmallVector<Operation *> recalled;
+    int64_t cost = 0;
   };
 
   explicit KernelStages(ir::KernelOp kernel);

@@ -12,7 +12,7 @@ public:
   virtual ~CodeSource() = default;
   virtual std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp kernel,
                                                        const std::string &key) = 0;
-  virtual std::shared_ptr<const rt::KernelCode> productTile(Type element, int64_t width) = 0;
+  virtual std::shared_ptr<const rt::KernelCode> productTile(Type element, rt::TileShape shape) = 0;
 };
 
 /// The op behind each step; null for copies and checks.

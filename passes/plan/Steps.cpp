@@ -98,7 +98,7 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
 
   ProductOp product = stages.product;
   ArrayRef<int64_t> sizes = product.getShape().take_back(3);
-  int64_t width = productWidth(product.getType(), sizes[1], target);
+  rt::TileShape shape = chooseProductTile(product.getType(), sizes[0], sizes[1], target);
   rt::MatmulStep matmul{std::move(loops),
                         toDType(product.getType()),
                         product.getShape().drop_back(3).vec(),
@@ -107,8 +107,8 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
                         sizes[2],
                         describeOperand(product.getLhs()),
                         describeOperand(product.getRhs()),
-                        code.productTile(product.getType(), width),
-                        width};
+                        code.productTile(product.getType(), shape),
+                        shape};
   return matmul.product
              ? std::optional(rt::Step{.work = std::move(matmul), .bytes = traffic, .flops = flops})
              : std::nullopt;

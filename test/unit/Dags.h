@@ -12,7 +12,7 @@ public:
   std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp, const std::string &) override {
     return code;
   }
-  std::shared_ptr<const rt::KernelCode> productTile(Type, int64_t) override { return code; }
+  std::shared_ptr<const rt::KernelCode> productTile(Type, rt::TileShape) override { return code; }
 
 private:
   std::shared_ptr<rt::KernelCode> code = std::make_shared<rt::KernelCode>();

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "passes/dag/DagBuilder.h"
+
+namespace oblea {
+
+/// Gives the new results of an op, from its new operands.
+using Rewrite = llvm::function_ref<SmallVector<Value>(DagBuilder &, Operation *, ArrayRef<Value>)>;
+
+/// Builds the DAG anew, node by node, which also merges the nodes that have become equal.
+void rebuildDag(ir::DagOp dag, Rewrite rewrite);
+
+} // namespace oblea
