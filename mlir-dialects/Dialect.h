@@ -74,7 +74,9 @@ inline int64_t rankOf(Value value) { return std::ssize(shapeOf(value)); }
 inline int64_t sizeOf(ArrayRef<int64_t> shape) { return mlir::ShapedType::getNumElements(shape); }
 inline int64_t sizeOf(Value value) { return sizeOf(shapeOf(value)); }
 inline Type elementOf(Value value) { return mlir::getElementTypeOrSelf(value); }
-inline int64_t bytesOf(Value value) { return sizeOf(value) * rt::byteSize(toDType(elementOf(value))); }
+inline int64_t bytesOf(Value value) {
+  return sizeOf(value) * rt::byteSize(toDType(elementOf(value)));
+}
 Shape rowMajorStrides(ArrayRef<int64_t> shape);
 /// Without the axes of extent 1.
 Shape squeezed(ArrayRef<int64_t> shape);

@@ -36,16 +36,18 @@ int64_t scratchBytes(const KernelStep &step, int threads) {
 void run(const KernelStep &step, const StepContext &context) {
   const Tiling &tiling = step.tiling;
   const KernelCode &code = *step.code;
+  char *const *buffers = context.buffers;
   const int64_t *parameters = step.parameters.data();
   ScratchMap map(step, context.threads);
   auto *slots = reinterpret_cast<Slot *>(context.scratch);
   int workers = step.parallel ? context.threads : 1;
-  auto columnTotalsOf = [&](int64_t rowTile) {
+  auto columnTotalsOf = [=, &step](int64_t rowTile) {
     return step.columnTotals ? slots + map.columnTotals + rowTile * step.columnTotals * map.pitch
                              : nullptr;
   };
 
-  parallelFor(map.tiles, workers, [&](int64_t index, int worker) {
+  // By value, so that a worker finds what it needs in one place.
+  parallelFor(map.tiles, workers, [=, &step, &code, &tiling](int64_t index, int worker) {
     int64_t rowTile = index / map.columnTiles;
     int64_t row = rowTile % map.rowTiles * tiling.rowsPerTile;
     int64_t column = index % map.columnTiles * tiling.columnsPerTile;
@@ -61,7 +63,7 @@ void run(const KernelStep &step, const StepContext &context) {
               .scratch = reinterpret_cast<char *>(rows),
               .pitch = map.pitch,
               .streaming = step.streaming};
-    code.tile(context.buffers, parameters, &tile);
+    code.tile(buffers, parameters, &tile);
   });
 
   if (code.finishColumns) {

@@ -36,9 +36,11 @@ public:
     if (!lock)
       return false;
     workers = start(static_cast<int>(std::min<int64_t>(workers, count)));
-    job = {function, context, count, workers};
-    for (int i = 0; i < workers; ++i)
+    Job job{function, context, count, workers};
+    for (int i = 0; i < workers; ++i) {
+      mailboxes[i].job = job;
       mailboxes[i].next.store(count * i / workers, std::memory_order_relaxed);
+    }
     for (int i = 1; i < workers; ++i)
       if (mailboxes[i].state.exchange(Offered) == Parked)
         mailboxes[i].state.notify_one();
@@ -58,17 +60,19 @@ public:
 private:
   enum State : int { Idle, Offered, Working, Parked };
 
-  struct alignas(128) Mailbox {
-    std::atomic<int> state = Idle;
-    /// The next task of this worker's share; others take from it once theirs is done.
-    std::atomic<int64_t> next = 0;
-  };
-
-  struct alignas(128) Job {
+  struct Job {
     TaskFunction function;
     const void *context;
     int64_t count;
     int workers;
+  };
+
+  /// One cache line, since handing a line to another core takes longer than a small task.
+  struct alignas(128) Mailbox {
+    std::atomic<int> state = Idle;
+    /// The next task of this worker's share; others take from it once theirs is done.
+    std::atomic<int64_t> next = 0;
+    Job job{};
   };
 
   /// Returns how many of the wanted threads exist.
@@ -91,6 +95,9 @@ private:
   }
 
   void work(int worker) {
+    Job job = mailboxes[worker].job;
+    for (int line = 0; line < 4; ++line)
+      __builtin_prefetch(static_cast<const char *>(job.context) + ptrdiff_t{64} * line);
     for (int i = 0; i < job.workers; ++i) {
       int share = (worker + i) % job.workers;
       int64_t end = job.count * (share + 1) / job.workers;
@@ -126,7 +133,6 @@ private:
 
   std::mutex owner;
   int started = 1;
-  Job job{};
   std::array<Mailbox, maxThreads> mailboxes;
 };
 

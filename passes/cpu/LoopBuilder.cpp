@@ -101,7 +101,7 @@ Value LoopBuilder::apply(ir::MapKind kind, Type from, Type to, mlir::ValueRange 
 
 Value LoopBuilder::multiplyAdd(Value left, Value right, Value sum) {
   if (target.hasFma)
-    return mlir::vector::FMAOp::create(builder, location, left, right, sum);
+    return LLVM::FMAOp::create(builder, location, left, right, sum);
   return arith::AddFOp::create(builder, location,
                                arith::MulFOp::create(builder, location, left, right), sum);
 }
