@@ -50,7 +50,10 @@ struct PlanCompiler::State {
       if (!reached(dag, Stage::Dag, "After Grad and Vmap"))
         return false;
     }
-    fuse(dag, options.fusion);
+    if (!fuse(dag, options.fusion))
+      return rt::fail(rt::ErrorCode::Limit, "the kernels would compute more than " +
+                                                std::to_string(mostFusedValues) +
+                                                " values; Fuse recomputes what Jit would store");
     if (dag.getContract() && options.fusion.all() && failed(verifyContract(dag)))
       return rt::fail(rt::ErrorCode::NotFusible,
                       "this function's gradient or batch cannot be fused; use Jit");

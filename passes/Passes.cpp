@@ -52,7 +52,10 @@ struct FusePass : impl::ObleaFuseBase<FusePass> {
         dag.emitError("run oblea-grad first");
         return signalPassFailure();
       }
-      fuse(dag, enabled ? FusionOptions() : FusionOptions::off());
+      if (!fuse(dag, enabled ? FusionOptions() : FusionOptions::off())) {
+        dag.emitError("the kernels would be too large");
+        return signalPassFailure();
+      }
       if (enabled && dag.getContract() && failed(verifyContract(dag)))
         signalPassFailure();
     }

@@ -31,6 +31,9 @@ struct NodeInfo {
   int64_t cost = 0;
   /// The longest chain of primitives since something that is in memory.
   int64_t depth = 0;
+  /// How often, along such a chain, a shared value is read through a view. Each time can double the
+  /// positions at which what lies below has to be computed.
+  int64_t forks = 0;
   /// Set if the node must be computed into memory, with the reason.
   StringRef storedBecause;
   /// The kernel that owns it, and its value there.
@@ -84,7 +87,7 @@ struct Task {
 class Fuser {
 public:
   Fuser(ir::DagOp dag, const FusionOptions &options);
-  size_t run();
+  std::optional<size_t> run();
 
 private:
   // Policy.cpp
@@ -133,6 +136,8 @@ private:
   FusionOptions options;
   bool contract;
   size_t visits = 0;
+  /// The values in all kernels so far.
+  size_t drafted = 0;
   DenseMap<Value, NodeInfo> nodes;
   std::deque<Draft> drafts;
   /// The latest kernel of each size and row length.

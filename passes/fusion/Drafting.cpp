@@ -180,12 +180,17 @@ Value Fuser::evaluate(int kernel, Value node, const Position *at) {
   SmallVector<Task> stack = {{node, at}};
   SmallVector<Task> waiting;
   while (!stack.empty()) {
+    // The caller gives up, and needs only some value to get there.
+    if (drafted > mostFusedValues)
+      return ConstantOp::create(draft.builder, node.getLoc(), elementOf(node),
+                                numberAttr(elementOf(node), 0));
     ++visits;
     Task &task = stack.back();
     if (draft.values.contains({task.node, task.at})) {
       stack.pop_back();
     } else if (Value value = step(kernel, task, waiting)) {
       draft.values[{task.node, task.at}] = value;
+      ++drafted;
       draft.opCount += isa<MapOp>(task.node.getDefiningOp());
     }
     stack.append(waiting.rbegin(), waiting.rend());

@@ -112,7 +112,7 @@ int64_t costOf(ir::MapOp op) {
   }
 }
 
-size_t fuse(ir::DagOp dag, const FusionOptions &options) {
+std::optional<size_t> fuse(ir::DagOp dag, const FusionOptions &options) {
   // A matrix times a vector would fill one lane of a register tile, but is a fine row reduction.
   auto hasOneColumn = [](Operation &op) {
     return isa<ir::MatmulOp>(op) && ir::shapeOf(op.getResult(0)).back() == 1;

@@ -6,9 +6,12 @@
 
 namespace oblea {
 
+constexpr size_t mostFusedValues = 1'000'000;
+
 /// Leaves only inputs, kernels, routines, and reshapes between them, in an order that can be run.
-/// Returns how many nodes it visited, which grows linearly with the DAG.
-size_t fuse(ir::DagOp dag, const FusionOptions &options);
+/// Returns how many nodes it visited, which grows linearly with the DAG; or null, leaving the DAG
+/// as it was, if the kernels would hold more than `mostFusedValues`.
+std::optional<size_t> fuse(ir::DagOp dag, const FusionOptions &options);
 
 /// Checks that a fused DAG keeps the promises of `Fuse`: it stores only its results and those of
 /// reductions, and holds nothing but kernels.

@@ -19,6 +19,7 @@ constexpr int64_t loadCost = 4;
 constexpr int64_t storeCost = 4 * loadCost;
 /// Bounds on kernels that nothing promises to be one, which keep compilation linear.
 constexpr int64_t longestChain = 96;
+constexpr int64_t mostForks = 2;
 constexpr size_t largestKernel = 256;
 constexpr size_t mostBuffers = 16;
 
@@ -83,15 +84,18 @@ void Fuser::markRepeated(Operation *op) {
         isa<BroadcastOp>(op) && addsColumns(shapeOf(operand), shapeOf(result), domainOf(op).back());
     bool repeats =
         sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow && !isa<PadOp>(op);
-    bool shifted = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 &&
-                   sizeOf(result) * 2 >= sizeOf(operand) && !computed.hasOneUse();
+    bool forks = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 && !computed.hasOneUse();
+    bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand);
     if (canStore && scalarInLoop && source.depth > longestChain / 4)
       store(operand, "a long scalar calculation is kept for later kernels");
     else if (canStore && repeats && source.cost > loadCost)
       store(operand, "it is broadcast, so computing it once is cheaper");
-    else if (canStore && shifted && source.cost > storeCost)
+    else if (canStore && forks &&
+             ((mostOfIt && source.cost > storeCost) || source.forks >= mostForks))
       store(operand, "it is read through several views, so computing it once is cheaper");
     bool inMemory = !info(computed).storedBecause.empty() && !isView(computed.getDefiningOp());
+    if (!inMemory)
+      node.forks = std::max(node.forks, source.forks + (forks && computed.getDefiningOp<MapOp>()));
     if (!scalarInLoop && !perRow) {
       node.cost = std::min(node.cost + (inMemory ? loadCost : source.cost), int64_t{1} << 20);
       node.depth = std::max(node.depth, inMemory ? 0 : source.depth);
@@ -129,7 +133,7 @@ void Fuser::markStored() {
     ++node.depth;
     if (!options.elementwise && sizeOf(result) > 1)
       store(result, "elementwise fusion is off");
-    else if (!contract && node.depth > longestChain && sizeOf(result) > 1)
+    else if (!contract && node.depth > longestChain)
       store(result, "the chain is too long for one kernel");
   }
 }
@@ -200,6 +204,9 @@ StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
                : "it reads an earlier result out of that kernel's order";
   if (isRoutine(draft.origin) || draft.size() == 0)
     return "it follows a step that moves data";
+  if (!contract && (isScalar ? draft.size() == 1 && draft.opCount > longestChain
+                             : draft.opCount > largestKernel))
+    return "that kernel is large enough";
   if (isScalar)
     return isa<MatmulOp>(draft.origin) ? "a scalar cannot be part of a product's epilogue" : "";
   bool inRow = needs.with == kernel && needs.perRow;
@@ -207,10 +214,8 @@ StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
             : sizeOf(domain) != draft.size() ||
                   (domain.back() != draft.columns() && draft.columns() != 1))
     return inRow ? "it reduces across the rows of a row kernel" : "it runs over another shape";
-  if (!contract &&
-      (draft.opCount > largestKernel ||
-       (needs.with != kernel && draft.inputs.size() + draft.outputs.size() > mostBuffers)))
-    return "that kernel is large enough";
+  if (!contract && needs.with != kernel && draft.inputs.size() + draft.outputs.size() > mostBuffers)
+    return "that kernel has enough buffers";
   if (!options.elementwise && !draft.outputs.empty())
     return "elementwise fusion is off";
   if (!options.epilogue && isa<MatmulOp>(draft.origin))
@@ -320,10 +325,13 @@ void Fuser::visit(Operation *op) {
     });
 }
 
-size_t Fuser::run() {
+std::optional<size_t> Fuser::run() {
   markStored();
-  for (Operation &op : dag.getBody()->without_terminator())
+  for (Operation &op : dag.getBody()->without_terminator()) {
     visit(&op);
+    if (drafted > mostFusedValues)
+      return std::nullopt;
+  }
   for (Value output : dag.getBody()->getTerminator()->getOperands())
     keep(throughReshapes(output));
   emitKernels();

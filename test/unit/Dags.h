@@ -58,7 +58,7 @@ public:
 
   rt::Plan &plan(const FusionOptions &options = {}) {
     NoCode code;
-    visits = fuse(*trace.dag, options);
+    visits = fuse(*trace.dag, options).value_or(0);
     buildPlan(trace, code, {});
     return *trace.plan;
   }

@@ -138,6 +138,7 @@ TEST_F(PlanTest, WorkGrowsLinearlyWithTheGraph) {
   };
   auto [fewVisits, fewEdges] = measure(100);
   auto [manyVisits, manyEdges] = measure(1000);
+  EXPECT_GT(manyVisits, 10'000U);
   EXPECT_LE(manyVisits, fewVisits * 21 / 2);
   EXPECT_LE(manyEdges, fewEdges * 11);
 }
