@@ -51,7 +51,8 @@ public:
       return false;
     fillNodes();
     for (const Write &write : plan.writes)
-      store(objects[write.object], write.index, share(write.node));
+      store(objects[write.object], write.indexNode < 0 ? write.index : values[write.indexNode],
+            share(write.node));
     if (plan.result >= 0)
       *result = share(plan.result);
     return true;
@@ -87,7 +88,7 @@ private:
 
   bool allocateNodes() {
     for (const Node &node : plan.nodes) {
-      if (node.kind <= Node::Element) {
+      if (node.kind <= Node::Element || node.kind == Node::Choice) {
         values.push(node.kind == Node::Operand ? slots[node.index] : node.index);
         continue;
       }
@@ -164,7 +165,7 @@ private:
     std::string message = check.pieces[0];
     for (size_t i = 0; i < check.types.size(); ++i) {
       appendValue(message, scalarType(check.types[i]),
-                  loadScalar(check.types[i], context.buffers[i + 1]));
+                  loadScalar(check.types[i], context.buffers[i + 1]), check.formats[i]);
       message += check.pieces[i + 1];
     }
     fail(check.code, message);
@@ -205,9 +206,17 @@ private:
   }
 
   void fillNodes() {
-    for (size_t i = 0; i < plan.nodes.size(); ++i)
-      if (const Node &node = plan.nodes[i]; node.kind == Node::Element)
+    for (size_t i = 0; i < plan.nodes.size(); ++i) {
+      const Node &node = plan.nodes[i];
+      if (node.kind == Node::Element) {
         values[i] = loadScalar(node.type->dtype, addresses[node.index]);
+      } else if (node.kind == Node::Choice) {
+        values[i] = share(node.children[values[node.children[0]] ? 1 : 2]);
+      } else if (node.kind == Node::View && node.children.size() > 1) {
+        auto *view = asObject<Tensor>(values[i]);
+        view->data = view->address(values[node.children[1]]);
+      }
+    }
     for (size_t i = 0; i < plan.nodes.size(); ++i) {
       const Node &node = plan.nodes[i];
       if (node.kind == Node::Batch)

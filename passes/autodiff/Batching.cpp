@@ -44,6 +44,20 @@ private:
     return shape;
   }
 
+  /// A source that all items share is not repeated, or its gradient would need a copy per item:
+  /// the items' indices line up along the gathered axis instead.
+  Value gather(Value source, int64_t axis, Value indices) {
+    if (batched.contains(source))
+      return dag.gather(full(source), axis, indices);
+    Shape order = llvm::to_vector<6>(llvm::seq(rankOf(indices)));
+    std::rotate(order.begin(), order.begin() + 1, order.begin() + axis);
+    Value lined = dag.permute(indices, order);
+    Shape merged =
+        withExtent(shapeOf(indices).drop_front(), axis - 1, count * shapeOf(indices)[axis]);
+    Value taken = dag.gather(source, axis - 1, dag.reshape(lined, merged));
+    return dag.permute(dag.reshape(taken, shapeOf(lined)), inversePermutation(order));
+  }
+
   /// A window whose start differs between the items is a gather.
   template <typename WindowOp> Value window(WindowOp op) {
     constexpr bool pads = std::is_same_v<WindowOp, PadOp>;
@@ -62,7 +76,7 @@ private:
                        {dag.coordinate(shape, axis), aligned(op.getStart(), rankOf(op))});
     Value inside = dag.map(MapKind::Min, {dag.map(MapKind::Max, {at, dag.index(0)}),
                                           dag.index(shapeOf(source)[axis] - 1)});
-    Value taken = dag.gather(source, axis, dag.broadcast(inside, shape));
+    Value taken = gather(op.getSource(), axis, dag.broadcast(inside, shape));
     return pads
                ? dag.select(dag.map(MapKind::Eq, {at, inside}), taken, dag.number(elementOf(op), 0))
                : taken;
@@ -89,9 +103,8 @@ private:
           return dag.permute(full(op.getSource()), order);
         })
         .Case<SliceOp, PadOp>([&](auto op) { return window(op); })
-        .Case([&](GatherOp op) {
-          return dag.gather(full(op.getSource()), axisOf(op), full(op.getIndices()));
-        })
+        .Case(
+            [&](GatherOp op) { return gather(op.getSource(), axisOf(op), full(op.getIndices())); })
         .Case([&](ScatterAddOp op) {
           return dag.scatterAdd(full(op.getSource()), axisOf(op), full(op.getIndices()),
                                 stacked(result)[axisOf(op)]);

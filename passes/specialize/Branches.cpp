@@ -6,12 +6,11 @@ namespace oblea::specializer {
 
 using ir::MapKind;
 
-Cell *Specializer::newCell(Abstract value) { return &cells.emplace_back(Cell{value, ++clock}); }
-
 void Specializer::write(Cell &cell, Abstract value) {
-  for (const std::unique_ptr<Fork> &waiting : forks)
-    if (cell.birth < waiting->birth)
-      waiting->saved.try_emplace(&cell, cell.value);
+  // What a fork has saved, the older ones that can see the cell have saved too.
+  for (const std::unique_ptr<Fork> &waiting : llvm::reverse(forks))
+    if (cell.birth >= waiting->birth || !waiting->saved.try_emplace(&cell, cell.value).second)
+      break;
   oldestWrite = std::min(oldestWrite, cell.birth);
   storageVersion += cell.isStorage;
   cell.value = value;
@@ -24,7 +23,7 @@ Fork *Specializer::fork(Value condition) {
 
 Fork Specializer::take(Fork *waiting) {
   Fork taken = std::move(*waiting);
-  std::erase_if(forks, [&](const std::unique_ptr<Fork> &entry) { return entry.get() == waiting; });
+  forks.erase(std::ranges::lower_bound(forks, taken.birth, {}, &Fork::birth));
   heapVersion += !taken.saved.empty();
   return taken;
 }
@@ -73,7 +72,26 @@ Abstract Specializer::choose(Value condition, const Abstract &yes, const Abstrac
   };
   if (isTensor(yes) && isTensor(no) && yes.object->shape() == no.object->shape())
     return chooseTensor(condition, *deref(yes), *deref(no));
-  return {.kind = Abstract::Conflict};
+  if (yes.kind == Abstract::Conflict || no.kind == Abstract::Conflict)
+    return yes.kind == Abstract::Conflict ? yes : no;
+  conflicts.push_back({frame->current, yes.object, no.object});
+  bytes += 2 * sizeof(Conflict);
+  return {.kind = Abstract::Conflict, .slot = static_cast<int32_t>(conflicts.size() - 1)};
+}
+
+void Specializer::failConflict(const Conflict &conflict) {
+  auto [branch, yes, no] = conflict;
+  rt::Site site = ir::siteOf(branch);
+  std::string what = yes && no && yes->storage && no->storage
+                         ? "tensors of shapes " + rt::toString(yes->layout.shape()) + " and " +
+                               rt::toString(no->layout.shape())
+                         : "different objects";
+  fault(ErrorCode::UnsupportedBody,
+        "data chooses between " + what + " on line " + Twine(site.line) +
+            "; a transformed function can select only numbers, or tensors of one shape");
+  // A result or a field is needed when the body has ended, so there is no use to point at.
+  if (!frame)
+    rt::addFrame(site);
 }
 
 Value Specializer::onThisPath(Value condition) {
@@ -87,7 +105,10 @@ void Specializer::addCheck(Value condition, ErrorCode code, const Text &message)
   for (const auto &[value, spec] : message.values) {
     check.values.push_back(nodeOf(value));
     check.step.types.push_back(value.type);
+    check.step.formats.push_back(spec);
   }
+  bytes += 2 * sizeof(Check) + message.bytes() +
+           check.step.trace.size() * (sizeof(rt::Site) + 2 * entryOverhead);
   checks.push_back(std::move(check));
 }
 
@@ -106,6 +127,7 @@ bool Specializer::runIf(ir::IfOp op) {
   switchTo(otherArm);
   if (!runBlock(op.getElseRegion()))
     return false;
+  frame->current = op;
   if (firstArm)
     join(firstArm, condition.node);
   // A path that faults need not be told apart afterwards, since the call then fails.

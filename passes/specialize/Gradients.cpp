@@ -2,28 +2,42 @@
 // asks the DAG for the gradients. The copy is why the same tensor elsewhere counts as a constant.
 #include "passes/specialize/Specializer.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace oblea::specializer {
 
 class Differentiation {
 public:
   explicit Differentiation(Specializer &specializer) : s(specializer), dag(specializer.dag) {}
+  Differentiation(const Differentiation &) = delete;
+  Differentiation &operator=(const Differentiation &) = delete;
+
+  ~Differentiation() {
+    for (Object *copy : copies) {
+      Object *source = copy->original = std::exchange(copy->source, nullptr);
+      source->copies.pop_back();
+      if (source->storage)
+        --source->storage->copies;
+    }
+  }
 
   Result run(ir::TransformOp op, Arguments given) {
     bool all = op.getKind() == ir::TransformKind::GradAll;
     size_t first = op.getBound() + (all ? 0 : op.getOperand());
     size_t last = all ? first + op.getOperand() : first + 1;
     SmallVector<Abstract> arguments(given);
-    SmallVector<Cell *> gradients;
+    std::deque<Cell> gradients;
     for (size_t i = first; i < last; ++i) {
       // Each parameter has its own gradient, even if two are the same tensor.
       seen.clear();
-      Result copy = split(given[i], *gradients.emplace_back(s.newCell({})));
+      Result copy = split(given[i], gradients.emplace_back());
       if (!copy)
         return std::nullopt;
       arguments[i] = *copy;
     }
 
     Operation *target = s.program.symbols().lookup(op.getTargetAttr().getAttr());
+    llvm::SaveAndRestore start(s.differentiating, true);
     ++s.gradientDepth;
     Result value = s.call(target, arguments);
     --s.gradientDepth;
@@ -43,9 +57,7 @@ public:
     if (!variables.empty())
       for (auto [deliver, gradient] : llvm::zip(deliveries, dag.gradient(scalar.node, variables)))
         deliver(gradient);
-    if (!writeBack())
-      return std::nullopt;
-    auto parts = llvm::map_to_vector(gradients, [](Cell *cell) { return cell->value; });
+    auto parts = llvm::map_to_vector(gradients, [](const Cell &cell) { return cell.value; });
     return Abstract::reference(s.newFilled(
         type,
         {*value, all ? Abstract::reference(s.newFilled(*type.fields[1].type, parts)) : parts[0]}));
@@ -88,7 +100,7 @@ private:
     if (value == Abstract::reference(nullptr))
       return value;
     Object *object = s.deref(value);
-    if (!object || !rt::checkStack())
+    if (!object || !rt::checkStack() || !s.checkLimits())
       return std::nullopt;
     if (!holdsFloats(*object) && !holdsObjects(*object))
       return value;
@@ -107,13 +119,18 @@ private:
       if (!splitParts(*object, *copy, *mirror, frozen))
         return std::nullopt;
     }
-    if (fresh && !frozen)
-      copies.emplace_back(copy, object);
+    if (fresh && !frozen) {
+      copies.push_back(object->copies.emplace_back(copy));
+      copy->source = object;
+      if (object->storage)
+        ++object->storage->copies;
+    }
     gradient.value = Abstract::reference(mirror);
     return Abstract::reference(copy);
   }
 
   bool splitParts(Object &object, Object &copy, Object &mirror, bool frozen) {
+    s.bytes += 2 * object.count * cellBytes;
     for (int64_t i = 0; i < object.count; ++i) {
       Result part = s.cellAt(object, i).value;
       Cell &gradient = mirror.cells[i] = {*part, mirror.birth, true};
@@ -128,26 +145,13 @@ private:
     return true;
   }
 
-  /// What the body wrote to the copies has happened to the originals.
-  bool writeBack() {
-    for (auto [copy, original] : copies) {
-      if (copy->storage && copy->modified && !s.assign(*original, s.read(*copy)))
-        return false;
-      for (auto &[index, cell] : copy->cells)
-        if (cell.written && !s.store(*original, index, cell.value))
-          return false;
-      copy->original = original;
-    }
-    return true;
-  }
-
   Specializer &s;
   DagBuilder &dag;
   SmallVector<Value> variables;
   std::vector<std::function<void(Value)>> deliveries;
   /// For an object, frozen or not: its copy and its gradient.
   std::map<std::pair<Object *, bool>, std::pair<Object *, Object *>> seen;
-  SmallVector<std::pair<Object *, Object *>> copies;
+  SmallVector<Object *> copies;
 };
 
 Result differentiate(Specializer &specializer, ir::TransformOp op, Arguments arguments) {

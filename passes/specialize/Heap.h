@@ -24,7 +24,8 @@ struct Abstract {
     Data,
     /// `object`, which may be null.
     Reference,
-    /// References that a branch on data left different. Using it is an error.
+    /// References that a branch on data left different. Using it is an error, which is described by
+    /// the conflict with the number in `slot`.
     Conflict,
   };
 
@@ -75,6 +76,8 @@ struct Storage {
   SmallVector<Object *, 2> choices;
   Value condition;
   size_t version = 0;
+  /// How many copies of its tensors `Grad` is working on.
+  int64_t copies = 0;
 };
 
 /// How a tensor derives from its parent.
@@ -90,6 +93,36 @@ struct ViewStep {
 struct Text {
   std::vector<std::string> pieces = {""};
   std::vector<std::pair<Abstract, rt::FormatSpec>> values;
+  /// A value in it is only described, so it will do for a message and for nothing else.
+  bool abridged = false;
+
+  size_t bytes() const {
+    size_t total = values.capacity() * sizeof(values[0]);
+    for (const std::string &piece : pieces)
+      total += sizeof(std::string) + piece.capacity();
+    return total;
+  }
+};
+
+/// A write to an array of scalars at an index that differs from call to call. It holds on every
+/// path: where it is not executed, `value` is what was there before.
+struct Patch {
+  Abstract index;
+  Abstract value;
+};
+
+/// A node that is `base` with `part` in place of the elements from `position` on along `axis`.
+struct Overlay {
+  Value base;
+  int64_t axis = 0;
+  Value position;
+  /// The position if it is a constant, and else negative.
+  int64_t start = -1;
+  Value part;
+  /// The same elements as one concatenation, once a long chain of overlays has been read whole.
+  Value settled;
+
+  int64_t stop() const { return start + ir::shapeOf(part)[axis]; }
 };
 
 struct Object {
@@ -98,6 +131,9 @@ struct Object {
   /// For what the arguments reach: the object of this call, and its number in the signature.
   rt::Object *real = nullptr;
   int32_t number = -1;
+  /// While `Grad` runs, a copy and what it was made from see each other's writes.
+  Object *source = nullptr;
+  SmallVector<Object *, 0> copies;
   /// Once `Grad` is done with its copy of an object, the copy stands for the original.
   Object *original = nullptr;
 
@@ -109,6 +145,8 @@ struct Object {
   /// objects, one such node per field.
   mlir::DenseElementsAttr table;
   SmallVector<Value, 1> columns;
+  /// These apply, in order, to the items whose cells have not been written.
+  std::vector<Patch> patches;
 
   // Tensors.
   Storage *storage = nullptr;
@@ -122,7 +160,7 @@ struct Object {
   Value viewed;
   Value viewedFrom;
 
-  Text text;
+  Text text = {.pieces = {}};
 
   bool is(rt::TypeInfo::Kind kind) const { return type->kind == kind; }
   ArrayRef<int64_t> shape() const {

@@ -91,7 +91,7 @@ Result Specializer::callFunction(ir::FuncOp function, Arguments arguments) {
   if (!repeatable)
     return interpret(function, arguments);
   key.insert(key.end(), {std::bit_cast<int64_t>(function.getOperation()), identityOf(path),
-                         gradientDepth, fuseStart != 0});
+                         gradientDepth * 2 + differentiating, fuseStart != 0});
   bool readsObjects = llvm::any_of(arguments, [](const Abstract &argument) {
     return argument.object && !argument.object->is(TypeInfo::Tensor);
   });
@@ -111,17 +111,27 @@ Result Specializer::callFunction(ir::FuncOp function, Arguments arguments) {
   Object *object = pure ? result->object : nullptr;
   bool freshTensor = object && object->is(TypeInfo::Tensor) && object->birth >= start &&
                      !object->parent && object->storage->choices.empty();
-  if (pure &&
-      (freshTensor || (result->kind != Abstract::Reference && result->kind != Abstract::Conflict)))
+  if (pure && (freshTensor ||
+               (result->kind != Abstract::Reference && result->kind != Abstract::Conflict))) {
+    bytes += sizeof(PureCall) + key.size() * sizeof(int64_t) + 2 * entryOverhead;
     pureCalls[key] = {*result, freshTensor ? read(*object) : Value(),
                       readsObjects || staticsUses != staticsBefore ? std::optional(heapVersion)
                                                                    : std::nullopt};
+  }
   return result;
 }
 
 Result Specializer::interpret(ir::FuncOp function, Arguments arguments) {
-  Frame callee{
-      .caller = frame, .inLibrary = ir::isInLibrary(function.getLoc()), .result = newCell({})};
+  Frame callee{.caller = frame,
+               .inLibrary = ir::isInLibrary(function.getLoc()),
+               .depth = frame ? frame->depth + 1 : 0,
+               .result = {.birth = ++clock}};
+  if (callee.depth > mostNestedCalls)
+    return fault(ErrorCode::Limit, "calls nest more than " + Twine(mostNestedCalls) +
+                                       " deep in a transformed function" +
+                                       (path ? "; both arms of a branch on data are followed, so "
+                                               "bound the recursion by an integer"
+                                             : ""));
   llvm::SaveAndRestore enter(frame, &callee);
   llvm::SaveAndRestore place(dag.location);
   llvm::SaveAndRestore outerJumps(jumps);
@@ -132,7 +142,7 @@ Result Specializer::interpret(ir::FuncOp function, Arguments arguments) {
     return std::nullopt;
   arrive(callee.returns);
   path = entry;
-  return callee.result->value;
+  return callee.result.value;
 }
 
 Result Specializer::dispatch(StringRef selector, Arguments arguments) {
@@ -171,17 +181,25 @@ bool Specializer::runBlock(mlir::Region &region) {
   return true;
 }
 
+bool Specializer::checkLimits() {
+  constexpr size_t nodeBytes = 256;
+  auto exceeded = [](size_t limit, const char *unit) {
+    return rt::fail(ErrorCode::Limit,
+                    "this unrolls into more than " + std::to_string(limit) + unit +
+                        "; move the loop or the large array out of the transformed function");
+  };
+  if (++steps > mostUnrolledSteps)
+    return exceeded(mostUnrolledSteps, " steps");
+  if (dag.size() + trace.plan->prologue.size() > mostDagNodes)
+    return exceeded(mostDagNodes, " operations");
+  if (bytes + dag.size() * nodeBytes > mostSpecializerBytes)
+    return exceeded(mostSpecializerBytes >> 20, " MiB");
+  return rt::checkInterrupt();
+}
+
 bool Specializer::runOp(Operation *op) {
-  if (++steps % 1024 == 0) {
-    if (steps > mostUnrolledSteps || dag.size() > mostDagNodes ||
-        trace.plan->prologue.size() > mostDagNodes)
-      return rt::fail(ErrorCode::Limit,
-                      "this unrolls into more than " + std::to_string(mostDagNodes) +
-                          " operations or " + std::to_string(mostUnrolledSteps) +
-                          " steps; move the loop out of the transformed function");
-    if (!rt::checkInterrupt())
-      return false;
-  }
+  if (!checkLimits())
+    return false;
   if (auto branch = dyn_cast<ir::IfOp>(op))
     return runIf(branch);
   if (auto loop = dyn_cast<ir::LoopOp>(op))
@@ -215,8 +233,9 @@ Result Specializer::evaluate(Operation *node, Arguments operands) {
         return map(op.getKind(), operands, rt::scalarType(ir::toDType(op.getType())));
       })
       .Case([&](ir::VarOp op) {
-        Cell *&cell = frame->variables[op];
-        cell = cell ? cell : newCell({});
+        std::unique_ptr<Cell> &cell = frame->variables[op];
+        if (!cell)
+          cell = std::make_unique<Cell>();
         *cell = {.birth = ++clock};
         return Abstract();
       })
@@ -240,7 +259,7 @@ Result Specializer::evaluate(Operation *node, Arguments operands) {
       .Case([&](ir::BuiltinOp op) { return builtin(op, operands); })
       .Case([&](ir::ReturnOp) {
         if (!operands.empty())
-          write(*frame->result, operands[0]);
+          write(frame->result, operands[0]);
         return jump(frame->returns);
       })
       .Case([&](ir::BreakOp) { return jump(frame->loops.back()->breaks); })
@@ -268,15 +287,8 @@ Result Specializer::evaluateObjectOp(Operation *node, Arguments operands) {
         program.typeOf(program.symbols().lookup<ir::ClassOp>(op.getOfAttr().getAttr()));
     return Abstract::reference(newFilled(type, operands));
   }
-  if (auto op = dyn_cast<ir::NewArrayOp>(node)) {
-    std::optional<int64_t> count = pin(operands[0], "an array's length");
-    if (!count || *count < 0)
-      return count ? fault(ErrorCode::Index, "an array cannot have " + Twine(*count) + " elements")
-                   : std::nullopt;
-    Object *array = newObject(program.typeOf(op.getType()), *count);
-    array->table = dyn_cast_or_null<mlir::DenseElementsAttr>(op.getItemsAttr());
-    return Abstract::reference(array);
-  }
+  if (auto op = dyn_cast<ir::NewArrayOp>(node))
+    return newArray(op, operands[0]);
   if (auto op = dyn_cast<ir::RetypeOp>(node); op && !op.getNonNull())
     return operands[0];
   if (isa<ir::SameOp>(node)) {
@@ -286,7 +298,8 @@ Result Specializer::evaluateObjectOp(Operation *node, Arguments operands) {
       if (!sides.emplace_back(isNull ? nullptr : deref(side)) && !isNull)
         return std::nullopt;
     }
-    ++comparisons;
+    // Whether an argument is null does not depend on which tensor it is.
+    comparisons += sides[0] && sides[1];
     return Abstract::constant(sides[0] == sides[1], DType::Bool);
   }
 

@@ -4,14 +4,11 @@
 
 namespace oblea::specializer {
 
-using ir::MapKind;
 using rt::Opcode;
-
-/// Up to this many computed items become a chain of selects, which fuses; more are concatenated.
-constexpr size_t longestSelectChain = 16;
 
 Object *Specializer::newObject(const TypeInfo &type, int64_t count) {
   Object &object = objects.emplace_back();
+  bytes += sizeof(Object) + entryOverhead;
   object.type = &type;
   object.birth = ++clock;
   object.count = type.kind == TypeInfo::Array ? count : std::ssize(type.fields);
@@ -20,6 +17,7 @@ Object *Specializer::newObject(const TypeInfo &type, int64_t count) {
 
 Object *Specializer::newFilled(const TypeInfo &type, Arguments values) {
   Object *object = newObject(type, std::ssize(values));
+  bytes += values.size() * cellBytes;
   for (auto [index, value] : llvm::enumerate(values))
     object->cells[static_cast<int64_t>(index)] = {value, object->birth, true};
   return object;
@@ -37,11 +35,12 @@ Value Specializer::addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef
 }
 
 Value Specializer::addTable(ArrayRef<rt::Slot> items, DType type) {
-  std::vector<char> &bytes = trace.plan->constants;
-  int64_t offset = rt::roundUp(std::ssize(bytes), 8);
-  bytes.resize(offset + items.size() * rt::byteSize(type));
+  std::vector<char> &constants = trace.plan->constants;
+  int64_t offset = rt::roundUp(std::ssize(constants), 8);
+  constants.resize(offset + items.size() * rt::byteSize(type));
+  bytes += 2 * items.size() * rt::byteSize(type);
   for (auto [index, bits] : llvm::enumerate(items))
-    rt::storeScalar(type, &bytes[offset + index * rt::byteSize(type)], bits);
+    rt::storeScalar(type, &constants[offset + index * rt::byteSize(type)], bits);
   return addInput({rt::Buffer::Constant, offset}, std::ssize(items), 1, type);
 }
 
@@ -78,8 +77,7 @@ Abstract Specializer::adopt(rt::Object *real) {
 
 Object *Specializer::deref(const Abstract &reference) {
   if (reference.kind == Abstract::Conflict)
-    fault(ErrorCode::UnsupportedBody, "the arms of a branch on data left different objects, or "
-                                      "tensors of different shapes, here");
+    failConflict(conflicts[reference.slot]);
   else if (!reference.object)
     rt::failNull("value");
   Object *object = reference.object;
@@ -118,84 +116,37 @@ Abstract Specializer::initialValue(Object &object, int64_t index) {
 }
 
 Cell &Specializer::cellAt(Object &object, int64_t index) {
-  auto found = object.cells.find(index);
-  if (found == object.cells.end())
-    found = object.cells.emplace(index, Cell{initialValue(object, index), object.birth}).first;
-  return found->second;
+  if (auto found = object.cells.find(index); found != object.cells.end())
+    return found->second;
+  Abstract value = initialValue(object, index);
+  for (const Patch &patch : object.patches)
+    value = ifSame(patch.index, Abstract::constant(index), patch.value, value);
+  bytes += cellBytes;
+  return object.cells[index] = {value, object.birth};
 }
 
-bool Specializer::store(Object &object, int64_t index, const Abstract &value) {
+bool Specializer::prepareChange(Object &object) {
   if (object.birth < fuseStart)
     return rt::fail(ErrorCode::NotFusible,
                     "a fused function cannot write to an object that it did not create; use Jit");
-  write(cellAt(object, index), value);
+  oldestWrite = std::min(oldestWrite, object.birth);
   object.modified = true;
   ++heapVersion;
   return true;
 }
 
-Result Specializer::item(Object &array, const Abstract &index) {
-  Result at =
-      checkIndex(index, array.count, index, "an array of " + Twine(array.count) + " elements");
-  if (!at || gone)
-    return at;
-  const TypeInfo &type = *array.type->item;
-  // An operand that only picks a number must not cost a plan per value.
-  if (at->kind == Abstract::Operand && array.real && !array.modified && !type.isReference())
-    return fetch({Opcode::Item, type.dtype, array.number, at->slot},
-                 static_cast<rt::Array *>(array.real)->at(at->bits));
-  if (at->kind != Abstract::Constant && !type.isReference() &&
-      (!at->isKnown() || rt::isFloat(type.dtype)))
-    return scalarOf(dag.reshape(dag.slice(itemsOf(array), 0, nodeOf(*at), 1), {}));
-  std::optional<int64_t> position = pin(*at, "the choice of an object");
-  return position ? Result(cellAt(array, *position).value) : std::nullopt;
-}
-
-bool Specializer::setItem(Object &array, const Abstract &index, const Abstract &value) {
-  Result at =
-      checkIndex(index, array.count, index, "an array of " + Twine(array.count) + " elements");
-  if (!at || gone)
-    return at.has_value();
-  if (at->isKnown())
-    return store(array, pin(*at, "").value_or(0), value);
-  for (int64_t i = 0; i < array.count; ++i)
-    if (!store(array, i,
-               choose(compute(MapKind::Eq, {*at, Abstract::constant(i)}).node, value,
-                      cellAt(array, i).value)))
+bool Specializer::store(Object &object, int64_t index, const Abstract &value) {
+  SmallVector<Object *> twins = {&object};
+  while (twins[0]->source)
+    twins[0] = twins[0]->source;
+  while (!twins.empty()) {
+    Object &twin = *twins.pop_back_val();
+    if (!prepareChange(twin))
       return false;
+    write(cellAt(twin, index), value);
+    twins.append(twin.copies);
+  }
   return true;
-}
-
-Value Specializer::itemsOf(Object &array) {
-  DType type = array.type->item->dtype;
-  Shape shape = {array.count};
-  SmallVector<std::pair<int64_t, Value>> computed;
-  std::vector<rt::Slot> table;
-  bool local = !array.real && array.columns.empty();
-  if (local && (array.table || !array.cells.empty()))
-    table.resize(array.count);
-  if (array.table)
-    llvm::transform(array.table.getValues<mlir::Attribute>(), table.begin(), ir::toSlot);
-  for (auto &[index, cell] : array.cells) {
-    mlir::TypedAttr fixed = cell.written ? splatOf(nodeOf(cell.value)) : nullptr;
-    if (fixed && local)
-      table[index] = ir::toSlot(fixed);
-    else if (cell.written)
-      computed.emplace_back(index, nodeOf(cell.value));
-  }
-  if (computed.size() > longestSelectChain && !underContract) {
-    SmallVector<Value> pieces;
-    for (int64_t i = 0; i < array.count; ++i)
-      pieces.push_back(dag.reshape(nodeOf(cellAt(array, i).value), {1}));
-    return dag.concat(pieces, 0);
-  }
-  Value items = array.real      ? addInput({rt::Buffer::Argument, array.number}, shape, 1, type)
-                : !local        ? array.columns[0]
-                : table.empty() ? dag.zeros(shape, typeOf(type))
-                                : addTable(table, type);
-  for (auto [index, node] : computed)
-    items = dag.select(dag.map(MapKind::Eq, {dag.iota(shape), dag.index(index)}), node, items);
-  return items;
 }
 
 /// The abstract twin of `rt::forEachLeaf`.
@@ -209,7 +160,7 @@ Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names
     if (reference == Abstract::reference(nullptr))
       continue;
     Object *object = deref(reference);
-    if (!object)
+    if (!object || !checkLimits())
       return std::nullopt;
     if (!seen.insert(object).second)
       continue;

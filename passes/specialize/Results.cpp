@@ -38,11 +38,16 @@ private:
     for (size_t next = 0; next < escaping.size(); ++next) {
       Object &object = *escaping[next];
       for (int64_t i = 0; isBuiltFromParts(object) && i < object.count; ++i)
-        if (!reach(s.cellAt(object, i).value))
+        if (!s.checkLimits() || !reach(s.cellAt(object, i).value))
           return false;
     }
+    reachAlternatives();
 
-    for (Object *object : escaping)
+    // A chosen tensor is younger than its alternatives.
+    SmallVector<Object *> oldestFirst(escaping.getArrayRef());
+    std::ranges::sort(oldestFirst, {},
+                      [](Object *object) { return std::pair(object->birth, object->number); });
+    for (Object *object : oldestFirst)
       if (!addObject(*object))
         return false;
     for (Object *object : escaping)
@@ -50,6 +55,10 @@ private:
         int32_t child = nodeFor(s.cellAt(*object, i).value, object->typeAt(i));
         plan.nodes[numbers[object]].children.push_back(child);
       }
+    for (auto [number, object] : s.adopted)
+      for (const Patch &patch : object->patches)
+        plan.writes.push_back({number, 0, nodeFor(patch.value, *object->type->item),
+                               nodeFor(patch.index, rt::scalarType(DType::Int64))});
     for (auto [object, index] : writes)
       plan.writes.push_back(
           {object->number, index, nodeFor(object->cells[index].value, object->typeAt(index))});
@@ -69,6 +78,76 @@ private:
     if (object && escaping.insert(object) && object->storage)
       ++holders[object->storage];
     return object != nullptr;
+  }
+
+  static bool isChosen(const Object &object) {
+    return object.storage && !object.parent && !object.storage->choices.empty();
+  }
+
+  Object *alternative(const Object &chosen, size_t side) {
+    return s.deref(Abstract::reference(chosen.storage->choices[side]));
+  }
+
+  /// Of the tensors that a chosen one may be, some must stay themselves: those that can be seen
+  /// from outside, and those that another chosen one may be too.
+  void reachAlternatives() {
+    struct Use {
+      Object *tensor;
+      Object *owner;
+    };
+    // Youngest storage first, so that all its uses are known when its turn comes.
+    std::map<uint64_t, SmallVector<Use, 2>, std::greater<>> waiting;
+    auto note = [&](Use use) {
+      if (Object &root = *use.tensor->storage->root; root.real)
+        reach(Abstract::reference(use.tensor));
+      else
+        waiting[root.birth].push_back(use);
+    };
+    for (Object *object : llvm::to_vector(
+             llvm::make_filter_range(escaping, [](Object *object) { return isChosen(*object); })))
+      note({object, object});
+    while (!waiting.empty()) {
+      SmallVector<Use, 2> uses = std::move(waiting.extract(waiting.begin()).mapped());
+      Object *root = uses[0].tensor->storage->root;
+      Object *owner = uses[0].owner;
+      if (holders.lookup(root->storage) ||
+          llvm::any_of(uses, [&](Use use) { return use.owner != owner; })) {
+        for (Use use : uses)
+          reach(Abstract::reference(use.tensor));
+        owner = root;
+      }
+      if (!isChosen(*root) || llvm::none_of(uses, [&](Use use) { return use.tensor == root; }))
+        continue;
+      choicesBehind[owner].push_back(root);
+      for (size_t side : {0, 1})
+        note({alternative(*root, side), owner});
+    }
+  }
+
+  /// One new tensor stands for all the alternatives that nothing else can see.
+  int32_t describeChoice(Object &chosen) {
+    std::optional<int32_t> fresh;
+    auto orFresh = [&](int32_t number) {
+      if (number < 0 && !fresh)
+        fresh = addTensor(s.read(chosen), *chosen.type);
+      return number < 0 ? *fresh : number;
+    };
+    DenseMap<Object *, int32_t> described;
+    for (Object *choice : llvm::reverse(choicesBehind[&chosen])) {
+      auto numberOf = [&](size_t side) {
+        Object *tensor = alternative(*choice, side);
+        return numbers.lookup_or(tensor, described.lookup_or(tensor, -1));
+      };
+      int32_t yes = numberOf(0);
+      int32_t no = numberOf(1);
+      if (yes >= 0 || no >= 0)
+        described[choice] = add({.kind = Node::Choice,
+                                 .type = chosen.type,
+                                 .children = {nodeFor(Abstract::data(choice->storage->condition),
+                                                      rt::scalarType(DType::Bool)),
+                                              orFresh(yes), orFresh(no)}});
+    }
+    return orFresh(described.lookup_or(&chosen, -1));
   }
 
   /// Arrays of scalars, and Vmap's arrays of objects, are filled by kernels instead.
@@ -98,7 +177,9 @@ private:
                                   .layout = rt::Layout::rowMajor(dims(ir::shapeOf(contents)))})});
   }
 
-  std::optional<int32_t> describeTensor(Object &tensor) {
+  int32_t describeTensor(Object &tensor) {
+    if (isChosen(tensor) && holders[tensor.storage] == 1)
+      return describeChoice(tensor);
     Object &root = *tensor.storage->root;
     // If nothing else can see the storage, only the part that this view shows has to exist.
     if (!root.real && holders[tensor.storage] == 1 && !tensor.readOnly)
@@ -110,14 +191,13 @@ private:
                           : addTensor(s.read(root), *root.type);
     if (&tensor == &root)
       return entry->second;
+    std::vector<int32_t> children = {entry->second};
     if (!tensor.offset.isKnown())
-      return Specializer::fault(
-          ErrorCode::UnsupportedBody,
-          "a view whose position depends on data cannot be returned; return a copy() of it");
+      children.push_back(nodeFor(tensor.offset, rt::scalarType(DType::Int64)));
     return add({.kind = Node::View,
                 .type = tensor.type,
-                .index = s.slotOf(tensor.offset),
-                .children = {entry->second},
+                .index = s.slotOf(tensor.offset.isKnown() ? tensor.offset : Abstract::constant(0)),
+                .children = std::move(children),
                 .layout = tensor.layout,
                 .readOnly = tensor.readOnly});
   }
@@ -167,6 +247,8 @@ private:
   DenseMap<Storage *, int> holders;
   DenseMap<Object *, int32_t> numbers;
   DenseMap<Object *, int32_t> bases;
+  /// For a chosen tensor: itself and the choices that it goes back to, youngest first.
+  DenseMap<Object *, SmallVector<Object *, 0>> choicesBehind;
 };
 
 bool buildResults(Specializer &specializer, const Abstract &result, const TypeInfo *type) {

@@ -14,8 +14,10 @@ int32_t Specializer::append(rt::Instruction step) {
                                     static_cast<int64_t>(step.type),
                                 int64_t{step.a} << 32 | step.b, step.c, step.immediate};
   auto [entry, fresh] = instructions.try_emplace(key, prologue.size());
-  if (fresh)
+  if (fresh) {
     prologue.push_back(step);
+    bytes += 2 * sizeof(step) + sizeof(key) + entryOverhead;
+  }
   return entry->second;
 }
 
@@ -78,6 +80,25 @@ std::optional<Shape> Specializer::pinAll(const Abstract &array, StringRef use) {
   return values;
 }
 
+Abstract Specializer::addConstant(const Abstract &operand, rt::Slot amount) {
+  auto sum = [&](rt::Slot left, rt::Slot right) {
+    return rt::computeInteger(Opcode::Add, operand.type, left, right, 0);
+  };
+  Abstract result = operand;
+  result.bits = sum(operand.bits, amount);
+  const std::vector<rt::Instruction> &prologue = trace.plan->prologue;
+  if (const rt::Instruction &inner = prologue[operand.slot];
+      inner.opcode == Opcode::Add && inner.type == operand.type &&
+      prologue[inner.b].opcode == Opcode::Constant) {
+    amount = sum(amount, prologue[inner.b].immediate);
+    result.slot = inner.a;
+  }
+  if (amount != 0)
+    result.slot =
+        append({Opcode::Add, operand.type, result.slot, slotOf(Abstract::constant(amount))});
+  return result;
+}
+
 Abstract Specializer::compute(MapKind kind, Arguments inputs, DType type) {
   if (ir::isComparison(kind))
     type = DType::Bool;
@@ -91,6 +112,10 @@ Abstract Specializer::compute(MapKind kind, Arguments inputs, DType type) {
            : type == DType::UInt8 ? inputs[0]
                                   : compute(MapKind::Max, {negated, inputs[0]}, type);
   }
+  if ((kind == MapKind::Add || kind == MapKind::Sub) && inputs[0].kind == Abstract::Operand &&
+      inputs[0].type == type && inputs[1].kind == Abstract::Constant)
+    return addConstant(inputs[0],
+                       compute(kind, {Abstract::constant(0, type), inputs[1]}, type).bits);
   rt::Instruction step{integerOpcode(kind).value(), type};
   const Abstract &second = inputs[inputs.size() > 1];
   rt::Slot bits =
@@ -125,13 +150,18 @@ Result Specializer::checkIndex(const Abstract &index, int64_t count, const Abstr
 Result Specializer::raise(ErrorCode code, const Text &message) {
   if (!path &&
       llvm::all_of(message.values, [](const auto &value) { return value.first.isKnown(); }))
-    return fault(code, pinText(message).value_or(""));
+    return fault(code, pinText({message.pieces, message.values}).value_or(""));
   addCheck(dag.truth(true), code, message);
   gone = true;
   return Abstract::constant(0);
 }
 
 Result Specializer::map(MapKind kind, Arguments inputs, const TypeInfo &result) {
+  // The check before the program runs cannot see behind function values and virtual calls.
+  if (kind == MapKind::Rem && rt::isFloat(result.dtype) && differentiating)
+    return fault(
+        ErrorCode::UnsupportedBody,
+        "'%' on floats has no derivative; write it with floor, or move it into a @NoGrad function");
   bool divides = (kind == MapKind::Div || kind == MapKind::Rem) && !rt::isFloat(result.dtype);
   const Text byZero{{"integer division by zero"}};
   if (!result.isReference()) {

@@ -10,6 +10,9 @@ namespace oblea {
 
 constexpr size_t mostDagNodes = 1'000'000;
 constexpr size_t mostUnrolledSteps = 20'000'000;
+constexpr size_t mostNestedCalls = 10'000;
+/// For the DAG and the abstract heap together.
+constexpr size_t mostSpecializerBytes = size_t{512} << 20;
 
 /// What becomes of one output of the DAG.
 struct OutputUse {

@@ -16,6 +16,10 @@ using rt::TypeInfo;
 using Result = std::optional<Abstract>;
 using Arguments = ArrayRef<Abstract>;
 
+/// What an entry of a `std::map` or a block from the heap costs beyond its contents.
+constexpr size_t entryOverhead = 48;
+constexpr size_t cellBytes = sizeof(Cell) + entryOverhead;
+
 /// A fault that happens only if `condition` holds when the plan runs.
 struct Check {
   Value condition;
@@ -30,6 +34,13 @@ struct PureCall {
   std::optional<size_t> heapVersion;
 
   bool isCurrent(size_t version) const { return heapVersion.value_or(version) == version; }
+};
+
+/// Two references that a branch on data could not merge.
+struct Conflict {
+  Operation *branch = nullptr;
+  Object *yes = nullptr;
+  Object *no = nullptr;
 };
 
 class Specializer {
@@ -55,10 +66,12 @@ private:
     Frame *caller = nullptr;
     Operation *current = nullptr;
     bool inLibrary = false;
+    size_t depth = 0;
     DenseMap<Value, Abstract> values = DenseMap<Value, Abstract>();
-    DenseMap<Value, Cell *> variables = DenseMap<Value, Cell *>();
+    /// Only forks that end within the call can refer to these cells.
+    DenseMap<Value, std::unique_ptr<Cell>> variables = DenseMap<Value, std::unique_ptr<Cell>>();
     SmallVector<Loop *> loops;
-    Cell *result = nullptr;
+    Cell result;
     Exit returns;
   };
 
@@ -70,6 +83,7 @@ private:
   Result dispatch(StringRef selector, Arguments arguments);
   bool runBlock(mlir::Region &region);
   bool runOp(Operation *op);
+  bool checkLimits();
   Result evaluate(Operation *op, Arguments operands);
   Result evaluateObjectOp(Operation *op, Arguments operands);
   Result statics(ir::StaticsOp op);
@@ -80,7 +94,6 @@ private:
 
   bool runIf(ir::IfOp op);
   bool runLoop(ir::LoopOp op);
-  Cell *newCell(Abstract value);
   void write(Cell &cell, Abstract value);
   Fork *fork(Value condition);
   Fork take(Fork *waiting);
@@ -90,6 +103,7 @@ private:
   void leave(Exit &exit);
   void arrive(Exit &exit);
   Abstract choose(Value condition, const Abstract &yes, const Abstract &no);
+  void failConflict(const Conflict &conflict);
   Value onThisPath(Value condition);
   /// Records a fault that happens where `condition` holds on this path.
   void addCheck(Value condition, ErrorCode code, const Text &message);
@@ -108,6 +122,8 @@ private:
   std::optional<int64_t> pin(const Abstract &scalar, StringRef use);
   std::optional<Shape> pinAll(const Abstract &array, StringRef use);
   Abstract compute(ir::MapKind kind, Arguments inputs, DType type = DType::Int64);
+  /// Sums of one operand and constants are equal however they were added up.
+  Abstract addConstant(const Abstract &operand, rt::Slot amount);
   /// Makes sure that 0 <= index < count; gives an index that is safe to use either way.
   Result checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
                     const Twine &where);
@@ -124,14 +140,35 @@ private:
   Object *deref(const Abstract &reference);
   Cell &cellAt(Object &object, int64_t index);
   Abstract initialValue(Object &object, int64_t index);
+  /// Comes before each change to an object.
+  bool prepareChange(Object &object);
   bool store(Object &object, int64_t index, const Abstract &value);
-  Result item(Object &array, const Abstract &index);
-  bool setItem(Object &array, const Abstract &index, const Abstract &value);
-  /// An array of scalars as a node of rank 1.
-  Value itemsOf(Object &array);
   Value addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, DType type);
   Value addTable(ArrayRef<rt::Slot> items, DType type);
   Result tree(Arguments arguments, const TypeInfo &result, bool names);
+
+  // Arrays.cpp
+
+  Result newArray(ir::NewArrayOp op, const Abstract &length);
+  Result item(Object &array, const Abstract &index);
+  /// For an array of integers and an operand: the item as an operand, if the items are known.
+  Abstract lookUp(Object &array, const Abstract &index);
+  bool setItem(Object &array, const Abstract &index, const Abstract &value);
+  bool patch(Object &array, const Abstract &index, const Abstract &value);
+  /// `then` if the two indices are equal, and else `otherwise`.
+  Abstract ifSame(const Abstract &left, const Abstract &right, const Abstract &then,
+                  const Abstract &otherwise);
+  /// An array of scalars as a node of rank 1.
+  Value itemsOf(Object &array);
+  /// The same without what its cells hold.
+  Value itemsUnderCells(Object &array);
+  Value withItem(Value items, Value index, Value item);
+
+  // Overlays.cpp
+
+  Value overlay(Value base, int64_t axis, Value start, Value part);
+  Value sliceThroughOverlays(Value source, int64_t axis, Value start, int64_t length);
+  Value settle(Value node);
 
   // Tensors.cpp
 
@@ -139,14 +176,15 @@ private:
   Object *newView(Object &parent, const rt::Layout &layout, ViewStep step);
   /// The elements of a tensor, or a scalar's node.
   Value read(const Abstract &operand);
-  Value read(Object &tensor);
+  Value read(Object &tensor) { return settle(readOverlaid(tensor)); }
+  Value readOverlaid(Object &tensor);
   Abstract chooseTensor(Value condition, Object &yes, Object &no);
   /// Brings a storage that a branch chose up to date with those that it chose between.
   void refresh(Storage &storage);
-  bool assign(Object &tensor, Value contents);
+  bool assign(Object &tensor, Value contents, bool fromCopy = false);
   /// The tensors of the signature that share an argument's storage, itself included.
   ArrayRef<int32_t> sharersOf(rt::Object *tensor);
-  void updateOverlapping(Object &written);
+  bool updateOverlapping(Object &written);
   Abstract fromEnd(const Abstract &position, int64_t extent);
   Result view(rt::ViewKind kind, Arguments arguments);
   Object *window(Object &tensor, int64_t axis, const Abstract &start, int64_t length);
@@ -167,6 +205,7 @@ private:
   // Strings.cpp
 
   Abstract newText(Text text);
+  void appendTensor(Text &text, Value elements, const rt::FormatSpec &spec);
   bool appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec = {},
                   int depth = 0);
   std::optional<std::string> pinText(const Text &text);
@@ -175,6 +214,7 @@ private:
   // Transforms.cpp
 
   Result transform(ir::TransformOp op, Arguments arguments);
+  Result withoutGradient(Operation *target, Arguments arguments);
   Result detached(const Abstract &value, DenseMap<Object *, Object *> &copies);
   Result vectorize(ir::TransformOp op, Operation *target, Arguments arguments);
   Object *tryBatch(Operation *target, Arguments bound, ArrayRef<Object *> arrays,
@@ -188,6 +228,8 @@ private:
 
   Frame *frame = nullptr;
   size_t steps = 0;
+  /// An estimate of the memory in use, apart from the DAG.
+  size_t bytes = 0;
   uint64_t clock = 1;
   /// When the current path is taken; null means always.
   Value path;
@@ -197,16 +239,22 @@ private:
   /// The error has its stack trace, and only has to get out.
   bool unwinding = false;
   unsigned gradientDepth = 0;
+  /// Under `Grad`, and not in a `@NoGrad` function.
+  bool differentiating = false;
+  /// While `Vmap` tries all items at once, nothing born before this may be patched.
+  uint64_t batchStart = 0;
   /// Under `Fuse`, nothing born before this may be written.
   uint64_t fuseStart = 0;
   /// The earliest birth among the cells written during the current call.
   uint64_t oldestWrite = std::numeric_limits<uint64_t>::max();
 
-  std::deque<Cell> cells;
   std::deque<Object> objects;
   std::deque<Storage> storages;
+  /// Oldest first.
   std::vector<std::unique_ptr<Fork>> forks;
   std::vector<Check> checks;
+  std::vector<Conflict> conflicts;
+  DenseMap<Value, Overlay> overlays;
   /// By number in the signature.
   std::map<int32_t, Object *> adopted;
   DenseMap<const void *, std::vector<int32_t>> tensorsByStorage;

@@ -4,10 +4,30 @@
 
 namespace oblea::specializer {
 
+/// Each element that a message shows is fetched by every call, whether it fails or not.
+constexpr int64_t mostElementsShown = 16;
+constexpr size_t mostTextBytes = size_t{16} << 20;
+
 Abstract Specializer::newText(Text text) {
   Object *string = newObject(rt::stringType());
   string->text = std::move(text);
+  bytes += string->text.bytes();
   return Abstract::reference(string);
+}
+
+void Specializer::appendTensor(Text &text, Value elements, const rt::FormatSpec &spec) {
+  ArrayRef<int64_t> shape = ir::shapeOf(elements);
+  if (shape.empty()) {
+    appendText(text, scalarOf(elements), spec);
+    return;
+  }
+  text.pieces.back() += "[";
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    text.pieces.back() += i ? ", " : "";
+    appendTensor(text, dag.reshape(dag.slice(elements, 0, dag.index(i), 1), shape.drop_front()),
+                 spec);
+  }
+  text.pieces.back() += "]";
 }
 
 bool Specializer::appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec,
@@ -33,6 +53,12 @@ bool Specializer::appendText(Text &text, const Abstract &value, const rt::Format
   if (!object)
     return false;
   if (object->is(TypeInfo::String) && !spec.width) {
+    if (text.pieces.back().size() + text.values.size() * entryOverhead + object->text.bytes() >
+        mostTextBytes)
+      return rt::fail(ErrorCode::Limit,
+                      "a transformed function cannot build a string of more than " +
+                          std::to_string(mostTextBytes >> 20) + " MiB");
+    text.abridged = text.abridged || object->text.abridged;
     text.pieces.back() += object->text.pieces[0];
     for (auto [open, piece] :
          llvm::zip(object->text.values, llvm::drop_begin(object->text.pieces))) {
@@ -41,13 +67,29 @@ bool Specializer::appendText(Text &text, const Abstract &value, const rt::Format
     }
     return true;
   }
-  if (!object->is(TypeInfo::Array) || object->count > 1000 || depth > 8)
-    return rt::fail(ErrorCode::UnsupportedBody,
-                    "a transformed function cannot turn this " + object->type->name + " into text");
+  if (object->is(TypeInfo::String)) {
+    std::optional<std::string> characters = pinText(object->text);
+    rt::Ref<rt::Array> string(characters ? rt::newString(*characters) : nullptr);
+    if (string)
+      rt::appendValue(text.pieces.back(), rt::stringType(), rt::asSlot(string.get()), spec);
+    return static_cast<bool>(string);
+  }
+  if (object->is(TypeInfo::Tensor) && object->layout.size() > 0 &&
+      object->layout.size() <= mostElementsShown) {
+    appendTensor(text, read(*object), spec);
+    return true;
+  }
+  if (!object->is(TypeInfo::Array) || object->count > 1000 || depth > 8) {
+    text.pieces.back() +=
+        "<" + object->type->name +
+        (object->storage ? " of shape " + rt::toString(object->layout.shape()) : "") + ">";
+    text.abridged = true;
+    return true;
+  }
   text.pieces.back() += "[";
   for (int64_t i = 0; i < object->count; ++i) {
     text.pieces.back() += i ? ", " : "";
-    if (!appendText(text, cellAt(*object, i).value, spec, depth + 1))
+    if (!checkLimits() || !appendText(text, cellAt(*object, i).value, spec, depth + 1))
       return false;
   }
   text.pieces.back() += "]";
@@ -55,6 +97,10 @@ bool Specializer::appendText(Text &text, const Abstract &value, const rt::Format
 }
 
 std::optional<std::string> Specializer::pinText(const Text &text) {
+  if (text.abridged)
+    return fault(ErrorCode::UnsupportedBody,
+                 "a transformed function can put a tensor, an object or a long array only into the "
+                 "message of an assertion");
   std::string characters = text.pieces[0];
   for (auto [open, piece] : llvm::zip(text.values, llvm::drop_begin(text.pieces))) {
     std::optional<int64_t> bits = pin(open.first, "a string");

@@ -10,6 +10,7 @@ using ir::MapKind;
 Abstract Specializer::newTensor(Value contents) {
   Object *tensor = newObject(rt::tensorType(ir::toDType(ir::elementOf(contents))));
   tensor->layout = rt::Layout::rowMajor(dims(ir::shapeOf(contents)));
+  bytes += sizeof(Storage);
   tensor->storage = &storages.emplace_back(
       Storage{{Abstract::data(contents), tensor->birth, false, true}, tensor});
   return Abstract::reference(tensor);
@@ -63,7 +64,7 @@ Value Specializer::read(const Abstract &operand) {
   return tensor ? read(*tensor) : Value();
 }
 
-Value Specializer::read(Object &tensor) {
+Value Specializer::readOverlaid(Object &tensor) {
   refresh(*tensor.storage);
   Value contents = tensor.storage->contents.value.node;
   SmallVector<Object *> views;
@@ -73,21 +74,30 @@ Value Specializer::read(Object &tensor) {
   Value value = known->parent ? known->viewed : contents;
   for (Object *view : llvm::reverse(views)) {
     const ViewStep &step = view->step;
-    value = step.kind == ViewStep::Reshape   ? dag.reshape(value, view->shape())
-            : step.kind == ViewStep::Permute ? dag.permute(value, step.order)
+    value = step.kind == ViewStep::Reshape   ? dag.reshape(settle(value), view->shape())
+            : step.kind == ViewStep::Permute ? dag.permute(settle(value), step.order)
             : step.kind == ViewStep::Broadcast
-                ? dag.broadcast(value, view->shape())
-                : dag.slice(value, step.axis, step.start, view->shape()[step.axis]);
+                ? dag.broadcast(settle(value), view->shape())
+                : sliceThroughOverlays(value, step.axis, step.start, view->shape()[step.axis]);
     view->viewed = value;
     view->viewedFrom = contents;
   }
   return value;
 }
 
-bool Specializer::assign(Object &tensor, Value contents) {
+/// The parameter would have to see the new elements and stay a variable in the others.
+static bool failAliasedParameter() {
+  return rt::fail(ErrorCode::UnsupportedBody,
+                  "this writes to the memory of a tensor that Grad is differentiating; assign to "
+                  "the parameter itself, or pass a copy()");
+}
+
+bool Specializer::assign(Object &tensor, Value contents, bool fromCopy) {
+  if (tensor.storage->copies > (fromCopy ? 1 : 0))
+    return failAliasedParameter();
   if (tensor.readOnly)
     return rt::failReadOnly();
-  if (!rt::checkStack())
+  if (!rt::checkStack() || !checkLimits())
     return false;
   for (Object *view = &tensor; view->parent; view = view->parent) {
     const ViewStep &step = view->step;
@@ -97,11 +107,7 @@ bool Specializer::assign(Object &tensor, Value contents) {
     } else if (step.kind == ViewStep::Permute) {
       contents = dag.permute(contents, inversePermutation(step.order));
     } else {
-      auto place = [&](Value part) {
-        return dag.pad(part, step.axis, step.start, whole[step.axis]);
-      };
-      contents = dag.select(place(dag.broadcast(dag.truth(true), view->shape())), place(contents),
-                            read(*view->parent));
+      contents = overlay(readOverlaid(*view->parent), step.axis, step.start, contents);
     }
   }
   Storage &storage = *tensor.storage;
@@ -113,9 +119,9 @@ bool Specializer::assign(Object &tensor, Value contents) {
   write(storage.contents, Abstract::data(contents));
   storage.root->modified = true;
   ++heapVersion;
-  if (storage.root->real)
-    updateOverlapping(*storage.root);
-  return true;
+  if (storage.root->source)
+    return assign(*storage.root->source, contents, true);
+  return !storage.root->real || updateOverlapping(*storage.root);
 }
 
 ArrayRef<int32_t> Specializer::sharersOf(rt::Object *tensor) {
@@ -130,7 +136,7 @@ ArrayRef<int32_t> Specializer::sharersOf(rt::Object *tensor) {
 /// Other arguments may be views of the memory that was written. This is rare, so it is done in the
 /// one way that is always right: by looking up, for each of their elements, who wrote to its
 /// address.
-void Specializer::updateOverlapping(Object &written) {
+bool Specializer::updateOverlapping(Object &written) {
   auto position = [&](Object &tensor) {
     auto *real = static_cast<rt::Tensor *>(tensor.real);
     return fetch({rt::Opcode::Position, DType::Int64, tensor.number},
@@ -158,6 +164,8 @@ void Specializer::updateOverlapping(Object &written) {
                 DType::Bool);
     if (pin(overlaps, "") == 0)
       continue;
+    if (other.storage->copies)
+      return failAliasedParameter();
     int64_t distance = pin(apart, "").value_or(0);
     int64_t first = std::min(low, distance + otherLow);
     Shape flat = {written.layout.size()};
@@ -172,6 +180,7 @@ void Specializer::updateOverlapping(Object &written) {
     write(other.storage->contents,
           Abstract::data(dag.select(isHit, dag.reshape(fresh, other.shape()), read(other))));
   }
+  return true;
 }
 
 Result Specializer::view(rt::ViewKind kind, Arguments arguments) {

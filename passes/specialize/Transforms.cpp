@@ -19,22 +19,47 @@ Result Specializer::transform(ir::TransformOp op, Arguments arguments) {
   }
   case TransformKind::Eager: {
     // An operation's result is a tensor of its own, whatever the library made it from.
+    uint64_t start = clock;
     Result result = call(target, arguments);
     if (!result || gone || result->kind < Abstract::Reference)
+      return result;
+    if (Object *own = result->object;
+        own && own->birth > start && !own->parent && own->storage->choices.empty())
       return result;
     Value contents = read(*result);
     return contents ? Result(newTensor(contents)) : std::nullopt;
   }
-  case TransformKind::NoGrad: {
-    Result result = call(target, arguments);
-    DenseMap<Object *, Object *> copies;
-    return result && !gone && gradientDepth ? detached(*result, copies) : result;
-  }
+  case TransformKind::NoGrad:
+    return gradientDepth ? withoutGradient(target, arguments) : call(target, arguments);
   case TransformKind::Vmap:
     return vectorize(op, target, arguments);
   default:
     return differentiate(*this, op, arguments);
   }
+}
+
+/// Detaches what the function returns, and what it writes.
+Result Specializer::withoutGradient(Operation *target, Arguments arguments) {
+  llvm::SaveAndRestore stop(differentiating, false);
+  Fork *log = fork(path);
+  Result result = call(target, arguments);
+  if (!result)
+    return std::nullopt;
+  Fork writes = take(log);
+  if (gone)
+    return result;
+  DenseMap<Object *, Object *> copies;
+  for (Cell *cell : writes.saved.keys()) {
+    // An older object may be shared, and its own cells are in the log if they were written.
+    if (Object *object = cell->value.object;
+        object && !object->storage && object->birth < writes.birth)
+      continue;
+    Result value = detached(cell->value, copies);
+    if (!value)
+      return std::nullopt;
+    write(*cell, *value);
+  }
+  return detached(*result, copies);
 }
 
 Result Specializer::detached(const Abstract &value, DenseMap<Object *, Object *> &copies) {
@@ -43,17 +68,25 @@ Result Specializer::detached(const Abstract &value, DenseMap<Object *, Object *>
   if (!value.object || value.object->is(TypeInfo::String))
     return value;
   Object &object = *deref(value);
-  if (object.is(TypeInfo::Tensor))
-    return rt::isFloat(object.type->dtype) ? newTensor(dag.detach(read(object))) : value;
   if (Object *known = copies.lookup(&object))
     return Abstract::reference(known);
-  if (!rt::checkStack())
+  if (object.is(TypeInfo::Tensor)) {
+    Value contents = read(object);
+    if (!rt::isFloat(object.type->dtype) || contents.getDefiningOp<ir::InputOp>())
+      return value;
+    return Abstract::reference(copies[&object] = newTensor(dag.detach(contents)).object);
+  }
+  bool holdsScalars = object.is(TypeInfo::Array) && !object.type->item->isReference();
+  if (holdsScalars && !rt::isFloat(object.type->item->dtype))
+    return value;
+  if (!rt::checkStack() || !checkLimits())
     return std::nullopt;
   Object *copy = copies[&object] = newObject(*object.type, object.count);
-  if (object.is(TypeInfo::Array) && !object.type->item->isReference()) {
+  if (holdsScalars) {
     copy->columns = {dag.detach(itemsOf(object))};
-    return rt::isFloat(object.type->item->dtype) ? Abstract::reference(copy) : value;
+    return Abstract::reference(copy);
   }
+  bytes += object.count * cellBytes;
   for (int64_t i = 0; i < object.count; ++i) {
     Result part = detached(cellAt(object, i).value, copies);
     if (!part)
@@ -104,6 +137,7 @@ Object *Specializer::tryBatch(Operation *target, Arguments bound, ArrayRef<Objec
   size_t outerForks = forks.size();
   Fork *before = fork(path);
   uint64_t start = before->birth;
+  llvm::SaveAndRestore trial(batchStart, start);
   Value position = dag.variable(dag.index(0));
   SmallVector<Abstract> row(bound);
   for (Object *array : arrays)

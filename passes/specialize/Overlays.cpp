@@ -1,0 +1,80 @@
+// Writes to a part of a tensor. Each is a select over the whole, so a loop that fills a tensor row
+// by row would cost rows x elements. Where the positions are constants, a read of a part goes
+// straight to what was written there, and a long chain of writes becomes one concatenation.
+#include "passes/specialize/Specializer.h"
+
+namespace oblea::specializer {
+
+/// Up to this many selects are cheaper than a concatenation, because they fuse.
+constexpr size_t longestOverlayChain = 8;
+
+static int64_t constantOf(Value position) {
+  mlir::TypedAttr fixed = splatOf(position);
+  return fixed ? ir::toSlot(fixed) : -1;
+}
+
+Value Specializer::overlay(Value base, int64_t axis, Value start, Value part) {
+  if (ir::sizeOf(part) == 0 || ir::shapeOf(part) == ir::shapeOf(base))
+    return ir::sizeOf(part) == 0 ? base : part;
+  auto place = [&](Value node) { return dag.pad(node, axis, start, ir::shapeOf(base)[axis]); };
+  Value node =
+      dag.select(place(dag.broadcast(dag.truth(true), ir::shapeOf(part))), place(part), base);
+  if (dag.numberOf(node) > dag.numberOf(base))
+    overlays.try_emplace(node, Overlay{base, axis, start, constantOf(start), part});
+  return node;
+}
+
+Value Specializer::sliceThroughOverlays(Value source, int64_t axis, Value start, int64_t length) {
+  int64_t first = constantOf(start);
+  for (auto found = overlays.find(source); found != overlays.end(); found = overlays.find(source)) {
+    const Overlay &top = found->second;
+    if (top.axis == axis && top.position == start && ir::shapeOf(top.part)[axis] == length)
+      return top.part;
+    if (top.axis != axis || top.settled || top.start < 0 || first < 0)
+      break;
+    if (top.start <= first && first + length <= top.stop())
+      return dag.slice(top.part, axis, dag.index(first - top.start), length);
+    if (top.start < first + length && first < top.stop())
+      break;
+    source = top.base;
+  }
+  return dag.slice(settle(source), axis, start, length);
+}
+
+Value Specializer::settle(Value node) {
+  SmallVector<Overlay *> chain;
+  Value base = node;
+  for (auto found = overlays.find(base); found != overlays.end(); found = overlays.find(base)) {
+    Overlay &top = found->second;
+    if (top.settled || top.start < 0 || (!chain.empty() && top.axis != chain[0]->axis)) {
+      base = top.settled ? top.settled : base;
+      break;
+    }
+    chain.push_back(&top);
+    base = top.base;
+  }
+  if (chain.empty())
+    return base;
+  int64_t axis = chain[0]->axis;
+  // On a settled base even a short chain is rebuilt, or its selects would keep the long one alive.
+  if (chain.size() <= longestOverlayChain && base == chain.back()->base)
+    return node;
+
+  // From each position up to the next, the overlay that shows there; null for the base.
+  std::map<int64_t, const Overlay *> shown = {{0, nullptr}, {ir::shapeOf(node)[axis], nullptr}};
+  for (const Overlay *layer : llvm::reverse(chain)) {
+    auto stop =
+        shown.try_emplace(layer->stop(), std::prev(shown.upper_bound(layer->stop()))->second).first;
+    shown.erase(shown.lower_bound(layer->start), stop);
+    shown[layer->start] = layer;
+  }
+  SmallVector<Value> pieces;
+  for (auto [entry, next] : llvm::zip(shown, llvm::drop_begin(shown))) {
+    auto [first, layer] = entry;
+    pieces.push_back(dag.slice(layer ? layer->part : base, axis,
+                               dag.index(first - (layer ? layer->start : 0)), next.first - first));
+  }
+  return chain[0]->settled = dag.concat(pieces, axis);
+}
+
+} // namespace oblea::specializer
