@@ -48,6 +48,13 @@ struct Blocking {
       int64_t &pieces = splitColumns ? across : down;
       pieces = roundUp(pieces, workers);
     }
+    // Blocks are whole panels, so a few more of them may divide the columns more evenly.
+    auto longestShare = [&](int64_t pieces) {
+      return divideUp(batches * down * pieces, workers) *
+             evenPiece(step.n, pieces, step.shape.width);
+    };
+    if (across > 1 && workers > 1 && longestShare(across + workers) < longestShare(across))
+      across += workers;
     columns = evenPiece(step.n, across, width);
     rows = evenPiece(step.m, down, height);
     pitch = columns + 64 / item;

@@ -239,23 +239,24 @@ private:
     return llvm::any_of(pass.ops, isWide) || pass.cost > 120 ? 2 : 4;
   }
 
-  /// Only the first pass to read an input waits for memory, so the longest fetches the next row.
   const KernelStages::Pass *busiestPass() const {
-    return stages.passes.size() < 2
-               ? nullptr
-               : &*llvm::max_element(
-                     stages.passes,
-                     [](const auto &left, const auto &right) { return left.cost < right.cost; });
+    return &*llvm::max_element(
+        stages.passes, [](const auto &left, const auto &right) { return left.cost < right.cost; });
   }
 
-  void prefetchNextRow(const Strip &strip) {
+  /// A single pass fetches a little ahead of itself. Of several, only the first to read an input
+  /// would wait for memory, so the longest fetches the next row.
+  void prefetch(const Strip &strip) {
+    constexpr int64_t distance = 1024;
     for (LoadOp load : kernel.getOps<LoadOp>()) {
-      Value rowStride = layouts[load][rank - 1];
-      if (!rowStride || load.getStrides().back() != 1 || load.getNumOperands())
+      Value rowStride = rank > 1 ? layouts[load][rank - 1] : Value();
+      if ((rank > 1 && !rowStride) || load.getStrides().back() != 1 || load.getNumOperands() ||
+          stages.product)
         continue;
-      Value next =
-          code.address(rowPointer(load), load.getType(), code.add(rowStride, strip.column));
-      for (int64_t byte = 0; byte < strip.lanes * rt::byteSize(toDType(load.getType())); byte += 64)
+      int64_t size = rt::byteSize(toDType(load.getType()));
+      Value ahead = stages.passes.size() > 1 ? rowStride : code.integer(distance / size);
+      Value next = code.address(rowPointer(load), load.getType(), code.add(ahead, strip.column));
+      for (int64_t byte = 0; byte < strip.lanes * size; byte += 64)
         code.prefetch(code.byteAddress(next, code.integer(byte)));
     }
   }
@@ -291,7 +292,7 @@ private:
         state = code.loop(from, to, width, state, [&](Value column, Values now) {
           Strip strip{column, width, masked ? code.mask(code.sub(end, column), width) : Value()};
           if (!masked && &pass == busiestPass())
-            prefetchNextRow(strip);
+            prefetch(strip);
           emitStrip(pass, strip);
           for (auto [i, reduction] : llvm::enumerate(reductions))
             accumulators[i].add(stateOf(now, i), vectorOf(reduction.getValue(), strip), strip.mask);

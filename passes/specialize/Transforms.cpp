@@ -5,7 +5,6 @@
 
 namespace oblea::specializer {
 
-using ir::MapKind;
 using ir::TransformKind;
 
 Result Specializer::transform(ir::TransformOp op, Arguments arguments) {
