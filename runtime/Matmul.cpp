@@ -143,6 +143,8 @@ public:
     packedA = reinterpret_cast<T *>(scratch + blocking.aOffset);
     sums = reinterpret_cast<T *>(scratch + blocking.cOffset);
     firstPacked = blocking.readsBInPlace ? columns / width * width : 0;
+    if (step.storesAsIs && !blocking.streamsB && columns % width == 0)
+      result = reinterpret_cast<T *>(context.buffers[2]) + (batch * step.m + row) * step.n + column;
   }
 
   void compute() {
@@ -152,11 +154,17 @@ public:
       if (blocking.streamsB)
         streamBlock(from, depth);
       for (int64_t i = 0; i < rows; i += height) {
-        T *c = blocking.streamsB || blocking.depth < step.k ? sums + i * blocking.pitch : sums;
-        if (!blocking.streamsB)
-          multiplyStrip(stripOfA(i, from, depth), from, depth, 0, c,
+        bool direct = result && i + height <= rows;
+        T *c = direct                                         ? result + i * step.n
+               : blocking.streamsB || blocking.depth < step.k ? sums + i * blocking.pitch
+                                                              : sums;
+        if (!blocking.streamsB) {
+          ProductTile tile = stripOfA(i, from, depth);
+          tile.cStride = direct ? step.n * item : tile.cStride;
+          multiplyStrip(tile, from, depth, 0, c,
                         from > 0 ? ProductTile::Accumulate : ProductTile::Overwrite);
-        if (from + depth == step.k)
+        }
+        if (from + depth == step.k && !direct)
           finishStrip(i, c);
       }
     }
@@ -287,6 +295,8 @@ private:
   T *packedA;
   T *packedB;
   T *sums;
+  /// The block's place in the result, if tiles write there themselves.
+  T *result = nullptr;
 };
 
 } // namespace

@@ -144,6 +144,8 @@ struct MatmulStep {
   /// Its `tile` takes a `ProductTile`.
   std::shared_ptr<const KernelCode> product;
   TileShape shape;
+  /// The epilogue only stores the product, so whole tiles can go straight to the result.
+  bool storesAsIs = false;
 };
 
 /// Data movement that gains nothing from generated code. Operands are row-major, the last buffer

@@ -23,7 +23,7 @@ template <typename Visit> void fields(rt::KernelStep &it, Visit visit) {
 template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) { FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); }
 template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); }
 template <typename Visit> void fields(rt::MatmulStep &it, Visit visit) {
-  FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape);
+  FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
 }
 template <typename Visit> void fields(rt::RoutineStep &it, Visit visit) { FIELD(kind); FIELD(type); FIELD(outer); FIELD(inner); FIELD(extents); }
 template <typename Visit> void fields(rt::CopyStep &it, Visit visit) { FIELD(type); FIELD(target); }

@@ -113,15 +113,17 @@ int64_t costOf(ir::MapOp op) {
 }
 
 std::optional<size_t> fuse(ir::DagOp dag, const FusionOptions &options) {
-  // A matrix times a vector would fill one lane of a register tile, but is a fine row reduction.
-  auto hasOneColumn = [](Operation &op) {
-    return isa<ir::MatmulOp>(op) && ir::shapeOf(op.getResult(0)).back() == 1;
+  // A matrix times a vector would fill one lane of a register tile, but is a fine row reduction;
+  // and an outer product has nothing to sum.
+  auto isDegenerate = [](Operation &op) {
+    return isa<ir::MatmulOp>(op) &&
+           (ir::shapeOf(op.getResult(0)).back() == 1 || ir::shapeOf(op.getOperand(0)).back() == 1);
   };
-  if (llvm::any_of(*dag.getBody(), hasOneColumn))
+  if (llvm::any_of(*dag.getBody(), isDegenerate))
     rebuildDag(
         dag,
         [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
-          return {hasOneColumn(*op) ? builder.matmulBySums(operands[0], operands[1])
+          return {isDegenerate(*op) ? builder.matmulBySums(operands[0], operands[1])
                                     : builder.rebuild(op, operands)};
         });
   eraseDeadNodes(dag);

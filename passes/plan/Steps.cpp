@@ -108,7 +108,9 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
                         describeOperand(product.getLhs()),
                         describeOperand(product.getRhs()),
                         code.productTile(product.getType(), shape),
-                        shape};
+                        shape,
+                        kernel.getBody()->getOperations().size() == 2 &&
+                            kernel.getNumOperands() == 2};
   return matmul.product
              ? std::optional(rt::Step{.work = std::move(matmul), .bytes = traffic, .flops = flops})
              : std::nullopt;
