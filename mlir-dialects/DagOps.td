@@ -75,19 +75,21 @@ def Oblea_ScatterAddOp : Oblea_Primitive<"scatter_add", "$source `axis` $axis `a
                        I64Attr:$axis);
 }
 
-def Oblea_ReduceOp : Oblea_Primitive<"reduce", "$kind $source `axes` $first `to` $last"> {
+def Oblea_ReduceOp : Oblea_Primitive<"reduce", "$kind $source `axes` $first `to` $last (`sequential` $sequential^)?"> {
   let summary = "reduces the axes in [first, last) to extent 1";
   let description = [{
     Not counting axes of extent 1, these are all the axes, the last one alone, or some that exclude
-    the last. `DagBuilder` splits other reductions into such steps.
+    the last. `DagBuilder` splits other reductions into such steps. A `sequential` one folds its
+    elements in row-major order from the first on, and rounds to the element type after each.
   }];
   let arguments = (ins Oblea_ReduceKind:$kind, AnyStaticShapeTensor:$source, I64Attr:$first,
-                       I64Attr:$last);
+                       I64Attr:$last, UnitAttr:$sequential);
 }
 
-def Oblea_MatmulOp : Oblea_Primitive<"matmul", "$lhs `,` $rhs"> {
+def Oblea_MatmulOp : Oblea_Primitive<"matmul", "$lhs `,` $rhs (`sequential` $sequential^)?"> {
   let summary = "[..., m, k] by [..., k, n], with equal leading axes";
-  let arguments = (ins AnyStaticShapeTensor:$lhs, AnyStaticShapeTensor:$rhs);
+  let description = [{ A `sequential` one rounds each product, and folds them in order of k. }];
+  let arguments = (ins AnyStaticShapeTensor:$lhs, AnyStaticShapeTensor:$rhs, UnitAttr:$sequential);
 }
 
 def Oblea_ConcatOp : Oblea_Primitive<"concat", "`axis` $axis `(` $pieces `)`"> {

@@ -68,12 +68,12 @@ def Oblea_MapKind : Oblea_Enum<"MapKind", "elementwise primitive", [
   "and", "or", "xor", "shl", "shr", "random",
   "lt", "le", "eq", "ne",
   "neg", "abs", "floor", "ceil", "round", "sqrt", "exp", "log", "log1p", "expm1", "sin", "cos",
-  "tanh", "erf", "cast", "select"]>;
+  "tanh", "erf", "exp2", "log2", "bitcast", "cast", "select"]>;
 
 def Oblea_ReduceKind : Oblea_Enum<"ReduceKind", "reduction", ["sum", "mean", "prod", "min", "max"]>;
 
 def Oblea_TransformKind : Oblea_Enum<"TransformKind", "transform",
-  ["fuse", "jit", "grad", "gradAll", "vmap", "noGrad", "eager"]>;
+  ["fuse", "jit", "grad", "gradAll", "vmap", "noGrad", "eager", "autocast", "unreached"]>;
 
 def Oblea_Extent : Oblea_Enum<"Extent", "what an accumulator spans", ["row", "column", "total"]>;
 
@@ -95,6 +95,7 @@ def Oblea_MapOp : Oblea_Op<"map", [Pure]> {
     `min` and `max` propagate NaN. `chain(g, d)` is `g * d`, except that it is 0 where `g` is 0;
     `chainBoth` is 0 where either is. `random(seed, counter)` gives 64 bits of Philox-4x32-10.
     Integer division by zero fails in host code and gives 0 in a kernel, which a check precedes.
+    `bitcast` keeps the bits of a number and changes its type.
   }];
   let arguments = (ins Oblea_MapKind:$kind, Variadic<AnyType>:$inputs);
   let results = (outs AnyType:$result);

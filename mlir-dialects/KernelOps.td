@@ -46,9 +46,12 @@ def Oblea_StoreOp : Oblea_KernelPart<"store"> {
 
 def Oblea_AccumulateOp : Oblea_KernelPart<"accumulate"> {
   let summary = "reduces a value along its row, down its group's rows, or over the whole domain";
-  let arguments = (ins Oblea_ReduceKind:$kind, Oblea_Extent:$extent, AnyType:$value);
+  let arguments = (ins Oblea_ReduceKind:$kind, Oblea_Extent:$extent, AnyType:$value,
+                       UnitAttr:$sequential);
   let results = (outs AnyType:$result);
-  let assemblyFormat = "$kind $extent $value attr-dict `:` functional-type($value, $result)";
+  let assemblyFormat = [{
+    $kind $extent $value (`sequential` $sequential^)? attr-dict `:` functional-type($value, $result)
+  }];
 }
 
 def Oblea_ProductOp : Oblea_KernelPart<"product"> {
@@ -57,7 +60,9 @@ def Oblea_ProductOp : Oblea_KernelPart<"product"> {
     `shape` is [batch..., m, n, k]. Each operand's layout is its offset, its batch strides, and its
     row and column strides. The rest of the kernel is the product's epilogue.
   }];
-  let arguments = (ins DenseI64ArrayAttr:$shape, DenseI64ArrayAttr:$lhs, DenseI64ArrayAttr:$rhs);
+  let arguments = (ins DenseI64ArrayAttr:$shape, DenseI64ArrayAttr:$lhs, DenseI64ArrayAttr:$rhs,
+                       UnitAttr:$sequential);
   let results = (outs AnyFloat:$result);
-  let assemblyFormat = "$shape `of` $lhs `by` $rhs attr-dict `:` type($result)";
+  let assemblyFormat =
+      "$shape `of` $lhs `by` $rhs (`sequential` $sequential^)? attr-dict `:` type($result)";
 }
