@@ -25,8 +25,9 @@ TypeTable::~TypeTable() {
 rt::TypeInfo &TypeTable::classNamed(mlir::StringAttr name) {
   rt::TypeInfo *&type = classes[name];
   if (!type)
-    type = &storage.emplace_back(
-        rt::TypeInfo{.kind = rt::TypeInfo::Instance, .name = name.strref().split('#').first.str()});
+    type = &storage.emplace_back(rt::TypeInfo{.kind = rt::TypeInfo::Instance,
+                                              .name = name.strref().split('#').first.str(),
+                                              .supertypes = {name.str()}});
   // A class of the library may be named long before anything creates it.
   if (auto of = type->origin ? nullptr : symbols.lookup<ir::ClassOp>(name)) {
     type->origin = of.getOperation();
@@ -67,7 +68,8 @@ void TypeTable::describeClasses() {
                    of.getFieldTypes().getAsValueRange<mlir::TypeAttr>(), of.getFrozen()))
       type.fields.push_back({name.str(), &find(field), frozen});
     for (StringRef supertype : of.getSupertypes().getAsValueRange<mlir::StringAttr>())
-      type.supertypes.push_back(supertype.str());
+      if (supertype != of.getSymName())
+        type.supertypes.push_back(supertype.str());
     type.resolve = [this, of](int64_t selector) { return findMethod(of, selector); };
   }
 }

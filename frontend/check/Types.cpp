@@ -147,6 +147,8 @@ std::optional<std::string> Program::violatedBound(const Scope &scope, const Node
   if (bound.text == "Parsable")
     return unless(type.isInteger() || type.isF32() || type.isF64(),
                   "an integer type, boolean, float32 or float64");
+  if (bound.text == "Instance" && scope.file->isLibrary)
+    return unless(isa<ir::ObjectType>(type), "a class or an interface");
   Scope inner = scope;
   inner.bindings.emplace_back(param.text, type);
   Type wanted = resolveType(inner, bound);

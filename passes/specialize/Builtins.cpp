@@ -37,6 +37,8 @@ Result Specializer::builtin(ir::BuiltinOp op, Arguments arguments) {
   const TypeInfo &result = program.typeOf(op.getResult().getType());
   if (family == "map")
     return map(ir::symbolizeMapKind(name).value(), arguments, result);
+  if (family == "tree" && name == "find")
+    return findInstances(arguments[0], result);
   return family == "tree" ? tree(arguments, result, name == "names")
                           : tensorBuiltin(name, arguments, result);
 }

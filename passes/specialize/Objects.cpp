@@ -181,4 +181,26 @@ Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names
   return Abstract::reference(newFilled(result, found));
 }
 
+Result Specializer::findInstances(const Abstract &root, const TypeInfo &result) {
+  SmallVector<Abstract> found;
+  DenseSet<Object *> seen;
+  for (SmallVector<Abstract> work = {root}; !work.empty();) {
+    Abstract reference = work.pop_back_val();
+    if (reference == Abstract::reference(nullptr))
+      continue;
+    Object *object = deref(reference);
+    if (!object || !checkLimits())
+      return std::nullopt;
+    if (!seen.insert(object).second)
+      continue;
+    if (llvm::is_contained(object->type->supertypes, result.item->supertypes.front()))
+      found.push_back(reference);
+    bool holdsScalars = object->is(TypeInfo::Array) && !object->type->item->isReference();
+    for (int64_t i = holdsScalars ? 0 : object->count; i-- > 0;)
+      if (object->typeAt(i).isReference())
+        work.push_back(cellAt(*object, i).value);
+  }
+  return Abstract::reference(newFilled(result, found));
+}
+
 } // namespace oblea::specializer

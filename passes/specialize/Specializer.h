@@ -146,6 +146,7 @@ private:
   Value addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, DType type);
   Value addTable(ArrayRef<rt::Slot> items, DType type);
   Result tree(Arguments arguments, const TypeInfo &result, bool names);
+  Result findInstances(const Abstract &root, const TypeInfo &result);
 
   // Arrays.cpp
 
