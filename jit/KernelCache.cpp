@@ -70,7 +70,7 @@ KernelCache::Code KernelCache::kernel(ir::KernelOp kernel, const std::string &ke
 }
 
 KernelCache::Code KernelCache::productTile(Type element, rt::TileShape shape) {
-  return find("product " + ir::spell(element) + " " +
+  return find((shape.sequential ? "fold " : "product ") + ir::spell(element) + " " +
                   rt::toString(std::array{shape.height, shape.width}),
               *element.getContext(), Backend::Effort::Tuned, [&](mlir::ModuleOp module) {
                 lowerProductTile(element, shape, module, "kernel", backend.target());

@@ -6,6 +6,7 @@
 #include "passes/autodiff/Autodiff.h"
 #include "passes/fusion/Fusion.h"
 #include "passes/plan/Validator.h"
+#include "passes/precision/Casts.h"
 #include "runtime/Counters.h"
 
 namespace oblea {
@@ -42,7 +43,8 @@ struct PlanCompiler::State {
            rt::fail(rt::ErrorCode::Internal, "invalid IR: " + heading.str());
   }
 
-  bool transform(ir::DagOp dag) const {
+  bool transform(Trace &trace) const {
+ ir::DagOp dag = *trace.dag;
     if (!reached(dag, Stage::Dag, "The forward DAG"))
       return false;
     if (needsExpansion(dag)) {
@@ -50,6 +52,9 @@ struct PlanCompiler::State {
       if (!reached(dag, Stage::Dag, "After Grad and Vmap"))
         return false;
     }
+    trace.casts = insertCasts(dag);
+    if (trace.casts && !reached(dag, Stage::Dag, "After Autocast"))
+      return false;
     if (!fuse(dag, options.fusion))
       return rt::fail(rt::ErrorCode::Limit, "the kernels would compute more than " +
                                                 std::to_string(mostFusedValues) +
@@ -78,7 +83,7 @@ std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::Plan
   std::optional<Trace> trace =
       specialize(state->program, function, request, state->freshEnoughContext());
   state->contextLoad += 10 + (trace ? trace->dag->getBody()->getOperations().size() : 100);
-  if (!trace || !state->transform(*trace->dag))
+  if (!trace || !state->transform(*trace))
     return nullptr;
   std::optional<PlanOrigins> origins = buildPlan(*trace, state->kernels, target);
   if (!origins)
@@ -88,7 +93,7 @@ std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::Plan
     return nullptr;
   }
   auto transform = dyn_cast<ir::TransformOp>(function);
-  bool isEager = transform && transform.getKind() == ir::TransformKind::Eager;
+  bool isEager = transform && llvm::is_contained({ir::TransformKind::Eager, ir::TransformKind::Unreached}, transform.getKind());
   if (state->options.explain && !isEager)
     state->reports.push_back(std::make_shared<PlanReport>(
         describePlan(state->program.symbols(), function, *trace, *origins)));

@@ -54,7 +54,8 @@ LogicalResult MapOp::verify() {
   Type result = isComparison(getKind()) ? mlir::IntegerType::get(getContext(), 1) : element;
   return require(*this,
                  elementOf(values.back()) == element &&
-                     (getKind() == MapKind::Cast || elementOf(*this) == result) &&
+                     (getKind() == MapKind::Cast || elementOf(*this) == result ||
+ (getKind() == MapKind::Bitcast && elementOf(*this).getIntOrFloatBitWidth() == element.getIntOrFloatBitWidth())) &&
                      (getKind() != MapKind::Select || elementOf(getOperand(0)).isInteger(1)),
                  "mixes element types");
 }

@@ -10,6 +10,7 @@
 #include "passes/cpu/LowerKernel.h"
 #include "passes/fusion/Fusion.h"
 #include "passes/legality/Legality.h"
+#include "passes/precision/Casts.h"
 
 namespace oblea {
 
@@ -17,6 +18,7 @@ namespace oblea {
 #include "passes/Passes.h.inc"
 #define GEN_PASS_DEF_OBLEACHECKTRANSFORMS
 #define GEN_PASS_DEF_OBLEAGRAD
+#define GEN_PASS_DEF_OBLEAAUTOCAST
 #define GEN_PASS_DEF_OBLEAFUSE
 #define GEN_PASS_DEF_OBLEALOWERKERNELS
 #include "passes/Passes.h.inc"
@@ -41,6 +43,10 @@ struct GradPass : impl::ObleaGradBase<GradPass> {
   void runOnOperation() override {
     llvm::for_each(getOperation().getOps<ir::DagOp>(), expandGradients);
   }
+};
+
+struct AutocastPass : impl::ObleaAutocastBase<AutocastPass> {
+  void runOnOperation() override { llvm::for_each(getOperation().getOps<ir::DagOp>(), insertCasts); }
 };
 
 struct FusePass : impl::ObleaFuseBase<FusePass> {

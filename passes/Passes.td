@@ -10,6 +10,10 @@ def ObleaGrad : Pass<"oblea-grad", "::mlir::ModuleOp"> {
   let summary = "Expands gradients and batches into primitives, and drops their markers";
 }
 
+def ObleaAutocast : Pass<"oblea-autocast", "::mlir::ModuleOp"> {
+  let summary = "Narrows the primitives whose locations ask for it, and inserts the conversions";
+}
+
 def ObleaFuse : Pass<"oblea-fuse", "::mlir::ModuleOp"> {
   let summary = "Groups a DAG's primitives into kernels";
   let options = [Option<"enabled", "enabled", "bool", "true", "Off gives each primitive a kernel">];

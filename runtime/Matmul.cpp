@@ -29,12 +29,13 @@ struct Blocking {
       : item(byteSize(step.type)), depth(evenPiece(step.k, divideUp(step.k, deepestBlock), 1)),
         batches(
             std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
-    auto [height, width] = step.shape;
+    int64_t height = step.shape.height;
+int64_t width = step.shape.width;
     double work = static_cast<double>(batches * roundUp(step.m, ProductTile::tallest)) *
                   static_cast<double>(roundUp(step.n, width)) * static_cast<double>(step.k + 8);
     workers = work >= smallestSharedWork ? threads : 1;
     bool nearRows = std::abs(step.b.rowStride) * item <= 512;
-    streamsB = step.b.columnStride == 1 && !nearRows && step.m <= 2 * ProductTile::tallest;
+    streamsB = !step.shape.sequential && step.b.columnStride == 1 && !nearRows && step.m <= 2 * ProductTile::tallest;
     readsBInPlace = streamsB || (step.b.columnStride == 1 && nearRows);
 
     int64_t widest =
@@ -162,7 +163,7 @@ public:
           ProductTile tile = stripOfA(i, from, depth);
           tile.cStride = direct ? step.n * item : tile.cStride;
           multiplyStrip(tile, from, depth, 0, c,
-                        from > 0 ? ProductTile::Accumulate : ProductTile::Overwrite);
+                        from == 0 ? ProductTile::Overwrite : step.shape.sequential ? ProductTile::Resume : ProductTile::Accumulate);
         }
         if (from + depth == step.k && !direct)
           finishStrip(i, c);

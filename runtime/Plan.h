@@ -129,6 +129,8 @@ struct ProductTile {
 struct TileShape {
   int64_t height = 0;
   int64_t width = 0;
+  /// Each product is rounded, and one sum runs through all the blocks.
+  bool sequential = false;
 };
 
 /// Multiplies its first two buffers and hands each finished block to the epilogue.

@@ -13,6 +13,14 @@ struct Match {
   SmallVector<Type> params;
 };
 
+/// A call of a function value, checked but not yet emitted.
+struct Invocation {
+  /// If the code is not known, the first value is the closure.
+  Known known;
+  FunctionType type;
+  SmallVector<Value> values;
+};
+
 /// What a lambda or a function reference may learn from its context.
 struct Expectation {
   std::optional<SmallVector<Type>> params;
@@ -163,6 +171,8 @@ private:
   Operand callByName(const Node &node, Type hint);
   Operand callMember(const Node &node, Type hint);
   Operand callValue(const Node &node, Operand callee);
+  /// The first `skipped` of the node's arguments are not the function's.
+  std::optional<Invocation> invocation(const Node &node, Operand callee, size_t skipped = 0);
   Operand callCandidates(const Node &node, ArrayRef<Candidate> candidates,
                          std::vector<Operand> leading, const Operand *receiver, Type hint);
   Operand newObject(const Node &node, Type hint);
@@ -182,10 +192,17 @@ private:
   Operand emitDirectCall(const Node &at, StringAttr symbol, mlir::ValueRange arguments);
   Operand resultOf(const Node &at, Operation *call);
 
+  // Inspection.cpp
+
+  /// Nothing unless the call is to `Runtime.prepare` or `Tree.unreached`.
+  std::optional<Operand> inspection(const Node &node, const Class *owner);
+
   // Lambdas.cpp
 
   Operand reference(const Node &node);
-  Operand transform(const Node &node, const TransformRequest &request, Type hint);
+  Operand transform(const Node &node, TransformRequest request, Type hint);
+  Operand transformCode(Operand code, const TransformRequest &request);
+  Operand refuseUnknownFunction(const Node &at, StringRef taker, const Operand &operand);
   bool needsContext(const Operand &recipe);
   Expectation expectationFor(Type type);
   /// Turns a `Recipe` into `Code`, or into an error.

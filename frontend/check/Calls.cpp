@@ -79,6 +79,9 @@ Operand Body::callMember(const Node &node, Type hint) {
                              object.namedType, arguments, {});
     return match ? emitCall(node, *match, std::move(arguments), nullptr) : Operand();
   }
+  if (object.form == Operand::TypeName)
+    if (std::optional<Operand> result = inspection(node, object.exactClass))
+      return *result;
   if (object.form != Operand::TypeName && object.form != Operand::Typed)
     object = Operand::of(callee[0], force(std::move(object)));
   Type type = object.value ? object.value.getType() : Type();
@@ -111,10 +114,14 @@ Operand Body::callCandidates(const Node &node, ArrayRef<Candidate> candidates,
   return emitCall(node, *match, std::move(leading), receiver ? receiver : &implicit);
 }
 
-Operand Body::callValue(const Node &node, Operand callee) {
+std::optional<Invocation> Body::invocation(const Node &node, Operand callee, size_t skipped) {
+  auto refuse = [&](const Node &at, const Twine &message, StringRef advice = "") {
+    typeError(at, message, advice);
+    return std::nullopt;
+  };
   auto type = dyn_cast_or_null<FunctionType>(naturalType(callee));
   std::vector<Operand> arguments;
-  for (const Node &argument : node[2])
+  for (const Node &argument : llvm::drop_begin(node[2], skipped))
     arguments.push_back(check(argument, type && arguments.size() < type.getNumInputs()
                                             ? type.getInput(arguments.size())
                                             : Type()));
@@ -124,7 +131,7 @@ Operand Body::callValue(const Node &node, Operand callee) {
       expected.params = llvm::map_to_vector(
           arguments, [&](const Operand &argument) { return naturalType(argument); });
     if (llvm::any_of(arguments, std::mem_fn(&Operand::failed)))
-      return {};
+      return std::nullopt;
     if (expected.params && llvm::is_contained(*expected.params, Type()))
       expected.params.reset();
     callee = cook(std::move(callee), expected);
@@ -132,17 +139,17 @@ Operand Body::callValue(const Node &node, Operand callee) {
   if (callee.form != Operand::Code)
     callee = Operand::of(node[0], force(std::move(callee)));
   if (callee.failed())
-    return {};
+    return std::nullopt;
   type = dyn_cast<FunctionType>(naturalType(callee));
   if (!type)
-    return typeError(node[0], "this is " + describe(callee) + ", not a function",
+    return refuse(node[0], "this is " + describe(callee) + ", not a function",
                      node[1].empty() ? ""
                                      : "a < b, c > (d) reads as a call with type arguments; put a "
                                        "comparison in parentheses");
   if (!node[1].empty())
-    return typeError(node[1][0], "a function value takes no type arguments");
+    return refuse(node[1][0], "a function value takes no type arguments");
   if (arguments.size() != type.getNumInputs())
-    return typeError(node,
+    return refuse(node,
                      "this function takes " + counted(type.getNumInputs(), "argument") + ", not " +
                          Twine(arguments.size()),
                      "its type is " + ir::spell(type));
@@ -152,10 +159,17 @@ Operand Body::callValue(const Node &node, Operand callee) {
   for (auto [argument, param] : llvm::zip(arguments, type.getInputs()))
     values.push_back(convert(std::move(argument), param));
   if (llvm::is_contained(values, Value()))
+    return std::nullopt;
+  return Invocation{callee.known, type, {values.begin(), values.end()}};
+}
+
+Operand Body::callValue(const Node &node, Operand callee) {
+  std::optional<Invocation> call = invocation(node, std::move(callee));
+  if (!call)
     return {};
-  if (callee.known)
-    return emitDirectCall(node, callee.known.symbol, values);
-  return resultOf(node, emit<ir::DispatchOp>(node, type.getResults(), ir::applySelector, values));
+  if (call->known)
+    return emitDirectCall(node, call->known.symbol, call->values);
+  return resultOf(node, emit<ir::DispatchOp>(node, call->type.getResults(), ir::applySelector, call->values));
 }
 
 Operand Body::resultOf(const Node &at, Operation *call) {

@@ -119,6 +119,8 @@ struct TransformRequest {
   /// Grad's N or GradAll's K; -1 if it is not written.
   int64_t operand;
   const Node *node;
+  /// Autocast's, which becomes the function's last capture.
+  Value policy;
 };
 
 struct Variable {

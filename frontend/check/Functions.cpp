@@ -88,7 +88,8 @@ void Program::applyAnnotations(Function &function) {
       request = {ir::TransformKind::NoGrad, -1, &annotation};
     if (annotation.text == "Op" && function.decl.file->isLibrary)
       request = {ir::TransformKind::Eager, -1, &annotation};
-    if (request && current)
+    // Autocast needs a policy, and so is no annotation.
+    if (request && current && request->kind != ir::TransformKind::Autocast)
       current = applyTransform(function.scope, *request, current);
   }
   function.symbol = current.symbol;

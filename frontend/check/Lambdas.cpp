@@ -29,36 +29,48 @@ Operand Body::reference(const Node &node) {
   return recipe;
 }
 
-Operand Body::transform(const Node &node, const TransformRequest &request, Type hint) {
+Operand Body::transform(const Node &node, TransformRequest request, Type hint) {
   StringRef name = node[0].text;
-  if (node[2].size() != 1)
-    return typeError(node, name + " takes one function");
+  bool casts = request.kind == TransformKind::Autocast;
+  if (node[2].size() != 1u + casts)
+    return typeError(node, name + (casts ? " takes a function and a CastPolicy" : " takes one function"));
   Operand target = check(node[2][0], llvm::isa_and_present<FunctionType>(hint) ? hint : Type());
-  if (target.form == Operand::Recipe) {
-    target.transforms.push_back(request);
-    return needsContext(target) || llvm::isa_and_present<FunctionType>(hint)
-               ? target
-               : cook(std::move(target), {});
+  if (casts) {
+    request.policy = checkAs(node[2][1], program.coreClass("CastPolicy").type);
+    if (!request.policy)
+      return {};
   }
-  if (target.form == Operand::Code) {
-    Known known = program.applyTransform(scope, request, target.known);
-    return known ? Operand{.form = Operand::Code,
-                           .node = &node,
-                           .known = known,
-                           .captures = target.captures}
-                 : Operand();
-  }
-  if (target.failed())
+  if (target.form == Operand::Code)
+    return transformCode(target, request);
+  if (target.form != Operand::Recipe)
+    return refuseUnknownFunction(node[2][0], name, target);
+  target.transforms.push_back(request);
+  return needsContext(target) || llvm::isa_and_present<FunctionType>(hint)
+             ? target
+             : cook(std::move(target), {});
+}
+
+Operand Body::transformCode(Operand code, const TransformRequest &request) {
+  Known known = code.known ? program.applyTransform(scope, request, code.known) : Known();
+  if (!known)
     return {};
-  bool isFunction = llvm::isa_and_present<FunctionType>(naturalType(target)) ||
-                    (target.form == Operand::Choice && target.parts[0].form == Operand::Recipe);
+  if (request.policy)
+    code.captures.push_back(request.policy);
+  return {.form = Operand::Code, .node = request.node, .known = known, .captures = code.captures};
+}
+
+Operand Body::refuseUnknownFunction(const Node &at, StringRef taker, const Operand &operand) {
+  if (operand.failed())
+    return {};
+  bool isFunction = llvm::isa_and_present<FunctionType>(naturalType(operand)) ||
+                    (operand.form == Operand::Choice && operand.parts[0].form == Operand::Recipe);
   if (isFunction)
-    error(ErrorCode::NotSpecializable, node[2][0],
-          name +
+    error(ErrorCode::NotSpecializable, at,
+          taker +
               " needs a function that is known at compile time, and this one is chosen at run time")
         .note("pass a lambda, a function's name, or a local that is never reassigned");
   else
-    error(ErrorCode::NotFunction, node[2][0], name + " takes a function, not " + describe(target));
+    error(ErrorCode::NotFunction, at, taker + " takes a function, not " + describe(operand));
   return {};
 }
 
@@ -84,7 +96,7 @@ Operand Body::cook(Operand recipe, Expectation expected) {
   bool fused = false;
   for (const TransformRequest &request : llvm::reverse(recipe.transforms)) {
     fused = fused || request.kind == TransformKind::Fuse;
-    if (request.kind != TransformKind::Fuse && request.kind != TransformKind::Jit)
+    if (!llvm::is_contained({TransformKind::Fuse, TransformKind::Jit, TransformKind::Autocast}, request.kind))
       expected.result = {};
     if (request.kind == TransformKind::Vmap && expected.params)
       for (Type &param : *expected.params)
@@ -103,12 +115,8 @@ Operand Body::cook(Operand recipe, Expectation expected) {
   else if (recipe.block)
     builder.setInsertionPointToStart(recipe.block);
   Operand code = isLambda ? cookLambda(*recipe.node, expected) : cookReference(recipe, expected);
-  for (const TransformRequest &request : recipe.transforms) {
-    if (!code.known)
-      break;
-    code.known = program.applyTransform(scope, request, code.known);
-    code.node = request.node;
-  }
+  for (const TransformRequest &request : recipe.transforms)
+    code = transformCode(std::move(code), request);
   return code.known ? code : Operand();
 }
 

@@ -24,6 +24,7 @@ std::optional<TransformRequest> Program::findTransform(const Scope &scope, const
                   .Case("Grad", TransformKind::Grad)
                   .Case("GradAll", TransformKind::GradAll)
                   .Case("Vmap", TransformKind::Vmap)
+.Case("Autocast", TransformKind::Autocast)
                   .Default(std::nullopt);
   if (!kind)
     return std::nullopt;
@@ -104,6 +105,13 @@ Known Program::applyTransform(const Scope &scope, const TransformRequest &reques
     for (Type &input : llvm::drop_begin(inputs, target.bound))
       input = ir::ArrayType::get(&context, input);
     result = ir::ArrayType::get(&context, result);
+  } else if (request.kind == TransformKind::Autocast) {
+    inputs.insert(inputs.begin() + target.bound++, request.policy.getType());
+  } else if (request.kind == TransformKind::Unreached) {
+    if (gradientResult(scope, request, visible))
+      result = ir::ArrayType::get(&context, ir::StringType::get(&context));
+    else
+      return {};
   }
   if (!result)
     return {};

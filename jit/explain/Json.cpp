@@ -21,7 +21,7 @@ template <typename Visit> void fields(rt::KernelStep &it, Visit visit) {
   FIELD(parameters); FIELD(tiling); FIELD(totals); FIELD(columnTotals); FIELD(scratchRows); FIELD(parallel); FIELD(streaming);
 }
 template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) { FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); }
-template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); }
+template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); FIELD(sequential); }
 template <typename Visit> void fields(rt::MatmulStep &it, Visit visit) {
   FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
 }
@@ -47,7 +47,7 @@ template <typename Visit> void fields(SourceLine &it, Visit visit) { FIELD(file)
 template <typename Visit> void fields(StepReport &it, Visit visit) {
   FIELD(pattern); FIELD(extents); FIELD(boundary); FIELD(operations); FIELD(lines); FIELD(code);
 }
-template <typename Visit> void fields(PlanReport &it, Visit visit) { FIELD(function); FIELD(place); FIELD(inputs); FIELD(plan); FIELD(steps); }
+template <typename Visit> void fields(PlanReport &it, Visit visit) { FIELD(function); FIELD(place); FIELD(inputs); FIELD(casts); FIELD(plan); FIELD(steps); }
 template <typename Visit> void fields(std::pair<int32_t, int32_t> &it, Visit visit) { visit("input", it.first); visit("output", it.second); }
 #undef FIELD
 // clang-format on
@@ -140,8 +140,10 @@ template <typename T> bool read(const json::Value &from, T &value, json::Path pa
 template <typename T>
 bool readMember(const json::Value &from, StringRef name, T &value, json::Path path) {
   const json::Value *member = from.getAsObject() ? from.getAsObject()->get(name) : nullptr;
+  // Reports of earlier releases lack these.
+  bool optional = llvm::is_contained({"sequential", "casts"}, name);
   return member ? read(*member, value, path.field(name))
-                : refuse(path.field(name), "missing value");
+                : optional || refuse(path.field(name), "missing value");
 }
 
 template <size_t Index = 0> bool readWork(const json::Value &from, Work &work, json::Path path) {

@@ -72,6 +72,8 @@ void writePlan(const PlanReport &report, llvm::raw_ostream &out) {
     out << "  reads " << clipped(llvm::join(report.inputs, ", "), 300) << '\n';
   out << "  " << counted(llvm::count_if(plan.steps, std::mem_fn(&rt::Step::isLaunch)), "kernel")
       << ", " << counted(plan.timedReplays, "call") << "; times are each step's shortest\n";
+  if (report.casts)
+    out << "  " << counted(report.casts, "cast") << " inserted for mixed precision\n";
   int32_t wavefronts = 0;
   int32_t streams = 0;
   for (auto [number, step, timing] : llvm::enumerate(report.steps, plan.schedule)) {

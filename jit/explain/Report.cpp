@@ -110,6 +110,7 @@ PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const T
       report.inputs.push_back(spell(elementOf(input)) + rt::toString(shapeOf(input).vec()));
   for (auto [step, op] : llvm::zip(plan.steps, origins))
     report.steps.push_back(describeStep(plan, step, op));
+  report.casts = trace.casts;
   plan.stepTimes.assign(plan.steps.size(), std::numeric_limits<int64_t>::max());
   return report;
 }

@@ -33,6 +33,8 @@ struct PlanReport {
   std::vector<std::string> inputs;
   std::shared_ptr<const rt::Plan> plan;
   std::vector<StepReport> steps;
+  /// The conversions that `Autocast` has inserted.
+  int64_t casts = 0;
 };
 
 using PlanReports = std::vector<std::shared_ptr<PlanReport>>;

@@ -93,6 +93,15 @@ SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> var
   return order;
 }
 
+DenseSet<Value> variablesReaching(const DagBuilder &dag, ArrayRef<Value> variables, Value value) {
+  DenseSet<Value> reached = {value};
+  for (Operation *op : nodesBetween(dag, variables, value, true))
+    for (auto [index, operand] : llvm::enumerate(op->getOperands()))
+      if (passesGradient(op, index))
+        reached.insert(operand);
+  return reached;
+}
+
 bool needsExpansion(DagOp dag) {
   return llvm::any_of(*dag.getBody(), [](Operation &op) {
     return isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op);

@@ -17,6 +17,9 @@ void expandGradients(ir::DagOp dag);
 SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables,
                                       ArrayRef<Value> roots, bool forGradient);
 
+/// Those of the variables that some gradient of `value` flows to.
+DenseSet<Value> variablesReaching(const DagBuilder &dag, ArrayRef<Value> variables, Value value);
+
 /// What `op` passes back to one operand, given the gradient of its result.
 Value pullBack(DagBuilder &dag, Operation *op, unsigned operand, Value gradient);
 

@@ -15,12 +15,25 @@ Accumulator::Accumulator(LoopBuilder &code, ir::AccumulateOp op)
                                                : kind == ReduceKind::Prod ? MapKind::Mul
                                                                           : MapKind::Add),
       element(op.getType()),
-      wide(element.isF32() && !isExtreme(kind) ? code.builder.getF64Type() : element),
-      blocked(element.isF32() && combiner == MapKind::Add) {}
+      sequential(op.getSequential()),
+ wide(element.isF32() && !isExtreme(kind) && !sequential ? code.builder.getF64Type() : element), blocked(wide != element && combiner == MapKind::Add) {}
+
+Value Accumulator::combine(Value left, Value right) {
+  Value result = code.apply(combiner, wide, wide, {right, left});
+  if (!sequential || kind != ReduceKind::Max || wide.isInteger())
+    return result;
+  // Of equal numbers only zeros differ, and 0 beats -0.
+  Type bits = code.builder.getIntegerType(wide.getIntOrFloatBitWidth());
+  Value common = code.both(code.apply(MapKind::Bitcast, wide, bits, left),
+                           code.apply(MapKind::Bitcast, wide, bits, right));
+  return code.select(code.apply(MapKind::Eq, wide, code.builder.getI1Type(), {left, right}),
+                     code.apply(MapKind::Bitcast, bits, wide, common), result);
+}
 
 Value Accumulator::identityOf(Type type, int64_t lanes) {
+  // A fold is to give its first element unchanged, even if that is -0.
   if (!isExtreme(kind))
-    return code.number(ir::numberAttr(type, kind == ReduceKind::Prod), lanes);
+    return code.number(ir::numberAttr(type, kind == ReduceKind::Prod ? 1.0 : sequential ? -0.0 : 0.0), lanes);
   if (!type.isInteger())
     return code.number(ir::numberAttr(type, kind == ReduceKind::Min ? INFINITY : -INFINITY), lanes);
   unsigned width = type.getIntOrFloatBitWidth();
@@ -67,7 +80,7 @@ Value Accumulator::finish(Value total, Value count) {
     total = code.apply(MapKind::Div, wide, wide,
                        {total, code.splat(code.convert(count, count.getType(), wide), lanes)});
   // Which of -0 and 0 an extreme met first must not show.
-  if (isExtreme(kind) && !wide.isInteger())
+  if (isExtreme(kind) && !wide.isInteger() && !sequential)
     total =
         code.apply(MapKind::Add, wide, wide, {total, code.number(ir::numberAttr(wide, 0), lanes)});
   return code.convert(total, wide, element);

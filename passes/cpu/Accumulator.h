@@ -26,7 +26,7 @@ public:
   Value endBlock(Value total, ArrayRef<Value> state);
 
   /// On values of the wide type.
-  Value combine(Value left, Value right) { return code.apply(combiner, wide, wide, {right, left}); }
+  Value combine(Value left, Value right);
   Value widen(Value values) { return code.convert(values, element, wide); }
   Value combineLanes(Value total);
   /// The result of the reduction, over `count` elements.
@@ -39,6 +39,7 @@ private:
   ir::ReduceKind kind;
   ir::MapKind combiner;
   Type element;
+  bool sequential;
   Type wide;
   bool blocked;
 };

@@ -45,7 +45,7 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
   }
 
   // The state is the sums, then the positions in A and in B.
-  Values state(places.size(), code.number(ir::numberAttr(element, 0), lanes));
+  Values state(places.size(), code.number(ir::numberAttr(element, shape.sequential ? -0.0 : 0.0), lanes));
   Value mode = code.tileInteger(offsetof(ProductTile, mode));
   // Runs once or not at all.
   state = code.loop(code.integer(0), code.both(mode, code.integer(ProductTile::Resume)), 1, state,
@@ -55,6 +55,12 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
                     });
   state.append(
       {code.tilePointer(offsetof(ProductTile, a)), code.tilePointer(offsetof(ProductTile, b))});
+  auto multiplyAdd = [&](Value left, Value right, Value sum) {
+    if (!shape.sequential)
+      return code.multiplyAdd(left, right, sum);
+    return code.apply(ir::MapKind::Add, element, element,
+                      {sum, code.apply(ir::MapKind::Mul, element, element, {left, right})});
+  };
   auto advance = [&](Values now) {
     Value &a = now[places.size()];
     Value &b = now.back();
@@ -66,7 +72,7 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
       Value left = code.splat(code.load(code.byteAddress(a, offset), element), lanes);
       for (int64_t vector = 0; vector < vectors; ++vector)
         now[row * vectors + vector] =
-            code.multiplyAdd(left, right[vector], now[row * vectors + vector]);
+            multiplyAdd(left, right[vector], now[row * vectors + vector]);
     }
     a = code.byteAddress(a, aStride);
     b = code.byteAddress(b, bStride);

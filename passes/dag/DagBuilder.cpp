@@ -1,5 +1,7 @@
 #include "passes/dag/DagBuilder.h"
 
+#include "passes/precision/Casts.h"
+
 namespace oblea {
 
 using namespace ir;
@@ -47,6 +49,7 @@ bool DagBuilder::SameNode::isEqual(Operation *left, Operation *right) {
   return left->getName() == right->getName() &&
          left->getResult(0).getType() == right->getResult(0).getType() &&
          llvm::equal(left->getOperands(), right->getOperands()) &&
+ (!isa<MapOp, ReduceOp, MatmulOp>(left) || precisionOf(left->getLoc()) == precisionOf(right->getLoc())) &&
          (!left->getPropertiesStorageSize() ||
           left->getName().compareOpProperties(left->getPropertiesStorage(),
                                               right->getPropertiesStorage()));
@@ -89,7 +92,7 @@ Value DagBuilder::coordinate(ArrayRef<int64_t> shape, int64_t axis) {
 }
 
 Value DagBuilder::map(MapKind kind, ArrayRef<Value> inputs, Type element) {
-  if (kind != MapKind::Cast)
+  if (kind != MapKind::Cast && kind != MapKind::Bitcast)
     element = isComparison(kind) ? builder.getI1Type() : elementOf(inputs.back());
   Shape shape;
   for (Value input : inputs)
@@ -269,6 +272,35 @@ Value DagBuilder::matmulBySums(Value lhs, Value rhs) {
                  withExtent(shapeOf(lhs), rank - 1, right.back()));
 }
 
+Value DagBuilder::fold(ReduceKind kind, Value source, int64_t count) {
+  Shape shape(shapeOf(source));
+  std::fill_n(shape.begin(), count, 1);
+  if (shape != shapeOf(source))
+    source = add<ReduceOp>(shape, elementOf(source), kind, source, 0, count, true);
+  return reshape(source, ArrayRef(shape).drop_front(count));
+}
+
+Value DagBuilder::sequentialMatmul(Value lhs, Value rhs) {
+  int64_t m = shapeOf(lhs)[0];
+  int64_t k = shapeOf(rhs)[0];
+  int64_t n = shapeOf(rhs)[1];
+  if (!elementOf(lhs).isInteger() && n > 1 && k > 1)
+    return add<MatmulOp>({m, n}, elementOf(lhs), lhs, rhs, true);
+  Value products = map(MapKind::Mul, {reshape(swapLastAxes(lhs), {k, m, 1}), reshape(rhs, {k, 1, n})});
+  return fold(ReduceKind::Sum, products, 1);
+}
+
+Value DagBuilder::orderedMax(Value left, Value right) {
+  Value larger = map(MapKind::Max, {left, right});
+  Type element = elementOf(left);
+  if (element.isInteger())
+    return larger;
+  // Of equal numbers only zeros differ, and their sum is negative only if both are.
+  Value zero = number(element, 0);
+  Value bothZero = map(MapKind::And, {map(MapKind::Eq, {left, zero}), map(MapKind::Eq, {right, zero})});
+  return select(bothZero, map(MapKind::Add, {left, right}), larger);
+}
+
 Value DagBuilder::variable(Value source) {
   return intern(VariableOp::create(builder, location, source, nodes.size()));
 }
@@ -317,6 +349,9 @@ Value DagBuilder::rebuild(Operation *op, ArrayRef<Value> operands) {
     return variable(operands[0]);
   Operation *copy = builder.insert(op->cloneWithoutRegions());
   copy->setOperands(operands);
+  // A view has the type of what it looks at.
+  if (isa<PermuteOp, SliceOp, PadOp, GatherOp>(op))
+    copy->getResult(0).setType(mlir::RankedTensorType::get(shapeOf(result), elementOf(operands[0])));
   return intern(copy);
 }
 

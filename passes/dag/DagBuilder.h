@@ -69,6 +69,15 @@ public:
   /// The same product as a multiplication and a sum.
   Value matmulBySums(Value lhs, Value rhs);
 
+  // These pin every rounding and the sign of every zero. They take 32- and 64-bit types.
+
+  /// Removes the first `count` axes by a sum, product or maximum, in row-major order.
+  Value fold(ir::ReduceKind kind, Value source, int64_t count);
+  /// Of two matrices: each product is rounded, and they are folded in order.
+  Value sequentialMatmul(Value lhs, Value rhs);
+  /// `max`, in which 0 beats -0.
+  Value orderedMax(Value left, Value right);
+
   Value variable(Value source);
   Value detach(Value source);
   Value slope(Value value, Value source, Value slope);

@@ -4,7 +4,7 @@
 
 namespace oblea {
 
-void rebuildDag(ir::DagOp dag, Rewrite rewrite) {
+void rebuildDag(ir::DagOp dag, Rewrite rewrite, Finish finish) {
   eraseDeadNodes(dag);
   mlir::Block *old = dag.getBody();
   DagBuilder builder(dag.getRegion().emplaceBlock());
@@ -13,10 +13,13 @@ void rebuildDag(ir::DagOp dag, Rewrite rewrite) {
     auto operands = llvm::map_to_vector(op.getOperands(),
                                         [&](Value operand) { return mapping.lookup(operand); });
     builder.location = op.getLoc();
-    if (isa<ir::OutputOp>(op))
-      builder.output(operands);
-    else
+    if (!isa<ir::OutputOp>(op)) {
       mapping.map(op.getResults(), rewrite(builder, &op, operands));
+      continue;
+    }
+    for (auto [before, now] : llvm::zip(op.getOperands(), operands))
+      now = finish ? finish(builder, before, now) : now;
+    builder.output(operands);
   }
   old->erase();
 }

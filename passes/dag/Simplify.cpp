@@ -54,7 +54,7 @@ mlir::TypedAttr foldReal(MapKind kind, const APFloat &a, const APFloat &b, Type 
   }
 }
 
-mlir::TypedAttr fold(MapKind kind, mlir::TypedAttr first, mlir::TypedAttr last, Type type) {
+mlir::TypedAttr foldConstants(MapKind kind, mlir::TypedAttr first, mlir::TypedAttr last, Type type) {
   if (kind == MapKind::Cast)
     return foldCast(first, type);
   if (auto real = dyn_cast<mlir::FloatAttr>(first))
@@ -95,7 +95,7 @@ Value DagBuilder::simplify(MapKind kind, ArrayRef<Value> inputs, Type element) {
     return first ? inputs[ir::toSlot(first) ? 1 : 2] : inputs[1] == inputs[2] ? inputs[1] : Value();
   if (kind == MapKind::Cast && ir::elementOf(inputs[0]) == element)
     return inputs[0];
-  if (mlir::TypedAttr folded = first && last ? fold(kind, first, last, element) : nullptr)
+  if (mlir::TypedAttr folded = first && last ? foldConstants(kind, first, last, element) : nullptr)
     return constant(folded);
 
   switch (kind) {

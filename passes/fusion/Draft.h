@@ -59,6 +59,8 @@ struct Draft {
   StringRef boundary;
   bool hasRow = false;
   bool hasTotal = false;
+  /// Its reductions are sequential.
+  bool folds = false;
   /// The axes that its column reductions run down.
   std::optional<std::pair<int64_t, int64_t>> columnAxes;
 
@@ -150,6 +152,8 @@ inline bool isView(Operation *op) {
 }
 
 inline ir::Extent extentOf(ir::ReduceOp op) {
+  if (op.getSequential())
+    return ir::Extent::Column;
   return ir::classifyReduction(ir::shapeOf(op.getSource()), static_cast<int64_t>(op.getFirst()),
                                static_cast<int64_t>(op.getLast()))
       .value();

@@ -50,7 +50,7 @@ void Fuser::draftMatmul(MatmulOp op) {
   }
   shape.push_back(shapeOf(op.getLhs()).back());
   node.atHome =
-      ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1]);
+      ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1], op.getSequential());
 }
 
 void Fuser::draftRoot(int kernel, Operation *op) {
@@ -60,7 +60,7 @@ void Fuser::draftRoot(int kernel, Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op)) {
     value = evaluate(kernel, reduce.getSource(), draft.space.own());
     value = AccumulateOp::create(draft.builder, op->getLoc(), elementOf(result), reduce.getKind(),
-                                 extentOf(reduce), value);
+                                 extentOf(reduce), value, reduce.getSequential());
   } else {
     int64_t size = sizeOf(result);
     value = evaluate(kernel, result,

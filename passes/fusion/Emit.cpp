@@ -104,6 +104,8 @@ int64_t costOf(ir::MapOp op) {
   case MapKind::Sin:
   case MapKind::Cos:
   case MapKind::Pow:
+  case MapKind::Exp2:
+  case MapKind::Log2:
   case MapKind::Rem:
   case MapKind::Random:
     return 64;

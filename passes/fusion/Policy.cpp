@@ -25,6 +25,9 @@ constexpr size_t mostBuffers = 16;
 
 Shape domainOf(Operation *root) {
   Shape domain = squeezed(shapeOf(isa<ReduceOp>(root) ? root->getOperand(0) : root->getResult(0)));
+  // A fold runs down columns, even if there is only one.
+  if (auto reduce = dyn_cast<ReduceOp>(root); reduce && reduce.getSequential() && sizeOf(reduce) == 1)
+    domain.push_back(1);
   if (domain.empty() || sizeOf(domain) == 0)
     return {sizeOf(domain)};
   return domain;
@@ -170,6 +173,8 @@ StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
     return "a reduction cannot be part of a product's epilogue";
   if (!options.reduction)
     return "fusion into reductions is off";
+  if (draft.folds != op.getSequential() && (draft.hasRow || draft.hasTotal || draft.columnAxes))
+    return "a sequential reduction and a blocked one take the elements in different orders";
   Shape domain = domainOf(op);
   bool allRows = !draft.columnAxes ||
                  draft.columnAxes == std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
@@ -301,6 +306,7 @@ void Fuser::visit(Operation *op) {
     Extent extent = extentOf(reduce);
     draft.hasRow = draft.hasRow || extent == Extent::Row;
     draft.hasTotal = draft.hasTotal || extent == Extent::Total;
+    draft.folds = reduce.getSequential();
     if (extent == Extent::Column)
       draft.columnAxes = domainOf(op) == draft.extents
                              ? reducedAxes(reduce)

@@ -41,6 +41,10 @@ StringRef nameOf(TransformKind kind) {
     return "GradAll";
   case TransformKind::Vmap:
     return "Vmap";
+  case TransformKind::Autocast:
+    return "Autocast";
+  case TransformKind::Unreached:
+    return "Tree.unreached";
   default:
     return "Jit";
   }
@@ -82,7 +86,8 @@ public:
                   : kind == TransformKind::Grad || kind == TransformKind::GradAll
                       ? Rules::Differentiated
                       : Rules::Planned;
-    SmallVector<Facts> arguments(transform.getType().getNumInputs(), Facts{.local = false});
+    SmallVector<Facts> arguments(
+        transform.getType().getNumInputs() - (kind == TransformKind::Autocast), Facts{.local = false});
     if (std::optional<Fault> fault =
             summarize(transform.getTargetAttr().getAttr(), rules, arguments).fault)
       report(transform, *fault);
@@ -99,6 +104,16 @@ private:
     if (!transform)
       return {};
     TransformKind kind = transform.getKind();
+    if (kind == TransformKind::Unreached)
+      return {.fault = Fault{rules == Rules::Fused ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody,
+                             "Tree.unreached is not possible inside a transformed function",
+                             "ask before the call, and pass the names"}};
+    SmallVector<Facts> withoutPolicy;
+    if (kind == TransformKind::Autocast && !arguments.empty()) {
+      withoutPolicy.assign(arguments);
+      withoutPolicy.erase(withoutPolicy.begin() + transform.getBound() - 1);
+      arguments = withoutPolicy;
+    }
     if (kind == TransformKind::NoGrad && rules == Rules::Differentiated)
       rules = Rules::Planned;
     // A library operation's loops are none of the user's: the specializer judges its operands.

@@ -144,6 +144,7 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
     } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
       note(accumulate.getKind());
       note(accumulate.getExtent());
+note(accumulate.getSequential());
     } else if (auto constant = dyn_cast<ConstantOp>(op)) {
       mlir::Attribute value = constant.getValueAttr();
       int form = value == numberAttr(constant.getType(), 0)   ? 0

@@ -25,6 +25,8 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, int64_t lanes) {
   // Only the rows of a column reduction's tiles matter to the bits; the rest is a matter of speed.
   int64_t size = std::max(rt::divideUp(groups * rows * columns, 128),
                           rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1));
+  if (llvm::any_of(stages.columns, [](AccumulateOp op) { return op.getSequential(); }))
+    return {groups, rows, columns, rows, std::min<int64_t>(columns, 1024)};
   if (!stages.columns.empty())
     return {groups, rows, columns, rowsPerColumnTile(rows, columns),
             stages.hasRowReduction ? columns : std::min<int64_t>(columns, 2048)};
@@ -99,6 +101,7 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
   ProductOp product = stages.product;
   ArrayRef<int64_t> sizes = product.getShape().take_back(3);
   rt::TileShape shape = chooseProductTile(product.getType(), sizes[0], sizes[1], target);
+  shape.sequential = product.getSequential();
   rt::MatmulStep matmul{std::move(loops),
                         toDType(product.getType()),
                         product.getShape().drop_back(3).vec(),

@@ -15,6 +15,9 @@ Number sin(Number x);
 Number cos(Number x);
 Number erf(Number x);
 Number pow(Number x, Number y);
+/// For float32 only. They work in float64, and so are exact at powers of two.
+Number exp2(Number x);
+Number log2(Number x);
 
 /// `exp(x)`, for an `x` whose result is a normal number. `expm1Tail` sets the accuracy: it is P in
 /// `expm1(r) = r + r^2 P(r)`.

@@ -1,6 +1,8 @@
-// pow, with the special cases of C.
+// pow, with the special cases of C, and the powers and logarithms of two.
 #include "passes/scalar/Coefficients.h"
 #include "passes/scalar/Functions.h"
+
+#include <numbers>
 
 namespace oblea::scalar {
 namespace {
@@ -23,6 +25,14 @@ Number powSingle(Number x, Number y) {
 }
 
 } // namespace
+
+Number exp2(Number x) {
+  Number exponent = atMost(x, 129).toFloat(64) * std::numbers::ln2;
+  Number result = expOfModerate(atLeast(exponent, -110), coefficients::expm1ForPow).toFloat(32);
+  return select(x <= -150, x.like(0), result);
+}
+
+Number log2(Number x) { return (wideLog(x) * std::numbers::log2e).toFloat(32); }
 
 Number pow(Number x, Number y) {
   Number general = x.width() == 32 ? powSingle(x, y) : callLibm("pow", {x, y});

@@ -90,6 +90,10 @@ Number applyToFloats(MapKind kind, Number a, Number b) {
     return exp(a);
   case MapKind::Log:
     return log(a);
+  case MapKind::Exp2:
+    return exp2(a);
+  case MapKind::Log2:
+    return log2(a);
   case MapKind::Log1p:
     return log1p(a);
   case MapKind::Expm1:
@@ -147,6 +151,9 @@ Value ScalarEmitter::emit(Location location, MapKind kind, Type from, Type to,
     return select(first, first.with(inputs[1]), last).value();
   if (kind == MapKind::Cast)
     return convert(first, from, to).value();
+
+  if (kind == MapKind::Bitcast)
+    return first.make<LLVM::BitcastOp>(first.shaped(registerType(to)), first.value()).value();
 
   Type working = isHalf(from) ? builder.getF32Type() : from;
   Number a = convert(first, from, working);

@@ -2,6 +2,7 @@
 // asks the DAG for the gradients. The copy is why the same tensor elsewhere counts as a constant.
 #include "passes/specialize/Specializer.h"
 
+#include "passes/autodiff/Autodiff.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace oblea::specializer {
@@ -37,6 +38,8 @@ public:
     }
 
     Operation *target = s.program.symbols().lookup(op.getTargetAttr().getAttr());
+    if (op.getKind() == ir::TransformKind::Unreached)
+      return findUnreached(op, target, arguments);
     llvm::SaveAndRestore start(s.differentiating, true);
     ++s.gradientDepth;
     Result value = s.call(target, arguments);
@@ -64,6 +67,35 @@ public:
   }
 
 private:
+  /// Only ever the whole of a plan, which is left without the function's effects and faults.
+  Result findUnreached(ir::TransformOp op, Operation *target, Arguments arguments) {
+    const Abstract &model = arguments[op.getBound()];
+    std::optional<Specializer::Leaves> leaves =
+        model.kind == Abstract::Reference ? s.leavesOf(model) : Specializer::Leaves();
+    if (!leaves)
+      return std::nullopt;
+    auto nodes = llvm::map_to_vector(*leaves, [&](const auto &leaf) { return s.read(*leaf.second); });
+    s.differentiating = true;
+    ++s.gradientDepth;
+    Result value = s.call(target, arguments);
+    if (!value || s.gone)
+      return value;
+    if (value->kind >= Abstract::Reference) {
+      Object *object = s.deref(*value);
+      if (!object)
+        return std::nullopt;
+      value = s.cellAt(*object, StringRef(object->type->name).starts_with("GradResult<")).value;
+    }
+    DenseSet<Value> reached = variablesReaching(dag, variables, value->node);
+    SmallVector<Abstract> names;
+    for (auto [leaf, node] : llvm::zip(*leaves, nodes))
+      if (ir::sizeOf(node) != 0 && !reached.contains(node))
+        names.push_back(s.newText({{leaf.first}}));
+    s.checks.clear();
+    s.adopted.clear();
+    return Abstract::reference(s.newFilled(s.program.typeOf(op.getType().getResult(0)), names));
+  }
+
   Value addVariable(Value source, std::function<void(Value)> deliver) {
     deliveries.push_back(std::move(deliver));
     return variables.emplace_back(dag.variable(source));

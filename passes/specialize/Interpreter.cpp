@@ -91,7 +91,8 @@ Result Specializer::callFunction(ir::FuncOp function, Arguments arguments) {
   if (!repeatable)
     return interpret(function, arguments);
   key.insert(key.end(), {std::bit_cast<int64_t>(function.getOperation()), identityOf(path),
-                         gradientDepth * 2 + differentiating, fuseStart != 0});
+                         gradientDepth * 2 + differentiating, fuseStart != 0,
+                         casting ? static_cast<int64_t>(casting->identity) : 0});
   bool readsObjects = llvm::any_of(arguments, [](const Abstract &argument) {
     return argument.object && !argument.object->is(TypeInfo::Tensor);
   });

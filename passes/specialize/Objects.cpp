@@ -150,10 +150,10 @@ bool Specializer::store(Object &object, int64_t index, const Abstract &value) {
 }
 
 /// The abstract twin of `rt::forEachLeaf`.
-Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names) {
-  SmallVector<Abstract> found;
+std::optional<Specializer::Leaves> Specializer::leavesOf(const Abstract &root) {
+  Leaves found;
   DenseSet<Object *> seen;
-  std::vector<std::pair<std::string, Abstract>> work = {{"", arguments[0]}};
+  std::vector<std::pair<std::string, Abstract>> work = {{"", root}};
   while (!work.empty()) {
     auto [name, reference] = std::move(work.back());
     work.pop_back();
@@ -164,19 +164,29 @@ Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names
       return std::nullopt;
     if (!seen.insert(object).second)
       continue;
-    if (object->is(TypeInfo::Tensor) && rt::isFloat(object->type->dtype)) {
-      if (!names && object->type->dtype != result.item->dtype) {
-        rt::failLeafType(name, object->type->dtype, result.item->dtype);
-        return std::nullopt;
-      }
-      found.push_back(names ? newText({{name}}) : reference);
-    }
+    if (object->is(TypeInfo::Tensor) && rt::isFloat(object->type->dtype))
+      found.emplace_back(name, object);
     bool isArray = object->is(TypeInfo::Array) && object->type->item->isReference();
     for (int64_t i = isArray || object->is(TypeInfo::Instance) ? object->count : 0; i-- > 0;)
       if (isArray || (object->typeAt(i).isReference() && !object->type->fields[i].frozen))
         work.emplace_back((name.empty() ? "" : name + ".") +
                               (isArray ? std::to_string(i) : object->type->fields[i].name),
                           cellAt(*object, i).value);
+  }
+  return found;
+}
+
+Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names) {
+  std::optional<Leaves> leaves = leavesOf(arguments[0]);
+  if (!leaves)
+    return std::nullopt;
+  SmallVector<Abstract> found;
+  for (const auto &[name, leaf] : *leaves) {
+    if (!names && leaf->type->dtype != result.item->dtype) {
+      rt::failLeafType(name, leaf->type->dtype, result.item->dtype);
+      return std::nullopt;
+    }
+    found.push_back(names ? newText({{name}}) : Abstract::reference(leaf));
   }
   return Abstract::reference(newFilled(result, found));
 }

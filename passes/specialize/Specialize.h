@@ -42,6 +42,8 @@ struct Trace {
   std::vector<rt::Buffer> inputs;
   std::vector<OutputUse> outputs;
   std::vector<rt::CheckStep> checks;
+  /// The conversions that `Autocast` has inserted.
+  int64_t casts = 0;
 };
 
 /// The DAG is built in `context`, which need not be the program's. Fails through `rt::fail`, or

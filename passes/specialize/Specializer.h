@@ -43,6 +43,14 @@ struct Conflict {
   Object *no = nullptr;
 };
 
+/// One call of an `Autocast` function.
+struct CastScope {
+  Abstract policy;
+  uint64_t identity = 0;
+  /// By the name of a tensor operation.
+  llvm::StringMap<mlir::DictionaryAttr> answers;
+};
+
 class Specializer {
 public:
   Specializer(ProgramView &program, rt::PlanRequest &request, ir::DagOp dagOp, Trace &trace);
@@ -145,6 +153,8 @@ private:
   bool store(Object &object, int64_t index, const Abstract &value);
   Value addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, DType type);
   Value addTable(ArrayRef<rt::Slot> items, DType type);
+  using Leaves = std::vector<std::pair<std::string, Object *>>;
+  std::optional<Leaves> leavesOf(const Abstract &root);
   Result tree(Arguments arguments, const TypeInfo &result, bool names);
   Result findInstances(const Abstract &root, const TypeInfo &result);
 
@@ -212,6 +222,13 @@ private:
   std::optional<std::string> pinText(const Text &text);
   Result stringBuiltin(ir::BuiltinOp op, Arguments arguments);
 
+  // Precision.cpp
+
+  Result autocast(ir::TransformOp op, Operation *target, Arguments arguments);
+  mlir::DictionaryAttr askPolicy(CastScope &scope, StringRef function);
+  /// Calls one of the library's tensor operations.
+  Result callOperation(Operation *target, Arguments arguments);
+
   // Transforms.cpp
 
   Result transform(ir::TransformOp op, Arguments arguments);
@@ -242,6 +259,8 @@ private:
   unsigned gradientDepth = 0;
   /// Under `Grad`, and not in a `@NoGrad` function.
   bool differentiating = false;
+  /// Under `Autocast`, and not inside a tensor operation.
+  CastScope *casting = nullptr;
   /// While `Vmap` tries all items at once, nothing born before this may be patched.
   uint64_t batchStart = 0;
   /// Under `Fuse`, nothing born before this may be written.
@@ -273,7 +292,7 @@ private:
   size_t comparisons = 0;
 };
 
-/// `Grad` and `GradAll`.
+/// `Grad`, `GradAll` and `Tree.unreached`.
 Result differentiate(Specializer &specializer, ir::TransformOp op, Arguments arguments);
 
 /// Describes the result and the writes to the arguments in the plan, and ends the DAG.

@@ -19,7 +19,7 @@ Result Specializer::transform(ir::TransformOp op, Arguments arguments) {
   case TransformKind::Eager: {
     // An operation's result is a tensor of its own, whatever the library made it from.
     uint64_t start = clock;
-    Result result = call(target, arguments);
+    Result result = callOperation(target, arguments);
     if (!result || gone || result->kind < Abstract::Reference)
       return result;
     if (Object *own = result->object;
@@ -30,6 +30,8 @@ Result Specializer::transform(ir::TransformOp op, Arguments arguments) {
   }
   case TransformKind::NoGrad:
     return gradientDepth ? withoutGradient(target, arguments) : call(target, arguments);
+  case TransformKind::Autocast:
+    return autocast(op, target, arguments);
   case TransformKind::Vmap:
     return vectorize(op, target, arguments);
   default:

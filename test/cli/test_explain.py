@@ -151,3 +151,16 @@ def test_repl_explains_a_call_whose_plan_exists_already(oblea):
     result = oblea("repl", stdin=session)
     assert "plan 0: Fuse(a lambda)" in result.stdout
     assert "#0 elementwise [9]" in result.stdout
+
+
+def test_the_casts_of_mixed_precision_are_counted(oblea, tmp_path):
+    # x, w and b narrow, and the result widens. The transpose shares the cast of w.
+    (tmp_path / "main.oblea").write_text("""import oblea.train.*;
+var w = Tensor.ones<float32>([4, 4]);
+var b = Tensor.ones<float32>([4]);
+var layers = (Tensor<float32> x) -> (x.matmul(w) + b).relu().matmul(w.transpose());
+Autocast(layers, MixedPrecision.of("float16"))(Tensor.ones<float32>([3, 4]));
+""")
+    assert "  4 casts inserted" in oblea("explain", "main.oblea", cwd=tmp_path).stdout
+    report = oblea("explain", "--json", "main.oblea", cwd=tmp_path).stdout
+    assert json.loads(report)["plans"][0]["casts"] == 4

@@ -1,0 +1,37 @@
+// `Runtime.prepare` and `Tree.unreached`, which take a call apart: a known function, then its
+// arguments.
+#include "frontend/check/Body.h"
+
+namespace oblea::check {
+
+std::optional<Operand> Body::inspection(const Node &node, const Class *owner) {
+  StringRef name = node[0].text;
+  bool prepares = name == "prepare" && owner == &program.coreClass("Runtime");
+  if (!prepares && (name != "unreached" || owner != &program.coreClass("Tree")))
+    return std::nullopt;
+  StringRef title = prepares ? "Runtime.prepare" : "Tree.unreached";
+  if (node[2].empty() || !node[1].empty())
+    return typeError(node, title + " takes a function, and then the arguments of a call to it");
+  Operand function = check(node[2][0]);
+  if (function.form != Operand::Recipe && function.form != Operand::Code)
+    return refuseUnknownFunction(node[2][0], title, function);
+  std::optional<Invocation> call = invocation(node, std::move(function), 1);
+  if (!call)
+    return Operand();
+
+  if (!prepares) {
+    Known report =
+        program.applyTransform(scope, {ir::TransformKind::Unreached, -1, &node}, call->known);
+    return report ? emitDirectCall(node, report.symbol, call->values) : Operand();
+  }
+  auto transform = program.symbols.lookup<ir::TransformOp>(call->known.symbol);
+  if (!transform || transform.getKind() == ir::TransformKind::NoGrad)
+    return typeError(node[2][0], "only a transformed function has a plan to prepare",
+                     "mark it @Jit, or keep Jit(f) in a local and both prepare and call that");
+  auto op = emit<ir::BuiltinOp>(node, Type(), "runtime.prepare", call->values,
+                                builder.getStringAttr("preparing a plan"));
+  op->setDiscardableAttr("callee", mlir::FlatSymbolRefAttr::get(call->known.symbol));
+  return resultOf(node, op);
+}
+
+} // namespace oblea::check
