@@ -31,6 +31,21 @@ bool Program::meetsBounds(const Scope &scope, const Node &params, bool withArgum
 Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from,
                                  const Node &at) {
   const Node &params = decl.node->typeParams();
+  // Trailing parameters may have defaults, which see the parameters before them.
+  if (arguments.size() < params.size() && params[arguments.size()][1]) {
+    const Node &preset = params[arguments.size()][1];
+    Scope scope{decl.file};
+    for (auto [param, argument] : llvm::zip(params, arguments))
+      scope.bindings.emplace_back(param.text, argument);
+    if (!openDefaults.insert(&preset).second) {
+      error(scope, ErrorCode::Type, preset, "this default type needs itself");
+      return nullptr;
+    }
+    SmallVector<Type> longer(arguments);
+    longer.push_back(resolveType(scope, preset));
+    openDefaults.erase(&preset);
+    return longer.back() ? instantiateClass(decl, longer, from, at) : nullptr;
+  }
   if (arguments.size() != params.size()) {
     error(from, ErrorCode::Type, at,
           quote(decl.node->text) + " takes " + counted(params.size(), "type argument") + ", not " +
