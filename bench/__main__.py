@@ -59,7 +59,8 @@ def measure(
 ) -> dict[str, report.Result]:
     """The best of three rounds' medians. Contenders take turns, so that noise hits them alike."""
     arguments = [argument.astype(np.float64) for argument in workload.arguments()]
-    exact = workloads.sample(getattr(with_numpy, workload.function)(*arguments))
+    reference = with_numpy.bind(workload, arguments)
+    exact = workloads.sample([reference() for _ in range(workload.checked_call)][-1])
     rounds: dict[str, list[Round]] = {}
     pause = PAUSE_SECONDS if len(names) > 1 else 0
     time.sleep(pause)

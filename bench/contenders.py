@@ -59,14 +59,17 @@ def run_oblea(workload: Workload, seconds: float) -> Round:
 
 @functools.lru_cache(maxsize=1)
 def prepare(peer: str, workload: Workload) -> tuple[Any, float, Any] | None:
-    """The peer's call, the time of its first run, and samples of that run's results."""
+    """The peer's call, the time of its first run, and samples of the checked results."""
     module, variant = PEERS[peer]
     call = importlib.import_module(f"bench.peers.{module}").prepare(workload, variant)
     if call is None:
         return None
     start = time.perf_counter()
     results = call()
-    return call, time.perf_counter() - start, sample(results)
+    first_call = time.perf_counter() - start
+    for _ in range(1, workload.checked_call):
+        results = call()
+    return call, first_call, sample(results)
 
 
 def run_peer(peer: str, workload: Workload, seconds: float) -> Round | None:

@@ -32,6 +32,8 @@ class Workload:
     # The function of this name in workloads.oblea and in each peer's module.
     function: str
     inputs: tuple[Input, ...]
+    # Whose result is checked. A training step's loss shows the updates of the calls before it.
+    checked_call: int = 1
 
     def arguments(self) -> list[Array]:
         return [given.values(seed) for seed, given in enumerate(self.inputs, 1)]
@@ -61,6 +63,17 @@ TABLE = [
         "dense-gelu", "dense", (Input((512, 768)), Input((768, 3072), 1 / 32), Input((3072,)))
     ),
     product("matmul-1024", 1024, 1024, 1024),
+    # A batch, scores whose largest gives each row's label, and two layers' weights and biases.
+    Workload(
+        "mlp-step",
+        "mlp",
+        (
+            Input((128, 784), 1 / 2),
+            Input((128, 10)),
+            *(Input(shape, 1 / 32) for shape in [(784, 128), (128,), (128, 10), (10,)]),
+        ),
+        checked_call=5,
+    ),
 ]
 
 # The left operand is M x K and the right one K x N.

@@ -11,3 +11,21 @@ from typing import Any
 Call = Callable[[], Any]
 
 EPSILON = 1e-5
+
+# AdamW's settings in mlp-step.
+LR = 1e-3
+WEIGHT_DECAY = 0.1
+BETAS = 0.9, 0.999
+ADAM_EPSILON = 1e-8
+
+
+def adamw_factors(step: int) -> tuple[float, float]:
+    """The step size and the factor for the second moment's root, with their bias corrections."""
+    return LR / (1 - BETAS[0] ** step), (1 - BETAS[1] ** step) ** -0.5
+
+
+def adamw(p: Any, g: Any, m: Any, v: Any, rate: Any, unbias: Any, sqrt: Any) -> Any:
+    """The new parameter and moments, for the compilers that trace Python."""
+    m = BETAS[0] * m + (1 - BETAS[0]) * g
+    v = BETAS[1] * v + (1 - BETAS[1]) * g * g
+    return p * (1 - LR * WEIGHT_DECAY) - rate * m / (sqrt(v) * unbias + ADAM_EPSILON), m, v

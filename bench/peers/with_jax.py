@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from bench.peers import EPSILON, Call
+from bench.peers import BETAS, EPSILON, LR, Call, adamw
 from bench.workloads import Workload
 
 
@@ -30,6 +30,36 @@ FUNCTIONS: dict[str, Any] = {
 }
 
 
+def mlp_loss(params: Any, x: Any, labels: Any) -> Any:
+    w1, b1, w2, b2 = params
+    logs = jax.nn.log_softmax(jax.nn.relu(x @ w1 + b1) @ w2 + b2)
+    return -jnp.take_along_axis(logs, labels[:, None], 1).mean()
+
+
+def mlp_update(state: Any, x: Any, labels: Any) -> Any:
+    step, params, means, squares = state
+    loss, grads = jax.value_and_grad(mlp_loss)(params, x, labels)
+    step += 1
+    factors = LR / (1 - BETAS[0] ** step), jax.lax.rsqrt(1 - BETAS[1] ** step)
+    each = zip(params, grads, means, squares, strict=True)
+    return loss, (step, *zip(*(adamw(*own, *factors, jnp.sqrt) for own in each), strict=True))
+
+
+def mlp_step(x: Any, scores: Any, *params: Any) -> Call:
+    """The state is donated, so that it is updated in place."""
+    update = jax.jit(mlp_update, donate_argnums=0)
+    labels = scores.argmax(1)
+    moments = (tuple(map(jnp.zeros_like, params)) for _ in range(2))
+    state = jnp.zeros((), jnp.float32), params, *moments
+
+    def call() -> Any:
+        nonlocal state
+        loss, state = update(state, x, labels)
+        return loss.block_until_ready()
+
+    return call
+
+
 @cache
 def start_up() -> None:
     jax.jit(jnp.cos)(jnp.ones(8)).block_until_ready()
@@ -37,8 +67,10 @@ def start_up() -> None:
 
 def prepare(workload: Workload, variant: bool) -> Call:
     start_up()
-    function = jax.jit(FUNCTIONS[workload.function])
     arguments = jax.block_until_ready([jnp.array(each) for each in workload.arguments()])
+    if workload.function == "mlp":
+        return mlp_step(*arguments)
+    function = jax.jit(FUNCTIONS[workload.function])
 
     def call() -> Any:
         results = function(*arguments)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import njit, prange
 
-from bench.peers import EPSILON, Call
+from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, WEIGHT_DECAY, Call, with_numpy
 from bench.workloads import Array, Workload
 
 ZERO = np.float32(0)
@@ -105,6 +105,15 @@ def layernorm(x: Array, gain: Array, bias: Array, w: Array) -> Any:
     return dx, dgain.sum(0), dbias.sum(0)
 
 
+def adamw(p: Array, g: Array, m: Array, v: Array, rate: float, unbias: float) -> None:
+    p, g, m, v = p.ravel(), g.ravel(), m.ravel(), v.ravel()
+    for i in range(p.size):
+        m[i] = np.float32(BETAS[0]) * m[i] + np.float32(1 - BETAS[0]) * g[i]
+        v[i] = np.float32(BETAS[1]) * v[i] + np.float32(1 - BETAS[1]) * g[i] * g[i]
+        root = np.sqrt(v[i]) * np.float32(unbias) + np.float32(ADAM_EPSILON)
+        p[i] = p[i] * np.float32(1 - LR * WEIGHT_DECAY) - np.float32(rate) * m[i] / root
+
+
 def compiled(function: Any, parallel: bool) -> Any:
     return njit(function, parallel=parallel, fastmath=True, error_model="numpy")
 
@@ -115,6 +124,12 @@ def start_up(parallel: bool) -> None:
 
 
 def prepare(workload: Workload, parallel: bool) -> Call | None:
+    if workload.function == "mlp":
+        # Between NumPy's products, a second pool of spinning threads would only be in the way.
+        if parallel:
+            return None
+        start_up(False)
+        return with_numpy.mlp_step(workload.arguments(), compiled(adamw, False))
     function = globals().get(workload.function)
     if not function:
         return None

@@ -1,12 +1,13 @@
 """NumPy, with gradients derived on paper. In float64 these functions are also the reference."""
 
+import itertools
 import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bench.peers import EPSILON, Call
+from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, WEIGHT_DECAY, Call, adamw_factors
 from bench.workloads import Array, Workload
 
 
@@ -56,5 +57,50 @@ def dense(x: Array, w: Array, b: Array) -> Any:
 matmul = np.matmul
 
 
+def adamw(p: Array, g: Array, m: Array, v: Array, rate: float, unbias: float) -> None:
+    """In place, with the gradient as scratch memory."""
+    m *= BETAS[0]
+    m += (1 - BETAS[0]) * g
+    g *= g
+    g *= 1 - BETAS[1]
+    v *= BETAS[1]
+    v += g
+    np.sqrt(v, out=g)
+    g += ADAM_EPSILON / unbias
+    np.divide(m, g, out=g)
+    g *= rate / unbias
+    p *= 1 - LR * WEIGHT_DECAY
+    p -= g
+
+
+def mlp_step(arguments: list[Array], update: Any = adamw) -> Call:
+    x, scores, *params = arguments
+    w1, b1, w2, b2 = params
+    chosen = np.arange(len(x)), scores.argmax(1)
+    moments = [(np.zeros_like(p), np.zeros_like(p)) for p in params]
+    steps = itertools.count(1)
+
+    def call() -> Any:
+        hidden = np.maximum(x @ w1 + b1, 0)
+        g = softmax(hidden @ w2 + b2)
+        loss = -np.log(g[chosen]).mean()
+        g[chosen] -= 1
+        g /= len(x)
+        back = (g @ w2.T) * (hidden > 0)
+        grads = x.T @ back, back.sum(0), hidden.T @ g, g.sum(0)
+        factors = adamw_factors(next(steps))
+        for p, grad, (m, v) in zip(params, grads, moments, strict=True):
+            update(p, grad, m, v, *factors)
+        return loss
+
+    return call
+
+
+def bind(workload: Workload, arguments: list[Array]) -> Call:
+    if workload.function == "mlp":
+        return mlp_step(arguments)
+    return partial(globals()[workload.function], *arguments)
+
+
 def prepare(workload: Workload, variant: bool) -> Call:
-    return partial(globals()[workload.function], *workload.arguments())
+    return bind(workload, workload.arguments())

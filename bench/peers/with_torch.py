@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from bench.peers import EPSILON, Call
+from bench.peers import BETAS, EPSILON, LR, WEIGHT_DECAY, Call, adamw
 from bench.workloads import Workload
 
 
@@ -49,6 +49,46 @@ COMPILED = EAGER | {
 }
 
 
+def mlp_loss(params: Any, x: Any, labels: Any) -> Any:
+    w1, b1, w2, b2 = params
+    return functional.cross_entropy(torch.addmm(b2, torch.addmm(b1, x, w1).relu(), w2), labels)
+
+
+def eager_mlp_step(x: Any, labels: Any, params: Any) -> Call:
+    """With PyTorch's fused AdamW, its fastest."""
+    leaves = [each.requires_grad_() for each in params]
+    optimizer = torch.optim.AdamW(leaves, LR, weight_decay=WEIGHT_DECAY, fused=True)
+
+    def call() -> Any:
+        optimizer.zero_grad()
+        loss = mlp_loss(leaves, x, labels)
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return call
+
+
+def mlp_update(step: Any, params: Any, moments: Any, x: Any, labels: Any) -> Any:
+    grads, loss = torch.func.grad_and_value(mlp_loss)(params, x, labels)
+    step += 1
+    factors = LR / (1 - BETAS[0] ** step), torch.rsqrt(1 - BETAS[1] ** step)
+    for p, g, (m, v) in zip(params, grads, moments, strict=True):
+        for target, value in zip((p, m, v), adamw(p, g, m, v, *factors, torch.sqrt), strict=True):
+            target.copy_(value)
+    return loss
+
+
+def mlp_step(workload: Workload, compiled: bool) -> Call:
+    x, scores, *params = map(torch.tensor, workload.arguments())
+    if not compiled:
+        return eager_mlp_step(x, scores.argmax(1), params)
+    start_inductor()
+    moments = [(torch.zeros_like(each), torch.zeros_like(each)) for each in params]
+    update = torch.compile(mlp_update, dynamic=False, fullgraph=True)
+    return partial(update, torch.zeros(()), params, moments, x, scores.argmax(1))
+
+
 @cache
 def start_inductor() -> None:
     from torch._inductor.cpu_vec_isa import pick_vec_isa
@@ -59,6 +99,8 @@ def start_inductor() -> None:
 
 
 def prepare(workload: Workload, compiled: bool) -> Call | None:
+    if workload.function == "mlp":
+        return mlp_step(workload, compiled)
     function = (COMPILED if compiled else EAGER)[workload.function]
     if function is None:
         return None

@@ -19,7 +19,7 @@ def bench(*arguments):
 
 def test_every_function_agrees_with_float64(oblea_path):
     names = ["poly-1K", "standardize-64K", "sumsq-16M", "chain-1M", "grad-1M", "softmax"]
-    names += ["layernorm-grad", "dense-gelu", "sweep-67x531x45"]
+    names += ["layernorm-grad", "dense-gelu", "mlp-step", "sweep-67x531x45"]
     result = bench("--json", *names)
     assert result.returncode == 0, result.stderr
     rows = json.loads(result.stdout)["workloads"]
