@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS syntax/*.cpp)
 add_library(oblea_syntax STATIC ${sources})
 target_link_libraries(oblea_syntax PUBLIC oblea_runtime PRIVATE oblea_grammar)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp check/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp check/*.cpp uir/*.cpp)
 add_library(oblea_frontend STATIC ${sources})
 target_link_libraries(oblea_frontend PUBLIC oblea_syntax oblea_dialect)
 target_precompile_headers(oblea_frontend REUSE_FROM oblea_dialect)

@@ -44,7 +44,7 @@ struct PlanCompiler::State {
   }
 
   bool transform(Trace &trace) const {
- ir::DagOp dag = *trace.dag;
+    ir::DagOp dag = *trace.dag;
     if (!reached(dag, Stage::Dag, "The forward DAG"))
       return false;
     if (needsExpansion(dag)) {
@@ -64,6 +64,30 @@ struct PlanCompiler::State {
                       "this function's gradient or batch cannot be fused; use Jit");
     return reached(dag, Stage::Fused, "After fusion");
   }
+
+  /// `function` is null if the DAG comes from another front end.
+  std::shared_ptr<const rt::Plan> complete(Trace &trace, Operation *function) {
+    contextLoad += 10 + trace.dag->getBody()->getOperations().size();
+    if (!transform(trace))
+      return nullptr;
+    std::optional<PlanOrigins> origins = buildPlan(trace, kernels, backend.target());
+    if (!origins)
+      return nullptr;
+    if (auto fault = options.verify ? findFault(*trace.plan) : std::nullopt) {
+      rt::fail(rt::ErrorCode::Internal, "invalid plan: " + *fault);
+      return nullptr;
+    }
+    auto transformed = dyn_cast_or_null<ir::TransformOp>(function);
+    bool isEager =
+        transformed && llvm::is_contained({ir::TransformKind::Eager, ir::TransformKind::Unreached},
+                                          transformed.getKind());
+    if (options.explain && !isEager)
+      reports.push_back(
+          std::make_shared<PlanReport>(describePlan(program.symbols(), function, trace, *origins)));
+    rt::counters.plans.add(!isEager);
+    rt::counters.allocatedBytes.add(trace.plan->arenaBytes);
+    return trace.plan;
+  }
 };
 
 PlanCompiler::PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options,
@@ -78,28 +102,18 @@ std::vector<std::shared_ptr<PlanReport>> &PlanCompiler::reports() { return state
 void PlanCompiler::forgetKernels() { state->kernels.clear(); }
 
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
-  const CpuTarget &target = state->backend.target();
   Timings::Scope timer(state->timings, Timings::Planning);
   std::optional<Trace> trace =
       specialize(state->program, function, request, state->freshEnoughContext());
-  state->contextLoad += 10 + (trace ? trace->dag->getBody()->getOperations().size() : 100);
-  if (!trace || !state->transform(*trace))
-    return nullptr;
-  std::optional<PlanOrigins> origins = buildPlan(*trace, state->kernels, target);
-  if (!origins)
-    return nullptr;
-  if (auto fault = state->options.verify ? findFault(*trace->plan) : std::nullopt) {
-    rt::fail(rt::ErrorCode::Internal, "invalid plan: " + *fault);
-    return nullptr;
-  }
-  auto transform = dyn_cast<ir::TransformOp>(function);
-  bool isEager = transform && llvm::is_contained({ir::TransformKind::Eager, ir::TransformKind::Unreached}, transform.getKind());
-  if (state->options.explain && !isEager)
-    state->reports.push_back(std::make_shared<PlanReport>(
-        describePlan(state->program.symbols(), function, *trace, *origins)));
-  rt::counters.plans.add(!isEager);
-  rt::counters.allocatedBytes.add(trace->plan->arenaBytes);
-  return trace->plan;
+  state->contextLoad += trace ? 0 : 110;
+  return trace ? state->complete(*trace, function) : nullptr;
+}
+
+std::shared_ptr<const rt::Plan>
+PlanCompiler::plan(llvm::function_ref<Trace(mlir::MLIRContext &)> build) {
+  Timings::Scope timer(state->timings, Timings::Planning);
+  Trace trace = build(state->freshEnoughContext());
+  return state->complete(trace, nullptr);
 }
 
 } // namespace oblea

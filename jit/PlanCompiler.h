@@ -8,6 +8,7 @@
 namespace oblea {
 
 struct PlanReport;
+struct Trace;
 
 class PlanCompiler {
 public:
@@ -18,6 +19,8 @@ public:
   /// `function` is an `oblea.transform`, or an `oblea.func`, which is then treated as under `Jit`.
   /// Fails through `rt::fail`, with null; or with null and `request.missingStatics` set.
   std::shared_ptr<const rt::Plan> plan(Operation *function, rt::PlanRequest &request);
+  /// For a front end that builds its DAG itself, in the context that it is given. Fails with null.
+  std::shared_ptr<const rt::Plan> plan(llvm::function_ref<Trace(mlir::MLIRContext &)> build);
 
   /// With `EngineOptions::explain`, the plans of transformed functions so far.
   std::vector<std::shared_ptr<PlanReport>> &reports();

@@ -103,8 +103,11 @@ StepReport describeStep(const rt::Plan &plan, const rt::Step &step, Operation *o
 PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const Trace &trace,
                         const PlanOrigins &origins) {
   const rt::Plan &plan = *trace.plan;
-  rt::Site site = siteOf(function->getLoc());
-  PlanReport report{nameOf(symbols, function), {site.file, site.line}, {}, trace.plan};
+  rt::Site site = siteOf(trace.dag.get().getLoc());
+  PlanReport report{function ? nameOf(symbols, function) : trace.dag.get().getSymName().str(),
+                    {site.file, site.line},
+                    {},
+                    trace.plan};
   for (InputOp input : trace.dag.get().getOps<InputOp>())
     if (trace.inputs[input.getNumber()].kind == rt::Buffer::Argument)
       report.inputs.push_back(spell(elementOf(input)) + rt::toString(shapeOf(input).vec()));
@@ -118,8 +121,9 @@ PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const T
 void quoteSources(PlanReport &report, const Sources &sources) {
   for (StepReport &step : report.steps)
     for (SourceLine &line : step.lines)
-      line.text =
-          StringRef(sources.lineOf({line.file, "", static_cast<unsigned>(line.line)})).trim();
+      if (line.text.empty())
+        line.text =
+            StringRef(sources.lineOf({line.file, "", static_cast<unsigned>(line.line)})).trim();
 }
 
 } // namespace oblea

@@ -39,9 +39,11 @@ struct PlanReport {
 
 using PlanReports = std::vector<std::shared_ptr<PlanReport>>;
 
-/// Its lines have no text yet. Switches on the timing of the plan's steps.
+/// Its lines have no text yet. Switches on the timing of the plan's steps. Without a `function`,
+/// the report has the name of the DAG.
 PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const Trace &trace,
                         const PlanOrigins &origins);
+/// Gives the lines their text, unless they have it.
 void quoteSources(PlanReport &report, const Sources &sources);
 
 void writeText(const PlanReports &reports, llvm::raw_ostream &out);

@@ -25,6 +25,8 @@ struct OutputUse {
     Commit,
     /// Is the next operand of check `target`.
     Check,
+    /// Is only to be computed once, into the arena.
+    Stage,
   };
   Kind kind;
   int32_t target;

@@ -110,6 +110,14 @@ void addCommands(CLI::App &app, Invocation &invocation) {
         ->required();
     addValue(command, "--entry", "NAME", "Call this static function, and print its result",
              setEntry);
+    addValue(command, "--print-slot", "K",
+             "Print the final contents of a .uir program's buffer (repeatable)",
+             [&](const std::string &slot) {
+               if (StringRef(slot).getAsInteger(10, invocation.slots.emplace_back()) ||
+                   invocation.slots.back() < 0)
+                 throw CLI::ValidationError("--print-slot",
+                                            "'" + slot + "' is not a slot's number");
+             });
     addCompilerOptions(command, invocation);
     command.footer("What follows -- goes to the program, as System.args().");
     return command;
@@ -149,13 +157,22 @@ void validateCheck(const Invocation &invocation) {
     throw CLI::ValidationError("check runs nothing, so it takes no arguments after --");
   if (!invocation.entry && invocation.shapes)
     throw CLI::ValidationError("--shapes needs --entry NAME");
-  if (!invocation.entry && invocation.engine.emit > Stage::Mlir)
+  if (!invocation.entry && invocation.engine.emit > Stage::Mlir &&
+      !std::ranges::all_of(invocation.files, isUirFile))
     throw CLI::ValidationError(
         "this stage belongs to one function: add --entry NAME, and --shapes for its tensors");
   if (invocation.entry && invocation.files.size() > 1)
     throw CLI::ValidationError("--entry takes one file");
   if (invocation.json && invocation.engine.emit != Stage::None)
     throw CLI::ValidationError("--json and --emit cannot share the output");
+}
+
+void validateUir(const Invocation &invocation) {
+  bool isUir = std::ranges::any_of(invocation.files, isUirFile);
+  if (!isUir && !invocation.slots.empty())
+    throw CLI::ValidationError("--print-slot needs a .uir file");
+  if (isUir && (invocation.entry || !invocation.arguments.empty()))
+    throw CLI::ValidationError("a .uir program takes no --entry, and no arguments after --");
 }
 
 void readEnvironment(Invocation &invocation) {
@@ -196,6 +213,7 @@ std::variant<Invocation, int> parseCommandLine(int argc, const char *const *argv
     app.parse(static_cast<int>(separator - argv), argv);
     if (invocation.command == Command::Check)
       validateCheck(invocation);
+    validateUir(invocation);
     readEnvironment(invocation);
     return invocation;
   } catch (const CLI::Success &request) {

@@ -24,11 +24,15 @@ struct Invocation {
   std::optional<std::string> entry;
   std::optional<std::vector<llvm::SmallVector<int64_t, 6>>> shapes;
   std::optional<int> threads;
+  /// The buffers of a `.uir` program to print.
+  std::vector<int32_t> slots;
   bool json = false;
   bool dot = false;
   bool time = false;
   EngineOptions engine;
 };
+
+inline bool isUirFile(llvm::StringRef path) { return path.ends_with_insensitive(".uir"); }
 
 /// Gives an exit status instead once it has printed the help, the version or a usage error.
 std::variant<Invocation, int> parseCommandLine(int argc, const char *const *argv);

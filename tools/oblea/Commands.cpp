@@ -3,6 +3,7 @@
 
 #include "tools/oblea/Interrupts.h"
 #include "tools/oblea/Report.h"
+#include "tools/oblea/Uir.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -22,6 +23,8 @@ mlir::StringAttr compile(Engine &engine, const std::string &path,
 }
 
 int checkProgram(Engine &engine, const std::string &path, const Invocation &invocation) {
+  if (isUirFile(path))
+    return checkUir(engine, path, invocation);
   mlir::StringAttr entry = compile(engine, path, [&](Frontend &frontend) {
     return invocation.entry ? frontend.findFunction(*invocation.entry) : mlir::StringAttr();
   });
@@ -37,6 +40,8 @@ int checkProgram(Engine &engine, const std::string &path, const Invocation &invo
 } // namespace
 
 int runProgram(Engine &engine, const Invocation &invocation) {
+  if (isUirFile(invocation.files.front()))
+    return runUir(engine, invocation);
   mlir::StringAttr entry = compile(engine, invocation.files.front(), [&](Frontend &frontend) {
     return invocation.entry ? frontend.namedEntry(*invocation.entry) : frontend.mainEntry();
   });
