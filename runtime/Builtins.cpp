@@ -3,12 +3,14 @@
 
 #include "runtime/Counters.h"
 #include "runtime/Format.h"
+#include "runtime/data/DataBuiltins.h"
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <unistd.h>
 
 namespace oblea::rt {
 namespace {
@@ -69,6 +71,10 @@ BuiltinTable makeTable() {
       {"stdout.flush", [](Slot *, const Slot *, const CallTypes &) { return flushOutput(); }},
       {"stderr.print", print<true, false>},
       {"stderr.println", print<true, true>},
+      {"stderr.isTerminal",
+       [](Slot *result, const Slot *, const CallTypes &) {
+         return giveScalar(result, isatty(STDERR_FILENO) != 0);
+       }},
       {"system.nanoTime", nanoTime},
       {"system.exit", requestExit},
       {"system.args",
@@ -86,6 +92,7 @@ BuiltinTable makeTable() {
   };
   addStringBuiltins(table);
   addTensorBuiltins(table);
+  data::addDataBuiltins(table);
   return table;
 }
 

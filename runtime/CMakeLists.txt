@@ -1,4 +1,16 @@
 # The runtime knows no compiler: it must not use LLVM or MLIR.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp data/*.cpp)
 add_library(oblea_runtime STATIC ${sources})
 target_link_libraries(oblea_runtime PUBLIC oblea_options Threads::Threads)
+
+# Static, because every shared library adds to the start of every run. libcurl is loaded at the first
+# download, and brings its own OpenSSL and zlib, so ours must not be exported.
+find_package(nlohmann_json REQUIRED CONFIG)
+find_path(OBLEA_CURL_HEADERS curl/curl.h REQUIRED)
+target_include_directories(oblea_runtime SYSTEM PRIVATE ${OBLEA_CURL_HEADERS})
+target_link_libraries(oblea_runtime PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+foreach(name crypto deflate z)
+  find_library(OBLEA_LIB_${name} NAMES lib${name}.a ${name} REQUIRED)
+  target_link_libraries(oblea_runtime PRIVATE ${OBLEA_LIB_${name}})
+  target_link_options(oblea_runtime INTERFACE -Wl,--exclude-libs=lib${name}.a)
+endforeach()

@@ -2,8 +2,10 @@
 #include "jit/Backend.h"
 #include "runtime/Builtins.h"
 #include "runtime/ThreadPool.h"
+#include "runtime/data/Source.h"
 #include "tools/oblea/Commands.h"
 #include "tools/oblea/Report.h"
+#include "llvm/Support/Path.h"
 
 #include <csignal>
 #include <pthread.h>
@@ -21,6 +23,8 @@ int dispatch(Invocation &invocation) {
   }
   invocation.engine.dumps = &standardOutput();
   rt::programArguments() = invocation.arguments;
+  if (!invocation.files.empty())
+    rt::data::programFolder() = llvm::sys::path::parent_path(invocation.files.front());
   if (invocation.threads)
     rt::setThreadCount(*invocation.threads);
   switch (invocation.command) {

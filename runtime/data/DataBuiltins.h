@@ -1,0 +1,18 @@
+// The builtins of `oblea.data`.
+#pragma once
+
+#include "runtime/Builtins.h"
+#include "runtime/data/Source.h"
+
+namespace oblea::rt::data {
+
+void addDataBuiltins(BuiltinTable &table);
+void addCsvBuiltins(BuiltinTable &table);
+
+/// Fails if any argument is null.
+bool checkNotNull(const Slot *arguments, const CallTypes &types);
+
+/// The first argument, pinned by the last one if that is another string. None may be null.
+Source sourceOf(const Slot *arguments, const CallTypes &types);
+
+} // namespace oblea::rt::data

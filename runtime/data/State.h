@@ -1,0 +1,43 @@
+// What a checkpoint holds of an object: its tensors, scalars and scalar arrays, by dotted path.
+#pragma once
+
+#include "runtime/data/Elements.h"
+
+#include <map>
+
+namespace oblea::rt::data {
+
+/// Borrows from the object.
+struct StatePart {
+  std::string path;
+  DType type = DType::Bool;
+  std::vector<int64_t> shape;
+  /// Exactly one of these is set.
+  Tensor *tensor = nullptr;
+  Array *array = nullptr;
+  Slot *scalar = nullptr;
+
+  int64_t bytes() const { return Layout::rowMajor(shape).size() * byteSize(type); }
+  /// Row-major. Fails through `rt::fail`.
+  std::optional<std::string_view> read(std::optional<Bytes> &scratch) const;
+  /// Whether `write` would leave exactly these elements, which a broadcast view may not.
+  bool canHold(std::string_view elements) const;
+  void write(const char *elements) const;
+};
+
+/// For each further path to a tensor, array or object, the path that reached it first.
+using Aliases = std::map<std::string, std::string>;
+
+/// The path under which the part at `path` is listed.
+std::string firstPath(std::string_view path, const Aliases &aliases);
+
+struct State {
+  /// In declaration order, depth first, each once. Strings and function values are not entered.
+  std::vector<StatePart> parts;
+  Aliases aliases;
+};
+
+/// Fails through `rt::fail` if the paths take more than `pathBytes`, as a long linked list's do.
+std::optional<State> collectState(Object &root, int64_t pathBytes);
+
+} // namespace oblea::rt::data
