@@ -78,6 +78,13 @@ def nbody():
     return numbers, 1e-4
 
 
+def mlp():
+    # Ten epochs of 40 steps. Guessing has a loss of log(10), and noise hides 2% of the classes.
+    epochs = [number for epoch in range(1, 11) for number in (epoch, 0, 100)]
+    tolerances = [0, math.log(10), 40, 0, 0.5, 5] + [0, 0.1, 1] * 8
+    return [*epochs, 98, 400, 1], np.array([*tolerances, 1.5, 0, 0])
+
+
 def transformer_block():
     # The weights are random, so this asks only for a loss that keeps falling, from one plan.
     return [0, 0.65, 10, 0.42, 20, 0.33, 1], np.array([0, 0.1, 0, 0.04, 0, 0.04, 0])
