@@ -1,6 +1,6 @@
 #include "runtime/data/AtomicFile.h"
 
-#include "runtime/Error.h"
+#include "runtime/Builtins.h"
 #include "runtime/data/Files.h"
 
 #include <cerrno>
@@ -54,6 +54,15 @@ int openNameless(const std::string &folder) {
   return -1;
 }
 
+/// Standard output or error, if it goes to this file, as with `/dev/stdout`; else -1.
+int streamInto(const struct stat &file) {
+  for (int stream : {STDOUT_FILENO, STDERR_FILENO})
+    if (struct stat status{};
+        fstat(stream, &status) == 0 && status.st_dev == file.st_dev && status.st_ino == file.st_ino)
+      return stream;
+  return -1;
+}
+
 /// Makes a rename durable. Not every file system can, and the file is in place either way.
 void syncFolder(const std::string &folder) {
   if (int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); descriptor >= 0) {
@@ -77,6 +86,11 @@ bool AtomicFile::open(const std::string &path) {
     return false;
   struct stat old{};
   bool exists = stat(path.c_str(), &old) == 0;
+  if (int stream = exists ? streamInto(old) : -1; stream >= 0) {
+    direct = true;
+    descriptor = fcntl(stream, F_DUPFD_CLOEXEC, 0);
+    return descriptor >= 0 ? flushOutput() : failWriting();
+  }
   // A rename would get past the protection of a read-only file.
   if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT)
     return failWriting();

@@ -7,8 +7,8 @@
 
 namespace oblea::rt::data {
 
-/// Dropping one before `commit` leaves nothing behind. A link is followed, and a device or a pipe,
-/// which cannot be replaced, is written to directly.
+/// Dropping one before `commit` leaves nothing behind. A link is followed, and what must not be
+/// replaced is written to directly: a device, a pipe, or where the program's output goes.
 class AtomicFile {
 public:
   AtomicFile() = default;

@@ -62,6 +62,7 @@ template <typename Visit> auto withType(StoredType type, Visit visit) {
 /// The same value in a standard arithmetic type.
 template <typename T> T widen(T value) { return value; }
 uint8_t widen(bool value) { return value; }
+int16_t widen(int8_t value) { return int16_t{value}; }
 float widen(_Float16 value) { return value; }
 float widen(BFloat16 value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
 

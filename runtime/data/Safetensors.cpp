@@ -127,6 +127,7 @@ std::optional<StoredType> typeOf(const Entry &entry) {
 
 bool checkCoverage(const Header &header, int64_t dataSize) {
   std::vector<const Entry *> order;
+  order.reserve(header.entries.size());
   for (const Entry &entry : header.entries)
     order.push_back(&entry);
   std::ranges::sort(order, {},

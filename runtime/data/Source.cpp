@@ -115,14 +115,16 @@ private:
 
 /// The file appears only once it is complete and right.
 bool fetchInto(const std::string &path, const Source &source) {
-  // A source is read into memory, so a server that never stops need not fill the disk.
+  // A server may never stop. A source must fit in memory, and one of known size is followed only
+  // far enough to say, as a rule, how large it is instead.
+  constexpr int64_t overrun = 64 << 20;
   int64_t limit = source.size.value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   AtomicFile file;
   Sha256 hash;
   int64_t size = 0;
   auto receive = [&](std::string_view piece) {
     size += std::ssize(piece);
-    if (size > limit)
+    if (size - overrun > limit)
       return failExpected(source,
                           (source.size ? "" : "at most ") + std::to_string(limit) + " bytes",
                           std::to_string(size) + " or more");

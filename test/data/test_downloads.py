@@ -31,8 +31,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.path in redirects:
             self.send_header("Location", redirects[self.path])
         body = b"go away" if self.path in (*redirects, "/absent", "/other") else BODY
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Length", str(2**50 if self.path == "/endless" else len(body)))
         self.end_headers()
+        while self.path == "/endless":
+            self.wfile.write(body)
         half = len(body) // 2
         self.wfile.write(body[:half])
         if self.path == "/paused":
@@ -110,7 +112,8 @@ def test_a_broken_download_leaves_nothing(server, check):
         {
             server.read("other", size=7): f"DATA: ... expected SHA-256 {HASH}, found {other}",
             server.read("other"): f"DATA: ... expected {len(BODY)} bytes, found 7",
-            server.read("good", size=10): "DATA: ... expected 10 bytes, found ... or more",
+            server.read("good", size=10): f"DATA: ... expected 10 bytes, found {len(BODY)}",
+            server.read("endless"): f"DATA: ... expected {len(BODY)} bytes, found ... or more",
             server.read("cut"): f"DATA: cannot download '{server.url('cut')}': ...remaining...",
             server.read("absent"): "DATA: ... expected HTTP status 200, found 404",
             server.read("loop"): "DATA: cannot download ...redirects...",

@@ -131,3 +131,13 @@ def test_a_full_disk_leaves_the_old_file(oblea_path, tmp_path):
     assert done.stderr.count("DATA]: cannot write 'out': File too large") == 2, done.stderr
     assert (tmp_path / "out").read_text() == "old"
     assert sorted(os.listdir(tmp_path)) == ["big", "out"]
+
+
+def test_saving_to_redirected_output_appends_in_order(oblea_path, tmp_path):
+    (tmp_path / "log").write_text("earlier\n")
+    (tmp_path / "main.oblea").write_text(
+        "import oblea.data.*;" + show(1) + 'Data.saveText("/dev/stdout", "2\\n");' + show(3)
+    )
+    with (tmp_path / "log").open("a") as log:
+        subprocess.run([oblea_path, "run", tmp_path / "main.oblea"], stdout=log, check=True)
+    assert (tmp_path / "log").read_text() == "earlier\n1\n2\n3\n"
