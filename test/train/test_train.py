@@ -68,6 +68,7 @@ MISTAKES = {
     "heap Trainer(model, sgd, Tensor.ones([3, 5]), y);": "SHAPE]",
     "heap Trainer(model, heap SGD([p[0]], 1), x, y);": "has 2 parameters, but the optimizer has 1",
     "heap Trainer(heap Linear(2, 2, 1), sgd, x, y);": "parameter 0 is not the model's weight",
+    "heap Trainer(model, sgd, x, x);": "cross-entropy needs integer labels",
     "heap Trainer(model, sgd, x, x, (a, b) -> a - b);": "each of the 3 items, not shape [3, 2]",
     "heap Trainer(model, sgd, x, y + 1).fit();": "INDEX]: index 2 is outside the 2 classes",
     "heap Trainer(model, sgd, x * Math.NAN, y).fit();": "the loss is nan",
@@ -199,5 +200,6 @@ def test_trainer_has_no_private_powers(run_source):
     names = ["Trainer*", "TrainingStep", "ProgressBar", "LossScaler"]
     paths = [path for name in names for path in ROOT.glob(f"stdlib/train/{name}.oblea")]
     copied = "".join(path.read_text() for path in paths)
-    result = run_source(f"{IMPORTS}{copied}{SETUP}System.stdout.print({TRAINER}.fit().plans);")
+    fit = "System.stdout.print(heap Trainer(model, sgd, x, x, Losses::mseRows).fit().plans);"
+    result = run_source(IMPORTS + copied + SETUP + fit)
     assert result.stdout == "1", result.stderr
