@@ -1,0 +1,81 @@
+#include "runtime/Error.h"
+#include "runtime/data/Csv.h"
+#include "runtime/data/CsvLayout.h"
+#include "runtime/data/CsvNumber.h"
+
+#include <algorithm>
+
+namespace oblea::rt::data {
+namespace {
+
+using namespace csv;
+
+/// A leading apostrophe is how spreadsheets mark text that is neither a formula nor a number.
+std::string headerLine(const Names &header, bool markNumbers) {
+  std::string line;
+  for (const std::string &name : header) {
+    Content content = classify(name);
+    bool mark = needsApostrophe(name) ||
+                (markNumbers && content != Content::Word && content != Content::Blank);
+    line += line.empty() ? "\"" : ",\"";
+    line += mark ? "'" : "";
+    for (char letter : name)
+      line.append(letter == '"' ? 2 : 1, letter);
+    line += '"';
+  }
+  return line + '\n';
+}
+
+void appendRow(std::string &text, const Tensor &table, int64_t row) {
+  const Layout &layout = table.layout;
+  int64_t columns = layout.rank == 1 ? 1 : layout.extents[1];
+  for (int64_t column = 0; column < columns; ++column) {
+    const char *element = table.address(row * layout.steps[0] + column * layout.steps[1]);
+    appendNumber(text, table.dtype(), loadScalar(table.dtype(), element));
+    text += column + 1 < columns ? ',' : '\n';
+  }
+}
+
+/// The plainest spelling of the header that is read as this header above this table.
+std::optional<std::string> spellHeader(const Tensor &table, const Names &header) {
+  std::string rows;
+  for (int64_t row = 0; row < std::min<int64_t>(table.layout.extents[0], 2); ++row)
+    appendRow(rows, table, row);
+  for (bool markNumbers : {false, true}) {
+    std::string line = headerLine(header, markNumbers);
+    std::string text = line + rows;
+    std::optional<TableLayout> layout = findLayout(text);
+    if (layout && layout->header && namesOf(*layout->header) == header)
+      return line;
+  }
+  fail(ErrorCode::Data, "this header would not read back as it is; give every column a name");
+  return std::nullopt;
+}
+
+} // namespace
+
+bool formatCsv(const Tensor &table, const Names &header,
+               const std::function<bool(std::string_view)> &write) {
+  const Layout &layout = table.layout;
+  int64_t columns = layout.rank == 1 ? 1 : layout.extents[1];
+  if (layout.rank < 1 || layout.rank > 2 || columns == 0)
+    return fail(ErrorCode::Shape, "a CSV file holds shape [rows] or [rows, columns], with at least "
+                                  "one column, not " +
+                                      toString(layout.shape()));
+  if (!header.empty() && std::ssize(header) != columns)
+    return fail(ErrorCode::Shape, "the header has " + std::to_string(header.size()) +
+                                      " names, but the tensor has shape " +
+                                      toString(layout.shape()));
+  std::optional<std::string> text = header.empty() ? "" : spellHeader(table, header);
+  if (!text || !write(*text))
+    return false;
+  for (int64_t row = 0; row < layout.extents[0]; ++row) {
+    text->clear();
+    appendRow(*text, table, row);
+    if (!checkInterrupt() || !write(*text))
+      return false;
+  }
+  return true;
+}
+
+} // namespace oblea::rt::data

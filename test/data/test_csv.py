@@ -1,0 +1,309 @@
+"""CSV as people save it gives the clean file's tensor, or an error with the line and the cause."""
+
+import csv
+import gzip
+import hashlib
+import json
+
+import numpy as np
+import pytest
+
+NAN = float("nan")
+CLEAN = "x,y,z\n1.5,-2,1250.25\n4,0.125,6\n"
+TABLE = [[1.5, -2, 1250.25], [4, 0.125, 6]]
+BODY = CLEAN.split("\n", 1)[1]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "no-header": BODY,
+    "no-last-newline": CLEAN.rstrip(),
+    "bom": "\ufeff" + CLEAN,
+    "bom-no-header": "\ufeff" + BODY,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "cr-cr-lf": CLEAN.replace("\n", "\r\r\n"),
+    "dos-end": CLEAN + "\x1a",
+    "utf16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf16-be": ("\ufeff" + BODY).encode("utf-16-be"),
+    "utf16-unmarked": CLEAN.encode("utf-16-le"),
+    "utf32": CLEAN.encode("utf-32"),
+    "windows-1252": "Größe;y;z\n1,5;-2;1\xa0250,25 €\n4;0,125;6\n".encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal-commas": GERMAN,
+    "decimal-commas-no-header": GERMAN.split("\n", 1)[1],
+    "decimal-commas-tabs": GERMAN.replace(";", "\t"),
+    "decimal-commas-quoted": 'x,y,z\n"1,5",-2,"1250,25"\n4,"0,125",6\n',
+    "commas-in-names": GERMAN.replace("x;y;z", "x, cm;y;z, kg"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "numpy": "# x y z\n1.5e+00 -2.0e+00 1.25025e+03\n4   1.25E-01 6 \n",
+    "sep-line": "sep=;\r\n" + GERMAN,
+    "sep-line-quoted": '"sep=:"\n' + CLEAN.replace(",", ":"),
+    "quotes": '"x","y","z"\n"1.5","-2","1250.25"\n"4","0.125","6"\n',
+    "quotes-no-header": '"1.5","-2","1250.25"\n"4","0.125","6"\n',
+    "header-over-two-lines": '"x\n(cm)","y, ""raw""",z\n' + BODY,
+    "spaces": 'x , y, z\n 1.5 , "-2" ,\t1250.25\n4,\xa00.125 ,+6 \n',
+    "title": "Measurements\n" + CLEAN,
+    "title-no-header": "Measurements 2024\n" + BODY,
+    "title-padded": "Measurements,,\n,,\n" + CLEAN,
+    "title-with-commas": "Sales, north, 2024\n" + CLEAN,
+    "title-with-commas-no-header": "Sales, 2024\n" + BODY,
+    "title-with-commas-semicolons": "Sales, north, 2024\n" + GERMAN,
+    "title-with-quote": '"Big" 5" nails\n' + CLEAN,
+    "title-is-a-year": "2024\n" + CLEAN,
+    "titles": "Report\nExported,2024-01-31\nSamples,2\n\n" + CLEAN,
+    "comments": "# made by a script, v2\n" + CLEAN.replace("\n4", "\n# note\n4"),
+    "empty-rows": "\n" + CLEAN.replace("\n", "\n\n , ,\n") + '"","",""\n',
+    "trailing-separators": CLEAN.replace("\n", ",,\n"),
+    "trailing-separators-in-data": "x,y,z\n" + BODY.replace("\n", ",\n"),
+    "trailing-separator-once": BODY.replace("\n", ",\n", 1),
+    "thousands": CLEAN.replace("1250", '"1,250').replace(".25\n", '.25"\n'),
+    "thousands-points": GERMAN.replace("1250", "1.250"),
+    "thousands-spaces": GERMAN.replace("1250", "1\u202f250"),
+    "thousands-apostrophes": CLEAN.replace("1250", "1'250"),
+    "formats": 'x,y,z\n150%,\u22122,"$1,250.25"\n4.,.125,6E0\n',
+    "sign-last": CLEAN.replace("-2", "2-"),
+    "accounting": CLEAN.replace("-2", "(2.00)"),
+}
+
+OTHER_TABLES = {
+    "blank-cells": ("a,b,c\n,2,\n1,NA,#N/A\n", [[NAN, 2, NAN], [1, NAN, NAN]]),
+    "blank-first-row": ("nan,,NA\n1,2,3\n", [[NAN, NAN, NAN], [1, 2, 3]]),
+    "blank-named-column": ("a,b\n1,\n2,\n", [[1, NAN], [2, NAN]]),
+    "unnamed-index": (",a\n0,5\n1,6\n", [[0, 5], [1, 6]]),
+    "keywords": ("TRUE,-inf\nfalse,Infinity\n", [[1, -np.inf], [0, np.inf]]),
+    "two-integer-columns": ("1,5\n2,25\n", [[1, 5], [2, 25]]),
+    "one-column": ('x\n1.234\n\n""\n3\n', [[1.234], [NAN], [3]]),
+    "one-column-decimal-commas": ("x\n1,5\n2\n3,25\n", [[1.5], [2], [3.25]]),
+    "one-column-declared": ("sep=;\n1,5\n2,5\n", [[1.5], [2.5]]),
+    "one-column-title": ("Heights\n\nx\n1\n", [[1]]),
+    "one-column-title-quoted": ('Heights\n""\nx\n1\n', [[1]]),
+    "one-decimal-comma": ("x\n1\n2\n3,5\n", [[1], [2], [3.5]]),
+    "long-preamble": ("# note\n" * 999 + "x\n1\n", [[1]]),
+    "one-cell": ("7", [[7]]),
+    "three-decimals": ("a;b\n1,234;5,678\n", [[1.234, 5.678]]),
+    "thousands-by-column": ('a,b\n"1,234",1\n"12,34,567",2\n', [[1234, 1], [1234567, 2]]),
+    "thousands-by-file": ("a;b\n1.234;0,5\n", [[1234, 0.5]]),
+    "late-evidence": ("a;b\n" + "1.234;1\n" * 1200 + "0.5;1\n", [[1.234, 1]] * 1200 + [[0.5, 1]]),
+    "extremes": ("1e-999,5e-324,0e999999999999999999999\n", [[0, 5e-324, 0]]),
+    "header-only": ("a,b\n", np.zeros((0, 2))),
+}
+
+PEOPLE = 'name,age,note,height\n"Doe, J",31,"said ""hi""\nand left",1.8\nÅsa,,a;b;c,1.65\n'
+SELECTIONS = {
+    "text-columns": (PEOPLE, ["height", "age"], [[1.8, 31], [1.65, NAN]]),
+    "loose-names": (" Age ,age2\n1,2\n", ["age", "age2", "age"], [[1, 2, 1]]),
+    "years": ("Population\ncountry,2020,2021\nPeru,1,2\n", ["2021"], [[2]]),
+    "only-years": ("2020,2021\n1,2\n", ["2020"], [[1]]),
+    "first-row-without-numbers": ("name,x\nAl,NA\nBo,2\n", ["x"], [[NAN], [2]]),
+    "title-over-one-column": ("Heights\nx\n1\n", ["x"], [[1]]),
+    "named-total": ("firm,x\nBP,1\nEni,2\nTotal,4\n", ["x"], [[1], [2], [4]]),
+    "hash-in-data": ("id,x\n#1,5\n# 2,6\n", ["x"], [[5], [6]]),
+    "commas-in-text": ("note\tx\na, 1, 2, 3\t5\nb, 4, 5, 6\t7\n", ["x"], [[5], [7]]),
+}
+
+# The text, what follows the path in the call, and the message.
+FLOATS = "Data.csv<float32>(path)"
+REFUSED = {
+    "text-cell": (CLEAN + "\r\n7,oops,9\n", FLOATS, "line 5, column 2 ('y'): 'oops' is not a"),
+    "typo-in-first-row": ("1,x,3\n4,5,6\n", FLOATS, "line 1, column 2: 'x' is not a number"),
+    "malformed-first-row": ("1.2.3\n4\n", FLOATS, "line 1, column 1: '1.2.3' is not a number"),
+    "failed-formula": ("#DIV/0!,2\n3,4\n", FLOATS, "line 1, column 1: '#DIV/0!' is not"),
+    "hash-in-first-row": ("#one,2\n3,4\n", FLOATS, "line 1, column 1: '#one' is not"),
+    "totals": (
+        "n,x\na,1\nb,2\nTotal,3\n",
+        'Data.csv<int32>(path, ["x"])',
+        "line 4: this looks like",
+    ),
+    "second-text-row": ("a,b\nx,y\n1,2\n", FLOATS, "line 2, column 1 ('a'): 'x' is not"),
+    "header-below-data": ("1,2\na,b\n3,4\n", FLOATS, "line 2, column 1: 'a' is not"),
+    "footer": (CLEAN + "Total,1,2\n", FLOATS, "line 4, column 1 ('x'): 'Total' is not"),
+    "short-row": (CLEAN + "7,8", FLOATS, "line 4: this row has 2 cells, but the header on line 1"),
+    "short-first-row": ("1\n2,3\n4,5\n", FLOATS, "line 2: this row has 2 cells, but line 1 has 1"),
+    "typo-and-short-row": ("1,x\n2,3\n4\n", FLOATS, "line 3: this row has 1 cell"),
+    "long-row": (BODY + "7,8,9,10\n", FLOATS, "line 3: this row has 4 cells, but line 1 has 3"),
+    "bare-decimal-commas": ("a,b\n1,5,2,5\n", FLOATS, "line 2: this row has 4 cells"),
+    "other-separator-first": ("1;2\n3,4\n5,6\n", FLOATS, "line 2: this row has 1 cell"),
+    "open-quote": (CLEAN + '7,"8,9\n1,2,3\n', FLOATS, "line 4: a quote is not closed"),
+    "stray-quote": ('n,x\n"a,1\n"b",2\n', 'Data.csv<int32>(path, ["x"])', "line 2: a quote is not"),
+    "line-after-quoted-lines": (
+        PEOPLE + "Al,x,,2\n",
+        'Data.csv<float32>(path, ["age"])',
+        "line 5,",
+    ),
+    "columns-or-decimals": ("x\n1,5\n2,5\n", FLOATS, "line 2: cannot tell whether each comma"),
+    "columns-or-thousands": ("1 500\n2 500\n", FLOATS, "line 1: cannot tell whether each space"),
+    "mark-in-commas": ('a,b\n"1,234",5\n', FLOATS, "line 2, column 1 ('a'): cannot tell whether"),
+    "mark-in-semicolons": ("a;b\n5;1.234\n", FLOATS, "line 2, column 2 ('b'): cannot tell whether"),
+    "quoted-numbers": ('"1","2"\n3,4\n', FLOATS, "line 1: cannot tell whether this is a header"),
+    "bad-groups": ('a,b\n"1,23,4",5\n', FLOATS, "'1,23,4' is not a number"),
+    "overflow": ("1,2\n1e39,1\n", FLOATS, "line 2, column 1: float32 cannot hold '1e39'"),
+    "half-overflow": (
+        "70000\n",
+        "Data.csv<float16>(path)",
+        "line 1, column 1: float16 cannot hold",
+    ),
+    "fraction": ("1,2.5\n", "Data.csv<int32>(path)", "line 1, column 2: int32 cannot hold '2.5'"),
+    "byte-range": ("256\n", "Data.csv<uint8>(path)", "uint8 cannot hold '256'"),
+    "boolean-range": ("2\n", "Data.csv<boolean>(path)", "boolean cannot hold '2'"),
+    "missing-integer": ("1,\n2,3\n", "Data.csv<int64>(path)", "column 2: the value is missing"),
+    "unknown-column": (
+        CLEAN,
+        'Data.csv<float32>(path, ["w"])',
+        "no column 'w'; the header has 'x'",
+    ),
+    "repeated-column": ("a,a\n1,2\n", 'Data.csv<float32>(path, ["a"])', "more than one column"),
+    "no-header": (BODY, 'Data.csv<float32>(path, ["x"])', "line 1: there is no header"),
+    "empty": ("\n,,\n", FLOATS, "there is no header and no data"),
+    "binary": ("1,2\n3,4\n5,\x006\n", FLOATS, "line 3: there is a zero byte"),
+    "workbook": (b"PK\3\4....", FLOATS, "save the sheet as CSV"),
+    "wrong-hash": (CLEAN, f'Data.csv<float32>(path, "{"0" * 64}")', "0" * 64),
+}
+
+
+def write(path, contents):
+    path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+
+
+def run_lines(oblea, folder, lines):
+    (folder / "main.oblea").write_text("\n".join(["import oblea.data.*;", *lines]))
+    return oblea("run", "main.oblea", cwd=folder)
+
+
+CASES = (
+    {name: (text, None, TABLE) for name, text in SAME_TABLE.items()}
+    | {name: (text, None, table) for name, (text, table) in OTHER_TABLES.items()}
+    | SELECTIONS
+)
+
+
+@pytest.fixture(scope="module")
+def tables(oblea, tmp_path_factory):
+    """Reads all cases in one session of the REPL, which goes on after an error."""
+    folder = tmp_path_factory.mktemp("csv")
+    lines = ["import oblea.data.*;"]
+    for name, (text, columns, _) in CASES.items():
+        write(folder / f"{name}.csv", text)
+        selection = f", {json.dumps(columns)}" if columns else ""
+        lines.append(f'Data.saveNpy("{name}.npy", Data.csv<float64>("{name}.csv"{selection}));')
+    return folder, oblea("repl", stdin="\n".join(lines), cwd=folder).stderr
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_reads(tables, name):
+    folder, errors = tables
+    assert (folder / f"{name}.npy").exists(), errors
+    expected = np.array(CASES[name][2], dtype=np.float64)
+    np.testing.assert_array_equal(np.load(folder / f"{name}.npy"), expected, strict=True)
+
+
+@pytest.fixture(scope="module")
+def refusals(oblea, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("refused")
+    lines = ["import oblea.data.*;"]
+    for name, (text, call, _) in REFUSED.items():
+        write(folder / f"{name}.csv", text)
+        lines.append(call.replace("path", f'"{name}.csv"') + ";")
+    errors = oblea("repl", stdin="\n".join(lines), cwd=folder).stderr
+    return [line for line in errors.splitlines() if "error[CAJETA_ERROR_DATA]" in line]
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refuses(refusals, name):
+    (message,) = [line for line in refusals if f"'{name}.csv'" in line]
+    assert REFUSED[name][2] in message
+
+
+def test_headers_integers_and_pinning(oblea, tmp_path):
+    write(tmp_path / "names.csv", 'Title\nGröße;"a;""b""";😀\n1;2;3\n'.encode("utf-16"))
+    write(tmp_path / "old.csv", "Größe €,b\n1,2\n".encode("cp1252"))
+    write(tmp_path / "plain.csv", BODY)
+    write(tmp_path / "whole.csv", "n\n9007199254740993\n-9223372036854775808\n2.50e1\n")
+    digest = hashlib.sha256((tmp_path / "whole.csv").read_bytes()).hexdigest()
+    calls = [
+        *(f'Data.csvHeader("{name}.csv")' for name in ["names", "old", "plain"]),
+        f'Data.csv<int64>("whole.csv", "{digest}")',
+        f'Data.csv<int64>("whole.csv", ["n"], "{digest}").shape()',
+    ]
+    result = run_lines(oblea, tmp_path, [f"System.stdout.println({call});" for call in calls])
+    assert result.stdout.splitlines() == [
+        '[Größe, a;"b", 😀]',
+        "[Größe €, b]",
+        "[]",
+        "[[9007199254740993], [-9223372036854775808], [25]]",
+        "[3, 1]",
+    ], result.stderr
+
+
+def test_saving_keeps_every_bit(oblea, tmp_path):
+    random = np.random.default_rng(1)
+    arrays = {"boolean": random.random((50, 4)) < 0.5}
+    for name in ["uint8", "int32", "int64", "float16", "float32", "float64"]:
+        array = np.frombuffer(random.bytes(4000 * np.dtype(name).itemsize), name).copy()
+        if array.dtype.kind == "f":
+            array[np.isnan(array)] = 1.234
+            array[:4] = [-0.0, np.inf, -np.inf, NAN]
+        arrays[name] = array.reshape(-1, 2)
+    lines = []
+    for name, array in arrays.items():
+        np.save(tmp_path / f"{name}.npy", array.T.copy())
+        lines += [
+            f'Data.saveCsv("{name}.csv", Data.npy<{name}>("{name}.npy").transpose());',
+            f'Data.saveNpy("{name}.npy", Data.csv<{name}>("{name}.csv"));',
+        ]
+    result = run_lines(oblea, tmp_path, lines)
+    assert result.returncode == 0, result.stderr
+    for name, array in arrays.items():
+        again = np.load(tmp_path / f"{name}.npy")
+        assert (again.shape, again.tobytes()) == (array.shape, array.tobytes()), name
+    np.testing.assert_array_equal(
+        np.loadtxt(tmp_path / "float64.csv", delimiter=","), arrays["float64"]
+    )
+
+
+HEADERS = [
+    (["a,b", 'say "hi"', "two\nlines"], None),
+    ([" padded ", "a;b;c;d", "# x"], None),
+    (["country", "2020", "2021"], None),
+    (["", "x", "y"], None),
+    (["sep=;"], ["'sep=;"]),
+    (["2020", "2021"], ["'2020", "'2021"]),
+    (["nan"], ["'nan"]),
+    (["=1+1", "@x", "'=y", "'tis"], ["'=1+1", "'@x", "''=y", "'tis"]),
+]
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+def test_saved_headers_stay_text(oblea, tmp_path, rows):
+    lines = []
+    for index, (names, _) in enumerate(HEADERS):
+        path, header = f'"{index}.csv"', json.dumps(names)
+        lines += [
+            f"Data.saveCsv({path}, Tensor.ones<int32>([{rows}, {len(names)}]), {header});",
+            f'System.stdout.println("{{}} {{}} {{}}", Data.csv<int32>({path}).shape(),',
+            f"    Data.csv<int32>({path}, {header}).shape(),",
+            f'    String.join("/", Data.csvHeader({path})) == {json.dumps("/".join(names))});',
+        ]
+    result = run_lines(oblea, tmp_path, lines)
+    shapes = [[rows, len(names)] for names, _ in HEADERS]
+    assert result.stdout.splitlines() == [f"{s} {s} true" for s in shapes], result.stderr
+    for index, (names, written) in enumerate(HEADERS if rows else []):
+        with (tmp_path / f"{index}.csv").open(newline="") as file:
+            assert next(csv.reader(file)) == (written or names)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ('Tensor.ones([2, 3]), ["a", "b"]', "SHAPE]: the header has 2 names"),
+        ("Tensor.ones([2, 3, 4])", "SHAPE]: a CSV file holds"),
+        ('Tensor.ones([2]), [""]', "DATA]: this header would not read back"),
+    ],
+)
+def test_a_refused_save_keeps_the_old_file(oblea, tmp_path, arguments, message):
+    write(tmp_path / "out.csv", CLEAN)
+    result = run_lines(oblea, tmp_path, [f'Data.saveCsv("out.csv", {arguments});'])
+    assert message in result.stderr
+    assert (tmp_path / "out.csv").read_text() == CLEAN
