@@ -85,18 +85,41 @@ def mlp():
     return [*epochs, 98, 400, 1], np.array([*tolerances, 1.5, 0, 0])
 
 
+def mnist():
+    # The synthetic problem is random; test_digits.py checks the arithmetic on known pictures.
+    steps = [0, math.log(10), 9, 2, 19, 1.6, 29, 1.3, 39, 1.1, 49, 0.9]
+    return [*steps, 975, 1000], np.array([0, 1e-6, *[0, 0.15] * 5, 20, 0])
+
+
+def char_transformer():
+    # Guessing has a loss of log(28), and a text that repeats one line can be learnt by heart.
+    return [2200, 28, 1, math.log(28), 60, 0], np.array([0, 0, 0, 0.5, 0, 0.3])
+
+
+PANGRAM = "the quick brown fox jumps over the lazy dog\n"
+
+
+def arguments(name, folder):
+    if name != "char_transformer":
+        return []
+    (folder / "text.txt").write_text(PANGRAM * 50)
+    return ["--", folder / "text.txt", "--steps=60", "--context=16", "--temperature=0.1"]
+
+
 def transformer_block():
     # The weights are random, so this asks only for a loss that keeps falling, from one plan.
     return [0, 0.65, 10, 0.42, 20, 0.33, 1], np.array([0, 0.1, 0, 0.04, 0, 0.04, 0])
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.oblea")), ids=lambda path: path.stem)
-def test_example(oblea, path):
+def test_example(oblea, path, tmp_path):
     assert path.stem in globals(), "each example needs a function here that predicts its numbers"
     wanted, tolerance = globals()[path.stem]()
-    result = oblea("run", path)
+    result = oblea("run", path, *arguments(path.stem, tmp_path))
     assert result.returncode == 0, result.stderr
     ungrouped = re.sub(r",(?=\d{3})", "", result.stdout)
     got = np.array(NUMERAL.findall(ungrouped), dtype=float)
     assert len(got) == len(wanted), result.stdout
     assert np.all(np.abs(got - wanted) <= tolerance), f"{result.stdout}wanted {wanted}"
+    if path.stem == "char_transformer":
+        assert PANGRAM * 7 in result.stdout
