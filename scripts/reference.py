@@ -12,10 +12,13 @@ LIBRARY_INTRODUCTION = """\
 
 `./dev docs` generates this page from the `///` comments in `stdlib/`.
 
-These classes are always in scope. Every function is static, and one whose first parameter is a
-tensor or a string can also be called as a method: `Tensor.sum(t)` is `t.sum()`. A parameter or type
-argument with `= value` may be left out. The bounds `Element`, `Number`, `Float`, `Integer` and
-`Discrete` are listed in the [language reference](language.md#generics).
+The first classes are always in scope. After them come the packages [`oblea.data`](#obleadata),
+[`oblea.nn`](#obleann), [`oblea.optim`](#obleaoptim) and [`oblea.train`](#obleatrain).
+
+Outside the packages, `static` is not shown. A function of `Tensor` or `String` can also be called
+as a method: `Tensor.sum(t)` is `t.sum()`. A parameter or type argument with `= value` may be left
+out. The bounds `Element`, `Number`, `Float`, `Integer` and `Discrete` are listed in the
+[language reference](language.md#generics).
 """
 
 DIALECT_INTRODUCTION = """\
@@ -46,28 +49,48 @@ def declarations(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 def member_row(heading: str, comment: str) -> str:
-    signature = ANNOTATION.sub("", heading).replace("static ", "")
+    signature = ANNOTATION.sub("", heading).replace("public ", "")
     if "@NotFusibleAlone" in heading:
         comment += " Cannot be the whole body of a `Fuse`."
     return f"| `{signature}` | " + comment.strip().replace("|", r"\|") + " |"
 
 
-def library_page() -> str:
+def class_sections(path: Path, level: str) -> Iterator[str]:
     """A class without a `///` comment is internal, and is left out."""
+    documented = False
+    opening: list[str] = []
+    for depth, heading, comment in declarations(path.read_text(encoding="utf-8")):
+        if depth == 0:
+            declared = re.split(r"\b(?:class|interface) ", heading)
+            documented = bool(comment) and len(declared) > 1
+            if documented:
+                title, parents = split_heading(declared[1].replace("$", "."))
+                part = f": {path.stem.lower()}" if title == path.parent.name else ""
+                yield from ["", f"{level} `{title}`{part}", "", comment + parents]
+                opening = ["", "| Member | Notes |", "|---|---|"]
+        elif documented and "private" not in heading.split():
+            yield from [*opening, member_row(heading, comment)]
+            opening = []
+
+
+def split_heading(heading: str) -> tuple[str, str]:
+    """Gives a class's name with its type parameters, and sentences that name its parents."""
+    title, *rest = re.split(r" (extends|implements) (?![^<]*>)", heading)
+    pairs = zip(rest[::2], rest[1::2], strict=True)
+    return title, "".join(f" {verb.capitalize()} `{parents}`." for verb, parents in pairs)
+
+
+def library_page() -> str:
     lines = [LIBRARY_INTRODUCTION.rstrip()]
-    paths = sorted((ROOT / "stdlib").rglob("*.oblea"))
+    paths = sorted((ROOT / "stdlib" / "lang").rglob("*.oblea"))
     for path in sorted(paths, key=lambda path: path.parent.name != "Tensor"):
-        documented = False
-        for depth, heading, comment in declarations(path.read_text(encoding="utf-8")):
-            if depth == 0:
-                documented = bool(comment)
-                if documented:
-                    title = re.split(r"\b(?:class|interface) ", heading)[1].replace("$", ".")
-                    part = f": {path.stem.lower()}" if title == path.parent.name else ""
-                    lines += ["", f"## `{title}`{part}", "", comment]
-                    lines += ["", "| Member | Notes |", "|---|---|"]
-            elif documented and "private" not in heading.split():
-                lines.append(member_row(heading, comment))
+        lines += (line.replace("| `static ", "| `") for line in class_sections(path, "##"))
+    for folder in sorted((ROOT / "stdlib").iterdir()):
+        if folder.is_dir() and folder.name != "lang":
+            package = f"oblea.{folder.name}"
+            lines += ["", f"## `{package}`", "", f"These need `import {package}.*;`."]
+            for path in sorted(folder.rglob("*.oblea")):
+                lines += class_sections(path, "###")
     return "\n".join(lines) + "\n"
 
 
