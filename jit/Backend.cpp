@@ -1,31 +1,15 @@
 #include "jit/Backend.h"
 
 #include "jit/Linker.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Export.h"
-#include "mlir/Target/LLVMIR/LLVMTranslationInterface.h"
-#include "llvm/Analysis/AliasAnalysis.h"
-#include "llvm/Analysis/TargetTransformInfo.h"
-#include "llvm/IR/LegacyPassManager.h"
+#include "jit/LlvmSteps.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/Verifier.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
-#include "llvm/Transforms/IPO/AlwaysInliner.h"
-#include "llvm/Transforms/InstCombine/InstCombine.h"
-#include "llvm/Transforms/Scalar/EarlyCSE.h"
-#include "llvm/Transforms/Scalar/LICM.h"
-#include "llvm/Transforms/Scalar/LoopPassManager.h"
-#include "llvm/Transforms/Scalar/LoopRotation.h"
-#include "llvm/Transforms/Scalar/SROA.h"
-#include "llvm/Transforms/Scalar/SimplifyCFG.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 namespace oblea {
@@ -84,61 +68,6 @@ Processor findProcessor(StringRef requested) {
   return processor;
 }
 
-llvm::Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp module,
-                                                        llvm::LLVMContext &into) {
-  mlir::MLIRContext &context = *module.getContext();
-  if (!module->getDialect()->getRegisteredInterface<mlir::LLVMTranslationDialectInterface>()) {
-    mlir::registerBuiltinDialectTranslation(context);
-    mlir::registerLLVMDialectTranslation(context);
-  }
-  std::string problem;
-  mlir::ScopedDiagnosticHandler handler(
-      &context, [&](mlir::Diagnostic &diagnostic) { problem += diagnostic.str(); });
-  if (auto translated = mlir::translateModuleToLLVMIR(module, into, "oblea", true))
-    return translated;
-  return llvm::createStringError("cannot translate to LLVM IR: " + problem);
-}
-
-/// Kernels carry their own vectors and unrolling, so this only cleans up and hoists.
-void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loopAnalyses;
-  llvm::FunctionAnalysisManager functionAnalyses;
-  llvm::CGSCCAnalysisManager callGraphAnalyses;
-  llvm::ModuleAnalysisManager moduleAnalyses;
-  llvm::PassBuilder analyses(&machine);
-  analyses.registerModuleAnalyses(moduleAnalyses);
-  analyses.registerFunctionAnalyses(functionAnalyses);
-  analyses.registerLoopAnalyses(loopAnalyses);
-  analyses.crossRegisterProxies(loopAnalyses, functionAnalyses, callGraphAnalyses, moduleAnalyses);
-
-  llvm::LoopPassManager loops;
-  loops.addPass(llvm::LoopRotatePass());
-  loops.addPass(llvm::LICMPass(llvm::LICMOptions()));
-  llvm::FunctionPassManager functions;
-  functions.addPass(llvm::SROAPass(llvm::SROAOptions::PreserveCFG));
-  functions.addPass(llvm::EarlyCSEPass());
-  functions.addPass(llvm::InstCombinePass());
-  functions.addPass(llvm::SimplifyCFGPass());
-  functions.addPass(llvm::createFunctionToLoopPassAdaptor(std::move(loops), true));
-  llvm::ModulePassManager passes;
-  if (llvm::any_of(module, [](const llvm::Function &function) {
-        return function.hasFnAttribute(llvm::Attribute::AlwaysInline);
-      }))
-    passes.addPass(llvm::AlwaysInlinerPass(false));
-  passes.addPass(llvm::createModuleToFunctionPassAdaptor(std::move(functions)));
-  passes.run(module, moduleAnalyses);
-}
-
-llvm::SmallVector<char, 0> generate(llvm::Module &module, llvm::TargetMachine &machine,
-                                    llvm::CodeGenFileType type) {
-  llvm::SmallVector<char, 0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  if (!machine.addPassesToEmitFile(passes, stream, nullptr, type))
-    passes.run(module);
-  return bytes;
-}
-
 } // namespace
 
 std::string checkProcessor(StringRef name, bool mustRunHere) {
@@ -176,11 +105,10 @@ struct Backend::State {
     std::unique_ptr<llvm::TargetMachine> &machine = machines[static_cast<size_t>(effort)];
     if (machine)
       return *machine;
-    llvm::TargetOptions strict;
-    strict.AllowFPOpFusion = llvm::FPOpFusion::Strict;
     const Processor &cpu = processor();
     machine.reset(cpu.target->createTargetMachine(
-        cpu.triple, cpu.name, cpu.features, strict, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+        cpu.triple, cpu.name, cpu.features, strictArithmetic(), llvm::Reloc::PIC_,
+        llvm::CodeModel::Small,
         effort == Effort::Quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default));
     return *machine;
   }
@@ -197,13 +125,11 @@ Backend::compile(mlir::ModuleOp module, Effort effort,
   if (!state->processor().problem.empty())
     return llvm::createStringError(state->processor().problem);
   llvm::LLVMContext context;
-  auto translated = translate(module, context);
+  llvm::TargetMachine &machine = state->machineFor(effort);
+  auto translated = translate(module, context, machine, state->options.verify);
   if (!translated)
     return translated.takeError();
   llvm::Module &code = **translated;
-  llvm::TargetMachine &machine = state->machineFor(effort);
-  code.setTargetTriple(machine.getTargetTriple());
-  code.setDataLayout(machine.createDataLayout());
 
   // Left to itself, LLVM splits 512-bit vectors on most AVX-512 processors.
   std::string width = std::to_string(target().lanes * 32);
@@ -214,10 +140,6 @@ Backend::compile(mlir::ModuleOp module, Effort effort,
     function.addFnAttr("min-legal-vector-width", width);
     function.addFnAttr("prefer-vector-width", width);
   }
-  std::string problem;
-  if (llvm::raw_string_ostream out(problem);
-      state->options.verify && llvm::verifyModule(code, &out))
-    return llvm::createStringError("invalid LLVM IR: " + problem);
   if (effort == Effort::Tuned)
     optimize(code, machine);
 

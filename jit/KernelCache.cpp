@@ -2,7 +2,7 @@
 
 #include "mlir/IR/Verifier.h"
 #include "passes/cpu/LowerKernel.h"
-#include "passes/cpu/ToLlvm.h"
+#include "passes/loops/ToLlvm.h"
 #include "runtime/Counters.h"
 
 namespace oblea {
@@ -44,20 +44,7 @@ KernelCache::Code KernelCache::compile(mlir::MLIRContext &context, Backend::Effo
 
 KernelCache::Code KernelCache::find(const std::string &key, mlir::MLIRContext &context,
                                     Backend::Effort effort, Lowering lower) {
-  if (auto known = index.find(key); known != index.end()) {
-    entries.splice(entries.begin(), entries, known->second);
-    return entries.front().second;
-  }
-  Code code = compile(context, effort, lower);
-  if (!code)
-    return nullptr;
-  if (entries.size() == capacity) {
-    index.erase(entries.back().first);
-    entries.pop_back();
-  }
-  entries.emplace_front(key, code);
-  index[entries.front().first] = entries.begin();
-  return code;
+  return entries.find(key, [&] { return compile(context, effort, lower); });
 }
 
 KernelCache::Code KernelCache::kernel(ir::KernelOp kernel, const std::string &key) {

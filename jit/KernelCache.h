@@ -2,17 +2,13 @@
 #pragma once
 
 #include "jit/Backend.h"
+#include "jit/RecentlyUsed.h"
 #include "passes/plan/Planner.h"
-
-#include <list>
 
 namespace oblea {
 
 class KernelCache final : public CodeSource {
 public:
-  /// The least recently used go first; their code is freed once no plan holds it.
-  static constexpr size_t capacity = 4096;
-
   KernelCache(Backend &backend, const EngineOptions &options, Timings &timings)
       : backend(backend), options(options), timings(timings) {}
 
@@ -20,10 +16,7 @@ public:
                                                const std::string &key) override;
   std::shared_ptr<const rt::KernelCode> productTile(Type element, rt::TileShape shape) override;
 
-  void clear() {
-    index.clear();
-    entries.clear();
-  }
+  void clear() { entries.clear(); }
 
 private:
   using Code = std::shared_ptr<const rt::KernelCode>;
@@ -35,9 +28,7 @@ private:
   Backend &backend;
   const EngineOptions &options;
   Timings &timings;
-  /// The most recently used first.
-  std::list<std::pair<std::string, Code>> entries;
-  DenseMap<StringRef, decltype(entries)::iterator> index;
+  RecentlyUsed<rt::KernelCode> entries;
 };
 
 } // namespace oblea

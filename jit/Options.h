@@ -12,7 +12,8 @@
 
 namespace oblea {
 
-enum class Stage : uint8_t { None, Mlir, Dag, Fused, Llvm, Asm };
+enum class Stage : uint8_t { None, Mlir, Dag, Fused, Llvm, Asm, Ptx };
+enum class Target : uint8_t { Cpu, Cuda };
 
 struct EngineOptions {
   /// Dumped to `dumps` each time that it is reached.
@@ -25,6 +26,10 @@ struct EngineOptions {
   bool explain = false;
   /// An LLVM processor name to compile for instead of the host's, which must be able to run it.
   std::string cpu;
+  /// Where plans run.
+  Target target = Target::Cpu;
+  /// A driver compiles PTX for any later GPU too.
+  std::string gpuArchitecture = "sm_75";
   std::vector<std::string> searchFolders;
 
   /// The stream to dump `stage` to, or null. What the program has printed comes first.

@@ -1,6 +1,7 @@
 #include "jit/PlanCompiler.h"
 
 #include "jit/KernelCache.h"
+#include "jit/PtxCompiler.h"
 #include "jit/explain/Report.h"
 #include "mlir/IR/Verifier.h"
 #include "passes/autodiff/Autodiff.h"
@@ -17,6 +18,7 @@ struct PlanCompiler::State {
   const EngineOptions &options;
   Timings &timings;
   KernelCache kernels;
+  PtxCompiler ptx;
   std::vector<std::shared_ptr<PlanReport>> reports;
 
   /// MLIR never frees a type or an attribute, so DAGs get a context of their own, which is replaced
@@ -43,6 +45,8 @@ struct PlanCompiler::State {
            rt::fail(rt::ErrorCode::Internal, "invalid IR: " + heading.str());
   }
 
+  bool needsPtx() const { return options.target == Target::Cuda || options.emit == Stage::Ptx; }
+
   bool transform(Trace &trace) const {
     ir::DagOp dag = *trace.dag;
     if (!reached(dag, Stage::Dag, "The forward DAG"))
@@ -55,7 +59,9 @@ struct PlanCompiler::State {
     trace.casts = insertCasts(dag);
     if (trace.casts && !reached(dag, Stage::Dag, "After Autocast"))
       return false;
-    if (!fuse(dag, options.fusion))
+    FusionOptions fusion = options.fusion;
+    fusion.forGpu = needsPtx();
+    if (!fuse(dag, fusion))
       return rt::fail(rt::ErrorCode::Limit, "the kernels would compute more than " +
                                                 std::to_string(mostFusedValues) +
                                                 " values; Fuse recomputes what Jit would store");
@@ -70,9 +76,18 @@ struct PlanCompiler::State {
     contextLoad += 10 + trace.dag->getBody()->getOperations().size();
     if (!transform(trace))
       return nullptr;
-    std::optional<PlanOrigins> origins = buildPlan(trace, kernels, backend.target());
+    bool onDevice = options.target == Target::Cuda;
+    NoCode noCode;
+    std::optional<PlanOrigins> origins =
+        buildPlan(trace, onDevice ? static_cast<CodeSource &>(noCode) : kernels, backend.target());
     if (!origins)
       return nullptr;
+    if (needsPtx()) {
+      auto launches = ptx.compile(*trace.plan, *origins, *trace.dag->getContext());
+      if (!launches)
+        return nullptr;
+      trace.plan->device = onDevice ? launches : nullptr;
+    }
     if (auto fault = options.verify ? findFault(*trace.plan) : std::nullopt) {
       rt::fail(rt::ErrorCode::Internal, "invalid plan: " + *fault);
       return nullptr;
@@ -92,14 +107,17 @@ struct PlanCompiler::State {
 
 PlanCompiler::PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options,
                            Timings &timings)
-    : state(new State{program, backend, options, timings, KernelCache(backend, options, timings)}) {
-}
+    : state(new State{program, backend, options, timings, KernelCache(backend, options, timings),
+                      PtxCompiler(options, timings)}) {}
 
 PlanCompiler::~PlanCompiler() = default;
 
 std::vector<std::shared_ptr<PlanReport>> &PlanCompiler::reports() { return state->reports; }
 
-void PlanCompiler::forgetKernels() { state->kernels.clear(); }
+void PlanCompiler::forgetKernels() {
+  state->kernels.clear();
+  state->ptx.clear();
+}
 
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
   Timings::Scope timer(state->timings, Timings::Planning);

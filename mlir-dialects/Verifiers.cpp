@@ -55,7 +55,8 @@ LogicalResult MapOp::verify() {
   return require(*this,
                  elementOf(values.back()) == element &&
                      (getKind() == MapKind::Cast || elementOf(*this) == result ||
- (getKind() == MapKind::Bitcast && elementOf(*this).getIntOrFloatBitWidth() == element.getIntOrFloatBitWidth())) &&
+                      (getKind() == MapKind::Bitcast && elementOf(*this).getIntOrFloatBitWidth() ==
+                                                            element.getIntOrFloatBitWidth())) &&
                      (getKind() != MapKind::Select || elementOf(getOperand(0)).isInteger(1)),
                  "mixes element types");
 }

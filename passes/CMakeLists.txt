@@ -7,5 +7,5 @@ add_dependencies(oblea_passes oblea_passes_generated)
 target_link_libraries(oblea_passes PUBLIC oblea_dialect
   MLIRArithDialect MLIRArithToLLVM MLIRControlFlowDialect MLIRControlFlowToLLVM MLIRLLVMDialect
   MLIRMathDialect MLIRMathToLLVM MLIRSCFDialect MLIRSCFToControlFlow MLIRUBToLLVM
-  MLIRVectorDialect MLIRVectorToLLVM)
+  MLIRVectorDialect MLIRVectorToLLVM MLIRGPUDialect MLIRGPUToNVVMTransforms MLIRNVVMDialect)
 target_precompile_headers(oblea_passes REUSE_FROM oblea_dialect)

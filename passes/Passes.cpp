@@ -46,7 +46,9 @@ struct GradPass : impl::ObleaGradBase<GradPass> {
 };
 
 struct AutocastPass : impl::ObleaAutocastBase<AutocastPass> {
-  void runOnOperation() override { llvm::for_each(getOperation().getOps<ir::DagOp>(), insertCasts); }
+  void runOnOperation() override {
+    llvm::for_each(getOperation().getOps<ir::DagOp>(), insertCasts);
+  }
 };
 
 struct FusePass : impl::ObleaFuseBase<FusePass> {

@@ -12,7 +12,6 @@
 namespace oblea::rt {
 namespace {
 
-constexpr int64_t deepestBlock = 384;
 /// A packed block of B should take about half of a core's L2 cache.
 constexpr int64_t packedBytes = 256 << 10;
 constexpr int64_t tallestBlock = 1026;
@@ -26,16 +25,17 @@ int64_t evenPiece(int64_t extent, int64_t pieces, int64_t unit) {
 /// How the result is cut into blocks, and the scratch memory of each worker.
 struct Blocking {
   Blocking(const MatmulStep &step, int threads)
-      : item(byteSize(step.type)), depth(evenPiece(step.k, divideUp(step.k, deepestBlock), 1)),
+      : item(byteSize(step.type)), depth(productBlockDepth(step.k)),
         batches(
             std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
     int64_t height = step.shape.height;
-int64_t width = step.shape.width;
+    int64_t width = step.shape.width;
     double work = static_cast<double>(batches * roundUp(step.m, ProductTile::tallest)) *
                   static_cast<double>(roundUp(step.n, width)) * static_cast<double>(step.k + 8);
     workers = work >= smallestSharedWork ? threads : 1;
     bool nearRows = std::abs(step.b.rowStride) * item <= 512;
-    streamsB = !step.shape.sequential && step.b.columnStride == 1 && !nearRows && step.m <= 2 * ProductTile::tallest;
+    streamsB = !step.shape.sequential && step.b.columnStride == 1 && !nearRows &&
+               step.m <= 2 * ProductTile::tallest;
     readsBInPlace = streamsB || (step.b.columnStride == 1 && nearRows);
 
     int64_t widest =
@@ -163,7 +163,9 @@ public:
           ProductTile tile = stripOfA(i, from, depth);
           tile.cStride = direct ? step.n * item : tile.cStride;
           multiplyStrip(tile, from, depth, 0, c,
-                        from == 0 ? ProductTile::Overwrite : step.shape.sequential ? ProductTile::Resume : ProductTile::Accumulate);
+                        from == 0               ? ProductTile::Overwrite
+                        : step.shape.sequential ? ProductTile::Resume
+                                                : ProductTile::Accumulate);
         }
         if (from + depth == step.k && !direct)
           finishStrip(i, c);

@@ -12,6 +12,10 @@
 
 namespace oblea::rt {
 
+namespace cuda {
+struct Program;
+}
+
 /// Where a step finds the bytes of one operand.
 struct Buffer {
   enum Kind : uint8_t {
@@ -132,6 +136,9 @@ struct TileShape {
   /// Each product is rounded, and one sum runs through all the blocks.
   bool sequential = false;
 };
+
+/// A product is summed in blocks of this much of the inner dimension.
+constexpr int64_t productBlockDepth(int64_t k) { return divideUp(k, divideUp(k, 384)); }
 
 /// Multiplies its first two buffers and hands each finished block to the epilogue.
 struct MatmulStep {
@@ -269,6 +276,8 @@ struct Plan {
   std::vector<Write> writes;
   /// The node to return, or -1.
   int32_t result = -1;
+  /// If set, the steps have no machine code, and these launches carry them out on a GPU.
+  std::shared_ptr<const cuda::Program> device;
   /// If not empty, replays keep each step's shortest time here, in nanoseconds.
   mutable std::vector<int64_t> stepTimes;
   mutable int64_t timedReplays = 0;

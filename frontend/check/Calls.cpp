@@ -143,16 +143,16 @@ std::optional<Invocation> Body::invocation(const Node &node, Operand callee, siz
   type = dyn_cast<FunctionType>(naturalType(callee));
   if (!type)
     return refuse(node[0], "this is " + describe(callee) + ", not a function",
-                     node[1].empty() ? ""
-                                     : "a < b, c > (d) reads as a call with type arguments; put a "
-                                       "comparison in parentheses");
+                  node[1].empty() ? ""
+                                  : "a < b, c > (d) reads as a call with type arguments; put a "
+                                    "comparison in parentheses");
   if (!node[1].empty())
     return refuse(node[1][0], "a function value takes no type arguments");
   if (arguments.size() != type.getNumInputs())
     return refuse(node,
-                     "this function takes " + counted(type.getNumInputs(), "argument") + ", not " +
-                         Twine(arguments.size()),
-                     "its type is " + ir::spell(type));
+                  "this function takes " + counted(type.getNumInputs(), "argument") + ", not " +
+                      Twine(arguments.size()),
+                  "its type is " + ir::spell(type));
   auto values = llvm::to_vector(callee.captures);
   if (!callee.known)
     values.push_back(callee.value);
@@ -169,7 +169,8 @@ Operand Body::callValue(const Node &node, Operand callee) {
     return {};
   if (call->known)
     return emitDirectCall(node, call->known.symbol, call->values);
-  return resultOf(node, emit<ir::DispatchOp>(node, call->type.getResults(), ir::applySelector, call->values));
+  return resultOf(
+      node, emit<ir::DispatchOp>(node, call->type.getResults(), ir::applySelector, call->values));
 }
 
 Operand Body::resultOf(const Node &at, Operation *call) {

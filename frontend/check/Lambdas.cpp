@@ -33,7 +33,8 @@ Operand Body::transform(const Node &node, TransformRequest request, Type hint) {
   StringRef name = node[0].text;
   bool casts = request.kind == TransformKind::Autocast;
   if (node[2].size() != 1u + casts)
-    return typeError(node, name + (casts ? " takes a function and a CastPolicy" : " takes one function"));
+    return typeError(node,
+                     name + (casts ? " takes a function and a CastPolicy" : " takes one function"));
   Operand target = check(node[2][0], llvm::isa_and_present<FunctionType>(hint) ? hint : Type());
   if (casts) {
     request.policy = checkAs(node[2][1], program.coreClass("CastPolicy").type);
@@ -96,7 +97,8 @@ Operand Body::cook(Operand recipe, Expectation expected) {
   bool fused = false;
   for (const TransformRequest &request : llvm::reverse(recipe.transforms)) {
     fused = fused || request.kind == TransformKind::Fuse;
-    if (!llvm::is_contained({TransformKind::Fuse, TransformKind::Jit, TransformKind::Autocast}, request.kind))
+    if (!llvm::is_contained({TransformKind::Fuse, TransformKind::Jit, TransformKind::Autocast},
+                            request.kind))
       expected.result = {};
     if (request.kind == TransformKind::Vmap && expected.params)
       for (Type &param : *expected.params)

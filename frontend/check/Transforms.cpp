@@ -24,7 +24,7 @@ std::optional<TransformRequest> Program::findTransform(const Scope &scope, const
                   .Case("Grad", TransformKind::Grad)
                   .Case("GradAll", TransformKind::GradAll)
                   .Case("Vmap", TransformKind::Vmap)
-.Case("Autocast", TransformKind::Autocast)
+                  .Case("Autocast", TransformKind::Autocast)
                   .Default(std::nullopt);
   if (!kind)
     return std::nullopt;

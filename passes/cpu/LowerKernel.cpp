@@ -2,7 +2,8 @@
 // then a masked loop over what is left. Values that a row shares stay scalars.
 #include "passes/cpu/LowerKernel.h"
 
-#include "passes/cpu/Accumulator.h"
+#include "passes/cpu/TileBuilder.h"
+#include "passes/loops/Accumulator.h"
 #include "passes/plan/KernelStages.h"
 #include "runtime/Plan.h"
 
@@ -139,17 +140,12 @@ private:
   Value outputOf(StoreOp store) { return buffers[kernel.getNumOperands() + store.getOutput()]; }
 
   Value product(int64_t firstAxis, int64_t endAxis) {
-    Value size = code.integer(1);
-    for (int64_t axis = firstAxis; axis < endAxis; ++axis)
-      size = code.mul(size, extents[axis]);
-    return size;
+    return code.product(ArrayRef(extents).slice(firstAxis, endAxis - firstAxis));
   }
 
   void unravel(Value position, int64_t firstAxis, int64_t endAxis) {
-    for (int64_t axis = endAxis - 1; axis > firstAxis; --axis)
-      std::tie(position, coordinates[axis]) = code.divide(position, extents[axis]);
-    if (firstAxis < endAxis)
-      coordinates[firstAxis] = position;
+    llvm::copy(code.unravel(position, ArrayRef(extents).slice(firstAxis, endAxis - firstAxis)),
+               coordinates.begin() + firstAxis);
   }
 
   Value totalAt(Value tile, size_t number) {
@@ -365,8 +361,8 @@ private:
     // Tiles start on whole vectors of their row, so the row's start tells for all of them.
     streams = true;
     code.branch(
-        code.both(streaming, code.isAligned(rowBases[op])), [&] { code.stream(pointer, value); },
-        plain);
+        code.both(streaming, code.isAlignedToVectors(rowBases[op])),
+        [&] { code.stream(pointer, value); }, plain);
   }
 
   void emitStrip(const KernelStages::Pass &pass, Strip &strip) {
@@ -404,7 +400,7 @@ private:
     }
   }
 
-  LoopBuilder code;
+  TileBuilder code;
   KernelOp kernel;
   const KernelStages &stages;
   const KernelSignature &signature;

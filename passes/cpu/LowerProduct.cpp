@@ -1,7 +1,7 @@
 // The register tile of a matrix product: a few rows by a few vectors, held in registers while the
 // inner dimension goes by.
-#include "passes/cpu/LoopBuilder.h"
 #include "passes/cpu/LowerKernel.h"
+#include "passes/cpu/TileBuilder.h"
 #include "runtime/Plan.h"
 
 namespace oblea {
@@ -25,7 +25,7 @@ rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
 
 void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, StringRef name,
                       const CpuTarget &target) {
-  LoopBuilder code(module, name + ".tile", target);
+  TileBuilder code(module, name + ".tile", target);
   int64_t lanes = lanesFor(element, target);
   int64_t vectors = shape.width / lanes;
   Value depth = code.tileInteger(offsetof(ProductTile, depth));
@@ -45,7 +45,8 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
   }
 
   // The state is the sums, then the positions in A and in B.
-  Values state(places.size(), code.number(ir::numberAttr(element, shape.sequential ? -0.0 : 0.0), lanes));
+  Values state(places.size(),
+               code.number(ir::numberAttr(element, shape.sequential ? -0.0 : 0.0), lanes));
   Value mode = code.tileInteger(offsetof(ProductTile, mode));
   // Runs once or not at all.
   state = code.loop(code.integer(0), code.both(mode, code.integer(ProductTile::Resume)), 1, state,
@@ -71,8 +72,7 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     for (auto [row, offset] : llvm::enumerate(rowOffsets)) {
       Value left = code.splat(code.load(code.byteAddress(a, offset), element), lanes);
       for (int64_t vector = 0; vector < vectors; ++vector)
-        now[row * vectors + vector] =
-            multiplyAdd(left, right[vector], now[row * vectors + vector]);
+        now[row * vectors + vector] = multiplyAdd(left, right[vector], now[row * vectors + vector]);
     }
     a = code.byteAddress(a, aStride);
     b = code.byteAddress(b, bStride);

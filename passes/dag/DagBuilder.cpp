@@ -49,7 +49,8 @@ bool DagBuilder::SameNode::isEqual(Operation *left, Operation *right) {
   return left->getName() == right->getName() &&
          left->getResult(0).getType() == right->getResult(0).getType() &&
          llvm::equal(left->getOperands(), right->getOperands()) &&
- (!isa<MapOp, ReduceOp, MatmulOp>(left) || precisionOf(left->getLoc()) == precisionOf(right->getLoc())) &&
+         (!isa<MapOp, ReduceOp, MatmulOp>(left) ||
+          precisionOf(left->getLoc()) == precisionOf(right->getLoc())) &&
          (!left->getPropertiesStorageSize() ||
           left->getName().compareOpProperties(left->getPropertiesStorage(),
                                               right->getPropertiesStorage()));
@@ -286,7 +287,8 @@ Value DagBuilder::sequentialMatmul(Value lhs, Value rhs) {
   int64_t n = shapeOf(rhs)[1];
   if (!elementOf(lhs).isInteger() && n > 1 && k > 1)
     return add<MatmulOp>({m, n}, elementOf(lhs), lhs, rhs, true);
-  Value products = map(MapKind::Mul, {reshape(swapLastAxes(lhs), {k, m, 1}), reshape(rhs, {k, 1, n})});
+  Value products =
+      map(MapKind::Mul, {reshape(swapLastAxes(lhs), {k, m, 1}), reshape(rhs, {k, 1, n})});
   return fold(ReduceKind::Sum, products, 1);
 }
 
@@ -297,7 +299,8 @@ Value DagBuilder::orderedMax(Value left, Value right) {
     return larger;
   // Of equal numbers only zeros differ, and their sum is negative only if both are.
   Value zero = number(element, 0);
-  Value bothZero = map(MapKind::And, {map(MapKind::Eq, {left, zero}), map(MapKind::Eq, {right, zero})});
+  Value bothZero =
+      map(MapKind::And, {map(MapKind::Eq, {left, zero}), map(MapKind::Eq, {right, zero})});
   return select(bothZero, map(MapKind::Add, {left, right}), larger);
 }
 
@@ -351,7 +354,8 @@ Value DagBuilder::rebuild(Operation *op, ArrayRef<Value> operands) {
   copy->setOperands(operands);
   // A view has the type of what it looks at.
   if (isa<PermuteOp, SliceOp, PadOp, GatherOp>(op))
-    copy->getResult(0).setType(mlir::RankedTensorType::get(shapeOf(result), elementOf(operands[0])));
+    copy->getResult(0).setType(
+        mlir::RankedTensorType::get(shapeOf(result), elementOf(operands[0])));
   return intern(copy);
 }
 

@@ -54,7 +54,8 @@ mlir::TypedAttr foldReal(MapKind kind, const APFloat &a, const APFloat &b, Type 
   }
 }
 
-mlir::TypedAttr foldConstants(MapKind kind, mlir::TypedAttr first, mlir::TypedAttr last, Type type) {
+mlir::TypedAttr foldConstants(MapKind kind, mlir::TypedAttr first, mlir::TypedAttr last,
+                              Type type) {
   if (kind == MapKind::Cast)
     return foldCast(first, type);
   if (auto real = dyn_cast<mlir::FloatAttr>(first))

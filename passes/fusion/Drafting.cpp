@@ -49,8 +49,8 @@ void Fuser::draftMatmul(MatmulOp op) {
     layouts.push_back(matrix.layout);
   }
   shape.push_back(shapeOf(op.getLhs()).back());
-  node.atHome =
-      ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1], op.getSequential());
+  node.atHome = ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0],
+                                  layouts[1], op.getSequential());
 }
 
 void Fuser::draftRoot(int kernel, Operation *op) {
@@ -162,7 +162,8 @@ Value Fuser::step(int kernel, Task &task, SmallVector<Task> &waiting) {
     return node.atHome;
   bool earlier = node.home != none && node.home < kernel;
   bool wasStored = earlier && drafts[node.home].outputs.contains(task.node);
-  if (isSource || isa<InputOp>(op) || (isMap && earlier && (wasStored || isWorthStoring(node))))
+  if (isSource || isa<InputOp>(op) || (node.endsViews && earlier) ||
+      (isMap && earlier && (wasStored || isWorthStoring(node))))
     return load(draft, task.node, task.at);
 
   Value value = compute(kernel, task, waiting);

@@ -12,6 +12,8 @@ struct FusionOptions {
   bool row = true;
   /// What uses a matrix product joins its kernel.
   bool epilogue = true;
+  /// The kernels are for a GPU, which splits more rows.
+  bool forGpu = false;
 
   static FusionOptions off() { return {false, false, false, false}; }
   bool all() const { return elementwise && reduction && row && epilogue; }

@@ -20,13 +20,15 @@ constexpr int64_t storeCost = 4 * loadCost;
 /// Bounds on kernels that nothing promises to be one, which keep compilation linear.
 constexpr int64_t longestChain = 96;
 constexpr int64_t mostForks = 2;
+constexpr int64_t mostViews = 64;
 constexpr size_t largestKernel = 256;
 constexpr size_t mostBuffers = 16;
 
 Shape domainOf(Operation *root) {
   Shape domain = squeezed(shapeOf(isa<ReduceOp>(root) ? root->getOperand(0) : root->getResult(0)));
   // A fold runs down columns, even if there is only one.
-  if (auto reduce = dyn_cast<ReduceOp>(root); reduce && reduce.getSequential() && sizeOf(reduce) == 1)
+  if (auto reduce = dyn_cast<ReduceOp>(root);
+      reduce && reduce.getSequential() && sizeOf(reduce) == 1)
     domain.push_back(1);
   if (domain.empty() || sizeOf(domain) == 0)
     return {sizeOf(domain)};
@@ -48,6 +50,13 @@ bool addsColumns(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide, int64_t colum
   }
   return !narrow.empty() && !wide.empty() && narrow.back() == 1 && wide.back() == columns &&
          sizeOf(narrow) * columns == sizeOf(wide);
+}
+
+/// Whether the value is read through several views, at once or further down a chain of views.
+bool forksIntoViews(Value value) {
+  while (value.hasOneUse() && isView(*value.user_begin()))
+    value = value.user_begin()->getResult(0);
+  return llvm::any_of(value.getUsers(), isView);
 }
 
 void merge(Needs &into, const Needs &other) {
@@ -87,7 +96,9 @@ void Fuser::markRepeated(Operation *op) {
         isa<BroadcastOp>(op) && addsColumns(shapeOf(operand), shapeOf(result), domainOf(op).back());
     bool repeats =
         sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow && !isa<PadOp>(op);
-    bool forks = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 && !computed.hasOneUse();
+    bool forks = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 &&
+                 computed.getDefiningOp<MapOp>() &&
+                 (!computed.hasOneUse() || forksIntoViews(computed));
     bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand);
     if (canStore && scalarInLoop && source.depth > longestChain / 4)
       store(operand, "a long scalar calculation is kept for later kernels");
@@ -96,13 +107,20 @@ void Fuser::markRepeated(Operation *op) {
     else if (canStore && forks &&
              ((mostOfIt && source.cost > storeCost) || source.forks >= mostForks))
       store(operand, "it is read through several views, so computing it once is cheaper");
-    bool inMemory = !info(computed).storedBecause.empty() && !isView(computed.getDefiningOp());
+    bool inMemory = !info(computed).storedBecause.empty() &&
+                    (!isView(computed.getDefiningOp()) || info(computed).endsViews);
     if (!inMemory)
-      node.forks = std::max(node.forks, source.forks + (forks && computed.getDefiningOp<MapOp>()));
+      node.forks = std::max(node.forks, source.forks + forks);
     if (!scalarInLoop && !perRow) {
       node.cost = std::min(node.cost + (inMemory ? loadCost : source.cost), int64_t{1} << 20);
       node.depth = std::max(node.depth, inMemory ? 0 : source.depth);
+      node.views = std::max(node.views, inMemory ? 0 : source.views);
     }
+  }
+  if (isa<PermuteOp, SliceOp, PadOp, GatherOp>(op) && ++node.views > mostViews && !contract &&
+      sizeOf(result) > 1) {
+    store(result, "the chain of views is too long for one kernel");
+    node.endsViews = true;
   }
 }
 
@@ -189,7 +207,9 @@ StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   if (!draft.hasTotal && extent != Extent::Total)
     return {};
   rt::Tiling tiling = totalTiling(draft.rows(), draft.columns());
-  if ((draft.hasRow || extent == Extent::Row) && tiling.columnTiles() > 1)
+  bool splits =
+      tiling.columnTiles() > 1 || (options.forGpu && draft.columns() > longestGpuTotalRow);
+  if ((draft.hasRow || extent == Extent::Row) && splits)
     return "a total of a few long rows splits them, and a row kernel cannot";
   if ((draft.columnAxes || extent == Extent::Column) &&
       (!allRows || tiling.rowsPerTile != rowsPerColumnTile(draft.rows(), draft.columns())))
@@ -320,8 +340,10 @@ void Fuser::visit(Operation *op) {
     bool perRow = node.needs.with == kernel && node.needs.perRow;
     draftRoot(kernel, op);
     keep(result);
-    // Those who use a stored view look through it.
-    if (isa<MapOp>(op))
+    // Those who use a stored view look through it, unless it ends a chain.
+    if (node.endsViews)
+      node.needs = {.after = kernel};
+    else if (isa<MapOp>(op))
       node.needs =
           sizeOf(result) == 1 ? Needs{.totals = kernel} : Needs{.with = kernel, .perRow = perRow};
   }

@@ -7,6 +7,8 @@
 namespace oblea {
 
 constexpr int64_t elementsPerTile = 8192;
+/// On a GPU, a total cuts longer rows into pieces however many there are.
+constexpr int64_t longestGpuTotalRow = 8192;
 
 inline int64_t rowsPerColumnTile(int64_t rows, int64_t columns) {
   return std::min(rows, std::max({rt::divideUp(elementsPerTile, columns), rt::divideUp(rows, 64),

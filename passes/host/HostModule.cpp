@@ -1,7 +1,7 @@
 #include "passes/host/HostModule.h"
 
-#include "passes/cpu/ToLlvm.h"
 #include "passes/host/Lowering.h"
+#include "passes/loops/ToLlvm.h"
 #include "runtime/Abi.h"
 
 namespace oblea::host {

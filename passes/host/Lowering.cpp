@@ -268,8 +268,9 @@ private:
     // `Runtime.prepare` is a call without a place for the result.
     if (auto callee = op->getAttrOfType<mlir::FlatSymbolRefAttr>("callee")) {
       frame.blame(op);
-      return finishCall(op, invoke(frame, program.symbols().lookup<ir::TransformOp>(callee.getAttr()),
-                                   frame.emit<LLVM::ZeroOp>(frame.pointer), lowered(op.getInputs())));
+      return finishCall(op,
+                        invoke(frame, program.symbols().lookup<ir::TransformOp>(callee.getAttr()),
+                               frame.emit<LLVM::ZeroOp>(frame.pointer), lowered(op.getInputs())));
     }
     rt::Builtin builtin = rt::findBuiltin(op.getBuiltin());
     if (!builtin)

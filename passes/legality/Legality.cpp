@@ -86,8 +86,9 @@ public:
                   : kind == TransformKind::Grad || kind == TransformKind::GradAll
                       ? Rules::Differentiated
                       : Rules::Planned;
-    SmallVector<Facts> arguments(
-        transform.getType().getNumInputs() - (kind == TransformKind::Autocast), Facts{.local = false});
+    SmallVector<Facts> arguments(transform.getType().getNumInputs() -
+                                     (kind == TransformKind::Autocast),
+                                 Facts{.local = false});
     if (std::optional<Fault> fault =
             summarize(transform.getTargetAttr().getAttr(), rules, arguments).fault)
       report(transform, *fault);
@@ -105,9 +106,10 @@ private:
       return {};
     TransformKind kind = transform.getKind();
     if (kind == TransformKind::Unreached)
-      return {.fault = Fault{rules == Rules::Fused ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody,
-                             "Tree.unreached is not possible inside a transformed function",
-                             "ask before the call, and pass the names"}};
+      return {.fault =
+                  Fault{rules == Rules::Fused ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody,
+                        "Tree.unreached is not possible inside a transformed function",
+                        "ask before the call, and pass the names"}};
     SmallVector<Facts> withoutPolicy;
     if (kind == TransformKind::Autocast && !arguments.empty()) {
       withoutPolicy.assign(arguments);

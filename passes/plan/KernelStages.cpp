@@ -6,9 +6,6 @@ namespace oblea {
 
 using namespace ir;
 
-/// Beyond this cost, a later pass reads a value back from the cache rather than computing it.
-constexpr int64_t recallCost = 6;
-
 ArrayRef<int64_t> stridesOf(Operation *op) {
   if (auto load = dyn_cast<LoadOp>(op))
     return load.getStrides();
@@ -35,7 +32,8 @@ static DenseSet<Operation *> closure(ArrayRef<Operation *> sinks,
   return found;
 }
 
-KernelStages::KernelStages(KernelOp kernel) : kernel(kernel) {
+KernelStages::KernelStages(KernelOp kernel, int64_t recallCost)
+    : kernel(kernel), recallCost(recallCost) {
   SmallVector<SmallVector<Operation *>> sinks;
   SmallVector<Operation *> looped;
   SmallVector<Operation *> scalarStores;
@@ -144,7 +142,7 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
     } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
       note(accumulate.getKind());
       note(accumulate.getExtent());
-note(accumulate.getSequential());
+      note(accumulate.getSequential());
     } else if (auto constant = dyn_cast<ConstantOp>(op)) {
       mlir::Attribute value = constant.getValueAttr();
       int form = value == numberAttr(constant.getType(), 0)   ? 0

@@ -18,7 +18,8 @@ public:
     int64_t cost = 0;
   };
 
-  explicit KernelStages(ir::KernelOp kernel);
+  /// Beyond `recallCost`, a later pass reads a value back rather than computing it again.
+  explicit KernelStages(ir::KernelOp kernel, int64_t recallCost = 6);
 
   Level levelOf(Operation *op) const { return facts.lookup(op).level; }
   /// Whether every input's element is read before `store` overwrites it, if they share memory.
@@ -55,6 +56,7 @@ private:
   SmallVector<Operation *> inOrder(const DenseSet<Operation *> &ops) const;
 
   ir::KernelOp kernel;
+  int64_t recallCost;
   DenseMap<Operation *, Facts> facts;
 };
 

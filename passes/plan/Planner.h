@@ -15,6 +15,20 @@ public:
   virtual std::shared_ptr<const rt::KernelCode> productTile(Type element, rt::TileShape shape) = 0;
 };
 
+/// For a plan whose steps will not run on the CPU.
+class NoCode final : public CodeSource {
+public:
+  std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp, const std::string &) override {
+    return nothing;
+  }
+  std::shared_ptr<const rt::KernelCode> productTile(Type, rt::TileShape) override {
+    return nothing;
+  }
+
+private:
+  std::shared_ptr<const rt::KernelCode> nothing = std::make_shared<rt::KernelCode>();
+};
+
 /// The op behind each step; null for copies and checks.
 using PlanOrigins = std::vector<Operation *>;
 

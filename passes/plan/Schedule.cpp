@@ -13,7 +13,7 @@ int64_t estimate(const rt::Step &step) { return 100 + std::max(step.bytes / 20, 
 
 /// Dependences come from memory alone, so reusing a place in the arena orders steps just as data
 /// does. Checks stay in order, and before whatever writes to an argument.
-void findDependences(rt::Plan &plan) {
+void findDependences(rt::Plan &plan, Checks checks) {
   struct Use {
     int32_t writer = -1;
     llvm::SmallVector<int32_t, 2> readers;
@@ -35,7 +35,7 @@ void findDependences(rt::Plan &plan) {
       });
       if (writes)
         memory.assign(buffer, {number});
-      if (writes && buffer.kind == rt::Buffer::Argument)
+      if (writes && (buffer.kind == rt::Buffer::Argument || checks == Checks::BeforeAllLaterSteps))
         after.push_back(lastCheck);
     }
     if (std::holds_alternative<rt::CheckStep>(step.work))
@@ -113,11 +113,11 @@ void assignStreams(std::vector<rt::Timing> &timings) {
 
 } // namespace
 
-void schedule(rt::Plan &plan) {
+void schedule(rt::Plan &plan, Checks checks) {
   plan.schedule.assign(plan.steps.size(), {});
   if (plan.steps.empty())
     return;
-  findDependences(plan);
+  findDependences(plan, checks);
   findSlack(plan);
   assignStreams(plan.schedule);
 }

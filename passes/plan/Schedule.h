@@ -7,7 +7,11 @@ namespace oblea {
 
 constexpr int32_t mostStreams = 4;
 
+/// An executor that stops at a failed check may start other steps early. One that cannot wait for
+/// the outcome has each later step look at it.
+enum class Checks : uint8_t { BeforeCommits, BeforeAllLaterSteps };
+
 /// Fills in `plan.schedule` and `plan.criticalPath`. Buffers must have their places.
-void schedule(rt::Plan &plan);
+void schedule(rt::Plan &plan, Checks checks = Checks::BeforeCommits);
 
 } // namespace oblea

@@ -1,8 +1,8 @@
 // Mixed precision, as a rewrite of a DAG that comes after Grad and before fusion.
 //
-// The specializer asks the policy, and leaves its answers in the location of each node that a tensor
-// operation builds. Derivatives take their primitive's location, so they are ruled by the same
-// answers, and nodes under different answers are never merged.
+// The specializer asks the policy, and leaves its answers in the location of each node that a
+// tensor operation builds. Derivatives take their primitive's location, so they are ruled by the
+// same answers, and nodes under different answers are never merged.
 #pragma once
 
 #include "mlir-dialects/Dialect.h"

@@ -74,7 +74,8 @@ private:
         model.kind == Abstract::Reference ? s.leavesOf(model) : Specializer::Leaves();
     if (!leaves)
       return std::nullopt;
-    auto nodes = llvm::map_to_vector(*leaves, [&](const auto &leaf) { return s.read(*leaf.second); });
+    auto nodes =
+        llvm::map_to_vector(*leaves, [&](const auto &leaf) { return s.read(*leaf.second); });
     s.differentiating = true;
     ++s.gradientDepth;
     Result value = s.call(target, arguments);

@@ -1,5 +1,5 @@
 // oblea-ulp: compiles each elementwise primitive, and measures its error.
-#include "passes/cpu/ToLlvm.h"
+#include "passes/loops/ToLlvm.h"
 #include "test/ulp/Checks.h"
 
 #include <CLI/CLI.hpp>

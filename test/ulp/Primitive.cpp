@@ -3,7 +3,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Verifier.h"
-#include "passes/cpu/ToLlvm.h"
+#include "passes/loops/ToLlvm.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>

@@ -7,17 +7,6 @@
 
 namespace oblea::testing {
 
-class NoCode : public CodeSource {
-public:
-  std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp, const std::string &) override {
-    return code;
-  }
-  std::shared_ptr<const rt::KernelCode> productTile(Type, rt::TileShape) override { return code; }
-
-private:
-  std::shared_ptr<rt::KernelCode> code = std::make_shared<rt::KernelCode>();
-};
-
 class TestDag {
 public:
   explicit TestDag(mlir::MLIRContext &context)

@@ -69,7 +69,7 @@ void addCompilerOptions(CLI::App &command, Invocation &invocation) {
            [&](const std::string &folder) { engine.searchFolders.push_back(folder); })
       ->check(CLI::ExistingDirectory.description(""));
   addValue(command, "--emit", "STAGE",
-           "Print mlir, dag, fused, llvm or asm as that stage is reached",
+           "Print mlir, dag, fused, llvm, asm or ptx as that stage is reached",
            [&](const std::string &name) { engine.emit = parseStage(name).value_or(Stage::None); })
       ->check(CLI::IsMember(stageNames()).description(""));
   addValue(command, "--fusion", "on|off",
@@ -87,6 +87,12 @@ void addCompilerOptions(CLI::App &command, Invocation &invocation) {
       [&](const std::string &count) { invocation.threads = parseThreads("--threads", count); });
   addValue(command, "--cpu", "NAME", "Compile for this LLVM processor, such as haswell",
            [&](const std::string &name) { engine.cpu = name; });
+  addValue(
+      command, "--target", "cpu|cuda", "Where tensor operations run (default: cpu)",
+      [&](const std::string &name) { engine.target = name == "cuda" ? Target::Cuda : Target::Cpu; })
+      ->check(CLI::IsMember({"cpu", "cuda"}).description(""));
+  addValue(command, "--gpu-arch", "sm_NN", "Write PTX for this GPU and later ones (default: sm_75)",
+           [&](const std::string &name) { engine.gpuArchitecture = name; });
   command.add_flag_callback(
       "--time", [&] { invocation.time = true; }, "Report where the time went, on stderr");
 }
@@ -185,7 +191,7 @@ void readEnvironment(Invocation &invocation) {
 } // namespace
 
 const std::vector<std::string> &stageNames() {
-  static const std::vector<std::string> names = {"mlir", "dag", "fused", "llvm", "asm"};
+  static const std::vector<std::string> names = {"mlir", "dag", "fused", "llvm", "asm", "ptx"};
   return names;
 }
 

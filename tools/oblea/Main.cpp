@@ -1,5 +1,6 @@
 // Sets up the process, and hands over to a command.
 #include "jit/Backend.h"
+#include "jit/PtxCompiler.h"
 #include "runtime/Builtins.h"
 #include "runtime/ThreadPool.h"
 #include "runtime/data/Source.h"
@@ -20,6 +21,13 @@ int dispatch(Invocation &invocation) {
       !problem.empty()) {
     llvm::errs() << "oblea: error: --cpu: " << problem << '\n';
     return exitCompileError;
+  }
+  if (const std::string &name = invocation.engine.gpuArchitecture;
+      name != EngineOptions().gpuArchitecture) {
+    if (std::string problem = checkGpuArchitecture(name); !problem.empty()) {
+      llvm::errs() << "oblea: error: --gpu-arch: " << problem << '\n';
+      return exitCompileError;
+    }
   }
   invocation.engine.dumps = &standardOutput();
   rt::programArguments() = invocation.arguments;

@@ -1,4 +1,4 @@
-#include "passes/cpu/ToLlvm.h"
+#include "passes/loops/ToLlvm.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -22,22 +22,27 @@ void loadCodeDialects(mlir::MLIRContext &context) {
                    mlir::math::MathDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
 }
 
-LogicalResult convertToLlvmDialect(mlir::ModuleOp module) {
-  mlir::MLIRContext *context = module.getContext();
-  loadCodeDialects(*context);
-  mlir::LLVMTypeConverter converter(context);
-  mlir::RewritePatternSet patterns(context);
+LogicalResult convertCode(Operation *module, mlir::LLVMTypeConverter &converter,
+                          const mlir::ConversionTarget &target,
+                          mlir::RewritePatternSet &&patterns) {
   mlir::populateSCFToControlFlowConversionPatterns(patterns);
   mlir::arith::populateArithToLLVMConversionPatterns(converter, patterns);
   mlir::cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   mlir::populateMathToLLVMConversionPatterns(converter, patterns);
   mlir::populateVectorToLLVMConversionPatterns(converter, patterns);
-  mlir::LLVMConversionTarget target(*context);
-  target.addLegalOp<mlir::ModuleOp>();
   mlir::ConversionConfig config;
   config.allowPatternRollback = false;
   config.foldingMode = mlir::DialectConversionFoldingMode::Never;
   return mlir::applyFullConversion(module, target, std::move(patterns), config);
+}
+
+LogicalResult convertToLlvmDialect(mlir::ModuleOp module) {
+  mlir::MLIRContext *context = module.getContext();
+  loadCodeDialects(*context);
+  mlir::LLVMTypeConverter converter(context);
+  mlir::LLVMConversionTarget target(*context);
+  target.addLegalOp<mlir::ModuleOp>();
+  return convertCode(module, converter, target, mlir::RewritePatternSet(context));
 }
 
 } // namespace oblea

@@ -1,11 +1,11 @@
-// The order in which a reduction combines values inside a tile, which fixes its bits.
+// The arithmetic of a reduction, and the order in which a CPU combines values inside a tile.
 //
 // Column c of a row goes to lane c % lanes. A float32 sum alternates between two float32 vectors
 // for a block of 32 vectors, and then adds both into a float64 vector; other reductions go straight
 // to their wide vector. The lanes are combined last, by halving. Unrolling changes none of this.
 #pragma once
 
-#include "passes/cpu/LoopBuilder.h"
+#include "passes/loops/LoopBuilder.h"
 
 namespace oblea {
 
@@ -18,6 +18,8 @@ public:
   /// Whether it sums in blocks.
   bool isBlocked() const { return blocked; }
   Type wideType() const { return wide; }
+  static Type wideTypeOf(ir::AccumulateOp op);
+  Value identityOf(Type type, int64_t lanes);
   Value identity(int64_t lanes) { return identityOf(wide, lanes); }
 
   /// What the loop over one block carries, given the wide vector; and the wide vector after it.
@@ -33,8 +35,6 @@ public:
   Value finish(Value total, Value count);
 
 private:
-  Value identityOf(Type type, int64_t lanes);
-
   LoopBuilder &code;
   ir::ReduceKind kind;
   ir::MapKind combiner;

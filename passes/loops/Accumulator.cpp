@@ -1,4 +1,4 @@
-#include "passes/cpu/Accumulator.h"
+#include "passes/loops/Accumulator.h"
 
 namespace oblea {
 
@@ -14,9 +14,13 @@ Accumulator::Accumulator(LoopBuilder &code, ir::AccumulateOp op)
                                                : kind == ReduceKind::Max  ? MapKind::Max
                                                : kind == ReduceKind::Prod ? MapKind::Mul
                                                                           : MapKind::Add),
-      element(op.getType()),
-      sequential(op.getSequential()),
- wide(element.isF32() && !isExtreme(kind) && !sequential ? code.builder.getF64Type() : element), blocked(wide != element && combiner == MapKind::Add) {}
+      element(op.getType()), sequential(op.getSequential()), wide(wideTypeOf(op)),
+      blocked(wide != element && combiner == MapKind::Add) {}
+
+Type Accumulator::wideTypeOf(ir::AccumulateOp op) {
+  bool widens = op.getType().isF32() && !isExtreme(op.getKind()) && !op.getSequential();
+  return widens ? mlir::Float64Type::get(op.getContext()) : op.getType();
+}
 
 Value Accumulator::combine(Value left, Value right) {
   Value result = code.apply(combiner, wide, wide, {right, left});
@@ -33,7 +37,10 @@ Value Accumulator::combine(Value left, Value right) {
 Value Accumulator::identityOf(Type type, int64_t lanes) {
   // A fold is to give its first element unchanged, even if that is -0.
   if (!isExtreme(kind))
-    return code.number(ir::numberAttr(type, kind == ReduceKind::Prod ? 1.0 : sequential ? -0.0 : 0.0), lanes);
+    return code.number(ir::numberAttr(type, kind == ReduceKind::Prod ? 1.0
+                                            : sequential             ? -0.0
+                                                                     : 0.0),
+                       lanes);
   if (!type.isInteger())
     return code.number(ir::numberAttr(type, kind == ReduceKind::Min ? INFINITY : -INFINITY), lanes);
   unsigned width = type.getIntOrFloatBitWidth();

@@ -1,4 +1,4 @@
-#include "passes/cpu/LoopBuilder.h"
+#include "passes/loops/LoopBuilder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -14,46 +14,18 @@ Type widened(Type element, int64_t lanes) {
   return lanes ? mlir::VectorType::get({lanes}, element) : element;
 }
 
+unsigned alignmentOf(Type scalar) { return rt::byteSize(ir::toDType(scalar)); }
+
+} // namespace
+
 Type memoryType(Type scalar) {
   return scalar.isInteger(1) ? mlir::IntegerType::get(scalar.getContext(), 8)
                              : registerType(scalar);
 }
 
-unsigned alignmentOf(Type scalar) { return rt::byteSize(ir::toDType(scalar)); }
-
-} // namespace
-
-LoopBuilder::LoopBuilder(mlir::ModuleOp module, const Twine &name, const CpuTarget &target)
-    : builder(mlir::OpBuilder::atBlockEnd(module.getBody())), location(builder.getUnknownLoc()),
-      target(target) {
-  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()),
-                                          SmallVector<Type>(3, pointerType()));
-  entry = LLVM::LLVMFuncOp::create(builder, location, name.str(), type).addEntryBlock(builder);
-  builder.setInsertionPointToEnd(entry);
-}
-
-LoopBuilder::~LoopBuilder() { LLVM::ReturnOp::create(builder, location, mlir::ValueRange()); }
-
-Value LoopBuilder::buffer(int64_t number) {
-  return LLVM::LoadOp::create(builder, location, pointerType(),
-                              byteAddress(entry->getArgument(0), integer(8 * number)));
-}
-
-Value LoopBuilder::parameter(int64_t number, Type scalar) {
-  return load(byteAddress(entry->getArgument(1), integer(8 * number)),
-              scalar ? scalar : builder.getI64Type());
-}
-
-Value LoopBuilder::tileInteger(size_t offset) {
-  return load(byteAddress(entry->getArgument(2), integer(static_cast<int64_t>(offset))),
-              builder.getI64Type());
-}
-
-Value LoopBuilder::tilePointer(size_t offset) {
-  return LLVM::LoadOp::create(
-      builder, location, pointerType(),
-      byteAddress(entry->getArgument(2), integer(static_cast<int64_t>(offset))));
-}
+LoopBuilder::LoopBuilder(Operation *module, const CpuTarget &target)
+    : builder(mlir::OpBuilder::atBlockEnd(&module->getRegion(0).front())),
+      location(builder.getUnknownLoc()), target(target) {}
 
 Value LoopBuilder::integer(int64_t value) { return number(builder.getI64IntegerAttr(value)); }
 
@@ -84,6 +56,42 @@ Value LoopBuilder::both(Value left, Value right) {
 
 Value LoopBuilder::equal(Value left, Value right) {
   return arith::CmpIOp::create(builder, location, arith::CmpIPredicate::eq, left, right);
+}
+
+Value LoopBuilder::less(Value left, Value right) {
+  return arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt, left, right);
+}
+
+Value LoopBuilder::negate(Value condition) {
+  return arith::XOrIOp::create(builder, location, condition, number(builder.getBoolAttr(true)));
+}
+
+Value LoopBuilder::shiftRight(Value value, Value count) {
+  return arith::ShRUIOp::create(builder, location, value, count);
+}
+
+Value LoopBuilder::trailingZeros(Value value) {
+  return LLVM::CountTrailingZerosOp::create(builder, location, value.getType(), value, true);
+}
+
+Value LoopBuilder::product(ArrayRef<Value> factors) {
+  Value result = integer(1);
+  for (Value factor : factors)
+    result = mul(result, factor);
+  return result;
+}
+
+Value LoopBuilder::divideUp(Value dividend, Value divisor) {
+  return divide(add(dividend, sub(divisor, integer(1))), divisor).first;
+}
+
+Values LoopBuilder::unravel(Value position, ArrayRef<Value> extents) {
+  Values coordinates(extents.size());
+  for (size_t axis = extents.size(); axis-- > 1;)
+    std::tie(position, coordinates[axis]) = divide(position, extents[axis]);
+  if (!extents.empty())
+    coordinates.front() = position;
+  return coordinates;
 }
 
 Value LoopBuilder::select(Value condition, Value yes, Value no) {
@@ -141,7 +149,7 @@ Value LoopBuilder::mask(Value count, int64_t lanes) {
 }
 
 Value LoopBuilder::address(Value pointer, Type scalar, Value index) {
-  return LLVM::GEPOp::create(builder, location, widened(pointerType(), lanesOf(index)),
+  return LLVM::GEPOp::create(builder, location, widened(pointer.getType(), lanesOf(index)),
                              memoryType(scalar), pointer, mlir::ValueRange(index));
 }
 
@@ -156,49 +164,50 @@ Value LoopBuilder::load(Value pointer, Type scalar, int64_t lanes, Value mask) {
   } else if (mask && lanes) {
     value = LLVM::MaskedLoadOp::create(builder, location, type, pointer, mask, zero(),
                                        alignmentOf(scalar));
+  } else if (mask && !readable) {
+    auto read = [&] {
+      return Values{LLVM::LoadOp::create(builder, location, type, pointer, alignmentOf(scalar))};
+    };
+    value = choose(mask, read, [&] { return Values{zero()}; })[0];
   } else {
-    // The tile is always there to be read in place of what is masked.
     Value safe =
-        mask ? LLVM::SelectOp::create(builder, location, mask, pointer, entry->getArgument(2))
-             : pointer;
+        mask ? LLVM::SelectOp::create(builder, location, mask, pointer, readable) : pointer;
     value = LLVM::LoadOp::create(builder, location, type, safe, alignmentOf(scalar));
     value = mask ? select(mask, value, zero()) : value;
   }
-  return scalar.isInteger(1)
-             ? arith::CmpIOp::create(builder, location, arith::CmpIPredicate::ne, value, zero())
-             : value;
+  return fromMemory(value, scalar);
+}
+
+Value LoopBuilder::fromMemory(Value value, Type scalar) {
+  if (!scalar.isInteger(1))
+    return value;
+  return arith::CmpIOp::create(builder, location, arith::CmpIPredicate::ne, value,
+                               number(builder.getI8IntegerAttr(0), lanesOf(value)));
+}
+
+Value LoopBuilder::toMemory(Value value, Type scalar) {
+  if (!scalar.isInteger(1))
+    return value;
+  return arith::ExtUIOp::create(builder, location, widened(builder.getI8Type(), lanesOf(value)),
+                                value);
 }
 
 void LoopBuilder::store(Value pointer, Type scalar, Value value, Value mask) {
-  if (scalar.isInteger(1))
-    value = arith::ExtUIOp::create(builder, location, widened(builder.getI8Type(), lanesOf(value)),
-                                   value);
+  value = toMemory(value, scalar);
   if (mask)
     LLVM::MaskedStoreOp::create(builder, location, value, pointer, mask, alignmentOf(scalar));
   else
     LLVM::StoreOp::create(builder, location, value, pointer, alignmentOf(scalar));
 }
 
-void LoopBuilder::stream(Value pointer, Value value) {
-  LLVM::StoreOp::create(builder, location, value, pointer, 4 * target.lanes, false, true);
-}
-
-Value LoopBuilder::isAligned(Value pointer) {
+Value LoopBuilder::isAligned(Value pointer, int64_t bytes) {
   Value bits = LLVM::PtrToIntOp::create(builder, location, builder.getI64Type(), pointer);
-  return equal(both(bits, integer(4 * target.lanes - 1)), integer(0));
+  return equal(both(bits, integer(bytes - 1)), integer(0));
 }
 
-void LoopBuilder::prefetch(Value pointer) {
-  LLVM::Prefetch::create(builder, location, pointer, 0, 3, 1);
-}
-
-void LoopBuilder::fence() {
-  LLVM::FenceOp::create(builder, location, LLVM::AtomicOrdering::seq_cst);
-}
-
-Values LoopBuilder::loop(Value begin, Value end, int64_t step, ArrayRef<Value> carried,
+Values LoopBuilder::loop(Value begin, Value end, Value step, ArrayRef<Value> carried,
                          llvm::function_ref<Values(Value, Values)> body) {
-  auto op = mlir::scf::ForOp::create(builder, location, begin, end, integer(step), carried,
+  auto op = mlir::scf::ForOp::create(builder, location, begin, end, step, carried,
                                      [](mlir::OpBuilder &, Location, Value, mlir::ValueRange) {});
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(op.getBody());
@@ -207,8 +216,28 @@ Values LoopBuilder::loop(Value begin, Value end, int64_t step, ArrayRef<Value> c
   return op.getResults();
 }
 
+void LoopBuilder::repeat(Value begin, Value end, Value step, llvm::function_ref<void(Value)> body) {
+  loop(begin, end, step, {}, [&](Value index, const Values &) {
+    body(index);
+    return Values();
+  });
+}
+
+Values LoopBuilder::choose(Value condition, llvm::function_ref<Values()> yes,
+                           llvm::function_ref<Values()> no) {
+  auto arm = [&](llvm::function_ref<Values()> emit) {
+    return [this, emit](mlir::OpBuilder &, Location) {
+      Values results = emit();
+      mlir::scf::YieldOp::create(builder, location, results);
+    };
+  };
+  return mlir::scf::IfOp::create(builder, location, condition, arm(yes), arm(no)).getResults();
+}
+
 void LoopBuilder::branch(Value condition, llvm::function_ref<void()> yes,
                          llvm::function_ref<void()> no) {
+  if (!condition)
+    return yes();
   auto op = mlir::scf::IfOp::create(builder, location, condition, static_cast<bool>(no));
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(op.thenBlock());

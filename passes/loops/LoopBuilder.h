@@ -1,4 +1,5 @@
-// Shorthand for writing vector loops in scf, arith, vector and the LLVM dialect's memory ops.
+// Shorthand for writing the loops of any target in scf, arith, vector and the LLVM dialect's memory
+// ops.
 #pragma once
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -8,20 +9,14 @@ namespace oblea {
 
 using Values = SmallVector<Value>;
 
-/// Starts a function with the signature of `rt::TileFunction`, and ends it when destroyed.
+/// The type that holds a scalar of the language in memory.
+Type memoryType(Type scalar);
+
+/// A target derives from this, and starts a function in the module.
 class LoopBuilder {
 public:
-  LoopBuilder(mlir::ModuleOp module, const Twine &name, const CpuTarget &target);
   LoopBuilder(const LoopBuilder &) = delete;
   LoopBuilder &operator=(const LoopBuilder &) = delete;
-  ~LoopBuilder();
-
-  /// The function's arguments.
-  Value buffer(int64_t number);
-  Value parameter(int64_t number, Type scalar = {});
-  Value tileInteger(size_t offset);
-  Value tilePointer(size_t offset);
-
   Value integer(int64_t value);
   /// In its register type; `lanes` of 0 means a scalar, here and below.
   Value number(mlir::TypedAttr value, int64_t lanes = 0);
@@ -30,10 +25,18 @@ public:
   Value mul(Value left, Value right);
   Value min(Value left, Value right);
   Value equal(Value left, Value right);
+  Value less(Value left, Value right);
   Value both(Value left, Value right);
+  Value negate(Value condition);
+  Value product(ArrayRef<Value> factors);
   Value select(Value condition, Value yes, Value no);
-  /// For numbers that are not negative.
+  /// These five are for numbers that are not negative.
   std::pair<Value, Value> divide(Value dividend, Value divisor);
+  Value divideUp(Value dividend, Value divisor);
+  Value shiftRight(Value value, Value count);
+  Value trailingZeros(Value value);
+  /// The coordinates of a row-major position.
+  Values unravel(Value position, ArrayRef<Value> extents);
   Value apply(ir::MapKind kind, Type from, Type to, mlir::ValueRange inputs);
   Value convert(Value value, Type from, Type to) {
     return from == to ? value : apply(ir::MapKind::Cast, from, to, value);
@@ -57,24 +60,32 @@ public:
   /// Lanes that `mask` leaves out are not touched, and load as zero. A vector of pointers gathers.
   Value load(Value pointer, Type scalar, int64_t lanes = 0, Value mask = {});
   void store(Value pointer, Type scalar, Value value, Value mask = {});
-  /// Bypasses the cache. The pointer must be aligned to the target's vectors.
-  void stream(Value pointer, Value value);
-  Value isAligned(Value pointer);
-  void prefetch(Value pointer);
-  void fence();
+  Value isAligned(Value pointer, int64_t bytes);
 
-  Values loop(Value begin, Value end, int64_t step, ArrayRef<Value> carried,
+  Values loop(Value begin, Value end, Value step, ArrayRef<Value> carried,
               llvm::function_ref<Values(Value, Values)> body);
+  Values loop(Value begin, Value end, int64_t step, ArrayRef<Value> carried,
+              llvm::function_ref<Values(Value, Values)> body) {
+    return loop(begin, end, integer(step), carried, body);
+  }
+  void repeat(Value begin, Value end, Value step, llvm::function_ref<void(Value)> body);
+  Values choose(Value condition, llvm::function_ref<Values()> yes, llvm::function_ref<Values()> no);
+  /// A null condition always holds.
   void branch(Value condition, llvm::function_ref<void()> yes, llvm::function_ref<void()> no = {});
 
   mlir::OpBuilder builder;
   Location location;
   const CpuTarget &target;
 
-private:
-  Type pointerType() { return mlir::LLVM::LLVMPointerType::get(builder.getContext()); }
+protected:
+  LoopBuilder(Operation *module, const CpuTarget &target);
+  ~LoopBuilder() = default;
 
-  mlir::Block *entry;
+  Value fromMemory(Value value, Type scalar);
+  Value toMemory(Value value, Type scalar);
+
+  /// If there is such an address, a masked scalar load reads it instead of branching.
+  Value readable;
 };
 
 inline int64_t lanesOf(Value value) {

@@ -1,0 +1,32 @@
+// Shorthand for writing a function of type `rt::TileFunction`.
+#pragma once
+
+#include "passes/loops/LoopBuilder.h"
+
+namespace oblea {
+
+/// Starts the function, and ends it when destroyed.
+class TileBuilder : public LoopBuilder {
+public:
+  TileBuilder(mlir::ModuleOp module, const Twine &name, const CpuTarget &target);
+  ~TileBuilder();
+
+  /// The function's arguments.
+  Value buffer(int64_t number);
+  Value parameter(int64_t number, Type scalar = {});
+  Value tileInteger(size_t offset);
+  Value tilePointer(size_t offset);
+
+  /// Bypasses the cache. The pointer must be aligned to the target's vectors.
+  void stream(Value pointer, Value value);
+  Value isAlignedToVectors(Value pointer) { return isAligned(pointer, int64_t{4} * target.lanes); }
+  void prefetch(Value pointer);
+  void fence();
+
+private:
+  Type pointerType() { return mlir::LLVM::LLVMPointerType::get(builder.getContext()); }
+
+  mlir::Block *entry;
+};
+
+} // namespace oblea

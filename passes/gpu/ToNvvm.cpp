@@ -1,0 +1,32 @@
+#include "passes/gpu/ToNvvm.h"
+
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "passes/loops/ToLlvm.h"
+
+namespace oblea::gpu {
+
+Operation *createModule(mlir::ModuleOp parent, StringRef name) {
+  loadCodeDialects(*parent.getContext());
+  parent.getContext()->loadDialect<mlir::gpu::GPUDialect, mlir::NVVM::NVVMDialect>();
+  auto builder = mlir::OpBuilder::atBlockEnd(parent.getBody());
+  return mlir::gpu::GPUModuleOp::create(builder, parent.getLoc(), name);
+}
+
+LogicalResult convertToNvvm(Operation *module) {
+  mlir::MLIRContext *context = module->getContext();
+  mlir::LLVMTypeConverter converter(context);
+  mlir::configureGpuToNVVMTypeConverter(converter);
+  mlir::RewritePatternSet patterns(context);
+  // Ours go first: they must win against those that would call NVIDIA's math library.
+  mlir::populateGpuToNVVMConversionPatterns(converter, patterns, 0);
+  mlir::LLVMConversionTarget target(*context);
+  target.addLegalDialect<mlir::NVVM::NVVMDialect>();
+  target.addLegalOp<mlir::gpu::GPUModuleOp>();
+  return convertCode(module, converter, target, std::move(patterns));
+}
+
+} // namespace oblea::gpu
