@@ -4,6 +4,24 @@
 
 namespace oblea::check {
 
+/// A reference to a generic or an instance method is a lambda that only calls it. Gives what a
+/// function hands all of its parameters to, or else the function itself.
+static StringAttr forwardedTo(mlir::SymbolTable &symbols, StringAttr symbol) {
+  auto function = symbols.lookup<ir::FuncOp>(symbol);
+  if (!function || !function.getDisplay().starts_with("a reference to "))
+    return symbol;
+  auto calls = function.getOps<ir::CallOp>();
+  if (!llvm::hasSingleElement(calls))
+    return symbol;
+  ir::CallOp call = *calls.begin();
+  auto passed = llvm::map_range(call.getInputs(), [](Value input) {
+    auto retyped = input.getDefiningOp<ir::RetypeOp>();
+    return retyped ? retyped.getObject() : input;
+  });
+  return llvm::equal(passed, function.getBody()->getArguments()) ? call.getCalleeAttr().getAttr()
+                                                                 : symbol;
+}
+
 std::optional<Operand> Body::inspection(const Node &node, const Class *owner) {
   StringRef name = node[0].text;
   bool prepares = name == "prepare" && owner == &program.coreClass("Runtime");
@@ -24,13 +42,14 @@ std::optional<Operand> Body::inspection(const Node &node, const Class *owner) {
         program.applyTransform(scope, {ir::TransformKind::Unreached, -1, &node}, call->known);
     return report ? emitDirectCall(node, report.symbol, call->values) : Operand();
   }
-  auto transform = program.symbols.lookup<ir::TransformOp>(call->known.symbol);
+  StringAttr callee = forwardedTo(program.symbols, call->known.symbol);
+  auto transform = program.symbols.lookup<ir::TransformOp>(callee);
   if (!transform || transform.getKind() == ir::TransformKind::NoGrad)
     return typeError(node[2][0], "only a transformed function has a plan to prepare",
                      "mark it @Jit, or keep Jit(f) in a local and both prepare and call that");
   auto op = emit<ir::BuiltinOp>(node, Type(), "runtime.prepare", call->values,
                                 builder.getStringAttr("preparing a plan"));
-  op->setDiscardableAttr("callee", mlir::FlatSymbolRefAttr::get(call->known.symbol));
+  op->setDiscardableAttr("callee", mlir::FlatSymbolRefAttr::get(callee));
   return resultOf(node, op);
 }
 
