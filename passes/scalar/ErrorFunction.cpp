@@ -5,11 +5,13 @@
 namespace oblea::scalar {
 
 Number erf(Number x) {
-  if (x.width() == 64)
-    return callLibm("erf", x);
-  Number a = atMost(abs(x), 4);
-  Number centre = mulAdd(horner(a * a, coefficients::erfCentre), a, a);
-  Number complement = expOfModerate(horner(a, coefficients::erfTail), coefficients::expm1Single);
+  using namespace coefficients;
+  bool isSingle = x.width() == 32;
+  // From here on the result has rounded to 1.
+  Number a = atMost(abs(x), isSingle ? 4 : 6);
+  Number centre = mulAdd(horner(a * a, forWidth(x, erfCentreSingle, erfCentreDouble)), a, a);
+  Number exponent = isSingle ? horner(a, erfTailSingle) : horner(a - 1, erfTailDouble);
+  Number complement = expOfModerate(exponent, forWidth(x, expm1Single, expm1Double));
   return (select(a < 1, centre, a.like(1) - complement).bits() | signBit(x)).asFloat();
 }
 

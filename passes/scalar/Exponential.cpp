@@ -30,9 +30,7 @@ Reduced reduce(Number x, int64_t offset) {
 }
 
 ArrayRef<double> fullTail(Number x) {
-  if (x.width() == 32)
-    return coefficients::expm1Single;
-  return coefficients::expm1Double;
+  return forWidth(x, coefficients::expm1Single, coefficients::expm1Double);
 }
 
 Number expm1Near0(Number r, ArrayRef<double> tail) {
@@ -81,6 +79,29 @@ Number expOfModerate(Number x, ArrayRef<double> expm1Tail) {
   Reduced reduced = reduce(x, x.bias());
   Number scale = reduced.exponent().asFloat();
   return mulAdd(expm1Near0(reduced.r, expm1Tail), scale, scale);
+}
+
+Number preciseExp(Pair x) {
+  Number high = atMost(atLeast(x.high, -746), overflowing(x.high));
+  Number low = select(equal(high, x.high), x.low, 0);
+  double shifter = shifterOf(high) + 2 * static_cast<double>(high.bias());
+  Number shifted = mulAdd(high, std::numbers::log2e, shifter);
+  Number n = shifted - shifter;
+  // The reduced argument is r + slight, where r is exact and the square of slight is nothing.
+  Number r = mulAdd(n, -coefficients::ln2Double[0], high);
+  Number slight = mulAdd(n, -coefficients::ln2Double[1], low);
+
+  static_assert(coefficients::expm1Double[0] == 0.5);
+  Pair square = exactProduct(r, r);
+  Pair sum = exactSum(r.like(1), r) + square.high * 0.5;
+  Number cubic = hornerInPairs(r, square.high, fullTail(r).drop_front());
+  Number rest = mulAdd(cubic, square.high * r, mulAdd(square.low, 0.5, sum.low));
+  Number result = sum.high + mulAdd(sum.high + rest, slight, rest);
+
+  // 2^n in two factors, which are both normal.
+  Number first = shiftRightLogical(shifted.bits(), 1) << high.fractionBits();
+  Number second = (shifted.bits() << high.fractionBits()) - first;
+  return result * first.asFloat() * second.asFloat();
 }
 
 Number expm1(Number x) {

@@ -1,7 +1,7 @@
 // The primitives that take more than a few instructions. docs/math.md has methods and bounds.
 #pragma once
 
-#include "passes/scalar/Number.h"
+#include "passes/scalar/Pair.h"
 
 namespace oblea::scalar {
 
@@ -15,6 +15,7 @@ Number sin(Number x);
 Number cos(Number x);
 Number erf(Number x);
 Number pow(Number x, Number y);
+Number fmod(Number x, Number y);
 /// For float32 only. They work in float64, and so are exact at powers of two.
 Number exp2(Number x);
 Number log2(Number x);
@@ -24,9 +25,11 @@ Number log2(Number x);
 Number expOfModerate(Number x, ArrayRef<double> expm1Tail);
 /// The logarithm of a float32 that is not negative, as a float64 with about 37 good bits.
 Number wideLog(Number x);
-
-/// Calls a float64 function of the C library for each lane, and declares it in the module.
-Number callLibm(StringRef name, ArrayRef<Number> arguments);
+/// The logarithm of a float64 that is not negative, with about 64 good bits. The low part means
+/// nothing where the high one is not finite.
+Pair preciseLog(Number x);
+/// `exp(x)` for a pair of float64, with an error before the last rounding of about 0.02 ulp.
+Number preciseExp(Pair x);
 
 /// The first two words of Philox-4x32-10, the first in the low half.
 Number philox(Number key, Number counter);

@@ -93,4 +93,22 @@ Number wideLog(Number x) {
   return mulAdd(e, std::numbers::ln2, f + atanhCorrection(f, coefficients::atanhForPow));
 }
 
+Pair preciseLog(Number x) {
+  Decomposed parts = decompose(normalizedBits(x), x.fractionBits());
+  Number f = parts.f;
+  Number e = parts.e.toInteger(32).toFloat(64);
+  // log(1 + f) = 2 atanh(s) + (f - s (2 + f)) / (1 + s), to first order in the quotient's error.
+  Number s = f / (f + 2);
+  Pair product = exactProduct(s, f);
+  Number missed = (f - (s + s) - product.high - product.low) / (s + 1);
+
+  Pair square = exactProduct(s, s);
+  Pair twoThirds{s.like(coefficients::twoThirds[0]), s.like(coefficients::twoThirds[1])};
+  Pair tail =
+      square * s * (twoThirds + square.high * horner(square.high, coefficients::atanhPrecise));
+  Pair sum = exactSum(e * coefficients::ln2Double[0], s + s) + tail.high;
+  return {withSpecialValues(sum.high, x),
+          mulAdd(e, coefficients::ln2Double[1], sum.low + (tail.low + missed))};
+}
+
 } // namespace oblea::scalar

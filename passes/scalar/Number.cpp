@@ -57,7 +57,8 @@ Number Number::like(const Operand &operand) const {
   if (isFloat())
     constant = mlir::FloatAttr::get(element(), operand.real);
   else
-    constant = mlir::IntegerAttr::get(element(), llvm::APInt(64, operand.integer).trunc(width()));
+    constant =
+        mlir::IntegerAttr::get(element(), llvm::APInt(64, operand.integer).zextOrTrunc(width()));
   if (auto vector = dyn_cast<mlir::VectorType>(held.getType()))
     constant = mlir::DenseElementsAttr::get(vector, constant);
   return make<LLVM::ConstantOp>(held.getType(), constant);
@@ -170,6 +171,10 @@ Number mulAdd(Number a, Operand b, Operand c) {
   if (!a.site().target.hasFma)
     return a * b + c;
   return a.make<LLVM::FMAOp>(a.value(), a.like(b).value(), a.like(c).value());
+}
+
+ArrayRef<double> forWidth(Number x, ArrayRef<double> ifSingle, ArrayRef<double> ifDouble) {
+  return x.width() == 32 ? ifSingle : ifDouble;
 }
 
 Number horner(Number x, ArrayRef<double> coefficients) {

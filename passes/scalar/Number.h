@@ -117,6 +117,8 @@ Number abs(Number a);
 Number signBit(Number a);
 /// `a * b + c`, rounded once if the target can.
 Number mulAdd(Number a, Operand b, Operand c);
+/// The constants that suit the type of `x`.
+ArrayRef<double> forWidth(Number x, ArrayRef<double> ifSingle, ArrayRef<double> ifDouble);
 /// The polynomial with the given coefficients, constant term first.
 Number horner(Number x, ArrayRef<double> coefficients);
 /// The same in two independent chains, which halves the latency. `square` is `x * x`.

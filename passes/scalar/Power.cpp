@@ -2,24 +2,35 @@
 #include "passes/scalar/Coefficients.h"
 #include "passes/scalar/Functions.h"
 
+#include <cmath>
 #include <numbers>
 
 namespace oblea::scalar {
 namespace {
 
-Number powSingle(Number x, Number y) {
-  Number base = abs(x);
-  // The error of y log(x) grows with its size, which is why this part needs float64.
+/// `base` is not negative. The error of y log(base) grows with its size, which is why that product
+/// needs more bits than the result has.
+Number powerOfSize(Number base, Number y) {
+  // Past this limit every result is 0, 1 or infinite, and below it the product cannot overflow.
+  if (base.width() == 64)
+    return preciseExp(preciseLog(base) * atMost(atLeast(y, -0x1p70), 0x1p70));
   Number exponent = atMost(atLeast(y.toFloat(64) * wideLog(base), -110), 110);
-  Number result = expOfModerate(exponent, coefficients::expm1ForPow).toFloat(32);
+  return expOfModerate(exponent, coefficients::expm1ForPow).toFloat(32);
+}
 
-  // From 2^24 on, every float32 is an even integer. So are infinity and NaN, here.
+Number generalPower(Number x, Number y) {
+  Number base = abs(x);
+  // Floats are integers from `whole` on, and even from twice that. So are infinity and NaN, here.
+  double whole = std::ldexp(1, x.fractionBits());
   Number size = abs(y);
-  size = select(size < 0x1p24, size, 0x1p24);
-  Number whole = size.toInteger(32);
-  Number fractional = unequal(whole.toFloat(32), size);
-  Number sign = select(fractional, whole.like(0), signBit(x) & (whole << 31));
-  result = nanWhere(fractional & (x < 0) & (base < infinity), result);
+  size = select(size < 2 * whole, size, 2 * whole);
+  // The sum has the nearest integer in its low bits.
+  Number shifter = select(size < whole, size.like(whole), 0);
+  Number shifted = size + shifter;
+  Number fractional = unequal(shifted - shifter, size);
+  Number odd = shifted.bits() << (x.width() - 1);
+  Number sign = select(fractional, odd.like(0), signBit(x) & odd);
+  Number result = nanWhere(fractional & (x < 0) & (base < infinity), powerOfSize(base, y));
   Number isOne = equal(base, 1) & equal(abs(y), infinity);
   return select(isOne, x.like(1), (result.bits() | sign).asFloat());
 }
@@ -35,7 +46,7 @@ Number exp2(Number x) {
 Number log2(Number x) { return (wideLog(x) * std::numbers::log2e).toFloat(32); }
 
 Number pow(Number x, Number y) {
-  Number general = x.width() == 32 ? powSingle(x, y) : callLibm("pow", {x, y});
+  Number general = generalPower(x, y);
   // This holds against any NaN, where the C library makes an exception of signalling ones.
   general = select(equal(y, 0) | equal(x, 1), x.like(1), general);
   // With a constant 2, the commonest power, LLVM keeps only the product.

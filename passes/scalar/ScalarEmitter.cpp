@@ -67,7 +67,7 @@ Number applyToFloats(MapKind kind, Number a, Number b) {
   case MapKind::Div:
     return a / b;
   case MapKind::Rem:
-    return a % b;
+    return fmod(a, b);
   case MapKind::Min:
     return nanWhere(isNan(a), atMost(b, a));
   case MapKind::Max:

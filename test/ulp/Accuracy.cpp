@@ -31,9 +31,9 @@ class Sampler {
 public:
   Sampler(Harness &harness, Type type) : random(harness.random), type(type) {}
 
-  /// Any bits; ordinary sizes; up to overflow; near 1 and -1; near multiples of pi / 2.
+  /// Any bits; ordinary sizes; up to overflow; near 1 and -1; large; near multiples of pi / 2.
   uint64_t unary() {
-    switch (random() % 5) {
+    switch (random() % 6) {
     case 0:
       return random() >> (64 - type.getIntOrFloatBitWidth());
     case 1:
@@ -42,8 +42,30 @@ public:
       return bitsOf(symmetric() * logOfRange());
     case 3:
       return bitsOf((random() % 2 ? 1 : -1) + symmetric() * std::exp2(symmetric() * 12 - 12));
+    case 4:
+      return bitsOf(symmetric() * std::exp2(symmetric() * 24 + 24));
     default:
       return bitsOf(std::round(std::exp2(symmetric() * 12 + 12)) * std::numbers::pi / 2);
+    }
+  }
+
+  /// Near a multiple of pi / 2 by far more than chance, at any size. The convergents of the
+  /// continued fraction of `2^exponent / (pi / 2)` give the significands that come closest.
+  uint64_t nearRightAngles() {
+    int precision = type.isF64() ? 53 : 24;
+    int exponent = static_cast<int>(random() % (type.isF64() ? 1024 : 128)) - precision + 1;
+    auto distance = [&](uint64_t significand) {
+      long double angle = std::ldexp(static_cast<long double>(significand), exponent);
+      return std::asin(std::min(std::abs(std::sin(angle)), std::abs(std::cos(angle))));
+    };
+    uint64_t limit = uint64_t{1} << precision, older = 0, best = 1;
+    for (long double before = std::numbers::pi / 2, now = distance(best);;) {
+      // The bias keeps a quotient that is nearly whole from being rounded up.
+      long double steps = std::max(1.0L, std::floor(before / now * (1 - 0x1p-50L)));
+      if (steps * best + older >= limit)
+        return bitsOf(std::ldexp(static_cast<double>(best), exponent));
+      older = std::exchange(best, static_cast<uint64_t>(steps) * best + older);
+      before = std::exchange(now, distance(best));
     }
   }
 
@@ -79,22 +101,77 @@ std::array<Column, 2> sample(Harness &harness, MapKind kind, Type type) {
     if (isBinary)
       operands[1].push_back(sampler.exponentFor(operands[0].back()));
   }
+  if ((kind == MapKind::Sin || kind == MapKind::Cos) && !everyValue)
+    for (int i = 0; i < sampleSize / 32; ++i)
+      operands[0].push_back(sampler.nearRightAngles());
   operands[1].resize(operands[0].size());
   return operands;
 }
 
-int roundsOf(MapKind kind, Type type, bool all) {
+int roundsOf(MapKind kind, Type type, int scale, bool all) {
   if (type.getIntOrFloatBitWidth() == 16)
     return 1;
   if (!all)
-    return type.isF32() ? 4 : 1;
-  return kind == MapKind::Pow && type.isF32() ? 1024 : 32;
+    return scale * (type.isF32() ? 4 : 1);
+  return scale * (kind == MapKind::Pow && type.isF32() ? 1024 : 32);
 }
 
-bool check(Harness &harness, MapKind kind, Type type, bool all) {
+/// The powers of `root^2` in steps of one half, and their reciprocals, as far as they are exact.
+void addExactPowers(Type type, double root, std::array<Column, 3> &cases) {
+  auto holds = [&](long double value) {
+    return std::isfinite(static_cast<double>(value)) &&
+           valueOf(type, encode(type, llvm::APFloat(static_cast<double>(value)))) == value;
+  };
+  auto add = [&](double x, double y, long double result) {
+    if (holds(x) && holds(y) && holds(result))
+      for (auto [column, value] : llvm::zip(cases, std::array{x, y, static_cast<double>(result)}))
+        column.push_back(encode(type, llvm::APFloat(value)));
+  };
+  int unused = 0;
+  bool hasReciprocal = std::frexp(root, &unused) == 0.5;
+  long double power = root;
+  // A product that `long double` had to round is too wide for every type.
+  for (int n = 1; n <= 1100 && holds(power) && std::fma(power / root, root, -power) == 0;
+       ++n, power *= root) {
+    add(root, n, power);
+    add(-root, n, n % 2 ? -power : power);
+    add(root * root, n / 2.0, power);
+    if (hasReciprocal)
+      add(root, -n, 1 / power);
+  }
+}
+
+/// The results that the type can hold must be exact.
+bool checkExactCases(const Primitive &primitive, MapKind kind, Type type) {
+  std::array<Column, 3> cases;
+  if (kind == MapKind::Pow) {
+    for (int whole = 2; whole <= 1000; ++whole)
+      for (double scale : {1.0, 0x1p-3, 0x1p-20, 0x1p17})
+        if (whole * scale != 1)
+          addExactPowers(type, whole * scale, cases);
+  } else if (kind == MapKind::Exp2 || kind == MapKind::Log2) {
+    for (int n = -149; n < 128; ++n) {
+      cases[kind == MapKind::Exp2 ? 0 : 2].push_back(encode(type, llvm::APFloat(double(n))));
+      cases[kind == MapKind::Exp2 ? 2 : 0].push_back(encode(type, llvm::APFloat(std::exp2(n))));
+    }
+  }
+  std::optional<Column> results = cases[0].empty() ? Column() : primitive.run(cases);
+  if (!results)
+    return false;
+  for (auto [index, got, wanted] : llvm::enumerate(*results, cases[2]))
+    if (got != wanted) {
+      primitive.reportWrong(cases, index, got, wanted);
+      return false;
+    }
+  return true;
+}
+
+bool check(Harness &harness, MapKind kind, Type type, int scale, bool all) {
   Primitive primitive(harness, kind, type, type);
+  if (!checkExactCases(primitive, kind, type))
+    return false;
   Worst worst(type);
-  for (int round = 0; round < roundsOf(kind, type, all); ++round) {
+  for (int round = 0; round < roundsOf(kind, type, scale, all); ++round) {
     std::array<Column, 2> operands = sample(harness, kind, type);
     std::optional<Column> results = primitive.run(operands);
     if (!results)
@@ -125,12 +202,14 @@ bool check(Harness &harness, MapKind kind, Type type, bool all) {
 
 } // namespace
 
-bool checkAccuracy(Harness &harness, MapKind kind, bool all) {
+bool checkAccuracy(Harness &harness, MapKind kind, int scale, bool all) {
   mlir::Builder &types = harness.types;
+  if (kind == MapKind::Exp2 || kind == MapKind::Log2)
+    return check(harness, kind, types.getF32Type(), scale, all);
   bool passed = true;
   for (Type type :
        {types.getF32Type(), types.getF64Type(), types.getF16Type(), types.getBF16Type()})
-    passed &= check(harness, kind, type, all);
+    passed &= check(harness, kind, type, scale, all);
   return passed;
 }
 

@@ -92,8 +92,11 @@ Primitive::Primitive(Harness &harness, ir::MapKind kind, Type from, Type to)
       title((ir::stringifyMapKind(kind) + " " + ir::spell(from)).str()) {
   if (kind == ir::MapKind::Cast)
     title += " to " + ir::spell(to);
-  for (int64_t lanes : {2 * harness.backend.target().lanes, 3, 0})
-    forms.push_back(compile(harness.backend, lanes));
+  const CpuTarget &target = harness.backend.target();
+  for (int64_t lanes : {2 * target.lanes, 3, 0})
+    forms.push_back(compile(harness.backend, lanes, target));
+  if (kind == ir::MapKind::Rem)
+    forms.push_back(compile(harness.backend, 0, {.lanes = 1, .hasFma = target.hasFma}));
 }
 
 Type Primitive::operandType(size_t index) const {
@@ -101,7 +104,7 @@ Type Primitive::operandType(size_t index) const {
   return isCondition ? mlir::IntegerType::get(from.getContext(), 1) : from;
 }
 
-Primitive::Form Primitive::compile(Backend &backend, int64_t lanes) const {
+Primitive::Form Primitive::compile(Backend &backend, int64_t lanes, const CpuTarget &target) const {
   mlir::OpBuilder builder(from.getContext());
   mlir::Location at = builder.getUnknownLoc();
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(at);
@@ -141,7 +144,7 @@ Primitive::Form Primitive::compile(Backend &backend, int64_t lanes) const {
       input = LLVM::TruncOp::create(builder, at, shaped(type), input);
     inputs.push_back(input);
   }
-  Value result = ScalarEmitter(builder, backend.target()).emit(at, kind, from, to, inputs);
+  Value result = ScalarEmitter(builder, target).emit(at, kind, from, to, inputs);
   if (to.isInteger(1))
     result = LLVM::ZExtOp::create(builder, at, shaped(stored(to)), result);
   LLVM::StoreOp::create(builder, at, result,
@@ -179,7 +182,7 @@ std::optional<Column> Primitive::run(ArrayRef<Column> operands) const {
       if (results.size() == j)
         results.push_back(bits);
       if (!same(to, bits, results[j])) {
-        llvm::errs() << "scalars and vectors disagree: ";
+        llvm::errs() << "two forms disagree: ";
         reportWrong(operands, j, bits, results[j]);
         return std::nullopt;
       }

@@ -40,8 +40,8 @@ public:
     forms.front().loop(results, operands, count);
   }
 
-  /// Runs on full vectors, on vectors of an odd length, and on scalars without optimization.
-  /// Reports it and gives nothing if they differ.
+  /// Runs on full vectors, on vectors of an odd length, and on scalars without optimization; `%`
+  /// also as a GPU thread has it. Reports it and gives nothing if they differ.
   std::optional<Column> run(ArrayRef<Column> operands) const;
 
   /// Prints the operands of a wrong result.
@@ -53,7 +53,7 @@ private:
     void (*loop)(void *results, const void *const *operands, int64_t count);
   };
 
-  Form compile(Backend &backend, int64_t lanes) const;
+  Form compile(Backend &backend, int64_t lanes, const CpuTarget &target) const;
   Type operandType(size_t index) const;
 
   ir::MapKind kind;

@@ -13,6 +13,10 @@ template <typename T> T reference(ir::MapKind kind, T x, T y) {
     return std::exp(x);
   case ir::MapKind::Log:
     return std::log(x);
+  case ir::MapKind::Exp2:
+    return std::exp2(x);
+  case ir::MapKind::Log2:
+    return std::log2(x);
   case ir::MapKind::Log1p:
     return std::log1p(x);
   case ir::MapKind::Expm1:

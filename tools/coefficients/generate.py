@@ -112,8 +112,41 @@ def fits() -> list[Fit]:
             DOUBLE,
         )
 
-    # The quadrant is chosen with a rounded 2 / pi, so the angle can pass pi / 4 by a little.
-    squared_angles = (0, 0.795**2)
+    def sine_and_cosine(
+        suffix: str, largest: float, terms: tuple[int, int], bits: int
+    ) -> list[Fit]:
+        return [
+            Fit(
+                f"sin{suffix}",
+                "sin(r) = r + r^3 P(r^2)",
+                lambda z: (mp.sinc(mp.sqrt(z)) - 1) / z,
+                lambda z: z / mp.sinc(mp.sqrt(z)),
+                (0, largest**2),
+                terms[0],
+                bits,
+            ),
+            Fit(
+                f"cos{suffix}",
+                "cos(r) = 1 + r^2 P(r^2)",
+                lambda z: (mp.cos(mp.sqrt(z)) - 1) / z,
+                lambda z: z,
+                (0, largest**2),
+                terms[1],
+                bits,
+            ),
+        ]
+
+    def erf_centre(name: str, terms: int, bits: int) -> Fit:
+        return Fit(
+            name,
+            "erf(x) = x + x P(x^2)",
+            lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
+            lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)),
+            (0, 1),
+            terms,
+            bits,
+        )
+
     return [
         Fit(
             "expSingle",
@@ -140,34 +173,21 @@ def fits() -> list[Fit]:
         atanh("atanhForPow", 4),
         atanh("atanhDouble", 7),
         Fit(
-            "sinSingle",
-            "sin(r) = r + r^3 P(r^2)",
-            lambda z: (mp.sinc(mp.sqrt(z)) - 1) / z,
-            lambda z: z / mp.sinc(mp.sqrt(z)),
-            squared_angles,
-            3,
-            SINGLE,
+            "atanhPrecise",
+            "2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2)",
+            lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2 - 2 * z / 3) / z**2,
+            lambda z: z**2 / 2,
+            (0, 0.02944),
+            7,
+            DOUBLE,
         ),
+        # The quadrant is chosen with a rounded 2 / pi, so the angle can pass pi / 4 by a little.
+        *sine_and_cosine("Single", 0.795, (3, 4), SINGLE),
+        *sine_and_cosine("Double", 0.786, (6, 7), DOUBLE),
+        erf_centre("erfCentreSingle", 6, SINGLE),
+        erf_centre("erfCentreDouble", 12, DOUBLE),
         Fit(
-            "cosSingle",
-            "cos(r) = 1 + r^2 P(r^2)",
-            lambda z: (mp.cos(mp.sqrt(z)) - 1) / z,
-            lambda z: z,
-            squared_angles,
-            4,
-            SINGLE,
-        ),
-        Fit(
-            "erfCentre",
-            "erf(x) = x + x P(x^2)",
-            lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
-            lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)),
-            (0, 1),
-            6,
-            SINGLE,
-        ),
-        Fit(
-            "erfTail",
+            "erfTailSingle",
             "erf(x) = 1 - exp(P(x))",
             lambda x: mp.log(mp.erfc(x)),
             # The floor holds the far end close enough for erf(4) to round to 1.
@@ -175,6 +195,15 @@ def fits() -> list[Fit]:
             (1, 4),
             7,
             SINGLE,
+        ),
+        Fit(
+            "erfTailDouble",
+            "erf(1 + t) = 1 - exp(P(t))",
+            lambda t: mp.log(mp.erfc(1 + t)),
+            lambda t: max(mp.erfc(1 + t), 1e-15),
+            (0, 5),
+            17,
+            DOUBLE,
         ),
     ]
 
@@ -192,6 +221,14 @@ def declare(name: str, comment: str, values: list[Real]) -> None:
     print(f"inline constexpr double {name}[] = {{{', '.join(repr(float(v)) for v in values)}}};")
 
 
+def declare_two_over_pi(name: str, bits: int) -> None:
+    with mp.workprec(bits + 64):
+        digits = int(mp.floor(mp.ldexp(2 / mp.pi, bits)))
+    words = ", ".join(f"{(digits >> low) % 2**64:#018x}" for low in range(0, bits, 64))
+    print(f"/// The integer part of 2^{bits} * 2 / pi, lowest word first.")
+    print(f"inline constexpr uint64_t {name}[] = {{{words}}};")
+
+
 def main() -> None:
     mp.prec = 320
     print("// Written by tools/coefficients/generate.py. Polynomials start at the constant term.")
@@ -203,16 +240,14 @@ def main() -> None:
     exact = "The first part times any exponent is exact."
     declare("ln2Single", f"Sums to log(2). {exact}", split(mp.ln2, [16, SINGLE]))
     declare("ln2Double", f"Sums to log(2). {exact}", split(mp.ln2, [42, DOUBLE]))
+    declare("twoThirds", "Sums to 2 / 3.", split(mp.mpf(2) / 3, [DOUBLE] * 2))
     declare("halfPiSingle", "Sums to pi / 2.", split(mp.pi / 2, [SINGLE] * 3))
-    declare(
-        "halfPiDouble",
-        "Sums to pi / 2. The first part times a 20-bit integer is exact.",
-        split(mp.pi / 2, [33, DOUBLE]),
-    )
-    digits = int(mp.floor(mp.ldexp(2 / mp.pi, 230)))
-    words = ", ".join(f"{(digits >> (64 * i)) % 2**64:#018x}" for i in range(4))
-    print("/// The integer part of 2^230 * 2 / pi, lowest word first.")
-    print(f"inline constexpr uint64_t twoOverPi[] = {{{words}}};")
+    declare("halfPiDouble", "Sums to pi / 2.", split(mp.pi / 2, [DOUBLE] * 3))
+    short = "Sums to pi / 2. Each part but the last times a 20-bit integer is exact."
+    declare("halfPiSingleWithoutFma", short, split(mp.pi / 2, [33, DOUBLE]))
+    declare("halfPiDoubleWithoutFma", short, split(mp.pi / 2, [33, 33, 33, DOUBLE]))
+    declare_two_over_pi("twoOverPiSingle", 230)
+    declare_two_over_pi("twoOverPiDouble", 1162)
     print("\n} // namespace oblea::scalar::coefficients")
 
 
