@@ -20,6 +20,8 @@ Number powerOfSize(Number base, Number y) {
 
 Number generalPower(Number x, Number y) {
   Number base = abs(x);
+  Number result = powerOfSize(base, y);
+
   // Floats are integers from `whole` on, and even from twice that. So are infinity and NaN, here.
   double whole = std::ldexp(1, x.fractionBits());
   Number size = abs(y);
@@ -30,7 +32,7 @@ Number generalPower(Number x, Number y) {
   Number fractional = unequal(shifted - shifter, size);
   Number odd = shifted.bits() << (x.width() - 1);
   Number sign = select(fractional, odd.like(0), signBit(x) & odd);
-  Number result = nanWhere(fractional & (x < 0) & (base < infinity), powerOfSize(base, y));
+  result = nanWhere(fractional & (x < 0) & (base < infinity), result);
   Number isOne = equal(base, 1) & equal(abs(y), infinity);
   return select(isOne, x.like(1), (result.bits() | sign).asFloat());
 }
