@@ -5,6 +5,7 @@
 #include "mlir/IR/Verifier.h"
 #include "passes/legality/Legality.h"
 #include "runtime/Tensor.h"
+#include "runtime/cuda/Device.h"
 #include "stdlib/Library.h"
 
 namespace oblea {
@@ -77,7 +78,12 @@ bool Engine::finishChecking() {
   return true;
 }
 
-bool Engine::run(mlir::StringAttr function) { return state->host.run(function); }
+bool Engine::run(mlir::StringAttr function) {
+  bool succeeded = state->host.run(function);
+  // A kernel that is still in flight may yet fail.
+  return (succeeded || rt::pendingError().code == rt::ErrorCode::Exit) && rt::cuda::synchronize() &&
+         succeeded;
+}
 
 bool Engine::lower(mlir::StringAttr function, ArrayRef<Shape> shapes) {
   Operation *callee = frontend().symbols().lookup(function);

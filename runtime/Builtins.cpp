@@ -3,6 +3,7 @@
 
 #include "runtime/Counters.h"
 #include "runtime/Format.h"
+#include "runtime/cuda/Device.h"
 #include "runtime/data/DataBuiltins.h"
 
 #include <algorithm>
@@ -24,8 +25,8 @@ bool failOutput() {
 template <bool ToErrors, bool EndLine>
 bool print(Slot *, const Slot *arguments, const CallTypes &types) {
   std::string text;
-  if (!types.arguments.empty())
-    appendValue(text, *types.arguments[0], arguments[0]);
+  if (!types.arguments.empty() && !appendValue(text, *types.arguments[0], arguments[0]))
+    return false;
   if (EndLine)
     text += '\n';
   // Keeps the two streams in order when they share a file.
@@ -53,7 +54,8 @@ bool requestExit(Slot *, const Slot *arguments, const CallTypes &) {
 
 bool raise(Slot *, const Slot *arguments, const CallTypes &types) {
   std::string message;
-  appendValue(message, *types.arguments[1], arguments[1]);
+  if (!appendValue(message, *types.arguments[1], arguments[1]))
+    return false;
   auto code = parseErrorCode(asObject<Array>(arguments[0])->text());
   return fail(code.value_or(ErrorCode::Internal), message);
 }
@@ -89,6 +91,13 @@ BuiltinTable makeTable() {
       {"count.kernelCompiles", readCounter<&Counters::kernelCompiles>},
       {"count.allocatedBytes", readCounter<&Counters::allocatedBytes>},
       {"count.liveObjects", readCounter<&Counters::liveObjects>},
+      {"count.transferredBytes", readCounter<&Counters::transferredBytes>},
+      {"device.synchronize",
+       [](Slot *, const Slot *, const CallTypes &) { return cuda::synchronize(); }},
+      {"device.name",
+       [](Slot *result, const Slot *, const CallTypes &) {
+         return giveObject(result, newString(cuda::deviceName()));
+       }},
   };
   addStringBuiltins(table);
   addTensorBuiltins(table);

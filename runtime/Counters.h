@@ -22,6 +22,7 @@ struct alignas(64) Counters {
   Counter kernelCompiles;
   Counter allocatedBytes;
   Counter liveObjects;
+  Counter transferredBytes;
 };
 
 inline Counters counters;

@@ -86,6 +86,8 @@ public:
     }
   }
 
+  bool succeeded = true;
+
 private:
   void pad(std::string_view text, char align) {
     auto length = std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -128,12 +130,15 @@ private:
 
   void printAxis(const Tensor &tensor, int64_t axis, int64_t offset, bool elide) {
     const Layout &layout = tensor.layout;
-    if (axis == layout.rank)
-      printScalar(tensor.dtype(), loadScalar(tensor.dtype(), tensor.address(offset)));
-    else
+    if (axis < layout.rank) {
       printList(layout.extents[axis], elide, [&](int64_t i) {
         printAxis(tensor, axis + 1, offset + i * layout.steps[axis], elide);
       });
+      return;
+    }
+    succeeded = succeeded && tensor.onHost(tensor.address(offset), Access::Read);
+    if (succeeded)
+      printScalar(tensor.dtype(), loadScalar(tensor.dtype(), tensor.address(offset)));
   }
 
   void printObject(Object *object) {
@@ -200,8 +205,10 @@ std::optional<std::vector<FormatPiece>> parsePattern(std::string_view pattern, s
   return std::nullopt;
 }
 
-void appendValue(std::string &out, const TypeInfo &type, Slot value, const FormatSpec &spec) {
-  Printer(out, spec).print(type, value);
+bool appendValue(std::string &out, const TypeInfo &type, Slot value, const FormatSpec &spec) {
+  Printer printer(out, spec);
+  printer.print(type, value);
+  return printer.succeeded;
 }
 
 } // namespace oblea::rt

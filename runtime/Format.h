@@ -28,7 +28,8 @@ struct FormatPiece {
 std::optional<std::vector<FormatPiece>> parsePattern(std::string_view pattern, size_t valueCount,
                                                      std::string &problem);
 
-/// The spec applies to each number inside an array, tensor or object.
-void appendValue(std::string &out, const TypeInfo &type, Slot value, const FormatSpec &spec = {});
+/// The spec applies to each number inside an array, tensor or object. Only a tensor that cannot be
+/// read from its GPU makes this fail.
+bool appendValue(std::string &out, const TypeInfo &type, Slot value, const FormatSpec &spec = {});
 
 } // namespace oblea::rt

@@ -54,7 +54,8 @@ Slot compare(Text left, Text right) { return std::clamp(left.compare(right), -1,
 bool concat(Slot *result, const Slot *arguments, const CallTypes &types) {
   std::string text;
   for (size_t i = 0; i < types.arguments.size(); ++i)
-    appendValue(text, *types.arguments[i], arguments[i]);
+    if (!appendValue(text, *types.arguments[i], arguments[i]))
+      return false;
   return giveText(result, text);
 }
 
@@ -67,8 +68,9 @@ bool format(Slot *result, const Slot *arguments, const CallTypes &types) {
     return fail(ErrorCode::Data, text);
   for (size_t next = 1; const FormatPiece &piece : *pieces) {
     text += piece.text;
-    if (piece.placeholder)
-      appendValue(text, *types.arguments[next], arguments[next], *piece.placeholder);
+    if (piece.placeholder &&
+        !appendValue(text, *types.arguments[next], arguments[next], *piece.placeholder))
+      return false;
     ++next;
   }
   return giveText(result, text);
@@ -125,7 +127,8 @@ bool join(Slot *result, const Slot *arguments, const CallTypes &) {
   std::string text;
   auto *parts = asObject<Array>(arguments[1]);
   for (int64_t i = 0; i < parts->count; ++i)
-    appendValue(text.append(i ? textOf(arguments[0]) : ""), *parts->type->item, parts->at(i));
+    if (!appendValue(text.append(i ? textOf(arguments[0]) : ""), *parts->type->item, parts->at(i)))
+      return false;
   return giveText(result, text);
 }
 

@@ -21,8 +21,15 @@ void copyRow(char *target, int64_t targetStep, const char *source, int64_t sourc
 void releaseStorage(Storage *storage) {
   if (!storage || storage->references.fetch_sub(1, std::memory_order_acq_rel) != 1)
     return;
+  if (storage->mirror)
+    cuda::releaseMirror(storage->mirror);
   releaseBlock(storage->block);
   delete storage;
+}
+
+std::span<const char> Tensor::bytes() const {
+  auto [low, high] = layout.span();
+  return {address(low), address(high)};
 }
 
 Tensor *newTensor(DType type, const Layout &layout) {
@@ -33,7 +40,7 @@ Tensor *newTensor(DType type, const Layout &layout) {
   Block block = acquireBlock(bytes);
   if (!block.data)
     return nullptr;
-  tensor->storage = new Storage{1, block};
+  tensor->storage = new Storage{1, block, bytes};
   tensor->data = block.data;
   tensor->layout = layout;
   counters.tensorAllocations.add();

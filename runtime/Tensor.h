@@ -7,9 +7,20 @@
 
 namespace oblea::rt {
 
+enum class Access : uint8_t { Read, Write };
+
+namespace cuda {
+class Mirror;
+bool bringToHost(Mirror &mirror, std::span<const char> bytes, Access access);
+void releaseMirror(Mirror *mirror);
+} // namespace cuda
+
 struct Storage {
   std::atomic<int64_t> references;
   Block block;
+  int64_t bytes;
+  /// From when a GPU first uses it. The block may then be out of date.
+  cuda::Mirror *mirror = nullptr;
 };
 
 void releaseStorage(Storage *storage);
@@ -23,6 +34,18 @@ struct Tensor : Object {
 
   DType dtype() const { return type->dtype; }
   char *address(int64_t offset) const { return data + offset * byteSize(dtype()); }
+  /// From the lowest element to the end of the highest.
+  std::span<const char> bytes() const;
+
+  /// Must succeed before the host touches the elements of a tensor that it has not just made.
+  [[nodiscard]] bool onHost(Access access) const {
+    return !storage->mirror || cuda::bringToHost(*storage->mirror, bytes(), access);
+  }
+  /// The same for one element.
+  [[nodiscard]] bool onHost(const char *element, Access access) const {
+    return !storage->mirror ||
+           cuda::bringToHost(*storage->mirror, {element, element + byteSize(dtype())}, access);
+  }
 };
 
 /// A row-major tensor with undefined contents; fails with null.

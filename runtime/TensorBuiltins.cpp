@@ -1,6 +1,7 @@
 // What eager code does to tensors without a kernel: inspect them, view them, touch one element.
 #include "runtime/Builtins.h"
 #include "runtime/Tensor.h"
+#include "runtime/cuda/Gather.h"
 
 #include <algorithm>
 #include <cstring>
@@ -93,7 +94,8 @@ char *byPosition(const Tensor &tensor, std::span<const Slot> arguments) {
 template <Locate Find>
 bool get(Slot *result, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) {
   char *element = Find(tensor, rest);
-  return element && giveScalar(result, loadScalar(tensor.dtype(), element));
+  return element && tensor.onHost(element, Access::Read) &&
+         giveScalar(result, loadScalar(tensor.dtype(), element));
 }
 
 template <Locate Find>
@@ -101,9 +103,10 @@ bool set(Slot *, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) 
   if (tensor.readOnly)
     return failReadOnly();
   char *element = Find(tensor, rest.first(rest.size() - 1));
-  if (element)
-    storeScalar(tensor.dtype(), element, rest.back());
-  return element != nullptr;
+  if (!element || !tensor.onHost(element, Access::Write))
+    return false;
+  storeScalar(tensor.dtype(), element, rest.back());
+  return true;
 }
 
 bool of(Slot *result, const Slot *arguments, const CallTypes &types) {
@@ -129,11 +132,13 @@ bool view(Slot *result, Tensor &tensor, std::span<const Slot> rest, const CallTy
   if (!derived->needsCopy)
     return giveObject(result, newView(tensor, derived->layout, 0,
                                       tensor.readOnly || Kind == ViewKind::BroadcastTo));
-  Tensor *copy = newTensor(tensor.dtype(), derived->layout);
+  Ref<Tensor> copy(newTensor(tensor.dtype(), derived->layout));
+  if (copy && tensor.storage->mirror)
+    return cuda::gather(*copy.get(), tensor) && giveObject(result, copy.take());
   if (copy)
     copyElements(tensor.dtype(), copy->data, Layout::rowMajor(tensor.layout.shape()), tensor.data,
                  tensor.layout);
-  return giveObject(result, copy);
+  return giveObject(result, copy.take());
 }
 
 bool slice(Slot *result, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) {

@@ -14,6 +14,10 @@ enum class Result : uint32_t {
   StubLibrary = 34,
   NoDevice = 100,
   UnsupportedPtxVersion = 222,
+  IllegalAddress = 700,
+  LaunchTimeout = 702,
+  HardwareStackError = 714,
+  LaunchFailed = 719,
 };
 enum class Attribute : uint32_t { CapabilityMajor = 75, CapabilityMinor = 76 };
 enum class JitOption : uint32_t { ErrorLog = 5, ErrorLogBytes = 6 };

@@ -47,7 +47,17 @@ public:
 
   bool failAt(const std::string &name) const { return failIn(name) || failIn(path); }
 
-  bool failMissing(const std::string &name) const {
+  /// For a name that the file has only under a longer path.
+  std::string adviceOnPart(const std::string &name) const {
+    for (const Entry &entry : entries())
+      if (entry.name.ends_with("." + name))
+        return "; to load the part " +
+               quote(entry.name.substr(0, entry.name.size() - name.size() - 1)) +
+               ", give that as the third argument";
+    return "";
+  }
+
+  bool failMissing(const std::string &name, const std::string &advice = "") const {
     constexpr size_t mostShown = 8;
     std::string found;
     for (size_t i = 0; i < std::min(entries().size(), mostShown); ++i)
@@ -55,7 +65,7 @@ public:
     if (entries().size() > mostShown)
       found += " and " + std::to_string(entries().size() - mostShown) + " more";
     fail(ErrorCode::Data, "expected a tensor named " + quote(name) + ", found " +
-                              (found.empty() ? "none at all" : "only " + found));
+                              (found.empty() ? "none at all" : "only " + found) + advice);
     return failIn(path);
   }
 
@@ -92,11 +102,11 @@ private:
   Aliases aliases;
 };
 
-std::optional<State> stateOf(Object &root) {
+std::optional<State> stateOf(Object &root, const std::string &rootPath) {
   if (root.type->kind == TypeInfo::String || root.type->kind == TypeInfo::Function)
     return refuse("expected an object, an array or a tensor, found a " +
                   std::string(root.type->kind == TypeInfo::String ? "string" : "function"));
-  return collectState(root, safetensors::largestHeader);
+  return collectState(root, rootPath, safetensors::largestHeader);
 }
 
 /// The entry's elements in the part's type, ready to be written.
@@ -126,7 +136,7 @@ std::optional<Bytes> stage(CheckpointFile &file, const Entry &entry, const State
 } // namespace
 
 bool saveCheckpoint(const std::string &path, Object &root) {
-  std::optional<State> state = stateOf(root);
+  std::optional<State> state = stateOf(root, "");
   if (!state)
     return false;
   const std::vector<StatePart> &parts = state->parts;
@@ -158,8 +168,9 @@ bool saveCheckpoint(const std::string &path, Object &root) {
   return file.commit();
 }
 
-std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, Object &root) {
-  std::optional<State> state = stateOf(root);
+std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, Object &root,
+                                                       const std::string &partPath) {
+  std::optional<State> state = stateOf(root, partPath);
   CheckpointFile file;
   if (!state || !file.open(path))
     return std::nullopt;
@@ -180,7 +191,8 @@ std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, 
       continue;
     std::optional<Bytes> elements = entry ? stage(file, *entry, part) : std::nullopt;
     if (!elements) {
-      entry ? file.failAt(part.path) : file.failMissing(part.path);
+      entry ? file.failAt(part.path)
+            : file.failMissing(part.path, partPath.empty() ? file.adviceOnPart(part.path) : "");
       return std::nullopt;
     }
     used[entry - file.entries().data()] = true;
@@ -198,6 +210,9 @@ std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, 
   for (size_t i = 0; i < used.size(); ++i)
     if (!used[i])
       unused.push_back(file.entries()[i].name);
+  for (const auto &[part, elements] : staged)
+    if (part->tensor && !part->tensor->onHost(Access::Write))
+      return std::nullopt;
   for (const auto &[part, elements] : staged)
     part->write(elements.data());
   return unused;

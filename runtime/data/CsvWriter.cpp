@@ -67,7 +67,7 @@ bool formatCsv(const Tensor &table, const Names &header,
                                       " names, but the tensor has shape " +
                                       toString(layout.shape()));
   std::optional<std::string> text = header.empty() ? "" : spellHeader(table, header);
-  if (!text || !write(*text))
+  if (!text || !table.onHost(Access::Read) || !write(*text))
     return false;
   for (int64_t row = 0; row < layout.extents[0]; ++row) {
     text->clear();

@@ -13,9 +13,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// The only way in which this folder reaches a tensor's memory.
-char *hostData(const Tensor &tensor) { return tensor.data; }
-
 struct BFloat16 {
   uint16_t bits;
 };
@@ -200,7 +197,7 @@ Tensor *toTensor(const StoredArray &array, DType type) {
   if (!tensor)
     return nullptr;
   if (!array.columnMajor)
-    return convertElements(array, type, hostData(*tensor)) ? tensor.take() : nullptr;
+    return convertElements(array, type, tensor->data) ? tensor.take() : nullptr;
   std::optional<Bytes> columns = Bytes::allocate(tensor->layout.size() * byteSize(type));
   if (!columns || !convertElements(array, type, columns->data()))
     return nullptr;
@@ -209,24 +206,26 @@ Tensor *toTensor(const StoredArray &array, DType type) {
     layout.append(extent, step);
     step *= extent;
   }
-  copyElements(type, hostData(*tensor), tensor->layout, columns->data(), layout);
+  copyElements(type, tensor->data, tensor->layout, columns->data(), layout);
   return tensor.take();
 }
 
 std::optional<std::string_view> elementsOf(const Tensor &tensor, std::optional<Bytes> &scratch) {
+  if (!tensor.onHost(Access::Read))
+    return std::nullopt;
   int64_t bytes = tensor.layout.size() * byteSize(tensor.dtype());
   if (tensor.layout.isRowMajor())
-    return std::string_view(hostData(tensor), bytes);
+    return std::string_view(tensor.data, bytes);
   scratch = Bytes::allocate(bytes);
   if (!scratch)
     return std::nullopt;
   copyElements(tensor.dtype(), scratch->data(), Layout::rowMajor(tensor.layout.shape()),
-               hostData(tensor), tensor.layout);
+               tensor.data, tensor.layout);
   return scratch->view();
 }
 
 void overwrite(Tensor &tensor, const char *elements) {
-  copyElements(tensor.dtype(), hostData(tensor), tensor.layout, elements,
+  copyElements(tensor.dtype(), tensor.data, tensor.layout, elements,
                Layout::rowMajor(tensor.layout.shape()));
 }
 

@@ -56,7 +56,7 @@ Tensor *toTensor(const StoredArray &array, DType type);
 /// A tensor's elements in row-major order: its own memory if that is how they lie, else `scratch`.
 std::optional<std::string_view> elementsOf(const Tensor &tensor, std::optional<Bytes> &scratch);
 
-/// Replaces a tensor's elements with row-major ones of its type.
+/// Replaces a tensor's elements with row-major ones of its type. It must be `onHost` for writing.
 void overwrite(Tensor &tensor, const char *elements);
 
 } // namespace oblea::rt::data

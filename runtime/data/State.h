@@ -22,6 +22,7 @@ struct StatePart {
   std::optional<std::string_view> read(std::optional<Bytes> &scratch) const;
   /// Whether `write` would leave exactly these elements, which a broadcast view may not.
   bool canHold(std::string_view elements) const;
+  /// A tensor must be `onHost` for writing.
   void write(const char *elements) const;
 };
 
@@ -37,7 +38,8 @@ struct State {
   Aliases aliases;
 };
 
-/// Fails through `rt::fail` if the paths take more than `pathBytes`, as a long linked list's do.
-std::optional<State> collectState(Object &root, int64_t pathBytes);
+/// Paths start with `rootPath`. Fails through `rt::fail` if they take more than `pathBytes`, as a
+/// long linked list's do.
+std::optional<State> collectState(Object &root, const std::string &rootPath, int64_t pathBytes);
 
 } // namespace oblea::rt::data

@@ -283,7 +283,7 @@ def test_help_lists_the_commands(repl):
         (":type 1; 2", "one expression"),
         (":type wrong", "unknown name 'wrong'"),
         (":type 1 1", "CAJETA_ERROR_SYNTAX"),
-        (":emit ptx", "choose mlir, dag"),
+        (":emit sass", "choose mlir, dag"),
         (":load missing.oblea", "No such file"),
         (":load .", "not a file"),
     ],

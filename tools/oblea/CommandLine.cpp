@@ -94,6 +94,9 @@ void addCompilerOptions(CLI::App &command, Invocation &invocation) {
   addValue(command, "--gpu-arch", "sm_NN", "Write PTX for this GPU and later ones (default: sm_75)",
            [&](const std::string &name) { engine.gpuArchitecture = name; });
   command.add_flag_callback(
+      "--no-cuda-graph", [&] { invocation.cudaGraphs = false; },
+      "Launch a GPU's kernels one by one, on streams");
+  command.add_flag_callback(
       "--time", [&] { invocation.time = true; }, "Report where the time went, on stderr");
 }
 

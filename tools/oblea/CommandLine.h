@@ -29,6 +29,7 @@ struct Invocation {
   bool json = false;
   bool dot = false;
   bool time = false;
+  bool cudaGraphs = true;
   EngineOptions engine;
 };
 

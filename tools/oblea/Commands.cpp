@@ -1,6 +1,7 @@
 // The commands that work on files.
 #include "tools/oblea/Commands.h"
 
+#include "runtime/cuda/Device.h"
 #include "tools/oblea/Interrupts.h"
 #include "tools/oblea/Report.h"
 #include "tools/oblea/Uir.h"
@@ -39,7 +40,17 @@ int checkProgram(Engine &engine, const std::string &path, const Invocation &invo
 
 } // namespace
 
+bool openTarget(const Invocation &invocation) {
+  if (invocation.engine.target != Target::Cuda ||
+      rt::cuda::openDevice({invocation.engine.gpuArchitecture, invocation.cudaGraphs}))
+    return true;
+  printDiagnostic(Sources(), diagnose(rt::pendingError()));
+  return false;
+}
+
 int runProgram(Engine &engine, const Invocation &invocation) {
+  if (!openTarget(invocation))
+    return exitRunTimeError;
   if (isUirFile(invocation.files.front()))
     return runUir(engine, invocation);
   mlir::StringAttr entry = compile(engine, invocation.files.front(), [&](Frontend &frontend) {

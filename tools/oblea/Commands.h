@@ -12,6 +12,9 @@ int checkCommand(const Invocation &invocation);
 int explainCommand(const Invocation &invocation);
 int replCommand(const Invocation &invocation);
 
+/// Opens the GPU, if that is the target. Prints the error if it fails.
+bool openTarget(const Invocation &invocation);
+
 /// What `run` does, in an engine that the caller keeps.
 int runProgram(Engine &engine, const Invocation &invocation);
 

@@ -74,6 +74,8 @@ void converse(Session &session, LineReader readLine) {
 } // namespace
 
 int replCommand(const Invocation &invocation) {
+  if (!openTarget(invocation))
+    return exitRunTimeError;
   bool interactive = isatty(STDIN_FILENO);
   auto session = std::make_unique<Session>(invocation, interactive);
   if (interactive) {

@@ -21,6 +21,11 @@ int report(const Diagnostic &error) {
     llvm::errs() << "assert failed: " << error.message << '\n';
     return exitAssertFailed;
   }
+  // The program is not to blame.
+  if (error.code == rt::ErrorCode::Device) {
+    printDiagnostic(Sources(), error);
+    return exitRunTimeError;
+  }
   llvm::errs() << "invalid: " << error.site.file;
   if (error.site.line)
     llvm::errs() << ':' << error.site.line << ':' << error.site.column;
@@ -43,7 +48,8 @@ bool evaluateAndPrint(Engine &engine, const uir::Program &program, const uir::Re
     return false;
   for (const rt::Ref<rt::Tensor> &tensor : *tensors) {
     std::string line;
-    rt::appendValue(line, *tensor->type, rt::asSlot(tensor.get()));
+    if (!rt::appendValue(line, *tensor->type, rt::asSlot(tensor.get())))
+      return false;
     standardOutput() << line << '\n';
   }
   return true;
@@ -65,7 +71,8 @@ int run(Engine &engine, const std::string &path, ArrayRef<int32_t> slots) {
   Diagnostic first = pendingDiagnostic(path);
   int status = report(first);
   // Asserts play no part in the buffers, so one that stopped the plan must not hide them.
-  if (!program->assertions.empty() && !evaluateAndPrint(engine, *program, {{}, arrays}))
+  if (first.code != rt::ErrorCode::Device && !program->assertions.empty() &&
+      !evaluateAndPrint(engine, *program, {{}, arrays}))
     if (Diagnostic second = pendingDiagnostic(path); second.site != first.site)
       report(second);
   return status;

@@ -1,0 +1,59 @@
+#include "runtime/cuda/Device.h"
+
+#include "runtime/Error.h"
+#include "runtime/cuda/Queue.h"
+
+#include <cstdlib>
+
+namespace oblea::rt::cuda {
+namespace {
+
+constexpr int oldestCapability = 75;
+
+/// Empty until the device is open.
+constinit std::array<char, 256> openName{};
+
+bool checkCapability(int device, const std::string &name, const std::string &architecture) {
+  int major = 0;
+  int minor = 0;
+  if (!driver.deviceGetAttribute(&major, Attribute::CapabilityMajor, device) ||
+      !driver.deviceGetAttribute(&minor, Attribute::CapabilityMinor, device))
+    return false;
+  int capability = major * 10 + minor;
+  std::string own = "sm_" + std::to_string(capability);
+  if (capability < oldestCapability)
+    return fail(ErrorCode::Device, "the " + name + " is too old: it is " + own +
+                                       ", and Oblea needs sm_" + std::to_string(oldestCapability));
+  if (capability < std::strtol(architecture.c_str() + architecture.find('_') + 1, nullptr, 10))
+    return fail(ErrorCode::Device, "the " + name + " cannot run code for " + architecture +
+                                       "; pass --gpu-arch=" + own);
+  return true;
+}
+
+} // namespace
+
+bool openDevice(const Settings &settings) {
+  Lock lock(deviceMutex);
+  int device = 0;
+  decltype(openName) name{};
+  if (!loadDriver() || !driver.init(0) || !driver.deviceGet(&device, 0) ||
+      !driver.deviceGetName(name.data(), name.size() - 1, device) ||
+      !checkCapability(device, name.data(), settings.architecture) ||
+      (!openName[0] && !queue().open(device)))
+    return false;
+  queue().usesGraphs = settings.graphs;
+  openName = name;
+  return true;
+}
+
+bool synchronize() {
+  Lock lock(deviceMutex);
+  return !queue().isBusy() || (queue().enter() && queue().wait());
+}
+
+std::string deviceName() {
+  Lock lock(deviceMutex);
+  return openName[0] ? openName.data() : "cpu";
+}
+
+} // namespace oblea::rt::cuda

@@ -1,0 +1,72 @@
+#include "runtime/cuda/Mirror.h"
+
+#include "runtime/cuda/Queue.h"
+
+namespace oblea::rt::cuda {
+namespace {
+
+/// Copying this much takes about as long as starting a copy and waiting for it.
+constexpr int64_t pageBytes = 64 << 10;
+
+} // namespace
+
+Mirror::Mirror(const Storage &storage, Side holder)
+    : host(storage.block.data), size(storage.bytes), pages(divideUp(size, pageBytes)) {
+  std::fill_n(pages.data(), pages.size(), holder);
+  counts[holder] = static_cast<int64_t>(pages.size());
+}
+
+Mirror *Mirror::of(Storage &storage, Side holder) {
+  if (storage.mirror)
+    return storage.mirror;
+  std::unique_ptr<Mirror> mirror(new Mirror(storage, holder));
+  return mirror->block.allocate(storage.bytes) ? storage.mirror = mirror.release() : nullptr;
+}
+
+std::pair<int64_t, int64_t> Mirror::pagesOf(std::span<const char> bytes) const {
+  int64_t start = bytes.data() - host;
+  return {start / pageBytes, bytes.empty() ? 0 : divideUp(start + std::ssize(bytes), pageBytes)};
+}
+
+void Mirror::mark(int64_t first, int64_t end, Side side) {
+  for (int64_t page = first; page < end; ++page) {
+    --counts[std::exchange(pages[page], side)];
+    ++counts[side];
+  }
+}
+
+bool Mirror::fetch(Side side, std::span<const char> bytes) {
+  Side other = side == Host ? Device : Host;
+  auto [page, end] = pagesOf(bytes);
+  for (; page < end && counts[other] > 0; ++page) {
+    if (pages[page] != other)
+      continue;
+    int64_t first = page;
+    while (page < end && pages[page] == other)
+      ++page;
+    int64_t start = first * pageBytes;
+    Transfer run{host + start, block.address() + start, std::min(page * pageBytes, size) - start};
+    if (!queue().enter() || !(side == Host ? queue().download({&run, 1}) : queue().upload(run)))
+      return false;
+    mark(first, page, Both);
+  }
+  return true;
+}
+
+void Mirror::claim(Side side, std::span<const char> bytes) {
+  if (auto [first, end] = pagesOf(bytes); std::cmp_less(counts[side], pages.size()))
+    mark(first, end, side);
+}
+
+bool bringToHost(Mirror &mirror, std::span<const char> bytes, Access access) {
+  Lock lock(deviceMutex);
+  if (!mirror.fetch(Mirror::Host, bytes))
+    return false;
+  if (access == Access::Write)
+    mirror.claim(Mirror::Host, bytes);
+  return true;
+}
+
+void releaseMirror(Mirror *mirror) { delete mirror; }
+
+} // namespace oblea::rt::cuda
