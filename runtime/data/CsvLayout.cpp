@@ -43,7 +43,10 @@ struct Reading {
   size_t cells = 0;
   size_t width = 0;
   std::optional<size_t> header;
+  /// The rows from `headings` up to `first` are the header and others like it.
+  size_t headings = 0;
   size_t first = 0;
+  size_t margin = 0;
 
   std::span<const Row> body() const { return std::span(rows).subspan(first); }
   bool isEven() const {
@@ -107,11 +110,69 @@ bool isQuotedApart(const Reading &reading, size_t index) {
                            row.cells, [](const Cell &cell) { return dependsOnMark(cell.text); }));
 }
 
+/// What pandas writes for a table without names: `,0,1,2` above rows that count from 0.
+bool numbersItsColumns(const Reading &reading, size_t index) {
+  const Row &row = reading.rows[index];
+  for (size_t column = 1; column < row.used; ++column)
+    if (row.cells[column].text != std::to_string(column - 1))
+      return false;
+  for (size_t below = index + 1; below < reading.rows.size(); ++below)
+    if (reading.rows[below].cells[0].text != std::to_string(below - index - 1))
+      return false;
+  return row.used > 1 && row.cells[0].isBlank() && index + 1 < reading.rows.size();
+}
+
 bool isHeader(const Reading &reading, size_t index) {
   const Row &row = reading.rows[index];
   if (row.used < reading.width && (row.used == 1 || row.cells.size() < reading.width))
     return false;
-  return row.isText() || (row.words && isQuotedApart(reading, index));
+  return row.isText() || (row.words && isQuotedApart(reading, index)) ||
+         numbersItsColumns(reading, index);
+}
+
+/// Text that stands where a number was meant: a word for "no value", or a typo such as `O.5`.
+bool isFailedNumber(std::string_view text) {
+  constexpr std::string_view standIns[] = {"missing", "unknown", "error", "invalid", "n.a.", "tbd"};
+  bool isTypo = text.size() > 2 &&
+                text.find_first_not_of("0123456789.,", 1) == std::string_view::npos &&
+                dependsOnMark(text);
+  return isTypo || classify(text) == Content::Keyword ||
+         std::ranges::count(standIns, lowerCase(trim(text)));
+}
+
+bool isBracketed(const Cell &cell) {
+  return cell.text.starts_with('[') || cell.text.starts_with('(');
+}
+
+/// Whether a row between the header and the data is more heading, as units are. Text above a column
+/// of text may be data.
+bool isHeading(const Row &row, std::span<const Row> data) {
+  for (size_t column = 0; column < row.used; ++column) {
+    const Cell &cell = row.cells[column];
+    auto hasWord = [&](const Row &other) {
+      return other.words && column < other.used &&
+             classify(other.cells[column].text) == Content::Word;
+    };
+    if (!cell.isBlank() && !isBracketed(cell) &&
+        (isFailedNumber(cell.text) || std::ranges::any_of(data, hasWord)))
+      return false;
+  }
+  return row.isText();
+}
+
+void findHeadings(Reading &reading) {
+  reading.headings = reading.first;
+  if (reading.first == reading.rows.size() || !isHeader(reading, reading.first))
+    return;
+  reading.header = reading.first++;
+  std::span<const Row> data(std::ranges::find_if(reading.body(), &Row::numbers),
+                            reading.body().end());
+  for (; !data.empty() && reading.rows[reading.first].used <= reading.width &&
+         isHeading(reading.rows[reading.first], data);
+       ++reading.first)
+    // Over one column, a title fills its row as the header does.
+    if (reading.width == 1 && !isBracketed(reading.rows[reading.first].cells[0]))
+      reading.header = reading.first;
 }
 
 /// Whether the line is a title, given that no header has come before it.
@@ -138,15 +199,35 @@ bool isTitle(const Reading &reading, size_t index) {
   return !fits || row.used < reading.width || (row.words && (isProse || isApart));
 }
 
-Reading read(std::string_view text, char separator, size_t offset, int64_t line) {
-  Reading reading{separator};
-  sample(reading, Scanner(text, separator, offset, line));
+/// The columns on the left that are blank in the whole file.
+size_t findMargin(Scanner scanner) {
+  std::optional<size_t> margin;
+  for (Record record; margin != 0 && scanner.next(record);) {
+    size_t blanks = std::ranges::find_if_not(record.cells, &Cell::isBlank) - record.cells.begin();
+    if (record.used > 0)
+      margin = std::min(margin.value_or(blanks), blanks);
+  }
+  return margin.value_or(0);
+}
+
+Reading readWithin(Reading reading, const Scanner &scanner) {
+  sample(reading, scanner);
   measure(reading);
   while (reading.first < reading.rows.size() && isTitle(reading, reading.first))
     ++reading.first;
-  if (reading.first < reading.rows.size() && isHeader(reading, reading.first))
-    reading.header = reading.first++;
+  findHeadings(reading);
   return reading;
+}
+
+/// Without a header, blank columns on the left may be missing values.
+Reading read(std::string_view text, char separator, size_t offset, int64_t line) {
+  Scanner scanner(text, separator, offset, line);
+  if (size_t margin = findMargin(scanner))
+    if (Reading inner = readWithin({.separator = separator, .margin = margin},
+                                   Scanner(text, separator, offset, line, margin));
+        inner.header && !inner.body().empty())
+      return inner;
+  return readWithin({separator}, scanner);
 }
 
 /// Greater is likelier.
@@ -229,7 +310,7 @@ std::optional<TableLayout> findLayout(std::string_view text) {
     return std::nullopt;
   // A stray quote cuts the sample short, and is then the cause of whatever looks wrong.
   auto scannerAt = [&](const Record &record) {
-    return Scanner(text, reading->separator, record.offset, record.line);
+    return Scanner(text, reading->separator, record.offset, record.line, reading->margin);
   };
   Scanner rest = reading->rows.empty() ? Scanner(text, reading->separator, 0, 1)
                                        : scannerAt(reading->rows.back());
@@ -243,12 +324,20 @@ std::optional<TableLayout> findLayout(std::string_view text) {
   }
 
   // The sample may end with the header, so these are scanned again.
-  Scanner scanner = scannerAt(reading->rows[reading->header.value_or(reading->first)]);
+  Scanner scanner = scannerAt(reading->rows[reading->headings]);
   auto next = [&]() -> std::optional<Record> {
     Record record;
     return scanner.next(record) ? std::optional(std::move(record)) : std::nullopt;
   };
-  TableLayout layout{reading->separator, reading->header ? next() : std::nullopt, next(), next()};
+  TableLayout layout{reading->separator, reading->margin};
+  for (size_t index = reading->headings; index < reading->first; ++index) {
+    layout.headings.push_back(reading->rows[index]);
+    next();
+  }
+  if (reading->header)
+    layout.header = reading->rows[*reading->header];
+  layout.first = next();
+  layout.second = next();
   if (std::span<const Row> body = reading->body(); !body.empty())
     layout.firstMayBeHeader = layout.header
                                   ? body[0].isText()

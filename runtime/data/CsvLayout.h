@@ -8,7 +8,11 @@ namespace oblea::rt::data::csv {
 struct TableLayout {
   /// `'\n'` if there is one column, whose commas belong to its numbers.
   char separator = ',';
+  /// Blank columns on the left, which no record includes.
+  size_t margin = 0;
   std::optional<Record> header;
+  /// The header, and the rows next to it that could as well be: units, or a title that fills a row.
+  std::vector<Record> headings;
   /// The first record of data, and the one after it.
   std::optional<Record> first, second;
   /// `first` may be meant as a header, although it has numbers or follows another.

@@ -96,7 +96,8 @@ private:
   template <typename Visit> bool forEachRow(Visit visit) const {
     if (!layout.first)
       return true;
-    Scanner scanner(text, layout.separator, layout.first->offset, layout.first->line);
+    Scanner scanner(text, layout.separator, layout.first->offset, layout.first->line,
+                    layout.margin);
     size_t cells = reference().cells.size();
     for (Record record; scanner.next(record);) {
       bool isEmpty = record.used == 0 && reference().used > 1;
@@ -108,6 +109,12 @@ private:
 
   bool select(const Names &wanted) {
     // Being asked for by name settles that a doubtful line is the header.
+    for (const Record &heading : layout.headings) {
+      if (!NameIndex(names).hasAll(wanted) && NameIndex(namesOf(heading)).hasAll(wanted)) {
+        layout.header = heading;
+        names = namesOf(heading);
+      }
+    }
     if (layout.first && (!layout.header || layout.firstMayBeHeader) && !wanted.empty() &&
         !NameIndex(names).hasAll(wanted) &&
         (NameIndex(namesOf(*layout.first)).hasAll(wanted) ||
@@ -194,7 +201,8 @@ private:
   bool failCell(const Record &record, size_t column, const std::string &cause) const {
     std::string name = column < names.size() ? " (" + quote(names[column]) + ")" : "";
     return fail(ErrorCode::Data, "line " + std::to_string(record.line) + ", column " +
-                                     std::to_string(column + 1) + name + ": " + cause);
+                                     std::to_string(layout.margin + column + 1) + name + ": " +
+                                     cause);
   }
 
   bool readCell(const Record &record, size_t column, char *element) {

@@ -204,6 +204,11 @@ bool Scanner::scanRecord(Record &record) {
 bool Scanner::next(Record &record) {
   record.followsEmptyRow = false;
   while (at < text.size() && scanRecord(record)) {
+    if (record.used > margin) {
+      record.cells.erase(record.cells.begin(),
+                         record.cells.begin() + static_cast<ptrdiff_t>(margin));
+      record.used -= margin;
+    }
     // A lone `""` is how writers tell a blank cell in a single column from an empty row.
     if (record.used > 0 || (record.cells.size() == 1 && record.cells[0].quoted))
       return true;

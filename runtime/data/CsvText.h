@@ -41,8 +41,9 @@ struct Record {
 /// Splits text into records, skipping empty rows. A separator of `' '` means any run of spaces.
 class Scanner {
 public:
-  Scanner(std::string_view text, char separator, size_t offset, int64_t line)
-      : text(text), separator(separator), at(offset), line(line) {}
+  /// Leaves out the first `margin` cells of each record.
+  Scanner(std::string_view text, char separator, size_t offset, int64_t line, size_t margin = 0)
+      : text(text), separator(separator), at(offset), line(line), margin(margin) {}
 
   /// False at the end, and at a quote that is not closed.
   bool next(Record &record);
@@ -60,6 +61,7 @@ private:
   char separator;
   size_t at;
   int64_t line;
+  size_t margin;
   int64_t openQuoteLine = 0;
 };
 
