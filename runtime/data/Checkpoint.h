@@ -7,8 +7,10 @@ namespace oblea::rt::data {
 
 bool saveCheckpoint(const std::string &path, Object &root);
 
-/// Gives the names that were not used. A failure has changed nothing.
-std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, Object &root);
+/// `partPath` is the dotted path of `root` in what was saved, or empty. Gives the names that were
+/// not used. A failure has changed nothing.
+std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, Object &root,
+                                                       const std::string &partPath);
 
 std::optional<std::vector<std::string>> checkpointNames(const std::string &path);
 

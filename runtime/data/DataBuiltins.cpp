@@ -102,7 +102,8 @@ bool save(Slot *, const Slot *arguments, const CallTypes &) {
 }
 
 bool load(Slot *result, const Slot *arguments, const CallTypes &types) {
-  auto unused = loadCheckpoint(stringOf(arguments[0]), *asObject(arguments[1]));
+  std::string part = types.arguments.size() > 2 ? stringOf(arguments[2]) : "";
+  auto unused = loadCheckpoint(stringOf(arguments[0]), *asObject(arguments[1]), part);
   return unused && giveStrings(result, *types.result, *unused);
 }
 

@@ -72,11 +72,11 @@ std::string firstPath(std::string_view path, const Aliases &aliases) {
   return first;
 }
 
-std::optional<State> collectState(Object &root, int64_t pathBytes) {
+std::optional<State> collectState(Object &root, const std::string &rootPath, int64_t pathBytes) {
   State state;
   std::unordered_map<Object *, std::string> seen;
   Slot rootSlot = asSlot(&root);
-  std::vector<Place> work = {{"", root.type, &rootSlot}};
+  std::vector<Place> work = {{rootPath, root.type, &rootSlot}};
   int64_t spent = 0;
   auto add = [&](std::string path, const TypeInfo *type, Slot *slot) {
     spent += std::ssize(path);

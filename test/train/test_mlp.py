@@ -29,6 +29,14 @@ def test_fusion_moves_no_bits(oblea, arguments):
     assert fused == unfused == without_epilogues
 
 
+def test_loss_scale_in_float32(oblea):
+    plain = train(oblea, "--epochs=1")
+    scaled = oblea("run", EXAMPLE, "--", "--epochs=1", "--loss-scale=16777216")
+    assert scaled.stdout == plain + "skipped steps 0, loss scale 16777216\n"
+    assert "loss scaling is for --precision float16" in scaled.stderr
+    assert "not 16777217" in oblea("run", EXAMPLE, "--", "--loss-scale=16777217").stderr
+
+
 def test_mixed_precision_ends_near_float32(oblea):
     exact = train(oblea, "--epochs=4")
     brain = train(oblea, "--epochs=4", "--precision=bfloat16")

@@ -46,6 +46,8 @@ MISTAKES = {
     "sgd.step([p[0], Tensor.ones([1])]);": (
         "SHAPE]: parameter 1 has shape [2], but its gradient has shape [1]"
     ),
+    "sgd.step([Tensor.of([1.0])]);": "TYPE]: this optimizer's parameters are float32, not float64",
+    "heap SGD([Tensor.of([1.0])], 1).step(p);": "parameters are float64, not float32",
     "heap SGD([p[0], p[0]], 0.1);": "must be distinct tensors",
     "heap SGD(heap Tensor<float32>[0], 0.1);": "needs at least one parameter",
     "heap SGD(p, 0.1, -1);": "momentum is from 0 to 1, not -1",
@@ -58,7 +60,7 @@ MISTAKES = {
     "Clip.byNorm(p, -1);": "a clipping limit must be above 0",
     **{
         f"heap LossScaler({scale});": "a loss scale is a power of two"
-        for scale in ["1000", "0", "-2", "Math.NAN", "Math.INFINITY", "1.0000001"]
+        for scale in ["1000", "0", "-2", "Math.NAN", "Math.INFINITY", "1.0000001", "16777217"]
     },
     f"o.batchSize = 0; {TRAINER};": "batchSize is at least 1, not 0",
     f"o.checkpointEvery = 5; {TRAINER};": "checkpointEvery needs a checkpoint path",
@@ -161,6 +163,19 @@ def test_resumed_run_continues_bit_for_bit(oblea, tmp_path):
     assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
+def test_a_model_loads_from_its_trainers_checkpoint(run_source):
+    result = run_source(f"""import oblea.data.*; {IMPORTS}{SETUP}
+        o.checkpoint = "run";
+        {TRAINER}.fit();
+        var fresh = heap Linear(2, 2, 7);
+        String[] unused = Checkpoint.load("run", fresh, "model");
+        System.stdout.print("{{}} {{}}", fresh.weight.eq(model.weight).all(), unused[0]);
+        Checkpoint.load("run", fresh);
+    """)
+    assert result.stdout == "true optimizer.lr"
+    assert "to load the part 'model', give that as the third argument" in result.stderr
+
+
 def test_diverged_weights_do_not_replace_a_checkpoint(run_source, tmp_path):
     """The loss is finite, but the update overflows."""
     result = run_source(f"""{IMPORTS}{SETUP}
@@ -172,6 +187,11 @@ def test_diverged_weights_do_not_replace_a_checkpoint(run_source, tmp_path):
     """)
     assert "weight is not finite, so 'run' stays as it was" in result.stderr
     assert (tmp_path / "run").read_bytes() == (tmp_path / "before").read_bytes()
+
+
+def test_a_last_step_that_diverges_is_an_error(run_source):
+    result = run_source(f"{IMPORTS}{SETUP} sgd.setLr(1e38); x = x * 1e30f; {TRAINER}.fit();")
+    assert "weight is not finite; the learning rate is too high" in result.stderr
 
 
 def test_progress_bar_needs_a_terminal(oblea, oblea_path, tmp_path):
