@@ -10,16 +10,12 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-
 from bench import contenders, report, workloads
 from bench.peers import with_numpy
 from bench.timing import Round
 
 # Long enough for one contender's spinning threads to park before the next starts.
 PAUSE_SECONDS = 0.15
-# Far above any rounding error: a contender beyond it computes something else.
-WRONG = 1e-2
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,9 +54,7 @@ def measure(
     workload: workloads.Workload, names: list[str], quick: bool
 ) -> dict[str, report.Result]:
     """The best of three rounds' medians. Contenders take turns, so that noise hits them alike."""
-    arguments = [argument.astype(np.float64) for argument in workload.arguments()]
-    reference = with_numpy.bind(workload, arguments)
-    exact = workloads.sample([reference() for _ in range(workload.checked_call)][-1])
+    exact = with_numpy.exact_samples(workload)
     rounds: dict[str, list[Round]] = {}
     pause = PAUSE_SECONDS if len(names) > 1 else 0
     time.sleep(pause)
@@ -69,14 +63,7 @@ def measure(
             if result := contenders.run(name, workload, 0.01 if quick else 0.1):
                 rounds.setdefault(name, []).append(result)
                 time.sleep(pause)
-    return {
-        name: report.Result(
-            microseconds=min(each.median for each in own) * 1e6,
-            first_call_ms=own[0].first_call * 1e3,
-            error=workloads.error(own[0].samples, exact),
-        )
-        for name, own in rounds.items()
-    }
+    return {name: report.Result.of(own, exact) for name, own in rounds.items()}
 
 
 def main() -> int:
@@ -93,12 +80,7 @@ def main() -> int:
                 sys.exit(f"{workload.name}: oblea ended with exit code {failure.returncode}")
     print((report.as_json if options.json else report.as_text)(describe_setup(options), results))
 
-    wrong = [
-        f"{name} on {workload}"
-        for workload, row in results.items()
-        for name, result in row.items()
-        if not result.error < WRONG
-    ]
+    wrong = report.wrong_results(results)
     if wrong:
         print(f"wrong results: {', '.join(wrong)}", file=sys.stderr)
     return 1 if wrong else 0

@@ -5,14 +5,13 @@ import importlib
 import multiprocessing
 import os
 import subprocess
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bench.timing import Round, median_time
+from bench.timing import SHORTEST_BATCH, Round, first_calls, median_time
 from bench.workloads import Workload, sample
 
 HERE = Path(__file__).resolve().parent
@@ -46,11 +45,20 @@ def set_environment(threads: int, scratch: str) -> None:
     )
 
 
-def run_oblea(workload: Workload, seconds: float) -> Round:
-    binary = os.environ.get("OBLEA", str(HERE.parent / "build" / "bin" / "oblea"))
+def oblea_binary() -> str:
+    return os.environ.get("OBLEA", str(HERE.parent / "build" / "bin" / "oblea"))
+
+
+def oblea_command(
+    workload: Workload, seconds: float, *flags: str, shortest: float = SHORTEST_BATCH
+) -> list[str]:
     inputs = [f"{'x'.join(map(str, given.shape))}:{given.scale}" for given in workload.inputs]
-    command = [binary, "run", str(HERE / "workloads.oblea"), "--", workload.function, str(seconds)]
-    times, *results = subprocess.check_output(command + inputs, text=True).splitlines()
+    arguments = [workload.function, str(seconds), str(shortest), *inputs]
+    return [oblea_binary(), "run", *flags, str(HERE / "workloads.oblea"), "--", *arguments]
+
+
+def read_round(output: str) -> Round:
+    times, *results = output.splitlines()
     first_call, median = map(float, times.split())
     # Nine digits identify a float32, but only if they are read back as one.
     samples = [np.array(line.split(), np.float32).astype(np.float64) for line in results]
@@ -64,11 +72,7 @@ def prepare(peer: str, workload: Workload) -> tuple[Any, float, Any] | None:
     call = importlib.import_module(f"bench.peers.{module}").prepare(workload, variant)
     if call is None:
         return None
-    start = time.perf_counter()
-    results = call()
-    first_call = time.perf_counter() - start
-    for _ in range(1, workload.checked_call):
-        results = call()
+    first_call, results = first_calls(call, workload.checked_call)
     return call, first_call, sample(results)
 
 
@@ -87,5 +91,5 @@ def process_of(peer: str) -> ProcessPoolExecutor:
 def run(contender: str, workload: Workload, seconds: float) -> Round | None:
     """None if the contender has no way of its own to compute the workload."""
     if contender == OBLEA:
-        return run_oblea(workload, seconds)
+        return read_round(subprocess.check_output(oblea_command(workload, seconds), text=True))
     return process_of(contender).submit(run_peer, contender, workload, seconds).result()

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from bench.contenders import OBLEA, PEERS
+from bench.timing import Round
+from bench.workloads import WRONG, Array, error
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,12 @@ class Result:
     first_call_ms: float
     error: float
 
+    @staticmethod
+    def of(rounds: list[Round], exact: list[Array]) -> "Result":
+        """The best median, with the first round's first call and results."""
+        best = min(each.median for each in rounds)
+        return Result(best * 1e6, rounds[0].first_call * 1e3, error(rounds[0].samples, exact))
+
 
 # By workload, then by contender.
 Results = dict[str, dict[str, Result]]
@@ -21,41 +29,72 @@ Results = dict[str, dict[str, Result]]
 
 def versus_fastest(row: dict[str, Result]) -> tuple[str, float] | None:
     """The fastest peer, and how many times as fast as that one Oblea is."""
-    peers = [name for name in row if name != OBLEA]
-    if not peers:
+    peers = [name for name in row if not name.startswith(OBLEA)]
+    if not peers or OBLEA not in row:
         return None
     fastest = min(peers, key=lambda name: row[name].microseconds)
     return fastest, row[fastest].microseconds / row[OBLEA].microseconds
+
+
+def wrong_results(results: Results) -> list[str]:
+    return [
+        f"{name} on {workload}"
+        for workload, row in results.items()
+        for name, result in row.items()
+        if not result.error < WRONG
+    ]
 
 
 def three_digits(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.10g}"
 
 
+def show_time(result: Result) -> str:
+    return three_digits(result.microseconds)
+
+
+def show_first_call(result: Result) -> str:
+    return three_digits(result.first_call_ms)
+
+
+def show_error(result: Result) -> str:
+    return f"{result.error:.1e}"
+
+
+def markdown(lines: list[list[str]]) -> str:
+    """The first line is the header."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    lines = [lines[0], rule, *lines[1:]]
+    cells = [[line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines]
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
 def table(results: Results, show: Callable[[Result], str], with_ratio: bool = False) -> str:
-    names = [name for name in (OBLEA, *PEERS) if any(name in row for row in results.values())]
+    present = dict.fromkeys(name for row in results.values() for name in row)
+    names = [name for name in (OBLEA, *PEERS) if name in present]
+    names += [name for name in present if name not in names]
     lines = [["Workload", *names]]
-    if with_ratio and len(names) > 1:
+    with_ratio = with_ratio and any(map(versus_fastest, results.values()))
+    if with_ratio:
         lines[0] += ["Fastest peer", "Oblea's speed-up"]
     for workload, row in results.items():
         lines.append([workload, *(show(row[name]) if name in row else "" for name in names)])
-        if with_ratio and (best := versus_fastest(row)):
-            lines[-1] += [best[0], f"{best[1]:.2f}x"]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    cells = [[line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines]
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+        if with_ratio:
+            best = versus_fastest(row)
+            lines[-1] += [best[0], f"{best[1]:.2f}x"] if best else ["", ""]
+    return markdown(lines)
 
 
 def as_text(setup: dict[str, str], results: Results) -> str:
     parts = [
         ", ".join(f"{name} {value}" for name, value in setup.items()),
         "Microseconds per call, with the result's allocation:",
-        table(results, lambda result: three_digits(result.microseconds), with_ratio=True),
+        table(results, show_time, with_ratio=True),
         "Largest error against float64, relative to the largest value:",
-        table(results, lambda result: f"{result.error:.1e}"),
+        table(results, show_error),
         "Milliseconds for the first call, with compilation:",
-        table(results, lambda result: three_digits(result.first_call_ms)),
+        table(results, show_first_call),
     ]
     rows = [row for row in results.values() if "JAX" in row]
     if rows:
@@ -66,12 +105,16 @@ def as_text(setup: dict[str, str], results: Results) -> str:
     return "\n\n".join(parts)
 
 
-def as_json(setup: dict[str, str], results: Results) -> str:
-    workloads = []
+def as_rows(results: Results) -> list[dict[str, object]]:
+    workloads: list[dict[str, object]] = []
     for workload, row in results.items():
         fastest, ratio = versus_fastest(row) or (None, None)
         contenders = {name: asdict(result) for name, result in row.items()}
         workloads.append(
             {"name": workload, "fastest_peer": fastest, "speed_up": ratio, "results": contenders}
         )
-    return json.dumps({"setup": setup, "workloads": workloads}, indent=2)
+    return workloads
+
+
+def as_json(setup: dict[str, str], results: Results) -> str:
+    return json.dumps({"setup": setup, "workloads": as_rows(results)}, indent=2)

@@ -12,6 +12,8 @@ Array = NDArray[Any]
 # Sampling.oblea computes the same inputs and samples the same positions.
 PRIME = 16_777_213
 SAMPLES = 4096
+# Far above any rounding error: a contender beyond it computes something else.
+WRONG = 1e-2
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 Call = Callable[[], Any]
+# Takes the results of the last call, and returns when all calls have finished.
+Wait = Callable[[Any], object]
 
 EPSILON = 1e-5
 

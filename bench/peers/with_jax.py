@@ -1,6 +1,6 @@
 """JAX under `jit`, with its inputs already on the device."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -55,7 +55,7 @@ def mlp_step(x: Any, scores: Any, *params: Any) -> Call:
     def call() -> Any:
         nonlocal state
         loss, state = update(state, x, labels)
-        return loss.block_until_ready()
+        return loss
 
     return call
 
@@ -65,15 +65,20 @@ def start_up() -> None:
     jax.jit(jnp.cos)(jnp.ones(8)).block_until_ready()
 
 
-def prepare(workload: Workload, variant: bool) -> Call:
+def launcher(workload: Workload) -> Call:
+    """On the default device. The call may return before its results are ready."""
     start_up()
     arguments = jax.block_until_ready([jnp.array(each) for each in workload.arguments()])
     if workload.function == "mlp":
         return mlp_step(*arguments)
-    function = jax.jit(FUNCTIONS[workload.function])
+    return partial(jax.jit(FUNCTIONS[workload.function]), *arguments)
+
+
+def prepare(workload: Workload, variant: bool) -> Call:
+    launch = launcher(workload)
 
     def call() -> Any:
-        results = function(*arguments)
+        results = launch()
         # One computation makes all the results, so waiting for one is waiting for all.
         (results[0] if type(results) is tuple else results).block_until_ready()
         return results

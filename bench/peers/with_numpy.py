@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, WEIGHT_DECAY, Call, adamw_factors
-from bench.workloads import Array, Workload
+from bench.workloads import Array, Workload, sample
 
 
 def poly(t: Array) -> Any:
@@ -100,6 +100,11 @@ def bind(workload: Workload, arguments: list[Array]) -> Call:
     if workload.function == "mlp":
         return mlp_step(arguments)
     return partial(globals()[workload.function], *arguments)
+
+
+def exact_samples(workload: Workload) -> list[Array]:
+    call = bind(workload, [argument.astype(np.float64) for argument in workload.arguments()])
+    return sample([call() for _ in range(workload.checked_call)][-1])
 
 
 def prepare(workload: Workload, variant: bool) -> Call:

@@ -79,32 +79,43 @@ def mlp_update(step: Any, params: Any, moments: Any, x: Any, labels: Any) -> Any
     return loss
 
 
-def mlp_step(workload: Workload, compiled: bool) -> Call:
-    x, scores, *params = map(torch.tensor, workload.arguments())
-    if not compiled:
-        return eager_mlp_step(x, scores.argmax(1), params)
-    start_inductor()
-    moments = [(torch.zeros_like(each), torch.zeros_like(each)) for each in params]
-    update = torch.compile(mlp_update, dynamic=False, fullgraph=True)
-    return partial(update, torch.zeros(()), params, moments, x, scores.argmax(1))
-
-
 @cache
-def start_inductor() -> None:
-    from torch._inductor.cpu_vec_isa import pick_vec_isa
+def start_inductor(device: str) -> None:
+    if device == "cpu":
+        from torch._inductor.cpu_vec_isa import pick_vec_isa
 
-    if not pick_vec_isa():
-        raise RuntimeError("Inductor found no vector instructions, and would emit scalar loops")
-    torch.compile(lambda t: t.cos().sum())(torch.ones(64))
+        if not pick_vec_isa():
+            raise RuntimeError("Inductor found no vector instructions, and would emit scalar loops")
+    torch.compile(lambda t: t.cos().sum())(torch.ones(64, device=device))
 
 
-def prepare(workload: Workload, compiled: bool) -> Call | None:
-    if workload.function == "mlp":
-        return mlp_step(workload, compiled)
-    function = (COMPILED if compiled else EAGER)[workload.function]
+def pin(tensors: Any) -> None:
+    """Promises that the addresses stay, or each replay of a CUDA graph would copy its inputs."""
+    if isinstance(tensors, torch.Tensor):
+        torch._dynamo.mark_static_address(tensors)
+    else:
+        for each in tensors:
+            pin(each)
+
+
+def prepare(
+    workload: Workload, compiled: bool, device: str = "cpu", graphs: bool = False
+) -> Call | None:
+    functions = COMPILED if compiled else EAGER
+    function = mlp_update if workload.function == "mlp" else functions[workload.function]
     if function is None:
         return None
+    arguments = [torch.tensor(each, device=device) for each in workload.arguments()]
+    if workload.function == "mlp":
+        x, scores, *params = arguments
+        if not compiled:
+            return eager_mlp_step(x, scores.argmax(1), params)
+        moments = [(torch.zeros_like(each), torch.zeros_like(each)) for each in params]
+        arguments = [x.new_zeros(()), params, moments, x, scores.argmax(1)]
     if compiled:
-        start_inductor()
-        function = torch.compile(function, dynamic=False, fullgraph=True)
-    return partial(function, *(torch.tensor(each) for each in workload.arguments()))
+        start_inductor(device)
+        mode = "reduce-overhead" if graphs else None
+        function = torch.compile(function, dynamic=False, fullgraph=True, mode=mode)
+    if graphs:
+        pin(arguments)
+    return partial(function, *arguments)

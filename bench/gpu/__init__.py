@@ -1,0 +1,1 @@
+"""The check of the GPU back end on a real GPU, which docs/gpu-check.md describes."""
