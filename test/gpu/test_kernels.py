@@ -1,0 +1,77 @@
+"""Every kind of kernel, run on the stand-in and assembled by `ptxas`."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+PROGRAMS = sorted((Path(__file__).parent / "kernels").glob("*.oblea"))
+PTXAS = shutil.which("ptxas")
+every_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
+
+
+def results(run, path, folder, *flags):
+    folder.mkdir()
+    process = run("run", *flags, path, "--", folder)
+    assert process.returncode == 0, process.stderr
+    found = {file.stem: np.load(file) for file in folder.iterdir()}
+    assert found
+    return found
+
+
+def assert_same_bits(got, wanted, name):
+    np.testing.assert_array_equal(got, wanted, err_msg=name, strict=True)
+    numbers = ~np.isnan(wanted)
+    assert (np.signbit(got) == np.signbit(wanted))[numbers].all(), name
+
+
+def cpu_has_fma():
+    text = Path("/proc/cpuinfo").read_text()
+    return "flags" not in text or " fma " in text
+
+
+@every_program
+def test_kernels_give_the_results_of_the_cpu_however_they_are_fused(
+    oblea, simulated, path, tmp_path
+):
+    cpu = results(oblea, path, tmp_path / "cpu")
+    gpu = results(simulated, path, tmp_path / "gpu", "--target=cuda")
+    assert gpu.keys() == cpu.keys()
+    for name, wanted in cpu.items():
+        if name.startswith("exact") and cpu_has_fma():
+            assert_same_bits(gpu[name], wanted, name)
+        else:
+            tolerance = 1e-13 if wanted.dtype == np.float64 and "close" in name else 1e-5
+            scale = np.abs(wanted[np.isfinite(wanted)].astype(float)).max()
+            np.testing.assert_allclose(gpu[name], wanted, 0, tolerance * scale, err_msg=name)
+
+    flags = "--target=cuda", "--fusion=off", "--no-cuda-graph"
+    for name, unfused in results(simulated, path, tmp_path / "unfused", *flags).items():
+        assert_same_bits(unfused, gpu[name], name)
+
+
+def modules_of(oblea, path, folder, architecture):
+    process = oblea("run", "--emit=ptx", f"--gpu-arch={architecture}", path, "--", folder)
+    assert process.returncode == 0, process.stderr
+    return [".version" + text for text in process.stdout.split(".version")[1:]]
+
+
+@pytest.mark.skipif(not PTXAS, reason="ptxas is not installed")
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@every_program
+def test_kernels_assemble_without_spills(oblea, path, architecture, tmp_path):
+    modules = modules_of(oblea, path, tmp_path, architecture)
+    assert modules
+    for module in modules:
+        assert f".target {architecture}" in module
+        # Without a rounding mode, ptxas may contract a product and a sum.
+        assert not re.search(r"\b(add|sub|mul|div|fma)\.f(32|64)|\.approx|\.ftz|\batom\.", module)
+        (tmp_path / "module.ptx").write_text(module)
+        command = [PTXAS, "-v", f"-arch={architecture}", "module.ptx", "-o", "module.cubin"]
+        process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert process.returncode == 0, process.stderr
+        spills = re.findall(r"(\d+) bytes (?:stack frame|spill)", process.stderr)
+        assert set(spills) == {"0"}, process.stderr
