@@ -23,6 +23,7 @@ struct Row : Record {
   size_t quotedNumbers = 0;
   bool startsWithWord = false;
 
+  bool fits(size_t width) const { return cells.size() >= width && used <= width; }
   bool isText() const { return words > 0 && numbers == 0; }
   bool isNumeric() const { return words == 0 && malformed == 0; }
   bool isQuoted() const {
@@ -50,9 +51,8 @@ struct Reading {
 
   std::span<const Row> body() const { return std::span(rows).subspan(first); }
   bool isEven() const {
-    return std::ranges::all_of(body(), [&](const Row &row) {
-      return (row.cells.size() >= width && row.used <= width) || isComment(row, width);
-    });
+    return std::ranges::all_of(
+        body(), [&](const Row &row) { return row.fits(width) || isComment(row, width); });
   }
   bool isNumeric() const {
     return std::ranges::all_of(
@@ -167,12 +167,14 @@ void findHeadings(Reading &reading) {
   reading.header = reading.first++;
   std::span<const Row> data(std::ranges::find_if(reading.body(), &Row::numbers),
                             reading.body().end());
-  for (; !data.empty() && reading.rows[reading.first].used <= reading.width &&
-         isHeading(reading.rows[reading.first], data);
-       ++reading.first)
+  for (; !data.empty(); ++reading.first) {
+    const Row &row = reading.rows[reading.first];
+    if (!row.fits(reading.width) || !isHeading(row, data))
+      return;
     // Over one column, a title fills its row as the header does.
-    if (reading.width == 1 && !isBracketed(reading.rows[reading.first].cells[0]))
+    if (reading.width == 1 && !isBracketed(row.cells[0]))
       reading.header = reading.first;
+  }
 }
 
 /// Whether the line is a title, given that no header has come before it.
@@ -181,7 +183,7 @@ bool isTitle(const Reading &reading, size_t index) {
   const Row *next = index + 1 < reading.rows.size() ? &reading.rows[index + 1] : nullptr;
   if (!next || (row.used > 1 && !row.startsWithWord && !row.startsWithHash()))
     return false;
-  bool fits = row.cells.size() >= reading.width && row.used <= reading.width;
+  bool fits = row.fits(reading.width);
   bool isProse = row.isSpaced() && !reading.rows.back().isSpaced();
   if (row.startsWithHash())
     return row.words ? !fits || next->words == next->used : isComment(row, reading.cells);

@@ -136,6 +136,7 @@ REFUSED = {
         'Data.csv<int32>(path, ["x"])',
         "line 2, column 2 ('x'): 'tall' is not",
     ),
+    "name-under-names": ("Run, first\nx\n1,5\n2,5\n", FLOATS, "line 2: this row has 1 cell"),
     "cell-after-margin": (",a,b\n,1,2\n,3,x\n", FLOATS, "line 3, column 3 ('b'): 'x' is not"),
     "titles-or-header": ("Title\nx\n1,5\n2,5\n", FLOATS, "line 3: cannot tell whether each comma"),
     "header-below-data": ("1,2\na,b\n3,4\n", FLOATS, "line 2, column 1: 'a' is not"),
