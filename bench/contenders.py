@@ -39,6 +39,7 @@ def set_environment(threads: int, scratch: str) -> None:
         os.environ.pop(name, None)
     os.environ.update(
         OBLEA_THREADS=str(threads),
+        OBLEA_CACHE_SIZE="0",
         JAX_PLATFORMS="cpu",
         TORCHINDUCTOR_CACHE_DIR=scratch,
         TORCHINDUCTOR_COMPILE_THREADS="1",

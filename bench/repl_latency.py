@@ -5,6 +5,7 @@ from writing it to reading its answer. Every probe is measured as the 5th line a
 """
 
 import argparse
+import os
 import json
 import statistics
 import subprocess
@@ -41,6 +42,7 @@ def last_latency(oblea: Path, lines: list[str]) -> float:
     """The milliseconds that a new session takes over the last of these lines."""
     with subprocess.Popen(
         [oblea, "repl"],
+        env=os.environ | {"OBLEA_CACHE_SIZE": "0"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

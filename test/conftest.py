@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,14 @@ HANG_SECONDS = 120
 pytest.register_assert_rewrite("expectations")
 
 
-def pytest_configure():
+def pytest_configure(config):
     os.environ.setdefault("OBLEA_VERIFY", "1")
+    # One cache for the whole session, whose workers inherit it, and never the user's.
+    if not hasattr(config, "workerinput"):
+        cache = tempfile.TemporaryDirectory(prefix="oblea-cache-", ignore_cleanup_errors=True)
+        config.add_cleanup(cache.cleanup)
+        os.environ["OBLEA_CACHE_DIR"] = cache.name
+        os.environ.pop("OBLEA_CACHE_SIZE", None)
 
 
 @pytest.fixture(scope="session")

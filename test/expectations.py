@@ -52,7 +52,9 @@ def check_program(oblea, path):
     assert texts["expect"] or errors, "the program expects nothing"
 
     flags = shlex.split(" ".join(texts["flags"]))
-    result = oblea("run", *flags, path)
+    # Kernels that other tests left in the cache would hide those that this one should not compile.
+    env = {"OBLEA_CACHE_SIZE": "0"} if b"kernelCompiles" in path.read_bytes() else {}
+    result = oblea("run", *flags, path, env=env)
     exit_code = 2 if texts["error"] else 1 if texts["fails"] else 0
     assert result.returncode == exit_code, result.stderr
     assert_output(texts["expect"], result.stdout)
@@ -63,5 +65,5 @@ def check_program(oblea, path):
     for text in texts["says"]:
         assert text in result.stderr
     for extra in texts["same with"]:
-        other = oblea("run", *flags, *shlex.split(extra), path)
+        other = oblea("run", *flags, *shlex.split(extra), path, env=env)
         assert (other.returncode, other.stdout) == (exit_code, result.stdout), f"with {extra}"

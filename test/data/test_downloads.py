@@ -81,6 +81,7 @@ def server(tmp_path, monkeypatch):
     with Server(tmp_path) as server:
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
         monkeypatch.setenv("OBLEA_CACHE_DIR", str(server.cache))
+        monkeypatch.setenv("OBLEA_CACHE_SIZE", "0")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.resume.set()
