@@ -8,7 +8,7 @@ namespace oblea {
 
 /// What code generation needs to know about the processor.
 struct CpuTarget {
-  /// float32 elements per vector register.
+  /// float32 elements per vector register. 1 means a thread of a GPU, which has no C library.
   int lanes = 8;
   int vectorRegisters = 16;
   bool hasFma = true;
@@ -17,9 +17,8 @@ struct CpuTarget {
 /// The type that holds a scalar in a register: itself, except that half types are their 16 bits.
 Type registerType(Type scalar);
 
-/// Emits straight-line `llvm` ops, so that dialect must be loaded, with two exceptions: float32
-/// `sin` and `cos` put an `scf.if` around their path for huge arguments, and float64 `sin`, `cos`,
-/// `erf` and `pow` declare the C function of that name in the enclosing module.
+/// Emits straight-line `llvm` ops, so that dialect must be loaded, with two exceptions that need
+/// `scf`: `sin` and `cos` branch for huge arguments, and float `%` is a loop on a GPU.
 class ScalarEmitter {
 public:
   ScalarEmitter(mlir::OpBuilder &builder, const CpuTarget &target)

@@ -130,14 +130,14 @@ void addExactPowers(Type type, double root, std::array<Column, 3> &cases) {
   int unused = 0;
   bool hasReciprocal = std::frexp(root, &unused) == 0.5;
   long double power = root;
-  // A product that `long double` had to round is too wide for every type.
-  for (int n = 1; n <= 1100 && holds(power) && std::fma(power / root, root, -power) == 0;
-       ++n, power *= root) {
+  for (int n = 1; holds(power); ++n) {
     add(root, n, power);
     add(-root, n, n % 2 ? -power : power);
     add(root * root, n / 2.0, power);
     if (hasReciprocal)
       add(root, -n, 1 / power);
+    // A root has at most 10 significant bits, so `long double` holds the product.
+    power *= root;
   }
 }
 
