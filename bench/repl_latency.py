@@ -5,8 +5,8 @@ from writing it to reading its answer. Every probe is measured as the 5th line a
 """
 
 import argparse
-import os
 import json
+import os
 import statistics
 import subprocess
 import time
