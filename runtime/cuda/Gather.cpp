@@ -102,7 +102,10 @@ bool gather(Tensor &target, const Tensor &source) {
   for (uint64_t &value : values)
     pointers.push_back(&value);
   node.parameters = pointers.data();
-  return launch(node, queue().stream());
+  if (launch(node, queue().stream()))
+    return true;
+  queue().abandon();
+  return false;
 }
 
 } // namespace oblea::rt::cuda

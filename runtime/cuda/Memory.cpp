@@ -5,6 +5,7 @@
 #include "runtime/cuda/Queue.h"
 
 #include <bit>
+#include <queue>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -13,8 +14,9 @@ namespace oblea::rt::cuda {
 namespace {
 
 struct Pool {
-  /// By capacity, newest last: a loop then gets the same addresses, and its graphs need no update.
-  std::unordered_map<int64_t, std::vector<Address>> idle;
+  /// By capacity. Taking the highest address, whatever the order of release, gives each round of a
+  /// loop the same ones, so that its graphs need no update.
+  std::unordered_map<int64_t, std::priority_queue<Address>> idle;
   int64_t idleBytes = 0;
   int64_t usedBytes = 0;
   int64_t mostUsedBytes = 0;
@@ -41,8 +43,8 @@ bool DeviceBlock::allocate(int64_t bytes) {
   Pool &shared = pool();
   int64_t wanted = capacityFor(bytes);
   if (auto found = shared.idle.find(wanted); found != shared.idle.end() && !found->second.empty()) {
-    start = found->second.back();
-    found->second.pop_back();
+    start = found->second.top();
+    found->second.pop();
     shared.idleBytes -= wanted;
   } else {
     // The pool grows only here, so this bounds it.
@@ -69,7 +71,7 @@ void DeviceBlock::release() {
     return;
   Lock lock(deviceMutex);
   Pool &shared = pool();
-  shared.idle[capacity].push_back(std::exchange(start, 0));
+  shared.idle[capacity].push(std::exchange(start, 0));
   shared.idleBytes += capacity;
   shared.usedBytes -= capacity;
 }
@@ -94,8 +96,8 @@ bool reclaim(Reclaim what) {
   if (!queue().drain())
     return false;
   for (auto &[capacity, blocks] : shared.idle) {
-    for (; !blocks.empty(); blocks.pop_back()) {
-      if (!driver.memFree(blocks.back()))
+    for (; !blocks.empty(); blocks.pop()) {
+      if (!driver.memFree(blocks.top()))
         return false;
       shared.idleBytes -= capacity;
     }

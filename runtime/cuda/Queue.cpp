@@ -73,6 +73,7 @@ bool Queue::upload(const Transfer &transfer) {
 bool Queue::download(std::span<const Transfer> transfers) {
   // Each round waits once: for as many small copies as there is room for, or for one large one.
   while (!transfers.empty()) {
+    busy = false;
     int64_t start = staged;
     size_t count = 0;
     for (const Transfer &transfer : transfers) {
