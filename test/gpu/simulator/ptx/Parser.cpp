@@ -58,15 +58,17 @@ private:
       tokens.unexpected("a version");
     tokens.take();
     tokens.expect(".target");
-    std::string_view target = tokens.peek();
-    uint64_t capability = 0;
+    std::string_view target = tokens.peek(), suffix;
+    uint64_t capability = 0, device = settings.capability;
     if (target.starts_with("sm_"))
-      std::from_chars(target.data() + 3, target.data() + target.size(), capability);
-    if (!capability)
+      suffix = {std::from_chars(target.begin() + 3, target.end(), capability).ptr, target.end()};
+    if (!capability || (!suffix.empty() && suffix != "a" && suffix != "f"))
       tokens.unexpected("a target");
-    if (capability > settings.capability)
-      tokens.refuse(quote(target) + " is newer than the device, which is sm_" +
-                    std::to_string(settings.capability));
+    // A suffix ties the code to one architecture, or to one family of them.
+    if (capability > device || (suffix == "a" && capability != device) ||
+        (suffix == "f" && capability / 10 != device / 10))
+      tokens.refuse(quote(target) + " does not run on the device, which is sm_" +
+                    std::to_string(device));
     tokens.take();
     tokens.expect(".address_size");
     tokens.expect("64");
