@@ -1,12 +1,13 @@
 #include "jit/Backend.h"
 
+#include "jit/DiskCache.h"
+#include "jit/Fingerprint.h"
 #include "jit/Linker.h"
 #include "jit/LlvmSteps.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
@@ -32,8 +33,7 @@ struct Processor {
 };
 
 Processor findProcessor(StringRef requested) {
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
+  registerTargets();
   Processor processor;
   processor.target = llvm::TargetRegistry::lookupTarget(processor.triple, processor.problem);
   if (!processor.target)
@@ -96,6 +96,29 @@ struct Backend::State {
   std::optional<Processor> found;
   std::array<std::unique_ptr<llvm::TargetMachine>, 2> machines;
   Linker linker;
+  DiskCache disk;
+
+  using Imports = llvm::StringMap<const void *>;
+  llvm::Expected<std::unique_ptr<CodeUnit>> compile(const std::string &name, mlir::ModuleOp module,
+                                                    Effort effort, const Imports &imports);
+
+  /// Fusion's options are not part of it, since they act through a kernel's structure. `verify` is,
+  /// so that a run with it uses only code that was verified.
+  std::string nameOf(StringRef kind, StringRef key, Effort effort) {
+    const Processor &cpu = processor();
+    return DiskCache::nameOf({kind, cpu.name, cpu.features,
+                              effort == Effort::Quick ? "quick" : "tuned",
+                              options.verify ? "verified" : "", key});
+  }
+
+  std::unique_ptr<CodeUnit> load(const std::string &name, const Imports &imports) {
+    bool mustDump = options.emit == Stage::Llvm || options.emit == Stage::Asm;
+    auto object = mustDump || !processor().problem.empty() ? nullptr : disk.load(name);
+    if (!object)
+      return nullptr;
+    // If it does not link, compiling it again either helps or reports why.
+    return llvm::expectedToOptional(linker.link(std::move(object), imports)).value_or(nullptr);
+  }
 
   const Processor &processor() {
     return found ? *found : found.emplace(findProcessor(options.cpu));
@@ -122,17 +145,37 @@ const CpuTarget &Backend::target() { return state->processor().vectors; }
 llvm::Expected<std::unique_ptr<CodeUnit>>
 Backend::compile(mlir::ModuleOp module, Effort effort,
                  const llvm::StringMap<const void *> &imports) {
-  if (!state->processor().problem.empty())
-    return llvm::createStringError(state->processor().problem);
+  std::string name =
+      state->disk.isOn() ? state->nameOf("module", fingerprintOf(module), effort) : "";
+  if (std::unique_ptr<CodeUnit> unit = state->load(name, imports))
+    return unit;
+  return state->compile(name, module, effort, imports);
+}
+
+std::unique_ptr<CodeUnit> Backend::load(StringRef key, Effort effort) {
+  return state->load(state->nameOf("keyed", key, effort), {});
+}
+
+llvm::Expected<std::unique_ptr<CodeUnit>> Backend::compileAs(StringRef key, mlir::ModuleOp module,
+                                                             Effort effort) {
+  return state->compile(state->nameOf("keyed", key, effort), module, effort, {});
+}
+
+llvm::Expected<std::unique_ptr<CodeUnit>> Backend::State::compile(const std::string &name,
+                                                                  mlir::ModuleOp module,
+                                                                  Effort effort,
+                                                                  const Imports &imports) {
+  if (!processor().problem.empty())
+    return llvm::createStringError(processor().problem);
   llvm::LLVMContext context;
-  llvm::TargetMachine &machine = state->machineFor(effort);
-  auto translated = translate(module, context, machine, state->options.verify);
+  llvm::TargetMachine &machine = machineFor(effort);
+  auto translated = translate(module, context, machine, options.verify);
   if (!translated)
     return translated.takeError();
   llvm::Module &code = **translated;
 
   // Left to itself, LLVM splits 512-bit vectors on most AVX-512 processors.
-  std::string width = std::to_string(target().lanes * 32);
+  std::string width = std::to_string(processor().vectors.lanes * 32);
   for (llvm::Function &function : code) {
     if (function.isDeclaration())
       continue;
@@ -143,19 +186,16 @@ Backend::compile(mlir::ModuleOp module, Effort effort,
   if (effort == Effort::Tuned)
     optimize(code, machine);
 
-  if (llvm::raw_ostream *out = state->options.dumpOf(Stage::Llvm))
+  if (llvm::raw_ostream *out = options.dumpOf(Stage::Llvm))
     (*out << code).flush();
-  if (llvm::raw_ostream *out = state->options.dumpOf(Stage::Asm))
+  if (llvm::raw_ostream *out = options.dumpOf(Stage::Asm))
     (*out << generate(*llvm::CloneModule(code), machine, llvm::CodeGenFileType::AssemblyFile))
         .flush();
 
-  SmallVector<std::string> exports;
-  for (const llvm::Function &function : code)
-    if (!function.isDeclaration() && !function.hasLocalLinkage())
-      exports.emplace_back(function.getName());
   auto object = std::make_unique<llvm::SmallVectorMemoryBuffer>(
       generate(code, machine, llvm::CodeGenFileType::ObjectFile), false);
-  return state->linker.link(std::move(object), exports, imports);
+  disk.store(name, object->getBuffer());
+  return linker.link(std::move(object), imports);
 }
 
 } // namespace oblea

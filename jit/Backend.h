@@ -38,8 +38,16 @@ public:
 
   /// `module` holds only the LLVM dialect. It links against `imports`, the C math library and the
   /// compiler's support routines; units do not see each other, so their names may clash.
+  /// If an equal module's code is in the cache on disk, LLVM does not see it. So addresses must
+  /// enter through `imports` only, or nothing would ever be found again.
   llvm::Expected<std::unique_ptr<CodeUnit>>
   compile(mlir::ModuleOp module, Effort effort, const llvm::StringMap<const void *> &imports = {});
+
+  /// The same in two steps, for a module that is costly to make and that `key` determines. `load`
+  /// gives null if there is no code for the key yet.
+  std::unique_ptr<CodeUnit> load(StringRef key, Effort effort);
+  llvm::Expected<std::unique_ptr<CodeUnit>> compileAs(StringRef key, mlir::ModuleOp module,
+                                                      Effort effort);
 
 private:
   struct State;

@@ -3,4 +3,6 @@ add_library(oblea_jit STATIC ${sources})
 target_link_libraries(oblea_jit PUBLIC oblea_frontend oblea_passes oblea_stdlib
   MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRTargetLLVMIRExport
   MLIRNVVMToLLVMIRTranslation ${OBLEA_LLVM_LIBRARIES})
+# The cache on disk tells builds apart by this hash of the linked file.
+target_link_options(oblea_jit INTERFACE -Wl,--build-id=sha1)
 target_precompile_headers(oblea_jit REUSE_FROM oblea_dialect)

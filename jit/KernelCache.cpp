@@ -12,11 +12,20 @@ struct CompiledKernel : rt::KernelCode {
   std::unique_ptr<CodeUnit> unit;
 };
 
+std::shared_ptr<const rt::KernelCode> findEntries(std::unique_ptr<CodeUnit> unit) {
+  auto code = std::make_shared<CompiledKernel>();
+  auto entry = [&](StringRef name) { return reinterpret_cast<rt::TileFunction>(unit->find(name)); };
+  code->tile = entry("kernel.tile");
+  code->finishTotals = entry("kernel.totals");
+  code->finishColumns = entry("kernel.columns");
+  code->unit = std::move(unit);
+  return code;
+}
+
 } // namespace
 
-KernelCache::Code KernelCache::compile(mlir::MLIRContext &context, Backend::Effort effort,
-                                       Lowering lower) {
-  Timings::Scope timer(timings, Timings::KernelCode);
+std::unique_ptr<CodeUnit> KernelCache::compile(const std::string &key, mlir::MLIRContext &context,
+                                               Backend::Effort effort, Lowering lower) {
   loadCodeDialects(context);
   mlir::OwningOpRef<mlir::ModuleOp> module =
       mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
@@ -25,26 +34,24 @@ KernelCache::Code KernelCache::compile(mlir::MLIRContext &context, Backend::Effo
     rt::fail(rt::ErrorCode::Internal, "a kernel could not be lowered");
     return nullptr;
   }
-  auto unit = backend.compile(*module, effort);
+  auto unit = backend.compileAs(key, *module, effort);
   if (!unit) {
     rt::fail(rt::ErrorCode::Internal, llvm::toString(unit.takeError()));
     return nullptr;
   }
   rt::counters.kernelCompiles.add();
-  auto code = std::make_shared<CompiledKernel>();
-  code->unit = std::move(*unit);
-  auto entry = [&](StringRef name) {
-    return reinterpret_cast<rt::TileFunction>(code->unit->find(name));
-  };
-  code->tile = entry("kernel.tile");
-  code->finishTotals = entry("kernel.totals");
-  code->finishColumns = entry("kernel.columns");
-  return code;
+  return std::move(*unit);
 }
 
 KernelCache::Code KernelCache::find(const std::string &key, mlir::MLIRContext &context,
                                     Backend::Effort effort, Lowering lower) {
-  return entries.find(key, [&] { return compile(context, effort, lower); });
+  return entries.find(key, [&] {
+    Timings::Scope timer(timings, Timings::KernelCode);
+    std::unique_ptr<CodeUnit> unit = backend.load(key, effort);
+    if (!unit)
+      unit = compile(key, context, effort, lower);
+    return unit ? findEntries(std::move(unit)) : nullptr;
+  });
 }
 
 KernelCache::Code KernelCache::kernel(ir::KernelOp kernel, const std::string &key) {

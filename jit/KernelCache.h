@@ -23,7 +23,8 @@ private:
   using Lowering = llvm::function_ref<void(mlir::ModuleOp)>;
   Code find(const std::string &key, mlir::MLIRContext &context, Backend::Effort effort,
             Lowering lower);
-  Code compile(mlir::MLIRContext &context, Backend::Effort effort, Lowering lower);
+  std::unique_ptr<CodeUnit> compile(const std::string &key, mlir::MLIRContext &context,
+                                    Backend::Effort effort, Lowering lower);
 
   Backend &backend;
   const EngineOptions &options;

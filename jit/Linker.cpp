@@ -1,6 +1,7 @@
 #include "jit/Linker.h"
 
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/ObjectFileInterface.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 
@@ -91,7 +92,7 @@ public:
 };
 
 llvm::Expected<std::unique_ptr<CodeUnit>>
-Linker::link(std::unique_ptr<llvm::MemoryBuffer> object, ArrayRef<std::string> exports,
+Linker::link(std::unique_ptr<llvm::MemoryBuffer> object,
              const llvm::StringMap<const void *> &imports) {
   if (!session) {
     auto process = orc::SelfExecutorProcessControl::Create(
@@ -100,15 +101,16 @@ Linker::link(std::unique_ptr<llvm::MemoryBuffer> object, ArrayRef<std::string> e
       return process.takeError();
     session = std::make_shared<Session>(std::move(*process));
   }
+  auto exports = orc::getObjectFileInterface(session->execution, *object);
+  if (!exports)
+    return exports.takeError();
+  auto wanted = orc::SymbolLookupSet::fromMapKeys(exports->SymbolFlags);
   auto unit = std::make_unique<Unit>(session);
-  if (llvm::Error error = session->layer.add(unit->library, std::move(object)))
+  if (llvm::Error error = session->layer.add(unit->library, std::move(object), std::move(*exports)))
     return error;
 
   // Looking every function up links the object now, while `imports` exists.
   Importer &importer = unit->library.addGenerator(std::make_unique<Importer>(imports));
-  orc::SymbolLookupSet wanted;
-  for (const std::string &name : exports)
-    wanted.add(session->execution.intern(name));
   auto found = session->execution.lookup(
       {{&unit->library, orc::JITDylibLookupFlags::MatchAllSymbols}}, std::move(wanted));
   unit->library.removeGenerator(importer);

@@ -8,10 +8,9 @@ namespace oblea {
 
 class Linker {
 public:
-  /// The unit finds the functions in `exports`. What the object leaves undefined comes from
-  /// `imports`, the compiler's support routines, or the C library.
+  /// The unit finds what the object exports. What that leaves undefined comes from `imports`, the
+  /// compiler's support routines, or the C library.
   llvm::Expected<std::unique_ptr<CodeUnit>> link(std::unique_ptr<llvm::MemoryBuffer> object,
-                                                 ArrayRef<std::string> exports,
                                                  const llvm::StringMap<const void *> &imports);
 
 private:

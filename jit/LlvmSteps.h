@@ -8,6 +8,10 @@
 
 namespace oblea {
 
+/// Lists our targets in LLVM's registry, once and together, so that it never changes while another
+/// thread searches it. Only the native one is ready for use afterwards.
+void registerTargets();
+
 /// From the LLVM dialect to LLVM's IR for this machine.
 llvm::Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp module,
                                                         llvm::LLVMContext &into,

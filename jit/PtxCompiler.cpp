@@ -18,7 +18,7 @@ constexpr int oldestArchitecture = 75;
 
 const llvm::Target &findTarget() {
   static const llvm::Target *target = [] {
-    LLVMInitializeNVPTXTargetInfo();
+    registerTargets();
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
@@ -78,6 +78,20 @@ llvm::Expected<std::string> PtxCompiler::emit(mlir::MLIRContext &context,
   return std::string(text.begin(), text.end());
 }
 
+llvm::Expected<std::string> PtxCompiler::loadOrEmit(StringRef key, mlir::MLIRContext &context,
+                                                    llvm::function_ref<void(Operation *)> lower) {
+  std::string name =
+      DiskCache::nameOf({"ptx", options.gpuArchitecture, options.verify ? "verified" : "", key});
+  if (auto stored = options.emit == Stage::Llvm ? nullptr : disk.load(name))
+    return stored->getBuffer().str();
+  llvm::Expected<std::string> ptx = emit(context, lower);
+  if (ptx) {
+    rt::counters.kernelCompiles.add(options.target == Target::Cuda);
+    disk.store(name, *ptx);
+  }
+  return ptx;
+}
+
 std::shared_ptr<const rt::cuda::Program>
 PtxCompiler::compile(rt::Plan &plan, const PlanOrigins &origins, mlir::MLIRContext &context) {
   using Module = std::shared_ptr<const rt::cuda::Module>;
@@ -85,14 +99,13 @@ PtxCompiler::compile(rt::Plan &plan, const PlanOrigins &origins, mlir::MLIRConte
   return gpu::describeLaunches(plan, origins, [&](const std::string &key, auto lower) {
     return modules.find(key, [&]() -> Module {
       Timings::Scope timer(timings, Timings::KernelCode);
-      llvm::Expected<std::string> ptx = emit(context, lower);
+      llvm::Expected<std::string> ptx = loadOrEmit(key, context, lower);
       if (!ptx) {
         rt::fail(rt::ErrorCode::Internal, llvm::toString(ptx.takeError()));
         return nullptr;
       }
       if (llvm::raw_ostream *out = options.dumpOf(Stage::Ptx))
         (*out << *ptx).flush();
-      rt::counters.kernelCompiles.add(options.target == Target::Cuda);
       return std::make_shared<rt::cuda::Module>(std::move(*ptx));
     });
   });

@@ -1,6 +1,7 @@
 // PTX for a plan's steps, by structure, as `KernelCache` has machine code. Needs no CUDA.
 #pragma once
 
+#include "jit/DiskCache.h"
 #include "jit/Options.h"
 #include "jit/RecentlyUsed.h"
 #include "passes/gpu/Launches.h"
@@ -25,6 +26,8 @@ public:
   void clear() { modules.clear(); }
 
 private:
+  llvm::Expected<std::string> loadOrEmit(StringRef key, mlir::MLIRContext &context,
+                                         llvm::function_ref<void(Operation *)> lower);
   llvm::Expected<std::string> emit(mlir::MLIRContext &context,
                                    llvm::function_ref<void(Operation *)> lower);
 
@@ -32,6 +35,7 @@ private:
   Timings &timings;
   std::unique_ptr<llvm::TargetMachine> machine;
   RecentlyUsed<rt::cuda::Module> modules;
+  DiskCache disk;
 };
 
 } // namespace oblea

@@ -1,5 +1,6 @@
 #include "tools/oblea/CommandLine.h"
 
+#include "jit/DiskCache.h"
 #include "runtime/Layout.h"
 #include "runtime/ThreadPool.h"
 #include "llvm/Support/MathExtras.h"
@@ -159,6 +160,13 @@ void addCommands(CLI::App &app, Invocation &invocation) {
   addCompilerOptions(
       addCommand(app, invocation, Command::Repl, "repl", "Work interactively (the default)"),
       invocation);
+
+  CLI::App &cache = *app.add_subcommand("cache", "Show or empty the cache of compiled code");
+  cache.require_subcommand(1);
+  cache.footer("OBLEA_CACHE_DIR sets its folder, and OBLEA_CACHE_SIZE its limit; 0 turns it off.");
+  addCommand(cache, invocation, Command::CacheInfo, "info", "Show its folder, state and size");
+  addCommand(cache, invocation, Command::CacheClear, "clear", "Remove the compiled code")
+      .add_flag("--downloads", invocation.downloads, "Remove the downloaded files too");
 }
 
 void validateCheck(const Invocation &invocation) {
@@ -187,6 +195,9 @@ void validateUir(const Invocation &invocation) {
 void readEnvironment(Invocation &invocation) {
   if (StringRef threads = std::getenv("OBLEA_THREADS"); !invocation.threads && !threads.empty())
     invocation.threads = parseThreads("OBLEA_THREADS", threads);
+  if (StringRef size = std::getenv("OBLEA_CACHE_SIZE"); !size.empty() && !parseCacheSize(size))
+    throw CLI::ValidationError("OBLEA_CACHE_SIZE",
+                               "'" + size.str() + "' is not a size such as 0, 500M or 2G");
   StringRef verify = std::getenv("OBLEA_VERIFY");
   invocation.engine.verify = !verify.empty() && verify != "0";
 }
@@ -231,7 +242,8 @@ std::variant<Invocation, int> parseCommandLine(int argc, const char *const *argv
     std::string command =
         app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
     llvm::errs() << "oblea: error: " << error.what() << '\n';
-    if (dynamic_cast<const CLI::ExtrasError *>(&error) && invocation.command != Command::Check)
+    if (dynamic_cast<const CLI::ExtrasError *>(&error) && invocation.command != Command::Check &&
+        command != "cache ")
       llvm::errs() << "  note: a program runs with 'oblea run FILE [-- ARGS]'\n";
     llvm::errs() << "  note: see 'oblea " << command << "--help'\n";
     return exitCompileError;

@@ -14,7 +14,7 @@ constexpr int exitRunTimeError = 1;
 /// Also for a wrong command line.
 constexpr int exitCompileError = 2;
 
-enum class Command : uint8_t { Repl, Run, Check, Explain };
+enum class Command : uint8_t { Repl, Run, Check, Explain, CacheInfo, CacheClear };
 
 struct Invocation {
   Command command = Command::Repl;
@@ -29,6 +29,8 @@ struct Invocation {
   bool json = false;
   bool dot = false;
   bool time = false;
+  /// `cache clear` removes the downloads too.
+  bool downloads = false;
   bool cudaGraphs = true;
   EngineOptions engine;
 };

@@ -11,6 +11,7 @@ int runCommand(const Invocation &invocation);
 int checkCommand(const Invocation &invocation);
 int explainCommand(const Invocation &invocation);
 int replCommand(const Invocation &invocation);
+int cacheCommand(const Invocation &invocation);
 
 /// Opens the GPU, if that is the target. Prints the error if it fails.
 bool openTarget(const Invocation &invocation);

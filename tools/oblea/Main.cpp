@@ -44,6 +44,9 @@ int dispatch(Invocation &invocation) {
     return explainCommand(invocation);
   case Command::Repl:
     return replCommand(invocation);
+  case Command::CacheInfo:
+  case Command::CacheClear:
+    return cacheCommand(invocation);
   }
 }
 
