@@ -54,7 +54,7 @@ def test_results_of_one_size_keep_their_addresses(traced):
         var t = Tensor.of([1L, 2]);
         for (int64 i = 0; i < 2; i++) both(t);
         Runtime.synchronize();
-        for (int64 i = 0; i < 10; i++) both(t);
+        for (int64 i = 0; i < 10; i++) { var outlives = both(t)[i % 2]; }
     """)
     assert names(run.phases()[1]) == {"cuGraphLaunch": 10}
 

@@ -75,6 +75,13 @@ def test_an_old_device(traced):
     assert traced(HELLO, "--gpu-arch=sm_86", CAPABILITY=86).stdout == "started\n"
 
 
+def test_refused_ptx_comes_with_the_log(traced):
+    # The stand-in, like a driver, refuses PTX that is for one other architecture alone.
+    run = traced("Tensor.ones<float32>([4]);", "--gpu-arch=sm_90a", CAPABILITY=100)
+    assert_device_error(run, "cuModuleLoadDataEx")
+    assert "sm_90a" in run.stderr.partition("cuModuleLoadDataEx gave")[2]
+
+
 def test_a_driver_too_old_for_the_ptx(traced):
     run = traced("Tensor.ones<float32>([4]);", FAIL="cuModuleLoadDataEx:1:222")
     assert_device_error(run, "main.oblea:1:1", "too old for this PTX", "--gpu-arch")
