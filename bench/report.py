@@ -72,8 +72,8 @@ def markdown(lines: list[list[str]]) -> str:
 
 def table(results: Results, show: Callable[[Result], str], with_ratio: bool = False) -> str:
     present = dict.fromkeys(name for row in results.values() for name in row)
-    names = [name for name in (OBLEA, *PEERS) if name in present]
-    names += [name for name in present if name not in names]
+    own = [name for name in present if name.startswith(OBLEA)]
+    names = [name for name in dict.fromkeys([*own, *PEERS, *present]) if name in present]
     lines = [["Workload", *names]]
     with_ratio = with_ratio and any(map(versus_fastest, results.values()))
     if with_ratio:

@@ -1,15 +1,33 @@
 """A GPU has no C library, so every primitive must be exact instructions of its own."""
 
+import json
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from bench.gpu.agreement import differences
 
 HERE = Path(__file__).parent
 PTXAS = shutil.which("ptxas")
 UIR = ["--print-slot", "1", HERE / "primitives.uir"]
+
+
+def test_every_primitive_gives_the_bits_of_the_cpu(oblea, simulated, tmp_path):
+    found = []
+    for run, target in (simulated, "cuda"), (oblea, "cpu"):
+        (folder := tmp_path / target).mkdir()
+        process = run("run", f"--target={target}", HERE / "primitives.oblea", "--", folder)
+        assert process.returncode == 0, process.stderr
+        process = run("run", f"--target={target}", *UIR)
+        assert process.returncode == 0, process.stderr
+        saved = {file.stem: np.load(file) for file in folder.iterdir()}
+        found.append(saved | {"exact uir": np.array(json.loads(process.stdout))})
+    assert len(found[0]) > 30
+    assert differences(*found, same_target=False) == []
 
 
 def test_every_primitive_is_inlined_and_assembles(oblea, tmp_path):
