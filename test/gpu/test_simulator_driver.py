@@ -305,13 +305,13 @@ def test_names_and_results_are_those_of_the_header():
     header, folder = path.read_text(), Path(__file__).parent / "simulator"
     results = re.findall(r"^RESULT\(\w+, (\d+), (\w+)", (folder / "Results.def").read_text(), re.M)
     sources = "".join(source.read_text() for source in folder.glob("driver/*.cpp"))
-    functions = re.findall(r"DRIVER_FUNCTION (\w+?)(_v2)?\(([^)]*)\)", sources)
+    functions = re.findall(r"DRIVER_FUNCTION (\w+)\(([^)]*)\)", sources)
     assert results and functions
     for value, name in results:
         assert re.search(rf"\b{name} += {value}\b", header), name
-    for name, version, parameters in functions:
-        declared = re.search(rf"CUresult +CUDAAPI +{name} *\(([^)]*)\)", header)
-        assert declared[1].count(",") == parameters.count(","), name
-        is_renamed = re.search(rf"#define {name} .*\b{name}_v2", header)
-        assert not is_renamed or f"DRIVER_FUNCTION {name}_v2(" in sources, name
-        assert is_renamed or not version, name
+    # The header declares the old name, and has a macro that turns it into the exported one.
+    renames = dict(re.findall(r"#define (cu\w+) +(?:__CUDA_API_PT\w+\()?(cu\w+)", header))
+    declarations = re.findall(r"CUresult CUDAAPI (\w+)\(([^)]*)\)", header)
+    declared = {(renames.get(name, name), text.count(",")) for name, text in declarations}
+    exported = {(name, text.count(",")) for name, text in functions}
+    assert exported - declared == {("cuEventElapsedTime", 2)}

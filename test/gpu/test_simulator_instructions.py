@@ -270,6 +270,11 @@ def test_float_arithmetic(check, kind):
     check(f"abs.{kind}", f"{kind} " * 2, abs)
 
 
+def test_mixed_precision(check):
+    check("sub.rn.f32.f16", "f32 f16 f32", exactly(operator.sub, "rn"))
+    check("fma.rz.f32.bf16", "f32 bf16 bf16 f32", exactly(multiply_add, "rz"), "rz")
+
+
 def test_half_multiply_add_rounds_once(check):
     # The product is a tie, and the addend is too small for a double to notice.
     cases = [
@@ -348,8 +353,9 @@ def test_conversions_to_integers(check, to):
         if any(clamp(value := value_of(bits, source), to) != value for bits in edges(source)):
             check(f"cvt.sat.{to}.{source}", f"{to} {source}", lambda a: clamp(a, to))
     for source, rounding in itertools.product(FLOATS, ROUNDINGS):
-        model = functools.partial(from_float, source, rounding)
-        check(f"cvt.{rounding}i.{to}.{source}", f"{to} {source}", model)
+        if (source, width(to)) != ("bf16", 8):
+            model = functools.partial(from_float, source, rounding)
+            check(f"cvt.{rounding}i.{to}.{source}", f"{to} {source}", model)
     # A wider register gets the result extended.
     check(f"cvt.{to}.u64", "s64 u64", lambda a: value_of(a % 2 ** width(to), to))
 
@@ -359,7 +365,7 @@ def test_conversions_to_floats(check, to):
     def integral(rounding, a):
         return math.copysign(ROUNDINGS[rounding](a), a) if math.isfinite(a) else a
 
-    for source in ["s8", *INTEGERS, *FLOATS]:
+    for source in [*["s8"] * (to != "bf16"), *INTEGERS, *FLOATS]:
         kinds = f"{to} {source}"
         if source in FLOATS and width(source) < width(to):
             check(f"cvt.{to}.{source}", kinds, float)

@@ -14,6 +14,7 @@ SHARED = """.shared .align 16 .b8 one[256]; .shared .align 16 .b8 two[256];
 WORDS = """mov.u32 %r0, one; mad.lo.u32 %r1, %t, 4, %r0;
   cvt.u32.u64 %r2, %b; xor.b32 %r2, %r2, %t; mad.lo.u32 %r2, %r2, 4, %r0;"""
 WRITE, READ = "st.shared.b32 [%r1], %t;", "ld.shared.b32 %r3, [%r2];"
+READ_FIRST = "ld.shared.b32 %r3, [one];"
 BARRIER, WARP_BARRIER = "bar.sync 0;", "bar.warp.sync -1;"
 LOW_LANES = "setp.lt.u32 %p0, %t, 16;"
 
@@ -138,6 +139,9 @@ def test_the_host_cannot_follow_a_device_address(gpu, tmp_path):
         # The thread that writes is one of two that have read.
         ([WRITE, BARRIER, READ, "ld.shared.b32 %r3, [%r1];", WRITE], 1, True),
         (["st.shared.b32 [one], %t;"], 0, True),
+        ([WRITE, BARRIER, READ_FIRST, READ_FIRST, WARP_BARRIER, WRITE], 0, True),
+        ([WRITE, BARRIER, READ_FIRST, BARRIER, WRITE], 0, False),
+        ([WRITE, BARRIER, READ_FIRST, BARRIER, READ, WRITE], 1, True),
         # Threads that have exited do not hold up a barrier.
         ([WRITE, LOW_LANES, "@%p0 ret;", BARRIER, READ], 16, False),
     ],

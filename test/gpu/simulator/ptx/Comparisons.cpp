@@ -9,8 +9,9 @@ namespace {
 /// A comparison is the set of the outcomes that satisfy it.
 enum Outcome : uint8_t { Less = 1, Equal = 2, Greater = 4, Unordered = 8 };
 
-template <typename Value> bool satisfies(Value a, Value b, uint8_t outcomes) {
-  return outcomes & (a < b ? Less : a > b ? Greater : a == b ? Equal : Unordered);
+template <typename Value> uint64_t satisfies(Value a, Value b, uint64_t outcomes) {
+  uint64_t position = a < b ? 0 : a == b ? 1 : a > b ? 2 : 3;
+  return outcomes >> position;
 }
 
 uint8_t takeOutcomes(Decoder &decoder, Type type) {

@@ -106,6 +106,9 @@ bool decodeConversion(Decoder &decoder) {
   Detail detail;
   detail.source = decoder.takeType("u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64");
   detail.type = decoder.takeType("u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64 f16x2 bf16x2");
+  if (std::min(detail.source.bits, detail.type.bits) == 8 &&
+      (detail.source.kind == Type::BFloat || detail.type.kind == Type::BFloat))
+    decoder.refuse("bf16 does not convert to or from bytes");
   Compute compute = takeConversion(decoder, detail);
   Register result = decoder.output(decoder.nextOperand(), detail.type, detail.type.isInteger());
   Register value = decoder.input(decoder.nextOperand(), detail.source, detail.source.isInteger());

@@ -35,10 +35,21 @@ uint64_t halfArithmetic(Lane x) {
   return narrow(asDouble(bits), x.type);
 }
 
-void emitRounded(Decoder &decoder, Compute compute, Detail detail, unsigned count) {
-  decoder.emitUniform(compute, detail, count,
-                      detail.rounding == Rounding::Nearest ? Step::Computation
-                                                           : Step::RoundedComputation);
+Step::Kind kindFor(Rounding rounding) {
+  return rounding == Rounding::Nearest ? Step::Computation : Step::RoundedComputation;
+}
+
+/// As in add.rn.f32.f16, where all inputs but the last are halves and are widened first.
+void emitMixed(Decoder &decoder, Compute compute, Detail detail, unsigned count) {
+  Register result = decoder.output(f32);
+  Decoder::Inputs inputs{};
+  for (unsigned i = 0; i + 1 < count; ++i)
+    inputs[i] = decoder.emitTemporary(
+        lanewise([](Lane x) { return toBits(static_cast<float>(widen(x.a, x.type))); }), detail,
+        {decoder.input(detail.type)});
+  inputs[count - 1] = decoder.input(f32);
+  decoder.emit(compute, detail, result, inputs);
+  decoder.kernel.steps.back().kind = kindFor(detail.rounding);
 }
 
 template <typename Function>
@@ -50,18 +61,22 @@ void decodeArithmetic(Decoder &decoder, HalfOperation operation, Function functi
   if (!rounding && decoder.isStrict)
     decoder.refuse("without .rn, ptxas may contract this into a multiply-add");
   Detail detail{.type = type, .rounding = rounding.value_or(Rounding::Nearest), .mode = operation};
-  if (type.bits == 16 && detail.rounding != Rounding::Nearest)
+  unsigned count = operation == MultiplyAdd ? 3 : 2;
+  if (type.bits > 16)
+    decoder.emitUniform(inPrecision(type, function), detail, count, kindFor(detail.rounding));
+  else if (!type.isPair && operation != Multiply && decoder.accept("f32"))
+    emitMixed(decoder, inPrecision(f32, function), detail, count);
+  else if (detail.rounding == Rounding::Nearest)
+    decoder.emitUniform(lanewise([](Lane x) { return halfArithmetic(x); }), detail, count);
+  else
     decoder.refuse("halves only round to nearest");
-  emitRounded(decoder,
-              type.bits == 16 ? lanewise([](Lane x) { return halfArithmetic(x); })
-                              : inPrecision(type, function),
-              detail, operation == MultiplyAdd ? 3 : 2);
 }
 
 template <typename Function> void decodeExact(Decoder &decoder, unsigned count, Function function) {
   Type type = decoder.takeType("f32 f64");
   auto rounding = static_cast<Rounding>(decoder.expectOneOf({"rn", "rz", "rm", "rp"}));
-  emitRounded(decoder, inPrecision(type, function), {.type = type, .rounding = rounding}, count);
+  decoder.emitUniform(inPrecision(type, function), {.type = type, .rounding = rounding}, count,
+                      kindFor(rounding));
 }
 
 enum { Maximum = 1, KeepsNan = 2 };
