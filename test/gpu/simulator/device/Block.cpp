@@ -140,7 +140,8 @@ void Block::runPath(Warp &warp, Path path) {
 
   uint32_t count = step - first + 1, index = path.step + count - 1;
   stepsOfThreads += uint64_t{count} * std::popcount(path.lanes);
-  if ((stepsOfWarps += count) > stepLimit)
+  stepsOfWarps += count;
+  if (stepsOfWarps > stepLimit)
     trap(Result::LaunchTimeout, warp, *step, std::countr_zero(path.lanes),
          "the block has not finished within OBLEA_SIM_STEPS");
   if (lanes != path.lanes)
