@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.gpu.agreement import differences
+
 PROGRAMS = sorted((Path(__file__).parent / "kernels").glob("*.oblea"))
 PTXAS = shutil.which("ptxas")
 every_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
@@ -22,35 +24,16 @@ def results(run, path, folder, *flags):
     return found
 
 
-def assert_same_bits(got, wanted, name):
-    np.testing.assert_array_equal(got, wanted, err_msg=name, strict=True)
-    numbers = ~np.isnan(wanted)
-    assert (np.signbit(got) == np.signbit(wanted))[numbers].all(), name
-
-
-def cpu_has_fma():
-    text = Path("/proc/cpuinfo").read_text()
-    return "flags" not in text or " fma " in text
-
-
 @every_program
 def test_kernels_give_the_results_of_the_cpu_however_they_are_fused(
     oblea, simulated, path, tmp_path
 ):
     cpu = results(oblea, path, tmp_path / "cpu")
     gpu = results(simulated, path, tmp_path / "gpu", "--target=cuda")
-    assert gpu.keys() == cpu.keys()
-    for name, wanted in cpu.items():
-        if name.startswith("exact") and cpu_has_fma():
-            assert_same_bits(gpu[name], wanted, name)
-        else:
-            tolerance = 1e-13 if wanted.dtype == np.float64 and "close" in name else 1e-5
-            scale = np.abs(wanted[np.isfinite(wanted)].astype(float)).max()
-            np.testing.assert_allclose(gpu[name], wanted, 0, tolerance * scale, err_msg=name)
-
+    assert differences(gpu, cpu, same_target=False) == []
     flags = "--target=cuda", "--fusion=off", "--no-cuda-graph"
-    for name, unfused in results(simulated, path, tmp_path / "unfused", *flags).items():
-        assert_same_bits(unfused, gpu[name], name)
+    unfused = results(simulated, path, tmp_path / "unfused", *flags)
+    assert differences(unfused, gpu, same_target=True) == []
 
 
 def modules_of(oblea, path, folder, architecture):
