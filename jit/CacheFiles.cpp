@@ -34,7 +34,8 @@ int openFolder(const std::string &path, bool make, std::error_code &error) {
   auto attempt = [&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); };
   int folder = attempt();
   if (folder < 0 && errno == ENOENT && make) {
-    if ((error = llvm::sys::fs::create_directories(path, true, llvm::sys::fs::owner_all)))
+    error = llvm::sys::fs::create_directories(path, true, llvm::sys::fs::owner_all);
+    if (error)
       return -1;
     folder = attempt();
   }

@@ -220,7 +220,7 @@ def test_concurrent_writers(cache):
         assert max(pool.map(lambda _: cache.compiles(), range(4))) > 0
         assert cache.compiles() == 0
         list(pool.map(lambda n: cache.show(*range(n, n + 30), OBLEA_CACHE_SIZE="64K"), range(4)))
-    cache.show(*range(100, 106), OBLEA_CACHE_SIZE="64K")
+    cache.show(*range(100, 120), OBLEA_CACHE_SIZE="64K")
     assert cache.size() <= 64 << 10
     assert not list(cache.code.glob("*.part-*"))
 
