@@ -59,9 +59,10 @@ Frontend::~Frontend() = default;
 mlir::ModuleOp Frontend::module() { return *program->module; }
 mlir::SymbolTable &Frontend::symbols() { return program->symbols; }
 
-void Frontend::loadProgram(const std::string &path) {
+void Frontend::loadProgram(const std::string &path, std::optional<std::string> text) {
   state->path = path;
-  const Node *root = program->sources.parseFile(path, program->errors);
+  const Node *root = text ? program->sources.parseText(path, std::move(*text), program->errors)
+                          : program->sources.parseFile(path, program->errors);
   if (!root)
     return;
   program->searchFolders.insert(program->searchFolders.begin(),

@@ -20,8 +20,8 @@ public:
   mlir::ModuleOp module();
   mlir::SymbolTable &symbols();
 
-  /// Checks a program and all that it imports.
-  void loadProgram(const std::string &path);
+  /// Checks a program and all that it imports. `text` stands in for the file.
+  void loadProgram(const std::string &path, std::optional<std::string> text = std::nullopt);
 
   /// These give a function without parameters or result: one that runs the program's statements or
   /// its `main`, and one that calls the named function and prints its result. Null after an error.
@@ -30,6 +30,21 @@ public:
 
   /// A static function, as `f`, `C.f` or `package.C.f`; type parameters become float32.
   mlir::StringAttr findFunction(StringRef name);
+
+  /// A name by which an embedder may ask for a function of the program's own file.
+  struct Export {
+    /// `f` or `C.f`.
+    std::string name;
+    /// Null if it cannot be called, and then `refusal` says why.
+    mlir::StringAttr symbol;
+    Diagnostic refusal;
+    bool isStatic = true;
+    std::vector<std::string> parameters;
+    /// Calls it with the fields of its one parameter.
+    mlir::StringAttr entry;
+  };
+  /// Sorted by name.
+  std::vector<Export> exports();
 
   /// One input of an interactive session. Until it is accepted, it can be taken back.
   struct Input {

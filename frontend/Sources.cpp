@@ -1,5 +1,6 @@
 #include "frontend/Sources.h"
 
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/Unicode.h"
@@ -149,6 +150,22 @@ void Sources::render(const Diagnostic &diagnostic, llvm::raw_ostream &out, bool 
       writePosition(note.site, out << " at ");
     out << '\n';
   }
+}
+
+void sortErrors(Diagnostics &errors) {
+  llvm::StringMap<size_t> files;
+  for (const Diagnostic &error : errors)
+    files.try_emplace(error.site.file, files.size());
+  auto position = [&](const Diagnostic &error) {
+    return std::tuple(files.lookup(error.site.file), error.site.line, error.site.column,
+                      StringRef(error.message));
+  };
+  llvm::sort(errors,
+             [&](const Diagnostic &a, const Diagnostic &b) { return position(a) < position(b); });
+  auto same = [](const Diagnostic &a, const Diagnostic &b) {
+    return a.site == b.site && a.message == b.message;
+  };
+  errors.erase(llvm::unique(errors, same), errors.end());
 }
 
 Diagnostic diagnose(const rt::Error &error) {

@@ -35,6 +35,9 @@ private:
   std::vector<std::unique_ptr<ast::Tree>> trees;
 };
 
+/// By position, and without repeats. Files keep the order in which they first come up.
+void sortErrors(Diagnostics &errors);
+
 /// Points at the innermost frame outside the library, with the trace as notes.
 Diagnostic diagnose(const rt::Error &error);
 

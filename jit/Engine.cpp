@@ -1,5 +1,6 @@
 #include "jit/Engine.h"
 
+#include "jit/Context.h"
 #include "jit/HostCompiler.h"
 #include "jit/PlanCompiler.h"
 #include "mlir/IR/Verifier.h"
@@ -9,19 +10,11 @@
 #include "stdlib/Library.h"
 
 namespace oblea {
-namespace {
-
-mlir::MLIRContext &withOurDialect(mlir::MLIRContext &context) {
-  context.loadDialect<ir::ObleaDialect>();
-  return context;
-}
-
-} // namespace
 
 struct Engine::State {
   explicit State(EngineOptions given)
       : options(std::move(given)),
-        frontend(withOurDialect(context), sources, libraryFiles(), options.searchFolders, errors),
+        frontend(prepareContext(context), sources, libraryFiles(), options.searchFolders, errors),
         backend(options), host(frontend.symbols(), backend, options, timings,
                                [this](Operation *function, rt::PlanRequest &request) {
                                  return plans.plan(function, request);
@@ -47,6 +40,7 @@ Engine::~Engine() { forgetCode(); }
 EngineOptions &Engine::options() { return state->options; }
 Sources &Engine::sources() { return state->sources; }
 Frontend &Engine::frontend() { return state->frontend; }
+HostCompiler &Engine::host() { return state->host; }
 PlanCompiler &Engine::plans() { return state->plans; }
 Timings &Engine::timings() { return state->timings; }
 Diagnostics &Engine::errors() { return state->errors; }

@@ -6,6 +6,7 @@
 
 namespace oblea {
 
+class HostCompiler;
 class PlanCompiler;
 
 class Engine {
@@ -16,6 +17,7 @@ public:
   EngineOptions &options();
   Sources &sources();
   Frontend &frontend();
+  HostCompiler &host();
   PlanCompiler &plans();
   Timings &timings();
   /// Compile errors gather here until the caller clears them.

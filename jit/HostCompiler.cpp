@@ -1,6 +1,7 @@
 #include "jit/HostCompiler.h"
 
 #include "mlir/IR/Verifier.h"
+#include "runtime/Locks.h"
 
 namespace oblea {
 
@@ -15,8 +16,12 @@ HostCompiler::HostCompiler(mlir::SymbolTable &symbols, Backend &backend,
           [this](mlir::StringAttr function) { return run(function); }) {}
 
 bool HostCompiler::run(mlir::StringAttr function) {
-  auto procedure = reinterpret_cast<host::Procedure>(addressOf(function, Heat::Cold));
-  return procedure && procedure(rt::stackLimit());
+  host::Procedure procedure = nullptr;
+  auto find = [&] {
+    procedure = reinterpret_cast<host::Procedure>(addressOf(function, Heat::Cold));
+    return procedure != nullptr;
+  };
+  return rt::withCompiler(find) && procedure(rt::stackLimit());
 }
 
 void *HostCompiler::addressOf(mlir::StringAttr function, Heat heat) {
@@ -38,8 +43,13 @@ void *HostCompiler::addressOf(mlir::StringAttr function, Heat heat) {
     for (auto [op, entry] : functions)
       fresh.emplace_back(op, Compiled{code->find(host::HostModule::nameOf(op)), entry.heat});
   }
-  for (auto [op, entry] : fresh)
-    compiled[op] = entry;
+  // Other threads may be calling through cells that hold older code, so those are replaced last.
+  for (bool replacing : {false, true})
+    for (auto [op, entry] : fresh)
+      if (Compiled &cell = compiled[op]; replacing || !cell.address) {
+        std::atomic_ref(cell.address).store(entry.address);
+        cell.heat = entry.heat;
+      }
   return compiled[root].address;
 }
 

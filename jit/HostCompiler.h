@@ -1,4 +1,5 @@
-// Compiles host functions as the running program reaches them.
+// Compiles host functions as the running program reaches them. Where threads share a program, all
+// but `run` needs `rt::withCompiler`.
 #pragma once
 
 #include "jit/Backend.h"
@@ -17,6 +18,8 @@ public:
 
   /// Calls a function without parameters or result. Fails through `rt::fail`.
   bool run(mlir::StringAttr function);
+  /// Compiles a function, to be called as `host::Procedure` describes. Fails with null.
+  void *addressOf(mlir::StringAttr function, host::Heat heat);
   /// Plans calls of `function`, which is a transform or is treated as under `Jit`.
   std::unique_ptr<rt::Callable> makeCallable(Operation *function);
   /// Frees all code and plans, none of which may be running.
@@ -45,7 +48,6 @@ private:
   using Functions = SmallVector<std::pair<Operation *, host::Reached>>;
 
   /// These fail with null.
-  void *addressOf(mlir::StringAttr function, host::Heat heat);
   void *findMethod(ir::ClassOp of, int64_t selector);
   CodeUnit *compile(const Functions &functions, Backend::Effort effort);
 

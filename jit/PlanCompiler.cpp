@@ -1,5 +1,6 @@
 #include "jit/PlanCompiler.h"
 
+#include "jit/Context.h"
 #include "jit/KernelCache.h"
 #include "jit/PtxCompiler.h"
 #include "jit/explain/Report.h"
@@ -30,7 +31,7 @@ struct PlanCompiler::State {
     constexpr size_t mostLoad = 50'000;
     if (!context || contextLoad > mostLoad) {
       context = std::make_unique<mlir::MLIRContext>(mlir::MLIRContext::Threading::DISABLED);
-      context->loadDialect<ir::ObleaDialect>();
+      prepareContext(*context);
       contextLoad = 0;
     }
     return *context;
@@ -120,6 +121,11 @@ void PlanCompiler::forgetKernels() {
 }
 
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
+  // Each storage would get a copy of its own on the device.
+  if (state->options.target == Target::Cuda && request.signature.hasOverlappingStorages()) {
+    rt::fail(rt::ErrorCode::Device, "on a GPU, tensors that were passed in must not overlap");
+    return nullptr;
+  }
   Timings::Scope timer(state->timings, Timings::Planning);
   std::optional<Trace> trace =
       specialize(state->program, function, request, state->freshEnoughContext());

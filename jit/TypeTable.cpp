@@ -7,7 +7,7 @@ namespace {
 
 rt::Object *immortal(rt::Object *object) {
   if (!object)
-    llvm::report_bad_alloc_error("cannot allocate a constant");
+    throw std::bad_alloc();
   rt::makeConstant(object);
   return object;
 }
@@ -15,8 +15,7 @@ rt::Object *immortal(rt::Object *object) {
 } // namespace
 
 TypeTable::~TypeTable() {
-  for (mlir::StringAttr of : statics.keys())
-    releaseStatics(of);
+  releaseStatics();
   for (const auto *constants : {&strings, &closures})
     for (rt::Object *constant : constants->values())
       rt::freeConstant(constant);
@@ -27,7 +26,8 @@ rt::TypeInfo &TypeTable::classNamed(mlir::StringAttr name) {
   if (!type)
     type = &storage.emplace_back(rt::TypeInfo{.kind = rt::TypeInfo::Instance,
                                               .name = name.strref().split('#').first.str(),
-                                              .supertypes = {name.str()}});
+                                              .supertypes = {name.str()},
+                                              .owner = owner});
   // A class of the library may be named long before anything creates it.
   if (auto of = type->origin ? nullptr : symbols.lookup<ir::ClassOp>(name)) {
     type->origin = of.getOperation();
@@ -47,7 +47,7 @@ const rt::TypeInfo &TypeTable::find(Type type) {
     return classNamed(object.getSymbol());
   if (rt::TypeInfo *known = types.lookup(type))
     return *known;
-  rt::TypeInfo fresh{.name = ir::spell(type)};
+  rt::TypeInfo fresh{.name = ir::spell(type), .owner = owner};
   if (auto array = dyn_cast<ir::ArrayType>(type)) {
     fresh.kind = rt::TypeInfo::Array;
     fresh.item = &find(array.getItem());
@@ -61,8 +61,13 @@ void TypeTable::describeClasses() {
   while (!undescribed.empty()) {
     ir::ClassOp of = undescribed.pop_back_val();
     rt::TypeInfo &type = *classes.lookup(of.getSymNameAttr());
-    if (of.getClosure())
+    if (of.getClosure()) {
       type.kind = rt::TypeInfo::Function;
+      // Its method's receiver has the type of the function.
+      auto apply = of.getMethods().getAs<mlir::FlatSymbolRefAttr>(ir::applySelector);
+      type.supertypes.push_back(
+          ir::spell(ir::signatureOf(symbols.lookup(apply.getAttr())).getInput(0)));
+    }
     for (auto [name, field, frozen] :
          llvm::zip(of.getFieldNames().getAsValueRange<mlir::StringAttr>(),
                    of.getFieldTypes().getAsValueRange<mlir::TypeAttr>(), of.getFrozen()))
@@ -117,12 +122,21 @@ void TypeTable::releaseStatics(mlir::StringAttr of) {
     return;
   // The holder of static fields does not count as alive, but freeing it counts.
   rt::counters.liveObjects.add();
-  rt::release(std::exchange(statics.find(of)->second->instance, nullptr));
+  rt::Statics &fields = *statics.find(of)->second;
+  fields.ready = nullptr;
+  rt::release(std::exchange(fields.instance, nullptr));
+}
+
+void TypeTable::releaseStatics() {
+  for (mlir::StringAttr of : statics.keys())
+    releaseStatics(of);
 }
 
 void TypeTable::forgetMethods() {
-  for (rt::TypeInfo *type : classes.values())
-    type->methods.clear();
+  for (rt::TypeInfo *type : classes.values()) {
+    type->methods = nullptr;
+    type->methodTables.clear();
+  }
 }
 
 } // namespace oblea

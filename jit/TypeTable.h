@@ -29,7 +29,12 @@ public:
 
   bool hasStatics(mlir::StringAttr of) const;
   void releaseStatics(mlir::StringAttr of);
+  /// Of all classes.
+  void releaseStatics();
   void forgetMethods();
+
+  /// Becomes the `owner` of the types that are made from now on.
+  void *owner = nullptr;
 
 private:
   /// These leave the fields of the classes that they meet to `describeClasses`.

@@ -2,6 +2,8 @@
 
 #include "runtime/Builtins.h"
 #include "runtime/Callable.h"
+#include "runtime/Locks.h"
+#include "runtime/Stack.h"
 
 namespace oblea::rt {
 namespace {
@@ -18,19 +20,34 @@ void unwind(Object **held, int64_t count, const Site *sites, int64_t site) {
     addFrame(sites[site]);
 }
 
+[[gnu::noinline]] void *resolveMethod(const TypeInfo &type, int64_t selector) {
+  void *method = nullptr;
+  withCompiler([&] {
+    method = type.resolve(selector);
+    if (!type.methods || selector >= std::ssize(*type.methods)) {
+      std::vector<void *> &larger = type.methodTables.emplace_back(2 * selector + 2);
+      if (type.methods)
+        std::ranges::copy(*type.methods, larger.begin());
+      std::atomic_ref(type.methods).store(&larger);
+    }
+    std::atomic_ref((*type.methods)[selector]).store(method);
+    return method != nullptr;
+  });
+  return method;
+}
+
 void *findMethod(Object *receiver, int64_t selector) {
   const TypeInfo &type = *receiver->type;
-  if (selector < std::ssize(type.methods) && type.methods[selector])
-    return type.methods[selector];
-  void *method = type.resolve(selector);
-  if (selector >= std::ssize(type.methods))
-    type.methods.resize(selector + 1);
-  return type.methods[selector] = method;
+  if (std::vector<void *> *methods = std::atomic_ref(type.methods).load(std::memory_order_acquire);
+      methods && selector < std::ssize(*methods))
+    if (void *method = std::atomic_ref((*methods)[selector]).load(std::memory_order_acquire))
+      return method;
+  return resolveMethod(type, selector);
 }
 
 void replace(Object **place, Object *owned) { release(std::exchange(*place, owned)); }
 bool invoke(Slot *result, const Slot *arguments, Callable *callee) {
-  return callee->call(result, arguments);
+  return catchingExceptions([&] { return callee->call(result, arguments); });
 }
 Instance *getStatics(Statics *statics) { return statics->get(); }
 bool nullHolder() {

@@ -1,10 +1,10 @@
 #include "runtime/BufferPool.h"
 
 #include "runtime/Error.h"
+#include "runtime/Locks.h"
 
 #include <bit>
 #include <cstdlib>
-#include <mutex>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <vector>
@@ -17,7 +17,6 @@ constexpr int64_t hugePage = 2 << 20;
 constexpr size_t mostPooledBlocks = 256;
 
 struct Pool {
-  std::mutex mutex;
   /// Oldest first.
   std::vector<Block> idle;
   int64_t bytes = 0;
@@ -74,8 +73,8 @@ void trim(Pool &pool, int64_t bytes) {
 }
 
 Block acquirePooled(int64_t capacity) {
+  std::scoped_lock lock(bufferPoolMutex());
   Pool &shared = pool();
-  std::scoped_lock lock(shared.mutex);
   // The newest block is the one most likely to be in the cache still.
   for (auto block = shared.idle.rbegin(); block != shared.idle.rend(); ++block) {
     if (block->capacity != capacity)
@@ -110,8 +109,8 @@ void releaseBlock(Block block) {
   } else if (block.capacity > pooledBytesLimit) {
     munmap(block.base, mappedBytes(block.capacity));
   } else {
+    std::scoped_lock lock(bufferPoolMutex());
     Pool &shared = pool();
-    std::scoped_lock lock(shared.mutex);
     shared.idle.push_back(block);
     shared.bytes += block.capacity;
     trim(shared, pooledBytesLimit);
@@ -119,7 +118,7 @@ void releaseBlock(Block block) {
 }
 
 int64_t pooledBytes() {
-  std::scoped_lock lock(pool().mutex);
+  std::scoped_lock lock(bufferPoolMutex());
   return pool().bytes;
 }
 

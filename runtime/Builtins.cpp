@@ -2,6 +2,7 @@
 #include "runtime/Builtins.h"
 
 #include "runtime/Counters.h"
+#include "runtime/Embedding.h"
 #include "runtime/Format.h"
 #include "runtime/cuda/Device.h"
 #include "runtime/data/DataBuiltins.h"
@@ -29,6 +30,10 @@ bool print(Slot *, const Slot *arguments, const CallTypes &types) {
     return false;
   if (EndLine)
     text += '\n';
+  if (Printer printer = threadPrinter; printer.print) {
+    printer.print(printer.context, ToErrors ? 2 : 1, text.data(), text.size());
+    return true;
+  }
   // Keeps the two streams in order when they share a file.
   if (ToErrors && !flushOutput())
     return false;
@@ -75,7 +80,7 @@ BuiltinTable makeTable() {
       {"stderr.println", print<true, true>},
       {"stderr.isTerminal",
        [](Slot *result, const Slot *, const CallTypes &) {
-         return giveScalar(result, isatty(STDERR_FILENO) != 0);
+         return giveScalar(result, !threadPrinter.print && isatty(STDERR_FILENO));
        }},
       {"system.nanoTime", nanoTime},
       {"system.exit", requestExit},
@@ -108,7 +113,7 @@ BuiltinTable makeTable() {
 } // namespace
 
 Builtin findBuiltin(std::string_view name) {
-  static const BuiltinTable table = makeTable();
+  [[clang::no_destroy]] static const BuiltinTable table = makeTable();
   auto found = table.find(name);
   return found == table.end() ? nullptr : found->second;
 }

@@ -5,7 +5,6 @@
 #include "runtime/Signature.h"
 
 #include <map>
-#include <mutex>
 
 namespace oblea::rt {
 
@@ -29,7 +28,8 @@ public:
 
   /// Arguments are borrowed and the result is owned. Without `result`, plans but does not run.
   bool call(Slot *result, const Slot *arguments);
-  void forgetPlans();
+  /// The same if there is a plan that the CPU should run in microseconds; else does nothing.
+  std::optional<bool> callIfQuick(Slot *result, const Slot *arguments);
 
   /// On reaching this many, a function forgets its plans; their kernels stay cached.
   static constexpr size_t mostPlans = 1024;
@@ -39,6 +39,7 @@ private:
   /// they form a tree, keyed by that guard and the value that it met.
   struct Entry {
     std::shared_ptr<const Plan> plan;
+    bool isQuick = false;
     std::map<std::pair<size_t, Slot>, std::unique_ptr<Entry>> alternatives;
   };
 
@@ -53,11 +54,19 @@ private:
   using Slots = SmallBuffer<Slot, 64>;
   /// The entry whose guards hold, or else the empty one where its plan belongs.
   Entry &find(const Signature &signature, const Slot *arguments, Slots &slots);
+  /// Does nothing if there is no plan yet.
+  std::optional<bool> replay(Slot *result, const Slot *arguments, bool onlyIfQuick);
+  bool planAndRun(Slot *result, const Slot *arguments);
+  /// These need the compiler's lock. `findOrPlan` fails with null, or gives null and `missing`.
+  std::shared_ptr<const Plan> findOrPlan(const Signature &signature, const Slot *arguments,
+                                         Slots &slots, Statics *&missing);
   void clear();
+  void addArguments(Signature &signature, const Slot *arguments) const;
 
   std::vector<const TypeInfo *> parameters;
   Planner planner;
-  std::mutex mutex;
+  /// What follows is under `briefMutex(this)`. To add or remove plans or statics takes the
+  /// compiler's lock too, so replays go on while another thread plans.
   std::vector<Statics *> statics;
   std::map<std::vector<int64_t>, Entry, KeyOrder> entries;
   size_t plans = 0;

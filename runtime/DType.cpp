@@ -34,6 +34,8 @@ std::string_view nameOf(DType type) {
 Slot loadScalar(DType type, const void *address) {
   switch (type) {
   case DType::Bool:
+    // As in kernels: an embedder's memory may hold any byte.
+    return loadAs<uint8_t>(address) != 0;
   case DType::UInt8:
     return loadAs<uint8_t>(address);
   case DType::Float16:

@@ -1,7 +1,8 @@
 #include "runtime/Error.h"
 
+#include "runtime/Embedding.h"
+
 #include <algorithm>
-#include <pthread.h>
 
 namespace oblea::rt {
 namespace {
@@ -10,20 +11,6 @@ constexpr std::string_view codeNames[] = {
 #define OBLEA_ERROR(name, spelling) spelling,
 #include "runtime/ErrorCodes.def"
 };
-
-/// The lowest address that calls may reach. The reserve below it is for the compiler, which may
-/// be asked for a plan or a method at any depth.
-uintptr_t findStackLimit() {
-  constexpr size_t largestReserve = size_t{32} << 20;
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0)
-    return 1;
-  void *base = nullptr;
-  size_t size = 0;
-  pthread_attr_getstack(&attributes, &base, &size);
-  pthread_attr_destroy(&attributes);
-  return reinterpret_cast<uintptr_t>(base) + std::min(size / 4, largestReserve);
-}
 
 } // namespace
 
@@ -61,13 +48,9 @@ bool checkInterrupt() {
 }
 
 bool failInterrupted() {
-  interruptRequested = 0;
+  if (!isEmbedded)
+    interruptRequested = 0;
   return fail(ErrorCode::Interrupted, "interrupted");
-}
-
-uintptr_t stackLimit() {
-  thread_local const uintptr_t limit = findStackLimit();
-  return limit;
 }
 
 bool checkStack() {

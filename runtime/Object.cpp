@@ -2,6 +2,7 @@
 
 #include "runtime/Counters.h"
 #include "runtime/Error.h"
+#include "runtime/Locks.h"
 #include "runtime/Tensor.h"
 
 #include <array>
@@ -11,6 +12,8 @@
 
 namespace oblea::rt {
 namespace {
+
+constexpr int64_t constantReferences = int64_t{1} << 60;
 
 std::array<TypeInfo, 8> typesPerElement(TypeInfo::Kind kind) {
   std::array<TypeInfo, 8> types;
@@ -48,18 +51,19 @@ Array *newSequence(const TypeInfo &type, int64_t count, int64_t itemSize) {
 
 } // namespace
 
+// These are never destroyed: an embedder may release objects while the process exits.
 const TypeInfo &scalarType(DType type) {
-  static const auto types = typesPerElement(TypeInfo::Scalar);
+  [[clang::no_destroy]] static const auto types = typesPerElement(TypeInfo::Scalar);
   return types[static_cast<int>(type)];
 }
 
 const TypeInfo &tensorType(DType type) {
-  static const auto types = typesPerElement(TypeInfo::Tensor);
+  [[clang::no_destroy]] static const auto types = typesPerElement(TypeInfo::Tensor);
   return types[static_cast<int>(type)];
 }
 
 const TypeInfo &stringType() {
-  static const TypeInfo type{.kind = TypeInfo::String, .name = "String"};
+  [[clang::no_destroy]] static const TypeInfo type{.kind = TypeInfo::String, .name = "String"};
   return type;
 }
 
@@ -113,13 +117,15 @@ Array *newString(std::string_view text) {
 }
 
 void makeConstant(Object *object) {
-  object->references = int64_t{1} << 60;
+  object->references = constantReferences;
   counters.liveObjects.add(-1);
   bool isString = object->type->kind == TypeInfo::String;
   counters.allocatedBytes.add(isString ? -static_cast<Array *>(object)->count -
                                              static_cast<int64_t>(sizeof(Array))
                                        : -static_cast<int64_t>(sizeof(Instance)));
 }
+
+bool isConstant(const Object &object) { return object.references > constantReferences / 2; }
 
 void freeConstant(Object *object) { std::free(object); }
 
@@ -144,6 +150,9 @@ void destroy(Object *object) {
 }
 
 Instance *Statics::get() {
+  if (Instance *finished = ready)
+    return finished;
+  std::scoped_lock lock(staticsMutex());
   if (instance)
     return instance;
   instance = newInstance(*type);
@@ -153,7 +162,7 @@ Instance *Statics::get() {
     counters.liveObjects.add();
     release(std::exchange(instance, nullptr));
   }
-  return instance;
+  return ready = instance;
 }
 
 void forEachLeaf(Object *root, const std::function<void(const std::string &, Object *)> &visit) {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 #include <functional>
+#include <list>
 #include <span>
 #include <string>
 #include <utility>
@@ -36,10 +37,14 @@ struct TypeInfo {
   /// The symbols of the classes and interfaces that an instance belongs to.
   std::vector<std::string> supertypes;
   /// Compiled methods by selector; `resolve` supplies those that are missing, or fails with null.
-  mutable std::vector<void *> methods;
+  /// Threads read the newest table without a lock, so those that it has outgrown are kept.
+  mutable std::vector<void *> *methods = nullptr;
+  mutable std::list<std::vector<void *>> methodTables;
   std::function<void *(int64_t selector)> resolve;
   /// The compiler's own handle for the type.
   const void *origin = nullptr;
+  /// The embedder's handle for the program that made the type. Null if all programs share it.
+  void *owner = nullptr;
 
   bool isReference() const { return kind > Scalar; }
   /// Bytes that a value of this type takes in an array.
@@ -87,6 +92,7 @@ Array *newString(std::string_view text);
 
 /// Takes a constant of the program out of the counters. Its owner frees it with `freeConstant`.
 void makeConstant(Object *object);
+bool isConstant(const Object &object);
 void freeConstant(Object *object);
 
 /// Frees an object that has no holder left, and whatever only it held.
@@ -130,8 +136,10 @@ struct Statics {
   const TypeInfo *type = nullptr;
   /// Runs the fields' initializers, which already see `instance`.
   std::function<bool()> initialize;
+  /// `instance`, once the initializers have finished and other threads may use it.
+  std::atomic<Instance *> ready = nullptr;
 
-  /// Borrowed; fails with null.
+  /// Borrowed; fails with null. Waits for another thread that is running the initializers.
   Instance *get();
 };
 

@@ -48,6 +48,7 @@ void Signature::describe(Object *object) {
   if (type.kind == TypeInfo::Tensor) {
     auto *tensor = static_cast<Tensor *>(object);
     const Layout &layout = tensor->layout;
+    hasForeignMemory = hasForeignMemory || tensor->storage->giveBack;
     words.push(int64_t{storages.insert(tensor->storage)} << 8 | layout.rank << 1 |
                tensor->readOnly);
     for (int64_t axis = 0; axis < layout.rank; ++axis) {
@@ -72,6 +73,50 @@ void Signature::describe(Object *object) {
   for (size_t i = 0; i < type.fields.size(); ++i)
     if (type.fields[i].type->isReference())
       mention(asObject(static_cast<Instance *>(object)->fields()[i]));
+}
+
+void Signature::groupByAddress() {
+  struct Extent {
+    const char *start;
+    const Storage *storage;
+    size_t number;
+  };
+  SmallBuffer<Extent, 16> buffer;
+  for (size_t i = 0; i < found.size(); ++i)
+    if (found[i]->type->kind == TypeInfo::Tensor)
+      if (Storage *storage = static_cast<Tensor *>(found[i])->storage; storage->bytes > 0)
+        buffer.push({storage->block.data, storage, i});
+  std::span extents(buffer.data(), buffer.size());
+  std::ranges::sort(extents, {}, &Extent::start);
+  auto endOf = [](const Extent &extent) { return extent.start + extent.storage->bytes; };
+  auto overlap = [&](const Extent &first, const Extent &second) {
+    return first.storage != second.storage && second.start < endOf(first);
+  };
+  storagesOverlap = std::ranges::adjacent_find(extents, overlap) != extents.end();
+  if (!storagesOverlap)
+    return;
+
+  // A group goes by its lowest number, which does not depend on the addresses. The byte at which
+  // elements start decides whether two tensors' elements can coincide.
+  firstGroup = words.size();
+  for (size_t i = 0; i < found.size(); ++i)
+    words.push(static_cast<int64_t>(i) << 8);
+  while (!extents.empty()) {
+    size_t count = 1;
+    for (const char *end = endOf(extents[0]); count < extents.size() && extents[count].start < end;)
+      end = std::max(end, endOf(extents[count++]));
+    size_t lowest = std::ranges::min(extents.first(count), {}, &Extent::number).number;
+    for (const Extent &extent : extents.first(count))
+      words[firstGroup + extent.number] =
+          static_cast<int64_t>(lowest) << 8 |
+          static_cast<Tensor *>(found[extent.number])->misalignment();
+    extents = extents.subspan(count);
+  }
+}
+
+int32_t Signature::memoryOf(int32_t tensor) const {
+  return storagesOverlap ? static_cast<int32_t>(key()[firstGroup + tensor] >> 8)
+                         : storages.find(static_cast<Tensor *>(objects()[tensor])->storage);
 }
 
 } // namespace oblea::rt

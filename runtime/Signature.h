@@ -15,12 +15,22 @@ public:
   /// Adds an argument, which may be null, and everything that it reaches.
   void add(Object *root);
 
+  /// Follows the last `add`.
+  void finish() {
+    if (hasForeignMemory && found.size() > 1)
+      groupByAddress();
+  }
+
   /// Equal for two calls exactly if their signatures are.
   std::span<const int64_t> key() const { return words.view(); }
   /// Numbered in a fixed order, so equal keys number corresponding objects alike.
   std::span<Object *const> objects() const { return found.view(); }
   /// The number of an object that was added or reached.
   int32_t numberOf(const Object *object) const { return identities.find(object); }
+  /// Equal for two tensors that may share memory.
+  int32_t memoryOf(int32_t tensor) const;
+  /// Whether two storages cover the same memory, as only an embedder's can.
+  bool hasOverlappingStorages() const { return storagesOverlap; }
 
 private:
   /// Numbers pointers in order of appearance; most calls have too few for hashing to pay.
@@ -38,11 +48,16 @@ private:
 
   void mention(Object *object);
   void describe(Object *object);
+  void groupByAddress();
 
   SmallBuffer<int64_t, 96> words;
   SmallBuffer<Object *, 16> found;
   Numbering identities;
   Numbering storages;
+  bool hasForeignMemory = false;
+  bool storagesOverlap = false;
+  /// If storages overlap, where each object's group is among the words.
+  size_t firstGroup = 0;
 };
 
 } // namespace oblea::rt

@@ -1,6 +1,7 @@
 #include "runtime/Tensor.h"
 
 #include "runtime/Counters.h"
+#include "runtime/Embedding.h"
 #include "runtime/Error.h"
 
 #include <cstring>
@@ -23,6 +24,8 @@ void releaseStorage(Storage *storage) {
     return;
   if (storage->mirror)
     cuda::releaseMirror(storage->mirror);
+  if (storage->giveBack)
+    return storage->giveBack(storage);
   releaseBlock(storage->block);
   delete storage;
 }
@@ -82,6 +85,9 @@ void copyElements(DType type, char *target, const Layout &targetLayout, const ch
 }
 
 bool failReadOnly() {
+  if (isEmbedded)
+    return fail(ErrorCode::Shape, "this tensor is read-only: it was passed in as such, is a "
+                                  "broadcast, or overlaps itself; write to a copy() of it");
   return fail(ErrorCode::Shape, "this tensor is a read-only broadcast; write to a copy() of it");
 }
 

@@ -21,6 +21,9 @@ struct Storage {
   int64_t bytes;
   /// From when a GPU first uses it. The block may then be out of date.
   cuda::Mirror *mirror = nullptr;
+  /// Set if the memory is an embedder's, which other storages may cover too. It then disposes of
+  /// the storage.
+  void (*giveBack)(Storage *storage) = nullptr;
 };
 
 void releaseStorage(Storage *storage);
@@ -34,6 +37,8 @@ struct Tensor : Object {
 
   DType dtype() const { return type->dtype; }
   char *address(int64_t offset) const { return data + offset * byteSize(dtype()); }
+  /// In bytes. Only an embedder's memory has any.
+  int64_t misalignment() const { return std::bit_cast<int64_t>(data) % byteSize(dtype()); }
   /// From the lowest element to the end of the highest.
   std::span<const char> bytes() const;
 

@@ -409,18 +409,21 @@ private:
 
   void lower(ir::StaticsOp op) {
     rt::Statics &statics = program.staticsOf(classNamed(op.getOfAttr()));
-    Value instance =
-        frame.addressOf("statics." + op.getOf(), static_cast<const void *>(&statics.instance));
+    Value home = frame.addressOf("statics." + op.getOf(), &statics);
     mlir::Block *first = frame.addBlock();
     mlir::Block *ready = frame.addBlock();
-    frame.emit<LLVM::CondBrOp>(frame.isNotZero(frame.load(frame.pointer, instance)), ready, first);
+    auto finished = frame.emit<LLVM::LoadOp>(
+        frame.pointer, frame.addressOf("statics.ready." + op.getOf(), &statics.ready));
+    finished.setAlignment(alignof(void *));
+    finished.setOrdering(LLVM::AtomicOrdering::acquire);
+    frame.emit<LLVM::CondBrOp>(frame.isNotZero(finished), ready, first);
     frame.continueIn(first);
     frame.blame(op);
-    Value home = frame.addressOf("statics." + op.getOf(), &statics);
     frame.require(frame.isNotZero(frame.callRuntime("rt.statics", frame.pointer, home)));
     frame.jump(ready);
     frame.continueIn(ready);
-    define(op, frame.load(frame.pointer, instance));
+    static_assert(offsetof(rt::Statics, instance) == 0);
+    define(op, frame.load(frame.pointer, home));
   }
 
   void lower(ir::GetOp op) {

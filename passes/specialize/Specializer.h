@@ -277,7 +277,7 @@ private:
   DenseMap<Value, Overlay> overlays;
   /// By number in the signature.
   std::map<int32_t, Object *> adopted;
-  DenseMap<const void *, std::vector<int32_t>> tensorsByStorage;
+  DenseMap<int32_t, std::vector<int32_t>> tensorsByStorage;
   std::map<std::array<int64_t, 4>, int32_t> instructions;
   DenseMap<int32_t, Value> operandNodes;
   DenseMap<Location, Location> locations;

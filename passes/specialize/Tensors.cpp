@@ -128,9 +128,9 @@ ArrayRef<int32_t> Specializer::sharersOf(rt::Object *tensor) {
   if (tensorsByStorage.empty())
     for (auto [number, real] : llvm::enumerate(request.signature.objects()))
       if (real->type->kind == TypeInfo::Tensor)
-        tensorsByStorage[static_cast<rt::Tensor *>(real)->storage].push_back(
+        tensorsByStorage[request.signature.memoryOf(static_cast<int32_t>(number))].push_back(
             static_cast<int32_t>(number));
-  return tensorsByStorage[static_cast<rt::Tensor *>(tensor)->storage];
+  return tensorsByStorage[request.signature.memoryOf(request.signature.numberOf(tensor))];
 }
 
 /// Other arguments may be views of the memory that was written. This is rare, so it is done in the
@@ -154,6 +154,12 @@ bool Specializer::updateOverlapping(Object &written) {
     Object &other = *adopt(request.signature.objects()[number]).object;
     if (&other == &written || other.layout.size() == 0 || written.layout.size() == 0)
       continue;
+    if (other.real->type != written.real->type ||
+        static_cast<rt::Tensor *>(other.real)->misalignment() !=
+            static_cast<rt::Tensor *>(written.real)->misalignment())
+      return rt::fail(ErrorCode::UnsupportedBody,
+                      "this writes to memory that another tensor divides into different elements; "
+                      "pass a copy of one of them");
     auto [low, high] = written.layout.span();
     auto [otherLow, otherHigh] = other.layout.span();
     Abstract apart = compute(MapKind::Sub, {position(other), position(written)});

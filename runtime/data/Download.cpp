@@ -1,5 +1,6 @@
 #include "runtime/data/Download.h"
 
+#include "runtime/Embedding.h"
 #include "runtime/Error.h"
 #include "runtime/data/Files.h"
 
@@ -91,7 +92,7 @@ public:
 
 private:
   std::string name;
-  bool onTerminal = isatty(STDERR_FILENO);
+  bool onTerminal = !isEmbedded && isatty(STDERR_FILENO);
   std::optional<std::chrono::steady_clock::time_point> shown;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/data/Source.h"
 
 #include "runtime/CacheFolder.h"
+#include "runtime/Embedding.h"
 #include "runtime/Error.h"
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/Download.h"
@@ -100,7 +101,7 @@ public:
     constexpr useconds_t pause = 20'000;
     for (int tries = 0; flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
          ++tries) {
-      if (tries == 0 && isatty(STDERR_FILENO))
+      if (tries == 0 && !isEmbedded && isatty(STDERR_FILENO))
         std::fputs("waiting for the download of another process\n", stderr);
       if (!checkInterrupt())
         return false;

@@ -1,6 +1,5 @@
 #include "tools/oblea/Report.h"
 
-#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Format.h"
 
 #include <cstring>
@@ -42,22 +41,6 @@ bool wantsColour() {
 llvm::raw_ostream &standardOutput() {
   static StdioStream stream;
   return stream;
-}
-
-void sortErrors(Diagnostics &errors) {
-  llvm::StringMap<size_t> files;
-  for (const Diagnostic &error : errors)
-    files.try_emplace(error.site.file, files.size());
-  auto position = [&](const Diagnostic &error) {
-    return std::tuple(files.lookup(error.site.file), error.site.line, error.site.column,
-                      StringRef(error.message));
-  };
-  llvm::sort(errors,
-             [&](const Diagnostic &a, const Diagnostic &b) { return position(a) < position(b); });
-  auto same = [](const Diagnostic &a, const Diagnostic &b) {
-    return a.site == b.site && a.message == b.message;
-  };
-  errors.erase(llvm::unique(errors, same), errors.end());
 }
 
 void printDiagnostic(const Sources &sources, const Diagnostic &diagnostic, Severity severity) {

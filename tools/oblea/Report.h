@@ -8,9 +8,6 @@ namespace oblea::driver {
 /// Writes through C's `stdout`, so that it stays in order with what the program prints.
 llvm::raw_ostream &standardOutput();
 
-/// By position, and without repeats. Files keep the order in which they first come up.
-void sortErrors(Diagnostics &errors);
-
 enum class Severity : uint8_t { Error, Warning };
 void printDiagnostic(const Sources &sources, const Diagnostic &diagnostic,
                      Severity severity = Severity::Error);
