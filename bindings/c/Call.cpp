@@ -1,0 +1,231 @@
+// Running code, and the state of the process that running code shares.
+#include "bindings/c/Api.h"
+#include "jit/HostCompiler.h"
+#include "runtime/Locks.h"
+#include "runtime/Tensor.h"
+#include "runtime/ThreadPool.h"
+#include "runtime/cuda/Device.h"
+#include "runtime/data/Source.h"
+#include "llvm/ADT/ScopeExit.h"
+
+#include <pthread.h>
+#include <thread>
+
+using namespace oblea;
+using namespace oblea::api;
+
+namespace {
+
+/// A thread's calls nest if a callback makes one.
+constinit thread_local int64_t callsOfThread = 0;
+constinit std::atomic<int64_t> callsOfProcess = 0;
+
+/// Marks a call in progress. An interrupt is withdrawn when the last one ends.
+class Running {
+public:
+  Running() {
+    ++callsOfThread;
+    ++callsOfProcess;
+  }
+  Running(const Running &) = delete;
+  Running &operator=(const Running &) = delete;
+  ~Running() {
+    --callsOfThread;
+    if (--callsOfProcess == 0 && rt::interruptRequested)
+      rt::interruptRequested = 0;
+  }
+
+  /// Whether a call that began now would get an interrupt that is meant for earlier ones.
+  static bool mustWait() {
+    if (!rt::interruptRequested.load(std::memory_order_relaxed) || callsOfThread > 0)
+      return false;
+    if (callsOfProcess > 0)
+      return true;
+    rt::interruptRequested = 0;
+    return false;
+  }
+};
+
+/// When the library is loaded, since a first use on one thread could meet a fork on another.
+[[gnu::constructor]] void embed() {
+  rt::isEmbedded = true;
+  rt::scalarType(rt::DType::Bool);
+  rt::tensorType(rt::DType::Bool);
+  rt::stringType();
+  rt::threadCount();
+  rt::runTasks(1, 1, [](const void *, int64_t, int) {}, nullptr);
+  rt::guardForks();
+  pthread_atfork(nullptr, nullptr, [] { callsOfProcess = callsOfThread; });
+  // This copy of LLVM is ours alone. Without these, it would print and end the process.
+  llvm::install_fatal_error_handler(
+      [](void *, const char *reason, bool) { throw std::runtime_error(reason); });
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
+}
+
+/// Enough for the runtime's own frames; host code watches its depth itself.
+constexpr size_t leastStack = size_t{256} << 10;
+
+/// Runs any code of a module.
+bool runInModule(oblea_module &module, const std::function<bool()> &work) {
+  while (Running::mustWait())
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  Running running;
+  auto withSettings = [&] {
+    std::string folder = module.folder;
+    folder.swap(rt::data::programFolder());
+    llvm::scope_exit restore([&, printer = std::exchange(rt::threadPrinter, module.printer)] {
+      rt::threadPrinter = printer;
+      folder.swap(rt::data::programFolder());
+    });
+    return work();
+  };
+  return rt::hasStack(leastStack) ? rt::catchingExceptions(withSettings)
+                                  : rt::onLargeStack(withSettings);
+}
+
+/// The arguments of a call, which its entry reads as the fields of an instance.
+class Arguments {
+public:
+  explicit Arguments(size_t count) : slots(headerSlots + count) {
+    slots[0] = std::numeric_limits<rt::Slot>::max() / 2;
+    slots[1] = 0;
+  }
+
+  rt::Slot *values() { return slots.data() + headerSlots; }
+  void *instance() { return slots.data(); }
+
+  bool convert(const oblea_function &function, const oblea_value *given) {
+    for (size_t i = 0; i < function.parameters.size(); ++i)
+      if (!toSlot(given[i], *function.parameters[i], values()[i]))
+        return blame("parameter '" + function.declared.parameters[i] + "' of " +
+                     function.declared.name);
+    return true;
+  }
+
+private:
+  static constexpr size_t headerSlots = sizeof(rt::Instance) / sizeof(rt::Slot);
+  rt::SmallBuffer<rt::Slot, 18> slots;
+};
+
+bool checkCount(const oblea_function &function, const oblea_value *arguments, size_t count) {
+  size_t wanted = function.parameters.size();
+  if (count != wanted)
+    return rt::fail(rt::ErrorCode::Type, function.declared.name + " takes " +
+                                             std::to_string(wanted) +
+                                             (wanted == 1 ? " argument" : " arguments") + ", not " +
+                                             std::to_string(count));
+  return count == 0 || require(arguments, "arguments");
+}
+
+bool callHostCode(const oblea_function &function, Arguments &arguments, rt::Slot *result) {
+  auto compile = [&] {
+    // It is worth tuning, since the caller's loop is one that we cannot see.
+    function.code =
+        function.module->engine->host().addressOf(function.declared.entry, host::Heat::Hot);
+    return function.code != nullptr;
+  };
+  if (!function.code && !rt::withCompiler(compile))
+    return false;
+  if (function.result->kind == rt::TypeInfo::Void)
+    return reinterpret_cast<bool (*)(uintptr_t, void *)>(function.code.load())(
+        rt::stackLimit(), arguments.instance());
+  return reinterpret_cast<bool (*)(uintptr_t, rt::Slot *, void *)>(function.code.load())(
+      rt::stackLimit(), result, arguments.instance());
+}
+
+/// Waits for the GPU, and makes the caller's memory the only valid copy of what it holds.
+bool leaveDevice(const oblea_function &function, Arguments &arguments, rt::Slot result) {
+  rt::Signature reached;
+  for (size_t i = 0; i < function.parameters.size(); ++i)
+    if (function.parameters[i]->isReference())
+      reached.add(rt::asObject(arguments.values()[i]));
+  if (function.result->isReference())
+    reached.add(rt::asObject(result));
+  return rt::cuda::synchronize() && llvm::all_of(reached.objects(), [](rt::Object *object) {
+           auto *tensor = static_cast<rt::Tensor *>(object);
+           return object->type->kind != rt::TypeInfo::Tensor || !tensor->storage->giveBack ||
+                  tensor->onHost(rt::Access::Write);
+         });
+}
+
+std::optional<bool> callIfQuick(const oblea_function &function, Arguments &arguments,
+                                rt::Slot &result) {
+  if (!function.plans || Running::mustWait() || !rt::hasStack(leastStack / 4))
+    return std::nullopt;
+  Running running;
+  return function.plans->callIfQuick(&result, arguments.values());
+}
+
+bool callSlowly(const oblea_function &function, Arguments &arguments, rt::Slot &result) {
+  auto call = [&] {
+    bool succeeded = function.plans ? function.plans->call(&result, arguments.values())
+                                    : callHostCode(function, arguments, &result);
+    if (!succeeded)
+      result = 0;
+    return (!function.module->onDevice || leaveDevice(function, arguments, result)) && succeeded;
+  };
+  return runInModule(*function.module, std::ref(call));
+}
+
+} // namespace
+
+oblea_status oblea_call(const oblea_function *function, const oblea_value *arguments, size_t count,
+                        uint32_t flags, oblea_value *result, oblea_error **error) {
+  DeferredReleases deferred;
+  oblea_status status = OBLEA_ARGUMENT_ERROR;
+  oblea_value value{};
+  bool succeeded = rt::catchingExceptions([&] {
+    if (!require(function, "function") || !checkCount(*function, arguments, count))
+      return false;
+    if (flags & ~OBLEA_CALL_ONLY_IF_QUICK)
+      return rt::fail(rt::ErrorCode::Type, "a flag is set that needs a later release of Oblea");
+    Arguments slots(count);
+    if (!slots.convert(*function, arguments))
+      return false;
+    status = OBLEA_RUN_ERROR;
+    rt::Slot returned = 0;
+    std::optional<bool> ran = callIfQuick(*function, slots, returned);
+    if (!ran && (flags & OBLEA_CALL_ONLY_IF_QUICK)) {
+      status = OBLEA_NOT_QUICK;
+      return true;
+    }
+    bool finished = ran ? *ran : callSlowly(*function, slots, returned);
+    if (finished && result)
+      return toValue(returned, *function->result, value);
+    if (function->result->isReference())
+      rt::release(rt::asObject(returned));
+    return finished;
+  });
+  // Only now, since `result` may be one of the arguments.
+  if (result)
+    *result = value;
+  if (!succeeded)
+    return reportPending(status, function ? function->module : nullptr, error);
+  if (error)
+    *error = nullptr;
+  return status == OBLEA_NOT_QUICK ? status : OBLEA_OK;
+}
+
+oblea_status oblea_module_run(oblea_module *module, oblea_error **error) {
+  if (oblea_status status = checked(error, [&] { return require(module, "module"); }))
+    return status;
+  if (!module->main)
+    return report(OBLEA_COMPILE_ERROR, module->mainErrors, module, error);
+  DeferredReleases deferred;
+  if (runInModule(*module, [module] { return module->engine->run(module->main); }))
+    return OBLEA_OK;
+  // This is also how a `main` returns its result.
+  const rt::Error &pending = rt::pendingError();
+  if (pending.code == rt::ErrorCode::Exit && pending.exitStatus == 0)
+    return OBLEA_OK;
+  return reportPending(OBLEA_RUN_ERROR, module, error);
+}
+
+void oblea_interrupt() {
+  if (callsOfProcess > 0)
+    rt::interruptRequested = 1;
+}
+
+const char *oblea_version() { return OBLEA_VERSION; }
+void oblea_set_threads(int32_t count) { rt::setThreadCount(count); }
+int32_t oblea_threads() { return rt::threadCount(); }

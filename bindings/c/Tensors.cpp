@@ -1,0 +1,268 @@
+// Tensors in the caller's memory, and ours in the caller's hands.
+#include "bindings/c/Api.h"
+#include "runtime/Tensor.h"
+
+using namespace oblea;
+using namespace oblea::api;
+using rt::ErrorCode;
+
+// NOLINTBEGIN(readability-identifier-naming): DLPack names these, and fixes their layout.
+struct DLManagedTensor {
+  oblea_tensor dl_tensor;
+  void *manager_ctx;
+  void (*deleter)(DLManagedTensor *self);
+};
+
+struct DLManagedTensorVersioned {
+  uint32_t major;
+  uint32_t minor;
+  void *manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned *self);
+  uint64_t flags;
+  oblea_tensor dl_tensor;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace {
+
+constexpr uint64_t dlpackReadOnly = 1;
+
+struct Borrowed : rt::Storage {
+  void (*release)(void *context) = nullptr;
+  void *context = nullptr;
+  Borrowed *nextDeferred = nullptr;
+};
+
+constinit thread_local struct {
+  bool isOn = false;
+  Borrowed *first = nullptr;
+} deferral;
+
+void giveBack(rt::Storage *storage) {
+  auto *borrowed = static_cast<Borrowed *>(storage);
+  if (deferral.isOn) {
+    borrowed->nextDeferred = std::exchange(deferral.first, borrowed);
+    return;
+  }
+  if (borrowed->release)
+    borrowed->release(borrowed->context);
+  delete borrowed;
+}
+
+/// Whether two indices may name one element. They cannot if each axis steps over all that the axes
+/// with shorter steps span.
+bool mayOverlapItself(const rt::Layout &layout) {
+  for (int64_t axis = 0; axis < layout.rank; ++axis) {
+    int64_t step = std::abs(layout.steps[axis]);
+    int64_t spanned = 0;
+    for (int64_t other = 0; other < layout.rank; ++other)
+      if (other != axis && std::abs(layout.steps[other]) <= step)
+        spanned += (layout.extents[other] - 1) * std::abs(layout.steps[other]);
+    if (layout.extents[axis] > 1 && step <= spanned)
+      return true;
+  }
+  return false;
+}
+
+bool readLayout(const oblea_tensor &view, rt::Layout &layout) {
+  if (view.ndim < 0)
+    return rt::fail(ErrorCode::Shape,
+                    "a tensor cannot have " + std::to_string(view.ndim) + " axes");
+  rt::Dims shape(view.shape, view.ndim);
+  if ((view.ndim > 0 && !require(view.shape, "shape")) || !rt::checkShape(shape))
+    return false;
+  layout = rt::Layout::rowMajor(shape);
+  if (!view.strides || layout.size() == 0)
+    return true;
+  // Beyond any address space, and low enough that offsets in bytes cannot overflow.
+  constexpr int64_t farthest = int64_t{1} << 55;
+  for (int64_t axis = 0; axis < layout.rank; ++axis) {
+    // Producers leave anything in the stride of an axis that is never stepped along.
+    if (shape[axis] == 1)
+      continue;
+    int64_t reach = 0;
+    if (__builtin_mul_overflow(view.strides[axis], shape[axis] - 1, &reach) || reach > farthest ||
+        reach < -farthest)
+      return rt::fail(ErrorCode::Shape,
+                      "strides " + rt::toString({view.strides, shape.size()}) + " are too large");
+    layout.steps[axis] = view.strides[axis];
+  }
+  return true;
+}
+
+bool isHostMemory(int32_t deviceType) {
+  constexpr int32_t pinnedByCuda = 3;
+  constexpr int32_t pinnedByRocm = 11;
+  return deviceType == OBLEA_DEVICE_CPU || deviceType == pinnedByCuda || deviceType == pinnedByRocm;
+}
+
+/// Fails with null, and has then not taken the memory over.
+rt::Tensor *borrow(const oblea_tensor &view, bool readOnly, void (*release)(void *),
+                   void *context) {
+  auto refuse = [](ErrorCode code, const Twine &message) {
+    rt::fail(code, message.str());
+    return nullptr;
+  };
+  if (!isHostMemory(view.device_type))
+    return refuse(ErrorCode::Device, "this tensor is on a device of DLPack type " +
+                                         Twine(view.device_type) + "; copy it to the CPU");
+  std::optional<rt::DType> type = fromDlpack(view.dtype);
+  if (!type)
+    return refuse(ErrorCode::Type,
+                  "Oblea has no element type of DLPack code " + Twine(int{view.dtype.code}) +
+                      ", bits " + Twine(int{view.dtype.bits}) + " and lanes " +
+                      Twine(int{view.dtype.lanes}) +
+                      "; convert to boolean, uint8, int32, int64, float16, bfloat16, float32 or "
+                      "float64");
+  rt::Ref<rt::Tensor> tensor(
+      static_cast<rt::Tensor *>(rt::newObject(rt::tensorType(*type), sizeof(rt::Tensor))));
+  if (!tensor || !readLayout(view, tensor->layout))
+    return nullptr;
+  // An empty tensor may come without memory, but kernels and consumers like an address.
+  alignas(rt::blockAlignment) static constinit char nowhere[rt::blockAlignment] = {};
+  bool isEmpty = tensor->layout.size() == 0;
+  if (!isEmpty && !require(view.data, "data"))
+    return nullptr;
+  tensor->data = isEmpty ? nowhere : static_cast<char *>(view.data) + view.byte_offset;
+  tensor->readOnly = readOnly || (!isEmpty && mayOverlapItself(tensor->layout));
+  std::span<const char> bytes = tensor->bytes();
+  tensor->storage =
+      new Borrowed{{1, {const_cast<char *>(bytes.data())}, std::ssize(bytes), nullptr, giveBack},
+                   release,
+                   context};
+  return tensor.take();
+}
+
+/// Fails with null.
+rt::Tensor *asTensor(const oblea_object *object) {
+  if (!require(object, "tensor"))
+    return nullptr;
+  if (unwrap(object)->type->kind == rt::TypeInfo::Tensor)
+    return static_cast<rt::Tensor *>(unwrap(object));
+  rt::fail(ErrorCode::Type, "this is a " + unwrap(object)->type->name + ", not a tensor");
+  return nullptr;
+}
+
+bool describe(const rt::Tensor &tensor, oblea_tensor &view) {
+  const rt::Layout &layout = tensor.layout;
+  view = {.data = tensor.data,
+          .device_type = OBLEA_DEVICE_CPU,
+          .ndim = static_cast<int32_t>(layout.rank),
+          .dtype = toDlpack(tensor.dtype()),
+          .shape = layout.extents.data(),
+          .strides = layout.steps.data()};
+  return tensor.onHost(tensor.readOnly ? rt::Access::Read : rt::Access::Write);
+}
+
+template <typename Managed> void deleteManaged(void *context) {
+  if (auto *managed = static_cast<Managed *>(context); managed && managed->deleter)
+    managed->deleter(managed);
+}
+
+template <typename Managed>
+oblea_status toManaged(oblea_object *object, Managed **result, oblea_error **error) {
+  return checked(error, [&] {
+    if (result)
+      *result = nullptr;
+    rt::Tensor *tensor = asTensor(object);
+    auto managed = std::make_unique<Managed>();
+    if (!tensor || !require(result, "managed") || !describe(*tensor, managed->dl_tensor))
+      return false;
+    if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {
+      managed->major = 1;
+      managed->flags = tensor->readOnly ? dlpackReadOnly : 0;
+    } else if (tensor->readOnly) {
+      return rt::fail(ErrorCode::Type, "DLPack before 1.0 cannot say that a tensor is read-only");
+    }
+    rt::retain(tensor);
+    managed->manager_ctx = object;
+    managed->deleter = [](Managed *self) {
+      oblea_release(static_cast<oblea_object *>(self->manager_ctx));
+      delete self;
+    };
+    *result = managed.release();
+    return true;
+  });
+}
+
+} // namespace
+
+DeferredReleases::DeferredReleases() : outermost(!std::exchange(deferral.isOn, true)) {}
+
+DeferredReleases::~DeferredReleases() {
+  if (!outermost)
+    return;
+  deferral.isOn = false;
+  for (Borrowed *next = std::exchange(deferral.first, nullptr); next;)
+    giveBack(std::exchange(next, next->nextDeferred));
+}
+
+oblea_status oblea_tensor_wrap(const oblea_tensor *view, uint32_t flags,
+                               void (*release)(void *context), void *context, oblea_object **tensor,
+                               oblea_error **error) {
+  oblea_status status = checked(error, [&] {
+    if (tensor)
+      *tensor = nullptr;
+    if (!require(tensor, "tensor") || !require(view, "view"))
+      return false;
+    if (flags & ~OBLEA_TENSOR_READ_ONLY)
+      return rt::fail(ErrorCode::Type, "a flag is set that needs a later release of Oblea");
+    *tensor = wrap(borrow(*view, flags & OBLEA_TENSOR_READ_ONLY, release, context));
+    return *tensor != nullptr;
+  });
+  if (status != OBLEA_OK && release)
+    release(context);
+  return status;
+}
+
+oblea_status oblea_tensor_view(const oblea_object *tensor, oblea_tensor *view, uint32_t *flags,
+                               oblea_error **error) {
+  return checked(error, [&] {
+    rt::Tensor *own = asTensor(tensor);
+    if (own && flags)
+      *flags = own->readOnly ? OBLEA_TENSOR_READ_ONLY : 0;
+    return own && require(view, "view") && describe(*own, *view);
+  });
+}
+
+void *oblea_tensor_context(const oblea_object *tensor, void (*release)(void *context)) {
+  if (oblea_type_kind(oblea_object_type(tensor)) != OBLEA_KIND_TENSOR)
+    return nullptr;
+  rt::Storage *storage = static_cast<rt::Tensor *>(unwrap(tensor))->storage;
+  auto *borrowed = storage->giveBack ? static_cast<Borrowed *>(storage) : nullptr;
+  return borrowed && borrowed->release == release ? borrowed->context : nullptr;
+}
+
+oblea_status oblea_tensor_from_dlpack(DLManagedTensorVersioned *managed, oblea_object **tensor,
+                                      oblea_error **error) {
+  auto *release = deleteManaged<DLManagedTensorVersioned>;
+  if (managed && managed->major == 1)
+    return oblea_tensor_wrap(&managed->dl_tensor,
+                             managed->flags & dlpackReadOnly ? OBLEA_TENSOR_READ_ONLY : 0, release,
+                             managed, tensor, error);
+  oblea_status status = checked(error, [&] {
+    if (tensor)
+      *tensor = nullptr;
+    return require(managed, "managed") &&
+           rt::fail(ErrorCode::Type, "this tensor is of DLPack " + std::to_string(managed->major) +
+                                         ", and Oblea knows only 1");
+  });
+  release(managed);
+  return status;
+}
+
+oblea_status oblea_tensor_from_legacy_dlpack(DLManagedTensor *managed, oblea_object **tensor,
+                                             oblea_error **error) {
+  return oblea_tensor_wrap(managed ? &managed->dl_tensor : nullptr, 0,
+                           deleteManaged<DLManagedTensor>, managed, tensor, error);
+}
+
+oblea_status oblea_tensor_to_dlpack(oblea_object *tensor, DLManagedTensorVersioned **managed,
+                                    oblea_error **error) {
+  return toManaged(tensor, managed, error);
+}
+
+oblea_status oblea_tensor_to_legacy_dlpack(oblea_object *tensor, DLManagedTensor **managed,
+                                           oblea_error **error) {
+  return toManaged(tensor, managed, error);
+}
