@@ -5,33 +5,65 @@ namespace oblea {
 
 using namespace check;
 
-namespace {
-
-/// It has no location, which keeps it out of stack traces.
-StringAttr emitFieldEntry(Program &program, const Function &function) {
-  Location nowhere = program.types.getUnknownLoc();
-  // Any type of reference would do: a function value's fields need no class.
-  Type holder = program.types.getFunctionType({}, {});
-  ArrayRef<Type> results = function.type.getResults();
-  ir::FuncOp entry =
-      program.addFunc("entry", "", program.types.getFunctionType(holder, results), nowhere);
-  auto builder = mlir::OpBuilder::atBlockEnd(entry.getBody());
+void Body::emitFieldEntry(const Function &function, size_t count) {
+  // It has no location, which keeps it out of stack traces.
+  Location nowhere = func.getLoc();
   SmallVector<Value> arguments;
   for (auto [index, type] : llvm::enumerate(function.type.getInputs()))
     arguments.push_back(
-        ir::GetOp::create(builder, nowhere, type, entry.getBody()->getArgument(0), index));
-  auto call = ir::CallOp::create(builder, nowhere, results, function.symbol.strref(), arguments);
+        index < count
+            ? ir::GetOp::create(builder, nowhere, type, func.getBody()->getArgument(0), index)
+            : defaultArgument(function.scope, function.decl.node->params()[index][1], type));
+  if (llvm::is_contained(arguments, Value()))
+    return;
+  auto call = ir::CallOp::create(builder, nowhere, function.type.getResults(),
+                                 function.symbol.strref(), arguments);
   ir::ReturnOp::create(builder, nowhere, call.getResult());
-  return entry.getSymNameAttr();
+}
+
+namespace {
+
+std::vector<StringAttr> emitEntries(Program &program, const Function &function) {
+  // Any type of reference would do: a function value's fields need no class.
+  Type holder = program.types.getFunctionType({}, {});
+  FunctionType type = program.types.getFunctionType(holder, function.type.getResults());
+  std::vector<StringAttr> entries;
+  for (size_t count = function.params.size();; --count) {
+    ir::FuncOp entry = program.addFunc("entry", "", type, program.types.getUnknownLoc());
+    Body(program, function.scope, entry).emitFieldEntry(function, count);
+    entries.push_back(entry.getSymNameAttr());
+    // Vmap's arrays have no default.
+    if (count == 0 || !function.decl.node->params()[count - 1][1] ||
+        function.params[count - 1] != function.type.getInput(count - 1))
+      return entries;
+  }
+}
+
+/// The `///` lines above a declaration and its annotations.
+std::string docOf(const Sources &sources, const Node &node) {
+  rt::Site site = (node.annotations().empty() ? node : node.annotations()[0]).site();
+  SmallVector<StringRef> lines;
+  while (--site.line > 0) {
+    StringRef line = StringRef(sources.lineOf(site)).trim();
+    if (!line.consume_front("///"))
+      break;
+    line.consume_front(" ");
+    lines.push_back(line);
+  }
+  return llvm::join(llvm::reverse(lines), "\n");
+}
+
+std::string parameterList(const Node &node) {
+  return writtenSignature(node).substr(node.text.size());
 }
 
 Frontend::Export describe(Program &program, const std::string &name, ArrayRef<Candidate> all) {
   Frontend::Export described{.name = name};
   SmallVector<Candidate> statics(
       llvm::make_filter_range(all, [](const Candidate &one) { return !one.needsReceiver(); }));
-  described.isStatic = !statics.empty();
+  described.isListed = !statics.empty();
   const Node &node = *(statics.empty() ? all[0] : statics[0]).node;
-  auto refuse = [&](StringRef reason, StringRef advice) {
+  auto refuse = [&](StringRef reason, const Twine &advice) {
     described.refusal = {ErrorCode::Type,
                          quote(name) + " cannot be called from outside: " + reason.str(),
                          node.site(),
@@ -42,7 +74,8 @@ Frontend::Export describe(Program &program, const std::string &name, ArrayRef<Ca
     return refuse("it is an instance method",
                   "add a static function that takes the object and calls it");
   if (statics.size() > 1)
-    return refuse("it is overloaded", "add a function of another name that calls the one you mean");
+    return refuse("it is overloaded",
+                  "name one with its parameters, as in " + quote(name + parameterList(node)));
   if (!node.typeParams().empty())
     return refuse("it is generic", "add a function that calls it with the types you mean");
   Function *function = program.instantiate(statics[0]);
@@ -51,7 +84,8 @@ Frontend::Export describe(Program &program, const std::string &name, ArrayRef<Ca
   for (const Node &param : node.params())
     described.parameters.emplace_back(param.text);
   described.symbol = function->symbol;
-  described.entry = emitFieldEntry(program, *function);
+  described.doc = docOf(program.sources, node);
+  described.entries = emitEntries(program, *function);
   return described;
 }
 
@@ -72,10 +106,20 @@ std::vector<Frontend::Export> Frontend::exports() {
       add(named.first().str() + ".", decl->methods, &program->rawClass(*decl));
 
   std::vector<Export> all;
-  all.reserve(declared.size());
-  for (const auto &[name, candidates] : declared)
+  for (const auto &[name, candidates] : declared) {
     all.push_back(describe(*program, name, candidates));
+    if (candidates.size() > 1)
+      for (const Candidate &one : candidates)
+        all.emplace_back(describe(*program, name + parameterList(*one.node), one)).isListed = false;
+  }
   program->finish();
+  return all;
+}
+
+std::vector<std::pair<std::string, std::string>> Frontend::imports() {
+  auto all = program->importedPaths;
+  for (auto &[relative, path] : all)
+    path = program->sources.textOf(path);
   return all;
 }
 

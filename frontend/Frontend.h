@@ -33,18 +33,22 @@ public:
 
   /// A name by which an embedder may ask for a function of the program's own file.
   struct Export {
-    /// `f` or `C.f`.
+    /// `f` or `C.f`; for one of several overloads, `f(int32, String)`.
     std::string name;
     /// Null if it cannot be called, and then `refusal` says why.
     mlir::StringAttr symbol;
     Diagnostic refusal;
-    bool isStatic = true;
+    /// Not so an instance method, or one overload.
+    bool isListed = true;
+    std::string doc;
     std::vector<std::string> parameters;
-    /// Calls it with the fields of its one parameter.
-    mlir::StringAttr entry;
+    /// Entry n calls it with the fields of its one parameter, and n default values.
+    std::vector<mlir::StringAttr> entries;
   };
   /// Sorted by name.
   std::vector<Export> exports();
+  /// The path under its search folder and the text of each imported file of the user's.
+  std::vector<std::pair<std::string, std::string>> imports();
 
   /// One input of an interactive session. Until it is accepted, it can be taken back.
   struct Input {

@@ -19,6 +19,8 @@ public:
 
   /// `file:line:column: error[CODE]: message`, the marked source line, and the notes.
   void render(const Diagnostic &diagnostic, llvm::raw_ostream &out, bool colour) const;
+  /// Of a file that has been parsed.
+  std::string_view textOf(const std::string &name) const { return texts.at(name).content; }
   /// Without its line ending; empty if the file or the line is unknown.
   std::string_view lineOf(const rt::Site &site) const;
 

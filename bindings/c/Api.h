@@ -1,6 +1,7 @@
 // What lies behind the C API's handles, and what its functions share.
 #pragma once
 
+#include "bindings/c/Turns.h"
 #include "bindings/c/oblea.h"
 #include "jit/Engine.h"
 #include "runtime/Callable.h"
@@ -17,8 +18,8 @@ struct oblea_function {
   const oblea::rt::TypeInfo *result = nullptr;
   /// Of a transformed function.
   oblea::rt::Callable *plans = nullptr;
-  /// Of any other, from its first call on.
-  mutable std::atomic<void *> code = nullptr;
+  /// Of each of its entries, from the first call on.
+  mutable std::vector<std::atomic<void *>> code;
 };
 
 /// Its types must outlive all objects of theirs, so the caller's references to those count too.
@@ -30,8 +31,11 @@ struct oblea_module {
   std::string folder;
   oblea::rt::Printer printer;
   bool onDevice = false;
+  bool takesTurns = false;
+  oblea::api::Turns turns;
   std::deque<oblea_function> functions;
   std::vector<const char *> listedNames;
+  std::vector<std::pair<std::string, std::string>> imports;
   /// Null if there is nothing to run, and then `mainErrors` says why.
   mlir::StringAttr main;
   oblea::Diagnostics mainErrors;

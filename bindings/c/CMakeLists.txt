@@ -4,7 +4,8 @@ add_library(Oblea::oblea ALIAS oblea_c)
 # The ABI only grows, so the SOVERSION stays. The precompiled header allows no DEFINE_SYMBOL.
 set_target_properties(oblea_c PROPERTIES
   OUTPUT_NAME oblea EXPORT_NAME oblea VERSION ${PROJECT_VERSION} SOVERSION 0 DEFINE_SYMBOL ""
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib PUBLIC_HEADER oblea.h
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  PUBLIC_HEADER ${CMAKE_CURRENT_SOURCE_DIR}/oblea.h
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/oblea.map)
 target_include_directories(oblea_c INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 
@@ -19,6 +20,7 @@ target_link_options(oblea_c PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/oblea.map,--exclude-libs=ALL,--no-undefined
   LINKER:-z,nodelete)
 target_precompile_headers(oblea_c REUSE_FROM oblea_dialect)
-set_source_files_properties(Call.cpp PROPERTIES COMPILE_DEFINITIONS OBLEA_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(Process.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS OBLEA_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(StaticAntlr.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-isystem${ANTLR_INCLUDE_DIR}")

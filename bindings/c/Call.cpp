@@ -70,6 +70,9 @@ bool runInModule(oblea_module &module, const std::function<bool()> &work) {
   while (Running::mustWait())
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   Running running;
+  std::unique_lock turn(module.turns, std::defer_lock);
+  if (module.takesTurns)
+    turn.lock();
   auto withSettings = [&] {
     std::string folder = module.folder;
     folder.swap(rt::data::programFolder());
@@ -91,11 +94,12 @@ public:
     slots[1] = 0;
   }
 
+  size_t size() const { return slots.size() - headerSlots; }
   rt::Slot *values() { return slots.data() + headerSlots; }
   void *instance() { return slots.data(); }
 
   bool convert(const oblea_function &function, const oblea_value *given) {
-    for (size_t i = 0; i < function.parameters.size(); ++i)
+    for (size_t i = 0; i < size(); ++i)
       if (!toSlot(given[i], *function.parameters[i], values()[i]))
         return blame("parameter '" + function.declared.parameters[i] + "' of " +
                      function.declared.name);
@@ -108,35 +112,43 @@ private:
 };
 
 bool checkCount(const oblea_function &function, const oblea_value *arguments, size_t count) {
-  size_t wanted = function.parameters.size();
-  if (count != wanted)
-    return rt::fail(rt::ErrorCode::Type, function.declared.name + " takes " +
-                                             std::to_string(wanted) +
-                                             (wanted == 1 ? " argument" : " arguments") + ", not " +
-                                             std::to_string(count));
+  size_t least = oblea_function_required_count(&function);
+  size_t most = function.parameters.size();
+  if (count < least || count > most)
+    return rt::fail(
+        rt::ErrorCode::Type,
+        function.declared.name + " takes " + (least < most ? std::to_string(least) + " to " : "") +
+            std::to_string(most) + (least == 1 && most == 1 ? " argument" : " arguments") +
+            ", not " + std::to_string(count));
   return count == 0 || require(arguments, "arguments");
 }
 
+bool needsHostCode(const oblea_function &function, const Arguments &arguments) {
+  return !function.plans || arguments.size() < function.parameters.size();
+}
+
 bool callHostCode(const oblea_function &function, Arguments &arguments, rt::Slot *result) {
+  size_t omitted = function.parameters.size() - arguments.size();
+  std::atomic<void *> &code = function.code[omitted];
   auto compile = [&] {
     // It is worth tuning, since the caller's loop is one that we cannot see.
-    function.code =
-        function.module->engine->host().addressOf(function.declared.entry, host::Heat::Hot);
-    return function.code != nullptr;
+    code = function.module->engine->host().addressOf(function.declared.entries[omitted],
+                                                     host::Heat::Hot);
+    return code != nullptr;
   };
-  if (!function.code && !rt::withCompiler(compile))
+  if (!code && !rt::withCompiler(compile))
     return false;
   if (function.result->kind == rt::TypeInfo::Void)
-    return reinterpret_cast<bool (*)(uintptr_t, void *)>(function.code.load())(
-        rt::stackLimit(), arguments.instance());
-  return reinterpret_cast<bool (*)(uintptr_t, rt::Slot *, void *)>(function.code.load())(
+    return reinterpret_cast<bool (*)(uintptr_t, void *)>(code.load())(rt::stackLimit(),
+                                                                      arguments.instance());
+  return reinterpret_cast<bool (*)(uintptr_t, rt::Slot *, void *)>(code.load())(
       rt::stackLimit(), result, arguments.instance());
 }
 
 /// Waits for the GPU, and makes the caller's memory the only valid copy of what it holds.
 bool leaveDevice(const oblea_function &function, Arguments &arguments, rt::Slot result) {
   rt::Signature reached;
-  for (size_t i = 0; i < function.parameters.size(); ++i)
+  for (size_t i = 0; i < arguments.size(); ++i)
     if (function.parameters[i]->isReference())
       reached.add(rt::asObject(arguments.values()[i]));
   if (function.result->isReference())
@@ -150,7 +162,8 @@ bool leaveDevice(const oblea_function &function, Arguments &arguments, rt::Slot 
 
 std::optional<bool> callIfQuick(const oblea_function &function, Arguments &arguments,
                                 rt::Slot &result) {
-  if (!function.plans || Running::mustWait() || !rt::hasStack(leastStack / 4))
+  if (needsHostCode(function, arguments) || function.module->takesTurns || Running::mustWait() ||
+      !rt::hasStack(leastStack / 4))
     return std::nullopt;
   Running running;
   return function.plans->callIfQuick(&result, arguments.values());
@@ -158,8 +171,9 @@ std::optional<bool> callIfQuick(const oblea_function &function, Arguments &argum
 
 bool callSlowly(const oblea_function &function, Arguments &arguments, rt::Slot &result) {
   auto call = [&] {
-    bool succeeded = function.plans ? function.plans->call(&result, arguments.values())
-                                    : callHostCode(function, arguments, &result);
+    bool succeeded = needsHostCode(function, arguments)
+                         ? callHostCode(function, arguments, &result)
+                         : function.plans->call(&result, arguments.values());
     if (!succeeded)
       result = 0;
     return (!function.module->onDevice || leaveDevice(function, arguments, result)) && succeeded;
@@ -225,7 +239,3 @@ void oblea_interrupt() {
   if (callsOfProcess > 0)
     rt::interruptRequested = 1;
 }
-
-const char *oblea_version() { return OBLEA_VERSION; }
-void oblea_set_threads(int32_t count) { rt::setThreadCount(count); }
-int32_t oblea_threads() { return rt::threadCount(); }

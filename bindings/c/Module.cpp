@@ -34,9 +34,10 @@ bool readOptions(const oblea_options *given, oblea_options &options) {
 }
 
 EngineOptions engineOptions(const oblea_options &options) {
+  StringRef verify = std::getenv("OBLEA_VERIFY");
   return {.dumps = nullptr,
           .fusion = options.no_fusion ? FusionOptions::off() : FusionOptions(),
-          .verify = StringRef(std::getenv("OBLEA_VERIFY")) == "1",
+          .verify = !verify.empty() && verify != "0",
           .target = options.target == OBLEA_TARGET_CUDA ? Target::Cuda : Target::Cpu,
           .searchFolders = {options.import_folders,
                             options.import_folders + options.import_folder_count}};
@@ -44,7 +45,7 @@ EngineOptions engineOptions(const oblea_options &options) {
 
 void addFunction(oblea_module &module, Frontend::Export declared) {
   oblea_function &function = module.functions.emplace_back(&module, std::move(declared));
-  if (function.declared.isStatic)
+  if (function.declared.isListed)
     module.listedNames.push_back(function.declared.name.c_str());
   if (!function.declared.symbol)
     return;
@@ -55,6 +56,7 @@ void addFunction(oblea_module &module, Frontend::Export declared) {
   for (Type input : type.getInputs())
     function.parameters.push_back(&host.typeOf(input));
   function.result = type.getNumResults() ? &host.typeOf(type.getResult(0)) : nothing;
+  function.code = std::vector<std::atomic<void *>>(function.declared.entries.size());
   if (auto transform = dyn_cast<ir::TransformOp>(callee))
     function.plans = &host.callableOf(transform);
 }
@@ -73,6 +75,8 @@ void load(oblea_module &module, std::optional<std::string> text) {
   mlir::StringAttr main = engine.frontend().mainEntry();
   module.main = engine.finishChecking() ? main : nullptr;
   module.mainErrors = std::exchange(engine.errors(), {});
+  module.takesTurns = mayReplaceStaticObjects(engine.frontend().symbols());
+  module.imports = engine.frontend().imports();
   for (Frontend::Export &declared : exports)
     addFunction(module, std::move(declared));
 }
@@ -111,12 +115,15 @@ oblea_status compile(const char *path, std::optional<StringRef> text, const oble
 
 /// Fails through `rt::fail`, with null.
 const oblea_function *find(const oblea_module &module, StringRef name) {
+  auto withoutSpaces = [](StringRef text) {
+    return llvm::make_filter_range(text, [](char c) { return c != ' '; });
+  };
   SmallVector<const oblea_function *> methods;
   for (const oblea_function &function : module.functions) {
     StringRef full = function.declared.name;
-    if (full == name)
+    if (llvm::equal(withoutSpaces(full), withoutSpaces(name)))
       return &function;
-    if (function.declared.isStatic && full.rsplit('.').second == name && !name.empty())
+    if (function.declared.isListed && full.rsplit('.').second == name && !name.empty())
       methods.push_back(&function);
   }
   if (methods.size() == 1)
@@ -186,6 +193,31 @@ oblea_status oblea_module_find(oblea_module *module, const char *name,
     return report(OBLEA_ARGUMENT_ERROR, {found->declared.refusal}, module, error);
   *function = found;
   return OBLEA_OK;
+}
+
+size_t oblea_module_import_count(const oblea_module *module) {
+  return module ? module->imports.size() : 0;
+}
+
+const char *oblea_module_import_path(const oblea_module *module, size_t index) {
+  return index < oblea_module_import_count(module) ? module->imports[index].first.c_str() : nullptr;
+}
+
+const char *oblea_module_import_text(const oblea_module *module, size_t index, size_t *length) {
+  std::string_view text;
+  if (index < oblea_module_import_count(module))
+    text = module->imports[index].second;
+  if (length)
+    *length = text.size();
+  return text.data();
+}
+
+const char *oblea_function_doc(const oblea_function *function) {
+  return function ? function->declared.doc.c_str() : nullptr;
+}
+
+size_t oblea_function_required_count(const oblea_function *function) {
+  return function ? function->parameters.size() + 1 - function->code.size() : 0;
 }
 
 const char *oblea_function_name(const oblea_function *function) {

@@ -35,6 +35,11 @@ OBLEA_API int32_t oblea_threads(void);
  * affected. A signal handler may call this. */
 OBLEA_API void oblea_interrupt(void);
 
+/* The process's counters, as `Runtime` has them. A name is null past the end, and an unknown name
+ * gives -1. */
+OBLEA_API const char *oblea_counter_name(size_t index);
+OBLEA_API int64_t oblea_counter(const char *name);
+
 /* Errors */
 
 typedef enum oblea_status {
@@ -113,10 +118,18 @@ OBLEA_API oblea_status oblea_module_run(oblea_module *module, oblea_error **erro
  * private ones. A name is null past the end. */
 OBLEA_API size_t oblea_module_function_count(const oblea_module *module);
 OBLEA_API const char *oblea_module_function_name(const oblea_module *module, size_t index);
-/* Also finds "Class.f" as "f" if that is unambiguous. Fails with CAJETA_ERROR_NAME if there is no
- * such function, and with CAJETA_ERROR_TYPE if it is overloaded, generic or an instance method. */
+/* Also finds "Class.f" as "f" if that is unambiguous, and an overload as "f(int32, String)". Fails
+ * with CAJETA_ERROR_NAME if there is no such function, and with CAJETA_ERROR_TYPE if it is
+ * overloaded, generic or an instance method. */
 OBLEA_API oblea_status oblea_module_find(oblea_module *module, const char *name,
                                          const oblea_function **function, oblea_error **error);
+
+/* The files that the source imports, other than the library's: the path under the import folder,
+ * such as "a/b/C.oblea", and the text as it was compiled. Null past the end. */
+OBLEA_API size_t oblea_module_import_count(const oblea_module *module);
+OBLEA_API const char *oblea_module_import_path(const oblea_module *module, size_t index);
+OBLEA_API const char *oblea_module_import_text(const oblea_module *module, size_t index,
+                                               size_t *length);
 
 /* Types */
 
@@ -197,10 +210,14 @@ static inline oblea_value oblea_object_value(oblea_object *object) {
 /* The signature is the one that callers see, after annotations such as @Grad. Null past the end. */
 OBLEA_API const char *oblea_function_name(const oblea_function *function);
 OBLEA_API size_t oblea_function_parameter_count(const oblea_function *function);
+/* A call may leave out the parameters after these, which have default values. */
+OBLEA_API size_t oblea_function_required_count(const oblea_function *function);
 OBLEA_API const char *oblea_function_parameter_name(const oblea_function *function, size_t index);
 OBLEA_API const oblea_type *oblea_function_parameter_type(const oblea_function *function,
                                                           size_t index);
 OBLEA_API const oblea_type *oblea_function_result_type(const oblea_function *function);
+/* The `///` comment above it, or empty. */
+OBLEA_API const char *oblea_function_doc(const oblea_function *function);
 
 enum {
   /* Do nothing and return OBLEA_NOT_QUICK, unless the call only replays a plan that should take

@@ -40,6 +40,9 @@ public:
   void emitScript(ArrayRef<const Node *> statements, llvm::StringMap<Variable> *session = nullptr);
   /// Calls `function`, and prints its result or makes that the exit code.
   void emitEntry(const Function &function, bool print);
+  /// Calls `function` with `count` fields of the one parameter, and then its default values. In
+  /// Exports.cpp.
+  void emitFieldEntry(const Function &function, size_t count);
   Type emitForType(const Node &expression, llvm::StringMap<Variable> &session);
 
 private:
@@ -162,6 +165,8 @@ private:
   Value printable(Operand operand);
   Value printableBySubclass(const Node &at, Value object);
   Value buildArray(Operand list, ir::ArrayType type);
+  /// A long list of string literals, as one text to split when it runs; else null.
+  Value buildWords(const Operand &list, ir::ArrayType type);
   Value buildChoice(Operand choice, Type type);
   void explainMismatch(Diagnostic &diagnostic, const Operand &operand, Type type);
 

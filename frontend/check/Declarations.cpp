@@ -222,6 +222,10 @@ File *Program::loadUserFile(const std::string &path, StringRef package) {
   File &file = addFile();
   rememberFile(path, file);
   file.package = package;
+  llvm::SmallString<128> relative(package);
+  std::ranges::replace(relative, '.', '/');
+  llvm::sys::path::append(relative, llvm::sys::path::filename(path));
+  importedPaths.emplace_back(relative, path);
   declare(file, *root);
   if (!file.script.empty())
     error({&file}, ErrorCode::Syntax, *file.script.front(),

@@ -30,6 +30,8 @@ public:
   std::vector<std::string> searchFolders;
   /// The classes that are always in scope.
   File core;
+  /// The user's imported files: the path under the search folder, and the whole path.
+  std::vector<std::pair<std::string, std::string>> importedPaths;
   bool importFailed = false;
   /// Whether any class declares a `toString`.
   bool hasToString = false;

@@ -1,0 +1,37 @@
+// The settings and counters of the process.
+#include "bindings/c/oblea.h"
+#include "runtime/Counters.h"
+#include "runtime/ThreadPool.h"
+
+#include <string_view>
+#include <utility>
+
+using namespace oblea;
+
+namespace {
+
+constexpr std::pair<std::string_view, const rt::Counter *> counters[] = {
+    {"tensorAllocations", &rt::counters.tensorAllocations},
+    {"kernelLaunches", &rt::counters.kernelLaunches},
+    {"plans", &rt::counters.plans},
+    {"kernelCompiles", &rt::counters.kernelCompiles},
+    {"allocatedBytes", &rt::counters.allocatedBytes},
+    {"liveObjects", &rt::counters.liveObjects},
+    {"transferredBytes", &rt::counters.transferredBytes}};
+
+} // namespace
+
+const char *oblea_version() { return OBLEA_VERSION; }
+void oblea_set_threads(int32_t count) { rt::setThreadCount(count); }
+int32_t oblea_threads() { return rt::threadCount(); }
+
+const char *oblea_counter_name(size_t index) {
+  return index < std::size(counters) ? counters[index].first.begin() : nullptr;
+}
+
+int64_t oblea_counter(const char *name) {
+  for (auto [known, counter] : counters)
+    if (name && known == name)
+      return counter->get();
+  return -1;
+}
