@@ -68,7 +68,8 @@ def measure(
 
 def main() -> int:
     options = parse_arguments()
-    names = [contenders.OBLEA, *([] if options.only_oblea else contenders.PEERS)]
+    names = [contenders.OBLEA, contenders.FROM_PYTHON]
+    names += [] if options.only_oblea else contenders.PEERS
     results: report.Results = {}
     with tempfile.TemporaryDirectory(prefix="oblea-bench-") as scratch:
         contenders.set_environment(options.threads, scratch)

@@ -16,6 +16,7 @@ from bench.workloads import Workload, sample
 
 HERE = Path(__file__).resolve().parent
 OBLEA = "Oblea"
+FROM_PYTHON = "Oblea from Python"
 # Each peer's module in bench/peers, and whether it is that module's second variant.
 PEERS = {
     "NumPy": ("with_numpy", False),
@@ -69,7 +70,7 @@ def read_round(output: str) -> Round:
 @functools.lru_cache(maxsize=1)
 def prepare(peer: str, workload: Workload) -> tuple[Any, float, Any] | None:
     """The peer's call, the time of its first run, and samples of the checked results."""
-    module, variant = PEERS[peer]
+    module, variant = ("with_oblea", False) if peer == FROM_PYTHON else PEERS[peer]
     call = importlib.import_module(f"bench.peers.{module}").prepare(workload, variant)
     if call is None:
         return None

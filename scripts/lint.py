@@ -86,7 +86,7 @@ def main() -> int:
         "clang-format": passes("clang-format-22", "--dry-run", "--Werror", *cpp),
         "ruff check": passes(*RUFF, "check", "--quiet"),
         "ruff format": passes(*RUFF, "format", "--quiet", "--diff"),
-        "mypy": passes(sys.executable, "-m", "mypy", *sources("*.py", ":!test/")),
+        "mypy": passes(sys.executable, "-m", "mypy", *sources("*.py", "*.pyi", ":!test/")),
         "clang-tidy": tidy(sources("*.cpp"), options.jobs),
     }
     failed = [name for name, passed in results.items() if not passed]

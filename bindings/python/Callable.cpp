@@ -1,0 +1,150 @@
+// The base of `oblea.Function`. It is a type of its own making, and not nanobind's, so that a call
+// goes straight from the interpreter to `call`.
+#include "bindings/python/Bridge.h"
+
+#include <structmember.h>
+
+namespace oblea::python {
+namespace {
+
+struct Callable {
+  PyObject header;
+  vectorcallfunc vectorcall;
+  /// Keeps `function` valid.
+  PyObject *program;
+  const oblea_function *function;
+  size_t parameterCount;
+};
+
+nb::object invoke(Callable &self, PyObject *const *arguments, size_t count) {
+  Converter converter;
+  Values values(count);
+  try {
+    for (size_t i = 0; i < count; ++i)
+      values.add(converter.convert(arguments[i], oblea_function_parameter_type(self.function, i)));
+  } catch (nb::python_error &error) {
+    nb::handle(&self.header).attr("_locate")(error.value(), values.size());
+    throw;
+  }
+  // Giving up the GIL costs more than a quick call, and getting it back can take milliseconds.
+  oblea_value result{};
+  oblea_error *error = nullptr;
+  oblea_status status =
+      oblea_call(self.function, values.data(), count, OBLEA_CALL_ONLY_IF_QUICK, &result, &error);
+  try {
+    if (status == OBLEA_NOT_QUICK) {
+      checkLong([&](oblea_error **failure) {
+        return oblea_call(self.function, values.data(), count, 0, &result, failure);
+      });
+    } else if (status != OBLEA_OK) {
+      throwError(status, error);
+    }
+  } catch (nb::python_error &) {
+    if (result.tag == OBLEA_VALUE_OBJECT)
+      oblea_release(result.as.object);
+    converter.finish();
+    throw;
+  }
+  nb::object converted = toPython(result);
+  converter.finish();
+  return converted;
+}
+
+/// For the interpreter, which knows no C++ exceptions.
+template <typename Work> PyObject *guarded(Work work) {
+  try {
+    return work().release().ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  }
+  return nullptr;
+}
+
+PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags, PyObject *keywords) {
+  return guarded([&] {
+    auto &self = *reinterpret_cast<Callable *>(object);
+    size_t count = PyVectorcall_NARGS(flags);
+    if (!keywords && count == self.parameterCount)
+      return invoke(self, arguments, count);
+    nb::object bind = nb::handle(object).attr("_bind");
+    nb::object bound = nb::steal(PyObject_Vectorcall(bind.ptr(), arguments, count, keywords));
+    if (!bound.is_valid())
+      throw nb::python_error();
+    return invoke(self, PySequence_Fast_ITEMS(bound.ptr()), nb::len(bound));
+  });
+}
+
+PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
+  return guarded([&] {
+    PyObject *program = nullptr;
+    const char *name = nullptr;
+    if (!PyArg_ParseTuple(arguments, "O!s", nb::type<Program>().ptr(), &program, &name))
+      throw nb::python_error();
+    oblea_module *module = nb::cast<Program &>(nb::handle(program)).module.get();
+    const oblea_function *function = nullptr;
+    checkLong(
+        [&](oblea_error **error) { return oblea_module_find(module, name, &function, error); });
+
+    // Before Python 3.12, a class written in Python does not inherit this.
+    if (type->tp_call == PyVectorcall_Call)
+      type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    auto *self = reinterpret_cast<Callable *>(type->tp_alloc(type, 0));
+    if (!self)
+      throw nb::python_error();
+    self->vectorcall = call;
+    self->program = Py_NewRef(program);
+    self->function = function;
+    self->parameterCount = oblea_function_parameter_count(function);
+    return nb::steal(&self->header);
+  });
+}
+
+PyObject *describe(PyObject *object, PyObject *) {
+  return guarded([&] {
+    auto &self = *reinterpret_cast<Callable *>(object);
+    nb::list parameters;
+    for (size_t i = 0; i < self.parameterCount; ++i)
+      parameters.append(
+          nb::make_tuple(oblea_function_parameter_name(self.function, i),
+                         oblea_type_name(oblea_function_parameter_type(self.function, i))));
+    return nb::make_tuple(oblea_function_name(self.function), parameters,
+                          oblea_function_required_count(self.function),
+                          oblea_type_name(oblea_function_result_type(self.function)),
+                          oblea_function_doc(self.function));
+  });
+}
+
+void destroy(PyObject *object) {
+  PyTypeObject *type = Py_TYPE(object);
+  Py_DECREF(reinterpret_cast<Callable *>(object)->program);
+  type->tp_free(object);
+  Py_DECREF(type);
+}
+
+} // namespace
+
+nb::object makeCallableType() {
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr}, {}};
+  static PyMethodDef methods[] = {{"_describe", describe, METH_NOARGS, nullptr}, {}};
+  PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(create)},
+                         {Py_tp_dealloc, reinterpret_cast<void *>(destroy)},
+                         {Py_tp_call, reinterpret_cast<void *>(PyVectorcall_Call)},
+                         {Py_tp_members, members},
+                         {Py_tp_methods, methods},
+                         {}};
+  PyType_Spec spec{"oblea._core.Callable", sizeof(Callable), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL |
+                       Py_TPFLAGS_IMMUTABLETYPE,
+                   slots};
+  PyObject *type = PyType_FromSpec(&spec);
+  if (!type)
+    throw nb::python_error();
+  return nb::steal(type);
+}
+
+} // namespace oblea::python

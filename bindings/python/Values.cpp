@@ -1,0 +1,200 @@
+// Values between Python and Oblea. Plain ones are converted here; `oblea._values.adapt` makes any
+// other plain, or says why it cannot.
+#include "bindings/python/Bridge.h"
+
+#include <cmath>
+
+namespace oblea::python {
+namespace {
+
+/// The smallest magnitude that rounds to infinity.
+double overflowOf(oblea_dtype dtype) {
+  if (dtype.code == OBLEA_BFLOAT)
+    return 0x1.ffp127;
+  return dtype.bits == 16 ? 0x1.ffep15 : dtype.bits == 32 ? 0x1.ffffffp127 : INFINITY;
+}
+
+[[noreturn]] void throwOutOfRange(nb::handle value, const oblea_type *type) {
+  PyErr_Format(PyExc_OverflowError, "%R is out of range for %s", value.ptr(),
+               oblea_type_name(type));
+  throw nb::python_error();
+}
+
+bool convertScalar(nb::handle value, const oblea_type *type, oblea_value &result) {
+  oblea_dtype dtype = oblea_type_dtype(type);
+  if (dtype.code == OBLEA_BOOL) {
+    result = oblea_bool_value(value.ptr() == Py_True);
+    return PyBool_Check(value.ptr());
+  }
+  bool isInteger = PyLong_CheckExact(value.ptr());
+  if (dtype.code == OBLEA_FLOAT || dtype.code == OBLEA_BFLOAT) {
+    if (!isInteger && !PyFloat_Check(value.ptr()))
+      return false;
+    double real = PyFloat_AsDouble(value.ptr());
+    if (real == -1 && PyErr_Occurred())
+      throw nb::python_error();
+    if (std::isfinite(real) && std::abs(real) >= overflowOf(dtype))
+      throwOutOfRange(value, type);
+    result = oblea_real_value(real);
+    return true;
+  }
+  if (!isInteger)
+    return false;
+  int overflow = 0;
+  int64_t integer = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+  if (overflow || (dtype.bits == 8 && integer != uint8_t(integer)) ||
+      (dtype.bits == 32 && integer != int32_t(integer)))
+    throwOutOfRange(value, type);
+  result = oblea_integer_value(integer);
+  return true;
+}
+
+Owned toString(nb::handle value) {
+  Py_ssize_t length = 0;
+  const char *text = PyUnicode_AsUTF8AndSize(value.ptr(), &length);
+  if (!text)
+    throw nb::python_error();
+  oblea_object *string = nullptr;
+  check(oblea_string_new, text, size_t(length), &string);
+  return Owned(string);
+}
+
+Owned share(oblea_object *object) {
+  oblea_retain(object);
+  return Owned(object);
+}
+
+/// Data can be nested without bound, or contain itself.
+struct RecursionScope {
+  RecursionScope() {
+    if (Py_EnterRecursiveCall(" while converting a value"))
+      throw nb::python_error();
+  }
+  ~RecursionScope() { Py_LeaveRecursiveCall(); }
+};
+
+nb::object objectToPython(Owned object) {
+  switch (oblea_type_kind(oblea_object_type(object.get()))) {
+  case OBLEA_KIND_TENSOR:
+    return toArray(std::move(object));
+  case OBLEA_KIND_STRING: {
+    size_t length = 0;
+    const char *text = oblea_string_text(object.get(), &length);
+    PyObject *string = PyUnicode_DecodeUTF8(text, Py_ssize_t(length), "surrogateescape");
+    if (!string)
+      throw nb::python_error();
+    return nb::steal(string);
+  }
+  case OBLEA_KIND_ARRAY: {
+    nb::list items;
+    for (size_t i = 0, count = oblea_object_count(object.get()); i < count; ++i) {
+      oblea_value item;
+      check(oblea_object_get, object.get(), i, &item);
+      items.append(toPython(item));
+    }
+    return items;
+  }
+  default:
+    return helper("Object")(Handle{std::move(object)});
+  }
+}
+
+} // namespace
+
+nb::object toPython(oblea_value value) {
+  switch (value.tag) {
+  case OBLEA_VALUE_BOOL:
+    return nb::bool_(value.as.integer != 0);
+  case OBLEA_VALUE_INTEGER:
+    return nb::int_(value.as.integer);
+  case OBLEA_VALUE_REAL:
+    return nb::float_(value.as.real);
+  case OBLEA_VALUE_OBJECT:
+    return objectToPython(Owned(value.as.object));
+  default:
+    return nb::none();
+  }
+}
+
+oblea_value Converter::convertPart(nb::handle value, const oblea_type *type) {
+  if (oblea_type_kind(type) == OBLEA_KIND_SCALAR)
+    return convert(value, type);
+  if (auto known = parts.find(value.ptr()); known != parts.end())
+    return oblea_object_value(share(known->second.object.get()).release());
+  oblea_value result = convert(value, type);
+  if (result.tag == OBLEA_VALUE_OBJECT)
+    parts.emplace(value.ptr(), Part{nb::borrow(value), share(result.as.object)});
+  return result;
+}
+
+/// `items` is a tuple of an array's items, or of an instance's fields.
+Owned Converter::assemble(nb::handle items, const oblea_type *type) {
+  RecursionScope scope;
+  const oblea_type *item = oblea_type_item(type);
+  size_t count = nb::len(items);
+  Values values(count);
+  for (size_t i = 0; i < count; ++i) {
+    try {
+      values.add(convertPart(PyTuple_GET_ITEM(items.ptr(), i),
+                             item ? item : oblea_type_field_type(type, i)));
+    } catch (nb::python_error &error) {
+      helper("locate")(error.value(),
+                       item ? nb::str("item {}").format(i)
+                            : nb::str("field '{}'").format(oblea_type_field_name(type, i)));
+      throw;
+    }
+  }
+  oblea_object *object = nullptr;
+  check(oblea_object_new, type, values.data(), count, &object);
+  return Owned(object);
+}
+
+bool Converter::convertPlain(nb::handle value, const oblea_type *type, oblea_value &result) {
+  oblea_kind kind = oblea_type_kind(type);
+  if (kind == OBLEA_KIND_SCALAR)
+    return convertScalar(value, type, result);
+  if (value.is_none()) {
+    result = {OBLEA_VALUE_NONE, {0}};
+    return true;
+  }
+  Owned object;
+  if (kind == OBLEA_KIND_TENSOR) {
+    object = toTensor(value, oblea_type_dtype(type));
+  } else if (kind == OBLEA_KIND_STRING) {
+    if (PyUnicode_Check(value.ptr()))
+      object = toString(value);
+  } else if (kind == OBLEA_KIND_ARRAY) {
+    if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()))
+      object = assemble(nb::tuple(value), type);
+  } else if (nb::isinstance<Handle>(value)) {
+    object = share(nb::inst_ptr<Handle>(value)->object.get());
+  } else if (value.type().is(helper("Fields"))) {
+    object = assemble(value, type);
+  }
+  result = oblea_object_value(object.release());
+  return result.as.object;
+}
+
+oblea_value Converter::convert(nb::handle value, const oblea_type *type) {
+  oblea_value result;
+  if (convertPlain(value, type, result))
+    return result;
+  if (!copies.is_valid())
+    copies = nb::list();
+  nb::list fields;
+  for (size_t i = 0; i < oblea_type_field_count(type); ++i)
+    fields.append(oblea_type_field_name(type, i));
+  nb::object plain =
+      helper("adapt")(value, int(oblea_type_kind(type)), oblea_type_name(type), fields, copies);
+  if (!convertPlain(plain, type, result))
+    nb::raise_type_error("expected %s", oblea_type_name(type));
+  return result;
+}
+
+void Converter::finish() {
+  if (copies.is_valid())
+    for (nb::handle writeBack : copies)
+      writeBack();
+}
+
+} // namespace oblea::python

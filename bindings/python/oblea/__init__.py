@@ -1,0 +1,44 @@
+"""Compiles Oblea source, and calls its functions on NumPy and DLPack arrays without copying."""
+
+import operator
+
+from oblea import _core
+from oblea._errors import CompileError, Diagnostic, Error, Exit, RunError
+from oblea._modules import Function, Module, compile, load, run
+from oblea._objects import Object, Record
+
+__all__ = [
+    "CompileError",
+    "Diagnostic",
+    "Error",
+    "Exit",
+    "Function",
+    "Module",
+    "Object",
+    "Record",
+    "RunError",
+    "compile",
+    "counters",
+    "load",
+    "run",
+    "set_threads",
+    "threads",
+]
+__version__: str = _core.version()
+
+
+def counters() -> dict[str, int]:
+    """The process's counts of plans, kernel launches and so on."""
+    return _core.counters()
+
+
+def threads() -> int:
+    """How many threads a kernel may use."""
+    return _core.threads()
+
+
+def set_threads(count: int) -> None:
+    """Sets how many threads a kernel may use, in the whole process. No result depends on it."""
+    if not 1 <= operator.index(count) <= 256:
+        raise ValueError(f"the number of threads must be from 1 to 256, not {count}")
+    _core.set_threads(operator.index(count))

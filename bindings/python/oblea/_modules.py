@@ -1,0 +1,231 @@
+"""Modules and functions. They pickle as their source, which each process compiles once."""
+
+import functools
+import inspect
+import keyword
+import os
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from oblea import _core
+from oblea._errors import SCRATCH_PREFIX
+from oblea._values import locate
+
+StrPath = str | os.PathLike[str]
+Target = Literal["cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that is needed to compile a program again."""
+
+    text: bytes
+    name: str
+    fusion: bool
+    target: Target
+    # The path of each imported file under its import folder, and its text.
+    imports: tuple[tuple[bytes, bytes], ...] = ()
+
+    def compile(self, folders: Iterable[StrPath] = ()) -> _core.Program:
+        paths = [os.fsencode(path) for path in (self.name, *folders)]
+        if any(b"\0" in path for path in paths):
+            raise ValueError("a path cannot contain a null character")
+        return _core.compile(self.text, paths[0], paths[1:], self.fusion, self.target == "cuda")
+
+
+class Default:
+    """Stands in a signature for a default value, which only the compiled function knows."""
+
+    def __repr__(self) -> str:
+        return "..."
+
+
+class Function(_core.Callable):
+    """A compiled function. Any thread may call it."""
+
+    __module__ = "oblea"
+
+    def __new__(cls, program: _core.Program, name: str, source: Source) -> Self:
+        return super().__new__(cls, program, name)
+
+    def __init__(self, program: _core.Program, name: str, source: Source) -> None:
+        self._key = source, name
+        full_name, parameters, required, result, comment = self._describe()
+        self.__qualname__ = full_name.partition("(")[0]
+        self.__name__ = self.__qualname__.rpartition(".")[2]
+        listed = ", ".join(f"{kind} {label}" for label, kind in parameters)
+        self._declaration = f"{result} {self.__qualname__}({listed})"
+        self.__doc__ = f"{self._declaration}\n\n{comment}".strip()
+        taken = {label for label, _ in parameters}
+        self.__signature__ = inspect.Signature(
+            [
+                inspect.Parameter(
+                    python_name(label, taken),
+                    inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                    annotation=kind,
+                    default=inspect.Parameter.empty if index < required else Default(),
+                )
+                for index, (label, kind) in enumerate(parameters)
+            ],
+            return_annotation=result,
+        )
+
+    def _bind(self, /, *args: object, **kwargs: object) -> tuple[object, ...]:
+        try:
+            bound = self.__signature__.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self._declaration}: {error}") from None
+        if bound.kwargs:
+            skipped = list(self.__signature__.parameters)[len(bound.args)]
+            raise TypeError(f"{self._declaration}: '{skipped}' must be given if a later one is")
+        return bound.args
+
+    def _locate(self, error: BaseException, index: int) -> None:
+        name = list(self.__signature__.parameters)[index]
+        locate(error, f"{self.__qualname__}() argument '{name}'")
+
+    def __repr__(self) -> str:
+        return f"<oblea.Function {self._declaration}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore_function, self._key
+
+
+def python_name(name: str, taken: set[str]) -> str:
+    """A parameter such as `lambda` is passed as `lambda_`."""
+    if name.isidentifier() and not keyword.iskeyword(name):
+        return name
+    name = name.replace("$", "_")
+    while keyword.iskeyword(name) or name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+class Module:
+    """A compiled program, or one of its classes. Its static functions are its attributes.
+
+    It has no public attributes of its own, so none can hide a function.
+    """
+
+    __module__ = "oblea"
+
+    def __init__(self, program: _core.Program, source: Source, prefix: str = "") -> None:
+        self._program = program
+        self._source = source
+        self._prefix = prefix
+        self._functions: dict[str, Function] = {}
+
+    def __getitem__(self, name: str) -> Function:
+        """The function of this name, such as "f", "Class.f" or the overload "f(int32)"."""
+        if name not in self._functions:
+            self._functions[name] = Function(self._program, self._prefix + name, self._source)
+        return self._functions[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        found: Module | Function
+        if any(each.startswith(f"{name}.") for each in self):
+            found = Module(self._program, self._source, f"{self._prefix}{name}.")
+        else:
+            try:
+                found = self[name]
+            except (LookupError, TypeError) as error:
+                raise AttributeError(str(error), name=name, obj=self) from None
+        setattr(self, name, found)
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the functions."""
+        names = self._program.function_names()
+        return (each.removeprefix(self._prefix) for each in names if each.startswith(self._prefix))
+
+    def __dir__(self) -> list[str]:
+        return sorted({name.partition(".")[0] for name in self})
+
+    def __repr__(self) -> str:
+        name = self._prefix.removesuffix(".") or self._source.name
+        return f"<oblea.Module {name!r}: {', '.join(self)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore_module, (self._source, self._prefix)
+
+
+def make_module(source: Source, import_folders: Iterable[StrPath]) -> Module:
+    if source.target not in ("cpu", "cuda"):
+        raise ValueError(f"the targets are 'cpu' and 'cuda', not {source.target!r}")
+    if isinstance(import_folders, str | os.PathLike):
+        import_folders = [import_folders]
+    program = source.compile(import_folders)
+    return Module(program, replace(source, imports=tuple(program.imports())))
+
+
+def compile(
+    source: str,
+    *,
+    name: str = "<source>",
+    import_folders: Iterable[StrPath] = (),
+    fusion: bool = True,
+    target: Target = "cpu",
+) -> Module:
+    """Checks a program, and runs none of it. Errors call it `name`."""
+    if not isinstance(source, str):
+        raise TypeError(f"expected source text, got {type(source).__name__}; load() takes a path")
+    return make_module(Source(source.encode(), name, bool(fusion), target), import_folders)
+
+
+def load(
+    path: StrPath,
+    *,
+    import_folders: Iterable[StrPath] = (),
+    fusion: bool = True,
+    target: Target = "cpu",
+) -> Module:
+    """Like `compile`, for a file. Imports are looked for beside it first."""
+    source = Source(Path(path).read_bytes(), os.fspath(path), bool(fusion), target)
+    return make_module(source, import_folders)
+
+
+def run(module: Module) -> None:
+    """Runs the top-level statements or `main`, as `oblea run` does."""
+    module._program.run()
+
+
+# Holds its modules strongly, because a worker drops a function between one task and the next.
+@functools.lru_cache(maxsize=64)
+def recompile(source: Source) -> Module:
+    if not source.imports:
+        return Module(source.compile(), source)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
+        for path, text in source.imports:
+            file = Path(folder, os.fsdecode(path))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text)
+        # The program's own folder is searched first, and here it may hold other files.
+        moved = replace(source, name=os.path.join(folder, os.path.basename(source.name)))
+        return Module(moved.compile(), source)
+
+
+restoring = threading.RLock()
+
+
+def forget_other_threads() -> None:
+    global restoring
+    restoring = threading.RLock()
+
+
+os.register_at_fork(after_in_child=forget_other_threads)
+
+
+def restore_module(source: Source, prefix: str = "") -> Module:
+    with restoring:
+        return functools.reduce(getattr, prefix.split(".")[:-1], recompile(source))
+
+
+def restore_function(source: Source, name: str) -> Function:
+    return restore_module(source)[name]

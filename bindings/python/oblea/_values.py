@@ -1,0 +1,165 @@
+"""The slow side of converting arguments, which the extension calls for what it does not know."""
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oblea._objects import Object, Record
+
+# The values of oblea_kind.
+SCALAR, STRING, ARRAY, TENSOR, INSTANCE = range(1, 6)
+DLPACK_FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
+DLPACK_BOOL = 6
+# Memory of the CPU, and that which CUDA has pinned.
+DLPACK_HOST_DEVICES = (1, 3)
+
+WriteBacks = list[Callable[[], None]]
+
+
+class Exported(NamedTuple):
+    capsule: object
+    immutable: bool
+
+
+class Fields(tuple[Any, ...]):
+    """The values of a new instance, in the order of its class."""
+
+
+def bfloat16() -> np.dtype[Any]:
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise ImportError("NumPy has bfloat16 only with ml_dtypes: pip install ml_dtypes") from None
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
+def locate(error: BaseException, place: str) -> None:
+    if type(error) in (TypeError, ValueError, OverflowError, BufferError):
+        error.args = (f"{place}: {error}",)
+
+
+def refuse(value: object, wanted: str, advice: str = "") -> NoReturn:
+    given = type(value).__name__
+    if isinstance(value, Record):
+        given = f"a record of {value._type_name}"
+    elif isinstance(value, Object):
+        given = value._handle.type_name()
+    raise TypeError(f"expected {wanted}, got {given}{advice and '; '}{advice}")
+
+
+def numpy_name(element: str) -> str:
+    return {"boolean": "bool", "bfloat16": "ml_dtypes.bfloat16"}.get(element, f"np.{element}")
+
+
+def refuse_dlpack(code: int, bits: int, wanted_code: int, wanted_bits: int) -> NoReturn:
+    given, wanted = (
+        "bool" if family == DLPACK_BOOL else f"{DLPACK_FAMILIES.get(family, 'a type of ')}{width}"
+        for family, width in [(code, bits), (wanted_code, wanted_bits)]
+    )
+    raise TypeError(
+        f"expected elements of {wanted}, got {given}; "
+        f"convert it first, as with .to(torch.{wanted}) or .astype('{wanted}')"
+    )
+
+
+def export(value: Any) -> Exported:
+    if value.__dlpack_device__()[0] not in DLPACK_HOST_DEVICES:
+        raise TypeError("the array is not on the CPU; move it there first, as with .cpu()")
+    # PyTorch exports a lazily negated view as if it were not negated.
+    if getattr(value, "is_neg", bool)():
+        raise TypeError("the tensor is lazily negated; pass its .resolve_neg()")
+    try:
+        capsule = value.__dlpack__(max_version=(1, 0))
+    except TypeError:
+        capsule = value.__dlpack__()
+    return Exported(capsule, immutable=not is_mutable(value))
+
+
+def is_mutable(value: object) -> bool:
+    """JAX exports its arrays without a read-only flag, and has a `__setitem__` that only raises."""
+    jax = sys.modules.get("jax")
+    return not (jax and isinstance(value, jax.Array))
+
+
+def packed_copy(array: NDArray[Any], write_backs: WriteBacks) -> NDArray[Any]:
+    """For strides that are no multiple of the element's size, as in a field of packed records."""
+    copy = array.copy()
+    copy.flags.writeable = array.flags.writeable
+    before = copy.tobytes()
+
+    def write_back() -> None:
+        if copy.tobytes() != before:
+            array[...] = copy
+
+    write_backs.append(write_back)
+    return copy
+
+
+def adapt_tensor(value: Any, wanted: str, write_backs: WriteBacks) -> object:
+    element = wanted.removeprefix("Tensor<").removesuffix(">")
+    dtype = numpy_name(element)
+    if not isinstance(value, np.ndarray | np.generic):
+        if hasattr(value, "__dlpack__"):
+            return export(value)
+        refuse(value, wanted, f"make an array of it with np.asarray(value, {dtype})")
+    if isinstance(value, np.ma.MaskedArray):
+        refuse(value, wanted, "its mask would be lost, so pass its .filled(...) or .compressed()")
+    array = np.asarray(value)
+    if array.dtype.name != element.replace("boolean", "bool"):
+        raise TypeError(
+            f"expected {wanted}, got an array of {array.dtype}; convert it with .astype({dtype})"
+        )
+    if not array.dtype.isnative:
+        raise TypeError(f"the array's bytes are swapped; convert it with .astype({dtype})")
+    if any(stride % array.itemsize for stride in array.strides):
+        return packed_copy(array, write_backs)
+    return array
+
+
+def adapt_scalar(value: Any, wanted: str) -> object:
+    plain = value
+    if getattr(value, "ndim", None) == 0 and not np.ma.is_masked(value):
+        plain = value.item()
+    if isinstance(plain, bool) == (wanted == "boolean"):
+        if isinstance(plain, bool):
+            return plain
+        if isinstance(plain, int):
+            return int(plain)
+        if isinstance(plain, float):
+            if "float" in wanted:
+                return plain
+            refuse(value, wanted, "round it with int(value)")
+    refuse(value, wanted)
+
+
+def adapt_instance(value: object, wanted: str, fields: list[str]) -> object:
+    if isinstance(value, Record):
+        if value._type_name != wanted:
+            refuse(value, wanted, "a record fits only a parameter or field of its own class")
+        value = vars(value)
+    if not isinstance(value, Mapping):
+        refuse(value, wanted, "pass one that a function returned, or a dict of its fields")
+    if set(value) != set(fields):
+        raise TypeError(f"{wanted} has the fields {fields}, not {list(value)}")
+    return Fields(value[name] for name in fields)
+
+
+def adapt(value: Any, kind: int, wanted: str, fields: list[str], write_backs: WriteBacks) -> object:
+    """Gives an equivalent of `value` that the extension knows, or raises."""
+    if kind == TENSOR:
+        return adapt_tensor(value, wanted, write_backs)
+    if kind == SCALAR:
+        return adapt_scalar(value, wanted)
+    if kind == ARRAY:
+        if isinstance(value, range) or (isinstance(value, np.ndarray) and value.ndim):
+            return list(value)
+        refuse(value, wanted, "pass a list")
+    if kind != STRING and isinstance(value, Object):
+        return value._handle
+    if kind == INSTANCE:
+        return adapt_instance(value, wanted, fields)
+    refuse(value, wanted)

@@ -1,0 +1,33 @@
+"""The package under test is the one in build/python."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def python(tmp_path):
+    """`python(script)` runs it in a new interpreter, which must end cleanly, for its output."""
+
+    def run(script, interpreter=sys.executable, stderr=""):
+        if isinstance(script, str):
+            (tmp_path / "script.py").write_text(script, encoding="utf-8")
+            script = "script.py"
+        result = subprocess.run(
+            [interpreter, script],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(ROOT / "build" / "python"), "JAX_PLATFORMS": "cpu"},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        assert stderr is None or result.stderr == stderr
+        return result.stdout
+
+    return run

@@ -1,0 +1,174 @@
+"""Threads, signals, forks, pickles, Dask and shutdown; and the examples of the manual."""
+
+import os
+import pickle
+import shutil
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import oblea
+import pytest
+from expectations import NUMERAL
+
+from scripts.check_wheel import EXAMPLE
+
+ROOT = Path(__file__).parents[2]
+PEERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "oblea" / "peers"
+SOURCE = """
+@Fuse static Tensor<float32> f(Tensor<float32> t) { return t * t + t; }
+static void await(Tensor<int64> flags) { flags.set1(0, 1); while (flags.sum() < 2) {} }
+static void spin(Tensor<int64> flags) { flags.set1(0, 1); while (true) {} }
+static void chatter() { System.stdout.print(""); }
+"""
+START = f"import numpy as np, oblea, os, threading\nm = oblea.compile({SOURCE!r})\n"
+
+
+def test_a_long_call_lets_other_threads_run(python):
+    script = """
+flags = np.zeros(2, np.int64)
+thread = threading.Thread(target=m["await"], args=[flags])
+thread.start()
+while not flags[0]: pass
+flags[1] = 1
+thread.join()
+print("done")
+"""
+    assert python(START + script) == "done\n"
+
+
+def test_many_threads_share_a_function():
+    f, together = oblea.compile(SOURCE).f, threading.Barrier(4)
+
+    def work(seed):
+        together.wait()
+        for size in [3, 100 + seed, 200_000] * 20:
+            x = np.full(size, seed, np.float32)
+            assert np.all(f(x) == seed * seed + seed)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+def test_ctrl_c_ends_a_call(python):
+    script = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+flags = np.zeros(2, np.int64)
+def press():
+    while not flags[0]: pass
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=press).start()
+try:
+    m.spin(flags)
+except KeyboardInterrupt:
+    print(m.f(np.ones(1, np.float32)))
+"""
+    assert python(START + script) == "[2.]\n"
+
+
+def test_shutdown_with_live_results_and_busy_daemons(python):
+    script = """
+x = np.ones(300_000, np.float32)
+y = m.f(x)
+started = threading.Barrier(3)
+def repeat(call):
+    call()
+    started.wait()
+    while True: call()
+for call in (lambda: m.f(x), m.chatter):
+    threading.Thread(target=repeat, args=[call], daemon=True).start()
+started.wait()
+print(y[0])
+"""
+    assert python(START + script) == "2.0\n"
+
+
+def test_forked_children(python):
+    script = """
+import multiprocessing
+oblea.set_threads(2)
+x = np.ones(1_000_000, np.float32)
+m.f(x)
+def child(n):
+    fresh = oblea.compile("static float32 g(Tensor<float32> t) { return t.sum(); }")
+    return fresh.g(m.f(x[:n]))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(child, [1_000_000, 5]), pool.apply(m.f, [x[:1]]), int(m.f(x).sum()))
+"""
+    assert python(START + script, stderr=None) == "[2000000.0, 10.0] [2.] 2000000\n"
+
+
+def test_a_pickle_carries_its_imports_and_compiles_once(python, tmp_path):
+    for name, text in {
+        "app/main.oblea": "import a.A; class C { static int32 f(int32 n) { return A.g(n); } }",
+        "app/a/A.oblea": "package a; import b.*; class A { static int32 g(int32 n) "
+        "{ return B.h(n) + 1; } }",
+        "more/b/B.oblea": "package b; class B { static int32 h(int32 n) { return 12 / n; } }",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    m = oblea.load(tmp_path / "app/main.oblea", import_folders=[tmp_path / "more"])
+    for folder in ("app", "more"):
+        shutil.rmtree(tmp_path / folder)
+    script = f"""
+import oblea, pickle
+m, c, f = pickle.loads({pickle.dumps((m, m.C, m.C.f))!r})
+print(m.C.f(3), c.f(4), f(6), pickle.loads(pickle.dumps(f)) is f)
+try:
+    f(0)
+except oblea.RunError as error:
+    print(error.file)
+"""
+    assert python(script) == "5 4 3 True\nb/B.oblea\n"
+
+
+def test_dask_agrees_with_one_process(python):
+    printed = python(ROOT / "examples" / "dask_gradient.py", stderr=None)
+    spread, single, difference = map(float, NUMERAL.findall(printed))
+    assert spread == pytest.approx(single, abs=2e-6)
+    assert 0.2 < single < 0.4
+    assert difference < 1e-5
+
+
+USES = {
+    "numba": "assert numba.njit(lambda a: a * a + a)(x).tobytes() == m.f(x).tobytes()",
+    "jax": """
+j = jax.jit(lambda a: a + 0)(x)
+assert m.same(j).ctypes.data == j.unsafe_buffer_pointer() and not m.same(j).flags.writeable
+assert np.array_equal(m.f(j), m.f(x))
+""",
+    "torch": """
+t = torch.ones(3, 4)
+m.same(t.T)[1, 2] = 5
+assert t[2, 1] == 5 and torch.from_dlpack(m.f(t)).sum() == 52
+assert m.half(torch.full([2], 3, dtype=torch.bfloat16)) == 6
+""",
+}
+
+
+@pytest.mark.parametrize("first", [True, False], ids=["oblea first", "oblea last"])
+def test_beside_other_compilers(python, first):
+    """With Numba; and with JAX and PyTorch too if OBLEA_TEST_PEERS is set, after `./dev bench`."""
+    everything = bool(os.environ.get("OBLEA_TEST_PEERS"))
+    names = [name for name in USES if everything or find_spec(name)]
+    assert "numba" in names
+    source = SOURCE + (
+        "static Tensor<float32> same(Tensor<float32> t) { return t; }"
+        "static bfloat16 half(Tensor<bfloat16> t) { return t.sum(); }"
+    )
+    imports = [f"import oblea\nm = oblea.compile({source!r})", f"import {', '.join(names)}"]
+    lines = [*imports[:: 1 if first else -1], "import numpy as np"]
+    lines += ["x = np.arange(100_000, dtype=np.float32)", *map(USES.get, names), "print('ok')"]
+    interpreter = PEERS / "bin" / "python" if everything else sys.executable
+    assert python("\n".join(lines), interpreter, stderr=None) == "ok\n"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_documented_examples(python, page):
+    for source, output in EXAMPLE.findall((ROOT / page).read_text(encoding="utf-8")):
+        printed = python(source)
+        assert printed == (output or printed)
