@@ -11,6 +11,7 @@ option(OBLEA_BUILD_TESTS "Build the unit tests and configure lit" ON)
 
 find_package(Threads REQUIRED)
 include(cmake/Options.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/StaticMLIR.cmake)
 
 add_subdirectory(runtime)
