@@ -49,6 +49,9 @@ void replace(Object **place, Object *owned) { release(std::exchange(*place, owne
 bool invoke(Slot *result, const Slot *arguments, Callable *callee) {
   return catchingExceptions([&] { return callee->call(result, arguments); });
 }
+bool guardBuiltin(Slot *result, const Slot *arguments, const CallTypes &types, Builtin builtin) {
+  return catchingExceptions([&] { return builtin(result, arguments, types); });
+}
 Instance *getStatics(Statics *statics) { return statics->get(); }
 bool nullHolder() {
   return fail(ErrorCode::Null, "the object that should hold this field is null");
@@ -73,6 +76,7 @@ std::span<const AbiSymbol> abiSymbols() {
       {"rt.newArray", address(newArray)},
       {"rt.findMethod", address(findMethod)},
       {"rt.invoke", address(invoke)},
+      {"rt.guardBuiltin", address(guardBuiltin)},
       {"rt.statics", address(getStatics)},
       {"rt.failStack", address(failStackOverflow)},
       {"rt.failInterrupt", address(failInterrupted)},

@@ -284,6 +284,13 @@ private:
     SmallVector<Value> arguments = {frame.resultSlot(),
                                     storeArguments(frame, lowered(op.getInputs())),
                                     frame.addressOfNameless(&types)};
+    // An exception cannot pass through generated code. The builtins of tensors, which loops call
+    // for each element, allocate nothing large that way, and go without the guard.
+    if (!op.getBuiltin().starts_with("tensor.")) {
+      arguments.push_back(
+          frame.addressOf("builtin." + op.getBuiltin(), reinterpret_cast<const void *>(builtin)));
+      return finishCall(op, frame.callRuntime("rt.guardBuiltin", frame.i1, arguments));
+    }
     auto callee = module.import(("builtin." + op.getBuiltin()).str(), frame.i1,
                                 mlir::ValueRange(arguments).getTypes(),
                                 reinterpret_cast<const void *>(builtin));
@@ -422,8 +429,9 @@ private:
     frame.require(frame.isNotZero(frame.callRuntime("rt.statics", frame.pointer, home)));
     frame.jump(ready);
     frame.continueIn(ready);
-    static_assert(offsetof(rt::Statics, instance) == 0);
-    define(op, frame.load(frame.pointer, home));
+    Value instance =
+        frame.addressOf("statics." + op.getOf(), static_cast<const void *>(&statics.instance));
+    define(op, frame.load(frame.pointer, instance));
   }
 
   void lower(ir::GetOp op) {

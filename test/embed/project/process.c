@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -158,6 +159,22 @@ void case_interrupts(void) {
   oblea_interrupt();
   exercise(shared, 3);
   inThreads(3, 1 << 20, spin, interruptAll);
+}
+
+void case_no_memory(void) {
+  oblea_module *m = compile("void grow(int32 n) { String s = \"x\"; while (n-- > 0) s = s + s; }");
+  OK(attempt(m, "grow", LIST(oblea_integer_value(1))));
+  long pages = 0;
+  struct rlimit limit;
+  CHECK(fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) == 1);
+  CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
+  // Which allocation fails depends on the limit.
+  for (int megabytes = 4; megabytes < 16; ++megabytes) {
+    limit.rlim_cur = pages * getpagesize() + (megabytes << 20);
+    CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+    FAILS(attempt(m, "grow", LIST(oblea_integer_value(60))), OBLEA_RUN_ERROR, "OUT_OF_MEMORY", "");
+    OK(attempt(m, "grow", LIST(oblea_integer_value(10))));
+  }
 }
 
 static int countMappings(void) {
