@@ -62,8 +62,13 @@ oblea_status report(oblea_status status, const Diagnostics &diagnostics, oblea_m
                     oblea_error **error);
 /// The thread's pending error. Lack of memory is nobody's argument, and so always a run error.
 oblea_status reportPending(oblea_status status, oblea_module *module, oblea_error **error);
+bool failNullArgument(const char *name);
 /// Fails through `rt::fail` if `pointer` is null.
-bool require(const void *pointer, const char *name);
+template <typename T> bool require(T *pointer, const char *name) {
+  if (!pointer)
+    failNullArgument(name);
+  return pointer != nullptr;
+}
 
 /// The body of a function that fails, through `rt::fail`, only for what it was passed.
 template <typename Work> oblea_status checked(oblea_error **error, const Work &work) {

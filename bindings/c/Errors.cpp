@@ -83,8 +83,8 @@ oblea_status reportPending(oblea_status status, oblea_module *module, oblea_erro
   return pending.code == rt::ErrorCode::OutOfMemory ? OBLEA_RUN_ERROR : status;
 }
 
-bool require(const void *pointer, const char *name) {
-  return pointer || rt::fail(rt::ErrorCode::Null, "'" + std::string(name) + "' is null");
+bool failNullArgument(const char *name) {
+  return rt::fail(rt::ErrorCode::Null, "'" + std::string(name) + "' is null");
 }
 
 } // namespace oblea::api

@@ -29,7 +29,7 @@ bool readOptions(const oblea_options *given, oblea_options &options) {
     return rt::fail(ErrorCode::Type, "there is no target " + std::to_string(options.target));
   for (size_t i = 0; i < options.import_folder_count; ++i)
     if (!options.import_folders || !options.import_folders[i])
-      return require(nullptr, "import_folders");
+      return failNullArgument("import_folders");
   return true;
 }
 
