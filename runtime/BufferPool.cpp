@@ -1,18 +1,17 @@
 #include "runtime/BufferPool.h"
 
-#include "runtime/Error.h"
+#include "runtime/FreeMemory.h"
+#include "runtime/Guard.h"
 #include "runtime/Locks.h"
 
 #include <bit>
 #include <cstdlib>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 #include <vector>
 
 namespace oblea::rt {
 namespace {
 
-constexpr int64_t smallestPooled = 64 << 10;
 constexpr int64_t hugePage = 2 << 20;
 constexpr size_t mostPooledBlocks = 256;
 
@@ -41,13 +40,6 @@ int64_t mappedBytes(int64_t capacity) {
 char *alignUp(void *address, int64_t alignment) {
   auto misalignment = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) & (alignment - 1));
   return static_cast<char *>(address) + misalignment;
-}
-
-/// Linux may grant a mapping that it cannot back, and kill the process when it is touched.
-bool fitsInMemory(int64_t bytes) {
-  struct sysinfo system{};
-  return bytes < pooledBytesLimit || sysinfo(&system) != 0 ||
-         static_cast<uint64_t>(bytes) / system.mem_unit <= system.totalram + system.totalswap;
 }
 
 Block map(int64_t capacity) {
@@ -92,19 +84,26 @@ Block acquirePooled(int64_t capacity) {
 
 } // namespace
 
+Block acquirePages(int64_t bytes) { return acquirePooled(sizeClass(bytes)); }
+
 Block acquireBlock(int64_t bytes) {
+  if (guardMode != GuardMode::Off) [[unlikely]]
+    if (Block guarded = acquireGuarded(bytes); guarded.data)
+      return guarded;
   Block block;
   if (bytes >= smallestPooled)
-    block = acquirePooled(sizeClass(bytes));
+    block = acquirePages(bytes);
   else if (void *base = std::malloc(bytes + blockAlignment))
     block = {alignUp(base, blockAlignment), base, bytes};
   if (!block.data)
-    fail(ErrorCode::OutOfMemory, "cannot allocate " + std::to_string(bytes) + " bytes");
+    failToAllocate(bytes);
   return block;
 }
 
 void releaseBlock(Block block) {
-  if (block.capacity < smallestPooled) {
+  if (block.capacity == guardedCapacity) [[unlikely]] {
+    releaseGuarded(block);
+  } else if (block.capacity < smallestPooled) {
     std::free(block.base);
   } else if (block.capacity > pooledBytesLimit) {
     munmap(block.base, mappedBytes(block.capacity));

@@ -3,6 +3,7 @@
 #include "runtime/cuda/Executor.h"
 
 #include "runtime/Counters.h"
+#include "runtime/Guard.h"
 #include "runtime/Replay.h"
 #include "runtime/Steps.h"
 #include "runtime/Tensor.h"
@@ -54,6 +55,28 @@ bool runSteps(Replay &replay, char *scratch, int threads) {
   return succeeded;
 }
 
+bool runIn(Replay &replay, char *arena, char *scratch, int threads, Slot *result) {
+  if (!replay.allocateNodes())
+    return false;
+  replay.locateBuffers(arena);
+  if (!runSteps(replay, scratch, threads))
+    return false;
+  replay.finish(result);
+  return true;
+}
+
+/// The arena, less the padding of its last buffer, and the scratch memory each get guard pages.
+[[gnu::cold]] bool runGuarded(Replay &replay, int64_t scratchBytes, int threads, Slot *result) {
+  int64_t arenaBytes = 1;
+  for (const Buffer &buffer : replay.plan.buffers)
+    if (buffer.kind == Buffer::Arena)
+      arenaBytes = std::max(arenaBytes, buffer.where + buffer.bytes);
+  ScopedBlock arena(roundUp(arenaBytes, sizeof(Slot)));
+  ScopedBlock scratch(roundUp(scratchBytes, sizeof(Slot)));
+  return !arena.failed() && !scratch.failed() &&
+         runIn(replay, arena.data(), scratch.data(), threads, result);
+}
+
 } // namespace
 
 bool execute(const Plan &plan, Object *const *objects, Slot *slots, Slot *result) {
@@ -69,17 +92,13 @@ bool execute(const Plan &plan, Object *const *objects, Slot *slots, Slot *result
             scratch = std::max(scratch, scratchBytes(work, threads));
         },
         step.work);
+  if (guardMode != GuardMode::Off) [[unlikely]]
+    return runGuarded(replay, scratch, threads, result);
   alignas(blockAlignment) std::array<char, 4096> small;
   int64_t bytes = plan.arenaBytes + scratch;
   ScopedBlock large(bytes > std::ssize(small) ? bytes : 0);
-  if (large.failed() || !replay.allocateNodes())
-    return false;
   char *arena = large.data() ? large.data() : small.data();
-  replay.locateBuffers(arena);
-  if (!runSteps(replay, arena + plan.arenaBytes, threads))
-    return false;
-  replay.finish(result);
-  return true;
+  return !large.failed() && runIn(replay, arena, arena + plan.arenaBytes, threads, result);
 }
 
 } // namespace oblea::rt

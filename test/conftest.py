@@ -12,11 +12,12 @@ ROOT = Path(__file__).resolve().parents[1]
 HANG_SECONDS = 120
 
 
-pytest.register_assert_rewrite("expectations")
+pytest.register_assert_rewrite("expectations", "oracle.trials")
 
 
 def pytest_configure(config):
     os.environ.setdefault("OBLEA_VERIFY", "1")
+    os.environ.setdefault("OBLEA_GUARD", "end")
     # One cache for the whole session, whose workers inherit it, and never the user's.
     if not hasattr(config, "workerinput"):
         cache = tempfile.TemporaryDirectory(prefix="oblea-cache-", ignore_cleanup_errors=True)

@@ -17,4 +17,5 @@ config.test_source_root = str(here)
 config.test_exec_root = str(build / "test" / "lit")
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os.environ["PATH"]])
 config.environment["OBLEA_VERIFY"] = "1"
+config.environment["OBLEA_GUARD"] = os.environ.get("OBLEA_GUARD", "end")
 config.environment["OBLEA_CACHE_SIZE"] = "0"

@@ -1,7 +1,9 @@
 #include "runtime/BufferPool.h"
 #include "runtime/Error.h"
+#include "runtime/Guard.h"
 #include "runtime/Layout.h"
 #include "runtime/ThreadPool.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <algorithm>
 #include <gtest/gtest.h>
@@ -34,6 +36,7 @@ TEST(Layout, ASizeThatOverflowsIsAShapeError) {
 }
 
 TEST(BufferPool, ALargeBlockIsReused) {
+  llvm::SaveAndRestore unguarded(guardMode, GuardMode::Off);
   Block first = acquireBlock(5 << 20);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(first.data) % blockAlignment, 0U);
   int64_t before = pooledBytes();

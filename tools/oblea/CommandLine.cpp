@@ -1,6 +1,7 @@
 #include "tools/oblea/CommandLine.h"
 
 #include "jit/DiskCache.h"
+#include "runtime/Guard.h"
 #include "runtime/Layout.h"
 #include "runtime/ThreadPool.h"
 #include "llvm/Support/MathExtras.h"
@@ -198,6 +199,8 @@ void readEnvironment(Invocation &invocation) {
   if (StringRef size = std::getenv("OBLEA_CACHE_SIZE"); !size.empty() && !parseCacheSize(size))
     throw CLI::ValidationError("OBLEA_CACHE_SIZE",
                                "'" + size.str() + "' is not a size such as 0, 500M or 2G");
+  if (StringRef guard = std::getenv("OBLEA_GUARD"); !rt::parseGuardMode(guard))
+    throw CLI::ValidationError("OBLEA_GUARD", "'" + guard.str() + "' is not end, start or 0");
   StringRef verify = std::getenv("OBLEA_VERIFY");
   invocation.engine.verify = !verify.empty() && verify != "0";
 }
