@@ -4,6 +4,7 @@
 
 #include "runtime/Error.h"
 #include "runtime/data/CsvNumber.h"
+#include "runtime/data/Files.h"
 
 #include <algorithm>
 #include <map>
@@ -320,10 +321,9 @@ std::optional<TableLayout> findLayout(std::string_view text) {
     rest.next(ignored);
   if (!rest.finish())
     return std::nullopt;
-  if (reading->rows.empty() || text.find_first_not_of(",;| \t\r\n") == std::string_view::npos) {
-    fail(ErrorCode::Data, "there is no header and no data");
-    return std::nullopt;
-  }
+  const char *nothing = "there is no header and no data";
+  if (reading->rows.empty() || text.find_first_not_of(",;| \t\r\n") == std::string_view::npos)
+    return refuse(nothing);
 
   // The sample may end with the header, so these are scanned again.
   Scanner scanner = scannerAt(reading->rows[reading->headings]);
@@ -344,7 +344,12 @@ std::optional<TableLayout> findLayout(std::string_view text) {
     layout.firstMayBeHeader = layout.header
                                   ? body[0].isText()
                                   : !body[0].isNumeric() || isQuotedApart(*reading, reading->first);
-  return scanner.finish() ? std::optional(std::move(layout)) : std::nullopt;
+  if (!scanner.finish())
+    return std::nullopt;
+  // The rows of a single column may all be empty once commas split them.
+  if (!layout.header && !layout.first)
+    return refuse(nothing);
+  return layout;
 }
 
 bool isComment(const Record &record, size_t columns) {
