@@ -291,10 +291,11 @@ def test_threads(oblea_path, source, flags, variable, workers):
     assert threads == 2 + workers
 
 
-def test_wrong_threads_variable(run_source):
-    result = run_source(HELLO, env={"OBLEA_THREADS": "many"})
+@pytest.mark.parametrize("name", ["OBLEA_THREADS", "OBLEA_GUARD"])
+def test_wrong_variable(run_source, name):
+    result = run_source(HELLO, env={name: "many"})
     assert result.returncode == 2
-    assert "OBLEA_THREADS: 'many'" in result.stderr
+    assert f"{name}: 'many'" in result.stderr
 
 
 @pytest.mark.parametrize(
