@@ -31,15 +31,14 @@ bool decode(const std::string &name, std::string &text, Diagnostics &errors) {
   for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1))
     if (text[at + 1] != '\n')
       text[at] = '\n';
-  size_t offset = 0;
-  if (llvm::json::isUTF8(text, &offset))
-    offset = text.find('\0');
-  if (offset == std::string::npos)
+  size_t offset = text.find('\0');
+  if (offset == std::string::npos && llvm::json::isUTF8(text, &offset))
     return true;
   errors.push_back(
       {rt::ErrorCode::Syntax,
-       text[offset] ? "this is not UTF-8 (it may be Latin-1); save the file as UTF-8"
-                    : "this file holds a zero byte (it may be UTF-16 or binary); save it as UTF-8",
+       text[offset]
+           ? "this is not UTF-8 (it may be Latin-1); save the file as UTF-8"
+           : "this file holds a zero byte (it may be UTF-16, UTF-32 or binary); save it as UTF-8",
        siteAt(name, StringRef(text).take_front(offset))});
   text = llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
   return false;

@@ -53,7 +53,10 @@ struct PlanCompiler::State {
     if (!reached(dag, Stage::Dag, "The forward DAG"))
       return false;
     if (needsExpansion(dag)) {
-      expandGradients(dag);
+      if (failed(expandGradients(dag)))
+        return rt::fail(rt::ErrorCode::Limit, "the gradients would take more than " +
+                                                  std::to_string(mostExpandedNodes) +
+                                                  " operations");
       if (!reached(dag, Stage::Dag, "After Grad and Vmap"))
         return false;
     }

@@ -41,7 +41,12 @@ struct CheckTransformsPass : impl::ObleaCheckTransformsBase<CheckTransformsPass>
 
 struct GradPass : impl::ObleaGradBase<GradPass> {
   void runOnOperation() override {
-    llvm::for_each(getOperation().getOps<ir::DagOp>(), expandGradients);
+    for (ir::DagOp dag : getOperation().getOps<ir::DagOp>()) {
+      if (failed(expandGradients(dag))) {
+        dag.emitError("the gradients would be too large");
+        return signalPassFailure();
+      }
+    }
   }
 };
 

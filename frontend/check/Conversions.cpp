@@ -269,9 +269,28 @@ Value Body::buildChoice(Operand choice, Type type) {
   return complete ? emit<ir::ReadOp>(*choice.node, result, ir::isReference(type)) : Value();
 }
 
+Value Body::buildWords(const Operand &list, ir::ArrayType type) {
+  constexpr size_t fewest = 1000;
+  constexpr StringRef separator = "\x1F";
+  auto isPlain = [&](const Operand &part) {
+    return part.node && part.node->is(Kind::String) &&
+           !StringRef(part.node->text).contains(separator);
+  };
+  if (list.parts.size() < fewest || !llvm::all_of(list.parts, isPlain))
+    return {};
+  std::string joined;
+  for (const Operand &part : list.parts)
+    joined.append(part.node->text).append(separator);
+  joined.pop_back();
+  const Node &at = *list.node;
+  return builtin(at, "string.split", type, {text(at, joined), text(at, separator)});
+}
+
 Value Body::buildArray(Operand list, ir::ArrayType type) {
   const Node &at = *list.node;
   Type item = type.getItem();
+  if (Value words = isa<ir::StringType>(item) ? buildWords(list, type) : Value())
+    return words;
   // Constant items go in as one table, which keeps a long literal cheap to compile.
   SmallVector<mlir::Attribute> table;
   SmallVector<std::pair<int64_t, Value>> computed;

@@ -1,19 +1,13 @@
 // Drives ANTLR, and turns what goes wrong into one located error per statement.
 #include "frontend/syntax/Parser.h"
 
+#include "frontend/syntax/CheckedLexer.h"
 #include "frontend/syntax/TreeBuilder.h"
-#include "grammar/ObleaLexer.h"
 
 namespace oblea::ast {
 namespace {
 
 using antlr4::Token;
-
-int bracketStep(const std::string &text) {
-  return text == "(" || text == "[" || text == "{"   ? 1
-         : text == ")" || text == "]" || text == "}" ? -1
-                                                     : 0;
-}
 
 /// For the Java that people try and Oblea lacks.
 std::string adviceFor(antlr4::TokenStream &tokens, Token *culprit) {
@@ -32,13 +26,9 @@ std::string adviceFor(antlr4::TokenStream &tokens, Token *culprit) {
   return "";
 }
 
-/// The generated parser, with a bound on its recursion.
+/// The generated parser, with bounds on its recursion and on its chains.
 class BoundedParser : public ObleaParser {
 public:
-  struct TooDeep {
-    Token *token;
-  };
-
   using ObleaParser::ObleaParser;
 
   void enterRule(antlr4::ParserRuleContext *context, size_t state, size_t rule) override {
@@ -49,7 +39,12 @@ public:
     open.push_back(parent);
     ObleaParser::enterRule(context, state, rule);
     if (open.size() > deepestSyntax)
-      throw TooDeep{getCurrentToken()};
+      throw LimitReached{rangeOf(getCurrentToken()), "this code nests too deeply"};
+    // The tree builder adds up the chains that enclose each other; this spares it a huge tree.
+    if ((rule == RuleBinaryOp || rule == RuleSuffix) &&
+        parent->children.size() > 2 * longestOperatorChain + 8)
+      throw LimitReached{rangeOf(static_cast<antlr4::ParserRuleContext *>(parent)->start),
+                         chainTooLong()};
   }
 
 private:
@@ -72,6 +67,8 @@ public:
     culprit = error.getOffendingToken();
     if (reachedEnd)
       return;
+    if (errors.size() >= mostSyntaxErrors)
+      throw tooManyErrors(culprit);
     reachedEnd = culprit->getType() == Token::EOF;
     bool mismatch = dynamic_cast<const antlr4::InputMismatchException *>(&error) != nullptr;
     report(parser, mismatch ? expectedText(parser) : "");
@@ -172,81 +169,34 @@ private:
   bool reachedEnd = false;
 };
 
-std::string describeStray(const std::string &text) {
-  if (text == "'" || text == "\u2018" || text == "\u2019")
-    return "strings take double quotes";
-  if (text == "\u201C" || text == "\u201D")
-    return "strings take straight double quotes, not typographic ones";
-  if (text < " " || text == "\x7F")
-    return "a control character cannot stand here";
-  bool invisible = text == "\u00A0" || (text >= "\u2000" && text <= "\u200F") || text == "\u202F" ||
-                   text == "\u3000" || text == "\uFEFF";
-  return invisible ? "this is a no-break or other special space; replace it with a plain one"
-                   : "the character '" + text + "' cannot stand here";
-}
-
-/// Reports the tokens that no rule accepts, and brackets that are too deep to parse.
-void checkTokens(const std::string &file, const std::vector<Token *> &tokens, Diagnostics &errors) {
-  int64_t depth = 0;
-  size_t angles = 0;
-  size_t reportedLine = 0;
-  for (Token *token : tokens) {
-    auto report = [&](rt::ErrorCode code, std::string message) {
-      if (std::exchange(reportedLine, token->getLine()) != token->getLine())
-        errors.push_back(
-            {code, std::move(message), Node{.file = file.c_str(), .range = rangeOf(token)}.site()});
-    };
-    std::string text = token->getText();
-    if (token->getType() == ObleaLexer::OpenString)
-      report(rt::ErrorCode::Syntax, "this string has no closing quote");
-    if (token->getType() == ObleaLexer::OpenComment)
-      report(rt::ErrorCode::Syntax, "this comment has no closing '*/'");
-    if (token->getType() == ObleaLexer::Stray)
-      report(rt::ErrorCode::Syntax, describeStray(text));
-    depth = std::max<int64_t>(depth + bracketStep(text), 0);
-    // Only a type has `<` after `<` with nothing but names and commas between them.
-    bool inType = token->getType() == ObleaLexer::Name ||
-                  token->getType() == ObleaLexer::ScalarType || text == ",";
-    angles = text == "<" ? angles + 1 : inType ? angles : 0;
-    if (std::cmp_greater(depth, deepestBrackets) || angles > deepestBrackets) {
-      reportedLine = 0;
-      report(rt::ErrorCode::Limit,
-             "brackets nest at most " + std::to_string(deepestBrackets) + " deep");
-      return;
-    }
-  }
-}
-
 } // namespace
 
 std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diagnostics &errors) {
-  size_t errorsBefore = errors.size();
   antlr4::ANTLRInputStream input(text.data(), text.size());
-  ObleaLexer lexer(&input);
-  lexer.removeErrorListeners();
+  CheckedLexer lexer(file, input);
   antlr4::CommonTokenStream tokens(&lexer);
-  tokens.fill();
-  checkTokens(file, tokens.getTokens(), errors);
-  if (errors.size() > errorsBefore)
-    return nullptr;
+  Diagnostics found;
 
   BoundedParser parser(&tokens);
   parser.removeErrorListeners();
-  parser.setErrorHandler(std::make_shared<StatementRecovery>(file, errors));
+  parser.setErrorHandler(std::make_shared<StatementRecovery>(file, found));
   // The grammar needs no calling context to choose, and SLL prediction is several times faster.
   parser.getInterpreter<antlr4::atn::ParserATNSimulator>()->setPredictionMode(
       antlr4::atn::PredictionMode::SLL);
-  ObleaParser::ProgramContext *program = nullptr;
+  std::unique_ptr<Tree> tree;
+  // What the parser makes of a stray character or an open string is not worth reporting.
+  auto reported = [&]() -> Diagnostics & { return lexer.errors.empty() ? found : lexer.errors; };
   try {
-    program = parser.program();
-  } catch (const BoundedParser::TooDeep &deep) {
-    errors.push_back({rt::ErrorCode::Limit, "this code nests too deeply",
-                      Node{.file = file.c_str(), .range = rangeOf(deep.token)}.site()});
+    ObleaParser::ProgramContext *program = parser.program();
+    tokens.fill();
+    if (reported().empty())
+      tree = TreeBuilder(file, found).build(*program);
+  } catch (const LimitReached &limit) {
+    reported().push_back({rt::ErrorCode::Limit, limit.message,
+                          Node{.file = file.c_str(), .range = limit.range}.site()});
   }
-  if (errors.size() > errorsBefore)
-    return nullptr;
-  std::unique_ptr<Tree> tree = TreeBuilder(file, errors).build(*program);
-  return errors.size() > errorsBefore ? nullptr : std::move(tree);
+  errors.insert(errors.end(), reported().begin(), reported().end());
+  return reported().empty() ? std::move(tree) : nullptr;
 }
 
 bool isUnfinished(std::string_view text) {

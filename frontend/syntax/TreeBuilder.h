@@ -8,6 +8,10 @@ namespace oblea::ast {
 
 Range rangeOf(antlr4::Token *token);
 
+inline std::string chainTooLong() {
+  return "an expression chains at most " + std::to_string(longestOperatorChain) + " operations";
+}
+
 class TreeBuilder {
 public:
   TreeBuilder(const std::string &name, Diagnostics &errors)

@@ -75,9 +75,7 @@ Node TreeBuilder::expression(P::ExpressionContext *rule) {
 
 bool TreeBuilder::enterChain(size_t length, ParserRuleContext *rule) {
   if (chainLength + length > longestOperatorChain) {
-    error(rangeOf(rule->start),
-          "an expression chains at most " + std::to_string(longestOperatorChain) + " operations",
-          rt::ErrorCode::Limit);
+    error(rangeOf(rule->start), chainTooLong(), rt::ErrorCode::Limit);
     return false;
   }
   chainLength += length;

@@ -26,6 +26,8 @@ SmallVector<Value> differentiate(DagBuilder &dag, Value value, ArrayRef<Value> v
   gradients[value] = dag.number(elementOf(value), 1);
   for (Operation *op : llvm::reverse(path)) {
     Value gradient = gradients[op->getResult(0)];
+    if (dag.size() > mostExpandedNodes)
+      break;
     if (leaves.contains(op->getResult(0)))
       continue;
     dag.location = op->getLoc();
@@ -108,21 +110,31 @@ bool needsExpansion(DagOp dag) {
   });
 }
 
-void expandGradients(DagOp dag) {
+LogicalResult expandGradients(DagOp dag) {
+  bool tooLarge = false;
   rebuildDag(
-      dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+      dag, [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
+        // Each level of nesting multiplies the nodes. Past the limit, any values get to the end.
+        tooLarge = tooLarge || builder.size() > mostExpandedNodes;
+        if (tooLarge)
+          return llvm::map_to_vector(op->getResults(), [&](Value result) {
+            return builder.zeros(shapeOf(result), elementOf(result));
+          });
         if (isa<GradientOp>(op))
           return differentiate(builder, operands[0], operands.drop_front());
         if (isa<BatchOp>(op))
           return batchOver(builder, operands[0], operands[1], operands.drop_front(2));
         return {builder.rebuild(op, operands)};
       });
+  if (tooLarge)
+    return failure();
   rebuildDag(
       dag, [](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> SmallVector<Value> {
         return {isa<VariableOp, DetachOp, SlopeOp>(op) ? operands[0]
                                                        : builder.rebuild(op, operands)};
       });
   eraseDeadNodes(dag);
+  return success();
 }
 
 } // namespace oblea

@@ -6,11 +6,14 @@
 
 namespace oblea {
 
+constexpr size_t mostExpandedNodes = 1'500'000;
+
 /// Whether the DAG holds a request or a marker for `expandGradients`.
 bool needsExpansion(ir::DagOp dag);
 
 /// Replaces each `gradient` and `batch` by primitives, innermost first, and then drops the markers.
-void expandGradients(ir::DagOp dag);
+/// Fails, leaving the DAG useless, if that takes more than `mostExpandedNodes`.
+LogicalResult expandGradients(ir::DagOp dag);
 
 /// The nodes on paths from `variables` to `roots`, each after its operands. The order follows from
 /// the graph's structure alone, so sums of gradients do not depend on what surrounds it.

@@ -193,6 +193,8 @@ private:
   // Scalars and constants.
 
   void lower(ir::ConstantOp op) {
+    if (op->use_empty())
+      return;
     mlir::Attribute value = op.getValueAttr();
     Type type = module.lowerType(op.getType());
     if (!value)

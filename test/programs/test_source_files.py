@@ -42,7 +42,9 @@ ENCODED = {
 }
 
 UNREADABLE = {
-    "Latin-1": (GREETING.encode("latin-1"), "main.oblea:1:6", "this is not UTF-8"),
+    "Latin-1": (GREETING.encode("latin-1"), "main.oblea:1:6", "Latin-1"),
+    "UTF-16 without a mark": (GREETING.encode("utf-16-le"), "main.oblea:1:2", "UTF-16"),
+    "UTF-32": (GREETING.encode("utf-32"), "main.oblea:1:1", "UTF-32"),
     "zero byte": (b"var x = 1;\n\0", "main.oblea:2:1", "holds a zero byte"),
     "control": (b"var x = \x01;", "main.oblea:1:9", "a control character"),
     "no-break space": ("var\u00a0x = 1;".encode(), "main.oblea:1:4", "no-break"),
@@ -84,3 +86,20 @@ def test_unreadable_text_is_located(oblea, tmp_path, name):
     assert result.returncode == 2
     assert result.stderr.startswith(f"{place}: error[CAJETA_ERROR_SYNTAX]")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"])
+def test_import_under_any_name_has_its_caret_in_the_right_column(oblea, tmp_path, encoding):
+    folder = tmp_path / "mes données 数"
+    (folder / "größe").mkdir(parents=True)
+    (folder / "été.oblea").write_text("import größe.*;\nfail();", encoding="utf-8")
+    line = '\tvar s = "é数\U0001f600";\t/* ß */ s.substring(9);'
+    mark = "\ufeff" if "16" in encoding else ""
+    text = f"{mark}package größe;\r\nvoid fail() {{\r\n{line}\r\n}}"
+    (folder / "größe" / "Maß.oblea").write_bytes(text.encode(encoding))
+    result = oblea("run", "mes données 数/été.oblea", cwd=tmp_path)
+    headline, shown, marks = result.stderr.splitlines()[:3]
+    assert headline.startswith(f"mes données 数/größe/Maß.oblea:3:{line.index('s.sub') + 1}: error")
+    # The ideograph and the emoji are two columns wide on a terminal.
+    assert marks.index("^") == shown.index("s.sub") + 2
+    assert "\t" not in shown

@@ -128,7 +128,7 @@ TEST_F(PlanTest, WorkGrowsLinearlyWithTheGraph) {
     Value loss = deep.dag.reduceToScalar(ir::ReduceKind::Sum, deep.layers(input, layers));
     deep.finish(deep.dag.gradient(loss, input)[0]);
     EXPECT_GE(deep.dag.size(), 10U * layers);
-    expandGradients(*deep.trace.dag);
+    EXPECT_TRUE(succeeded(expandGradients(*deep.trace.dag)));
     rt::Plan &plan = deep.plan();
     EXPECT_EQ(faultOf(plan), "none");
     size_t edges = 0;

@@ -1,0 +1,63 @@
+#include "frontend/syntax/CheckedLexer.h"
+
+#include "frontend/syntax/TreeBuilder.h"
+
+namespace oblea::ast {
+
+static std::string describeStray(const std::string &text) {
+  if (text == "'" || text == "\u2018" || text == "\u2019")
+    return "strings take double quotes";
+  if (text == "\u201C" || text == "\u201D")
+    return "strings take straight double quotes, not typographic ones";
+  if (text < " " || text == "\x7F")
+    return "a control character cannot stand here";
+  bool invisible = text == "\u00A0" || (text >= "\u2000" && text <= "\u200F") || text == "\u202F" ||
+                   text == "\u3000" || text == "\uFEFF";
+  return invisible ? "this is a no-break or other special space; replace it with a plain one"
+                   : "the character '" + text + "' cannot stand here";
+}
+
+int bracketStep(const std::string &text) {
+  return text == "(" || text == "[" || text == "{"   ? 1
+         : text == ")" || text == "]" || text == "}" ? -1
+                                                     : 0;
+}
+
+CheckedLexer::CheckedLexer(const std::string &file, antlr4::CharStream &input)
+    : ObleaLexer(&input), file(file) {
+  removeErrorListeners();
+}
+
+std::unique_ptr<antlr4::Token> CheckedLexer::nextToken() {
+  std::unique_ptr<antlr4::Token> token = ObleaLexer::nextToken();
+  size_t kind = token->getType();
+  std::string text = token->getText();
+  std::string problem = kind == OpenString    ? "this string has no closing quote"
+                        : kind == OpenComment ? "this comment has no closing '*/'"
+                        : kind == Stray       ? describeStray(text)
+                                              : "";
+  if (!problem.empty() && std::exchange(reportedLine, token->getLine()) != token->getLine())
+    errors.push_back({rt::ErrorCode::Syntax, std::move(problem),
+                      Node{.file = file.c_str(), .range = rangeOf(token.get())}.site()});
+  if (errors.size() > mostSyntaxErrors)
+    throw tooManyErrors(token.get());
+
+  depth = std::max<int64_t>(depth + bracketStep(text), 0);
+  // Only a type has `<` after `<` with nothing but names and commas between them.
+  bool inType = kind == Name || kind == ScalarType || text == ",";
+  angles = text == "<" ? angles + 1 : inType ? angles : 0;
+  if (std::cmp_greater(depth, deepestBrackets) || angles > deepestBrackets)
+    throw LimitReached{rangeOf(token.get()),
+                       "brackets nest at most " + std::to_string(deepestBrackets) + " deep"};
+  squares = text == "[" || text == "]" ? squares + 1 : 0;
+  if (squares > 4 * deepestBrackets)
+    throw LimitReached{rangeOf(token.get()), "this array type has too many dimensions"};
+  return token;
+}
+
+LimitReached tooManyErrors(antlr4::Token *token) {
+  return {rangeOf(token),
+          "reading stops after " + std::to_string(mostSyntaxErrors) + " syntax errors"};
+}
+
+} // namespace oblea::ast
