@@ -1,6 +1,7 @@
 #include "runtime/Prologue.h"
 
 #include "runtime/Tensor.h"
+#include "runtime/TextWords.h"
 
 #include <algorithm>
 
@@ -71,9 +72,12 @@ size_t runPrologue(std::span<const Instruction> program, const Slot *arguments,
     case Opcode::Field:
       slots[i] = static_cast<Instance *>(objects[step.a])->fields()[step.immediate];
       break;
-    case Opcode::Item:
-      slots[i] = static_cast<Array *>(objects[step.a])->at(slots[step.b]);
+    case Opcode::Item: {
+      auto *array = static_cast<Array *>(objects[step.a]);
+      slots[i] = array->type->kind == TypeInfo::String ? wordOfText(array->text(), slots[step.b])
+                                                       : array->at(slots[step.b]);
       break;
+    }
     case Opcode::Position: {
       auto *tensor = static_cast<Tensor *>(objects[step.a]);
       slots[i] = std::bit_cast<int64_t>(tensor->data) / byteSize(tensor->dtype());

@@ -1,8 +1,7 @@
 #include "runtime/Signature.h"
 
 #include "runtime/Tensor.h"
-
-#include <cstring>
+#include "runtime/TextWords.h"
 
 namespace oblea::rt {
 
@@ -63,12 +62,9 @@ void Signature::describe(Object *object) {
         mention(item);
   } else if (type.kind == TypeInfo::String) {
     std::string_view text = static_cast<Array *>(object)->text();
-    words.push(std::ssize(text));
-    for (size_t at = 0; at < text.size(); at += 8) {
-      int64_t word = 0;
-      std::memcpy(&word, text.data() + at, std::min<size_t>(8, text.size() - at));
-      words.push(word);
-    }
+    words.push(isGuardedText(text));
+    for (int64_t word = -1; !isGuardedText(text) && word * 8 < std::ssize(text); ++word)
+      words.push(wordOfText(text, word));
   }
   for (size_t i = 0; i < type.fields.size(); ++i)
     if (type.fields[i].type->isReference())

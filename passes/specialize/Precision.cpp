@@ -26,7 +26,7 @@ mlir::DictionaryAttr Specializer::askPolicy(CastScope &scope, StringRef function
     Result answer =
         dispatch("typeFor(String, String)", {scope.policy, newText({{primitive.str()}}), name});
     Object *text = answer ? deref(*answer) : nullptr;
-    std::optional<std::string> type = text ? pinText(text->text) : std::nullopt;
+    std::optional<std::string> type = text ? pinText(textOf(*text)) : std::nullopt;
     if (!type)
       return nullptr;
     if (*type == "operands") {

@@ -216,6 +216,8 @@ private:
   // Strings.cpp
 
   Abstract newText(Text text);
+  /// Of a string of the arguments, the plan then requires the same text.
+  const Text &textOf(Object &string);
   void appendTensor(Text &text, Value elements, const rt::FormatSpec &spec);
   bool appendText(Text &text, const Abstract &value, const rt::FormatSpec &spec = {},
                   int depth = 0);

@@ -2,6 +2,8 @@
 // until something needs the characters.
 #include "passes/specialize/Specializer.h"
 
+#include "runtime/TextWords.h"
+
 namespace oblea::specializer {
 
 /// Each element that a message shows is fetched by every call, whether it fails or not.
@@ -13,6 +15,18 @@ Abstract Specializer::newText(Text text) {
   string->text = std::move(text);
   bytes += string->text.bytes();
   return Abstract::reference(string);
+}
+
+const Text &Specializer::textOf(Object &string) {
+  std::string_view given = string.text.pieces[0];
+  // The length comes first, so that no word is read past the end.
+  for (int64_t word = -1; string.real && rt::isGuardedText(given) && word * 8 < std::ssize(given);
+       ++word)
+    pin(fetch(
+            {.opcode = rt::Opcode::Item, .a = string.number, .b = slotOf(Abstract::constant(word))},
+            rt::wordOfText(given, word)),
+        "");
+  return string.text;
 }
 
 void Specializer::appendTensor(Text &text, Value elements, const rt::FormatSpec &spec) {
@@ -59,7 +73,7 @@ bool Specializer::appendText(Text &text, const Abstract &value, const rt::Format
                       "a transformed function cannot build a string of more than " +
                           std::to_string(mostTextBytes >> 20) + " MiB");
     text.abridged = text.abridged || object->text.abridged;
-    text.pieces.back() += object->text.pieces[0];
+    text.pieces.back() += textOf(*object).pieces[0];
     for (auto [open, piece] :
          llvm::zip(object->text.values, llvm::drop_begin(object->text.pieces))) {
       hole(open.first, open.second);
@@ -68,7 +82,7 @@ bool Specializer::appendText(Text &text, const Abstract &value, const rt::Format
     return true;
   }
   if (object->is(TypeInfo::String)) {
-    std::optional<std::string> characters = pinText(object->text);
+    std::optional<std::string> characters = pinText(textOf(*object));
     rt::Ref<rt::Array> string(characters ? rt::newString(*characters) : nullptr);
     if (string)
       rt::appendValue(text.pieces.back(), rt::stringType(), rt::asSlot(string.get()), spec);
@@ -121,7 +135,7 @@ Result Specializer::stringBuiltin(ir::BuiltinOp op, Arguments arguments) {
                : std::nullopt;
   if (name == "string.format" || name == "string.join") {
     Object *first = deref(arguments[0]);
-    std::optional<std::string> pattern = first ? pinText(first->text) : std::nullopt;
+    std::optional<std::string> pattern = first ? pinText(textOf(*first)) : std::nullopt;
     Object *parts = pattern && name == "string.join" ? deref(arguments[1]) : nullptr;
     for (int64_t i = 0; parts && i < parts->count; ++i) {
       text.pieces.back() += i ? *pattern : "";
@@ -150,7 +164,7 @@ Result Specializer::stringBuiltin(ir::BuiltinOp op, Arguments arguments) {
     types.arguments.push_back(&program.typeOf(type));
     std::optional<rt::Slot> slot = 0;
     if (argument.object) {
-      std::optional<std::string> characters = pinText(argument.object->text);
+      std::optional<std::string> characters = pinText(textOf(*argument.object));
       slot = characters
                  ? std::optional(rt::asSlot(strings.emplace_back(rt::newString(*characters)).get()))
                  : std::nullopt;
