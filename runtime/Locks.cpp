@@ -1,5 +1,6 @@
 #include "runtime/Locks.h"
 
+#include "runtime/FreeMemory.h"
 #include "runtime/Stack.h"
 
 #include <array>
@@ -38,6 +39,7 @@ std::recursive_mutex &staticsMutex() { return locks.statics; }
 std::mutex &bufferPoolMutex() { return locks.bufferPool.mutex; }
 
 bool withCompiler(const std::function<bool()> &work) {
+  keepMemoryForErrors();
   constexpr size_t compilerStack = size_t{16} << 20;
   std::scoped_lock lock(locks.compiler);
   return hasStack(compilerStack) ? catchingExceptions(work) : onLargeStack(work);

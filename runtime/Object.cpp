@@ -2,6 +2,7 @@
 
 #include "runtime/Counters.h"
 #include "runtime/Error.h"
+#include "runtime/FreeMemory.h"
 #include "runtime/Locks.h"
 #include "runtime/Tensor.h"
 
@@ -82,9 +83,11 @@ void Array::initialize(int64_t index, Slot value) {
 Object *newObject(const TypeInfo &type, int64_t bytes) {
   // glibc's calloc bypasses its per-thread cache, which matters for small objects.
   bool small = bytes <= 1024;
-  auto *object = static_cast<Object *>(small ? std::malloc(bytes) : std::calloc(bytes, 1));
+  auto *object = static_cast<Object *>(small                 ? std::malloc(bytes)
+                                       : fitsInMemory(bytes) ? std::calloc(bytes, 1)
+                                                             : nullptr);
   if (!object) {
-    fail(ErrorCode::OutOfMemory, "cannot allocate " + std::to_string(bytes) + " bytes");
+    failToAllocate(bytes);
     return nullptr;
   }
   if (small)

@@ -1,0 +1,1 @@
+"""Limits, growth and long runs. `python -m stress` measures them, and the tests hold a part."""
