@@ -19,6 +19,7 @@ def parse():
     add = parser.add_argument
     add("--first", type=int, default=0, metavar="SEED", help="the first program's seed")
     add("--count", type=int, default=1000, metavar="N", help="how many programs (default: 1000)")
+    add("--steps", type=int, metavar="N", help="give each program N steps (default: mostly 2 to 4)")
     add("--cpu", metavar="NAME", help="compile for this processor, such as haswell or x86-64")
     add("--cuda", action="store_true", help="run on the GPU simulator")
     add("--shrink", type=int, default=5, metavar="N", help="shrink the first N failures")
@@ -31,6 +32,7 @@ def main():
     runner = Runner(Path(os.environ.get("OBLEA", BUILD / "bin" / "oblea")).resolve())
     runner.environment = {
         "OBLEA_VERIFY": "1",
+        "OBLEA_GUARD": os.environ.get("OBLEA_GUARD", "end"),
         "OBLEA_CACHE_DIR": str(options.into.resolve() / "cache"),
         "OBLEA_CACHE_SIZE": "1G",
     }
@@ -41,7 +43,7 @@ def main():
         runner.settings = GPU_SETTINGS
         runner.environment["LD_LIBRARY_PATH"] = str(BUILD / "simulator")
     seeds = range(options.first, options.first + options.count)
-    return 1 if campaign(runner, seeds, options.into, options.shrink) else 0
+    return 1 if campaign(runner, seeds, options.steps, options.into, options.shrink) else 0
 
 
 sys.exit(main())

@@ -85,8 +85,9 @@ class Builder:
             outer = dict(vars(self))
             self.step, self.rng = step, random.Random(step.seed)
             self.suffixes, self.turns = itertools.count(), itertools.count()
+            self.older_parameters = len(self.parameters)
             self.moves[step.move](self)
-            for name in ["step", "rng", "suffixes", "turns"]:
+            for name in ["step", "rng", "suffixes", "turns", "older_parameters"]:
                 setattr(self, name, outer.get(name))
 
     def chance(self, probability):
@@ -94,7 +95,7 @@ class Builder:
 
     def name(self, letter):
         suffix = next(self.suffixes)
-        return f"{letter}{self.step.number}" + (f"_{suffix}" if suffix else "")
+        return f"{letter}{self.step.label}" + (f"_{suffix}" if suffix else "")
 
     def fits(self, *shapes):
         try:
@@ -121,7 +122,7 @@ class Builder:
 
     def tensor(self, accepts=lambda value: True, elements=ELEMENTS, least_rank=0):
         """The operand that a step starts from."""
-        rng = random.Random(self.rng.random())
+        rng, drawn = random.Random(self.rng.random()), self.element(elements)
         found = self.find(
             lambda v: v.element in elements and (v.scalar or v.rank >= least_rank) and accepts(v)
         )
@@ -138,8 +139,7 @@ class Builder:
             return self.let("{} * {}", mathematics.mul, other, found)
         if found:
             return found
-        drawn, fixed = self.element(elements), self.recipe.element
-        return self.argument(fixed if fixed in elements else drawn, shape)
+        return self.argument(fixed if (fixed := self.recipe.element) in elements else drawn, shape)
 
     def element(self, among=ELEMENTS):
         return self.rng.choices(among, [ELEMENT_WEIGHTS[ELEMENTS.index(e)] for e in among])[0]
@@ -198,7 +198,8 @@ class Builder:
         return value
 
     def argument(self, element, shape):
-        rng = random.Random(self.rng.random())
+        # Drawing from the step's own generator would make its other choices depend on this one.
+        rng = random.Random(self.step.seed + len(self.parameters) - self.older_parameters + 1)
         kinds = ["dense", "transposed", "sliced", "strided", "broadcast"]
         kind = rng.choices(kinds, [16, 2, 2, 1, 1])[0]
         kind = kind if self.recipe.layouts else "dense"

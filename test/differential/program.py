@@ -12,7 +12,6 @@ MOVES = {
     )
     for name in FUSIBLE | OTHERS
 }
-LAST_STEP = 999
 MOST_RESULTS = 3
 PAIR = """\
 class Pair<A, B> {
@@ -31,13 +30,13 @@ def finish(b):
 
 
 class Program:
-    """`run<seed>(round)` calls `f<seed>` in each of the `ways`, and shows the `outputs`."""
+    """`run<seed>(round, way)` calls `f<seed>` in one of the `ways`, and shows the `outputs`."""
 
     def __init__(self, recipe):
         self.recipe, self.seed = recipe, recipe.seed
         self.builder = b = Builder(recipe, MOVES | {"finish": finish})
         with np.errstate(all="ignore"):
-            b.follow([*recipe.steps, Step(LAST_STEP, "finish", recipe.seed)])
+            b.follow([*recipe.steps, Step("Last", "finish", recipe.seed)])
         values = b.scope.values
         results = [each for each in values if not each.used] or values[-1:] or b.parameters[-1:]
         self.results = results[-(1 if recipe.fusible else MOST_RESULTS) :]
@@ -63,8 +62,7 @@ class Program:
 
     def driver(self):
         b, f = self.builder, f"f{self.seed}"
-        arrays = [f"var {each.name}Data = {each.array};" for each in b.storage]
-        lines = [f"var {each.name} = Tensor.of({each.name}Data);" for each in b.storage]
+        lines = [f"var {each.name} = Tensor.of({each.array});" for each in b.storage]
         for parameter, argument in zip(b.parameters, b.arguments, strict=True):
             lines.append(f"{parameter.type} {parameter} = {argument.expression};")
         given = ", ".join(map(str, b.parameters))
@@ -76,17 +74,14 @@ class Program:
             if result.name in self.cleared:
                 lines.append(f"if (round == 1) {path}.assign(Tensor.zerosLike({path}));")
         lines += [f"show({each.name});" for each in self.storage]
-        loop = [
-            f"for (int32 way = 0; way < {len(self.ways)}; way++) {{",
-            *blocks.indented(lines),
-            "}",
-        ]
-        body = blocks.indented(arrays + loop)
-        return "\n".join([f"static void run{self.seed}(int64 round) {{", *body, "}\n"])
+        head = f"static void run{self.seed}(int64 round, int64 way) {{"
+        return "\n".join([head, *blocks.indented(lines), "}\n"])
 
     @property
     def calls(self):
-        return "".join(f"run{self.seed}({each});\n" for each in self.recipe.rounds)
+        """Not a loop, which LLVM would be asked to optimize."""
+        ways = range(len(self.ways))
+        return "".join(f"run{self.seed}({r}, {way});\n" for r in self.recipe.rounds for way in ways)
 
     def expected(self, round_):
         """A ball for each output, and whether their values can be trusted."""

@@ -1,6 +1,7 @@
 """A recipe is the few decisions from which a program is built. Any part can be left out, and the
 rest still gives a well-typed program, which is what the shrinker relies on."""
 
+import itertools
 import random
 from dataclasses import dataclass, field
 
@@ -33,7 +34,7 @@ BLOCKS = {"branch", "loop", "jit", "fuse", "vmap", "grad", "autocast"}
 class Step:
     """`picks` is filled in with the operands that the step took, which it prefers from then on."""
 
-    number: int
+    label: str
     move: str
     seed: int
     body: tuple = ()
@@ -53,9 +54,9 @@ class Recipe:
     element: object = None
 
 
-def recipe(seed):
+def recipe(seed, length=None):
     rng = random.Random(seed)
-    numbers = iter(range(1000))
+    numbers = itertools.count()
 
     def step(move, depth, fusible, length=None):
         body = ()
@@ -63,7 +64,7 @@ def recipe(seed):
             body = steps(length or rng.randint(1, 2), depth + 1, fusible or move == "fuse")
         if move == "grad" and depth == 0 and rng.random() < 0.15:
             body = (step("grad", 1, False), *body[:1])
-        return Step(next(numbers), move, rng.getrandbits(32), body)
+        return Step(str(next(numbers)), move, rng.getrandbits(32), body)
 
     def steps(length, depth, fusible):
         weights = FUSIBLE if fusible else FUSIBLE | OTHERS
@@ -75,10 +76,11 @@ def recipe(seed):
     extents = [rng.choice(EXTENTS), rng.choice(EXTENTS), rng.randint(1, 3), rng.choice(EXTENTS)]
     if large := rng.random() < 0.08:
         extents[:3] = *(n + rng.randint(-1, 1) for n in rng.choice(LARGE)), 1
-    length = rng.randint(7, 16) if rng.random() < 0.02 else rng.choice([2, 2, 2, 3, 3, 4])
+    usual = rng.randint(7, 16) if rng.random() < 0.02 else rng.choice([2, 2, 2, 3, 3, 4])
+    length = length or usual
     kind = rng.choices(["fusible", "any", "gradient"], [4, 4, 2.5])[0]
     if kind == "gradient":
-        body = (step("grad", 0, False, length - 1),)
+        body = (step("grad", 0, False, max(length - 1, 1)),)
     else:
         body = steps(length, 0, kind == "fusible")
     return Recipe(seed, tuple(extents), body, kind == "fusible", rounds=(0,) if large else (0, 1))

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracle.elements import ELEMENTS
+from oracle.elements import ELEMENTS, FLOAT32
 from oracle.test_oracle_coverage import members
 
 from differential.campaign import failures
 from differential.plant import BUGS, ROOT
 from differential.program import Program
-from differential.recipes import recipe
+from differential.recipes import Recipe, Step, recipe
 from differential.runner import Failure, Runner
 from differential.shrinker import shrink, standalone
 
@@ -51,13 +51,17 @@ def test_the_generator_reaches_the_whole_library():
     pytest.fail(f"never generated: {sorted(wanted)}")
 
 
-def first_with(text, lines=0):
-    programs = (Program(recipe(seed)) for seed in range(20000))
-    return next(p for p in programs if text in p.function() and p.function().count("\n") > lines)
+def first_with(text, recipes):
+    return next(each for each in map(Program, recipes) if text in each.function())
+
+
+def one_tanh():
+    steps = (Step("0", "unary", seed) for seed in range(1000))
+    return first_with("tanh", (Recipe(0, (3, 5, 1, 1), (s,), True, element=FLOAT32) for s in steps))
 
 
 def test_a_result_that_differs_in_one_way_is_reported(oblea_path):
-    program = first_with(".tanh()")
+    program = one_tanh()
     other = program.function().replace(f" f{program.seed}(", " other(").replace("tanh", "sin")
     program.source = program.source.replace(f"Jit(f{program.seed})", "Jit(other)") + other
     failure = Runner(oblea_path).check([program])[program.seed]
@@ -65,7 +69,7 @@ def test_a_result_that_differs_in_one_way_is_reported(oblea_path):
 
 
 def test_a_result_that_is_wrong_in_every_way_is_reported(oblea_path):
-    program = first_with(".tanh()")
+    program = one_tanh()
     program.source = program.source.replace(".tanh()", ".tanh() * 1.0001")
     assert Runner(oblea_path).check([program])[program.seed].kind == "oracle"
 
@@ -84,7 +88,10 @@ class FailsOnSoftplus(Runner):
 
 
 def test_a_failure_shrinks_to_a_program_that_runs_alone(oblea_path, run_source):
-    runner, program = FailsOnSoftplus(oblea_path), first_with("softplus", lines=15)
+    runner, program = (
+        FailsOnSoftplus(oblea_path),
+        first_with("softplus", (recipe(s, 12) for s in range(1000))),
+    )
     small, failure = shrink(runner, program, runner.check([program])[program.seed])
     assert small.function().count("\n") <= 4
     assert small.recipe == replace(small.recipe, extents=(1, 1, 1, 1), layouts=False)
