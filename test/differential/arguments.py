@@ -103,11 +103,14 @@ def layout(name, shape, rng):
     return stored, f".broadcastTo({list(shape)})", lambda at: np.broadcast_to(at, shape)
 
 
-def window(numbers, start, stored, call, function):
-    stop = start + math.prod(stored)
+def window(numbers, starts, stored, call, function):
+    """Each round has its own start, so a replay meets other overlaps and alignments."""
+    size = math.prod(stored)
 
     def make(tensors, round_):
-        return tensors[numbers.name].view(lambda at: function(at[start:stop].reshape(stored)))
+        part = slice(starts[round_], starts[round_] + size)
+        return tensors[numbers.name].view(lambda at: function(at[part].reshape(stored)))
 
-    part = "" if stop - start == numbers.count else f".slice(0, {start}, {stop})"
+    start = f"{starts[0]} + round * {starts[1] - starts[0]}"
+    part = "" if size == numbers.count else f".slice(0, {start}, {start} + {size})"
     return Argument(f"{numbers.name}{part}.reshape({list(stored)}){call}", make)

@@ -215,8 +215,8 @@ class Builder:
             numbers = arguments.Numbers(f"s{len(self.storage)}", element, count, seed, style)
             self.storage.append(numbers)
             self.state[numbers.name] = numbers.make(0)
-        start = rng.choice([0, numbers.count - size, rng.randint(0, numbers.count - size)])
-        value = self.parameter(arguments.window(numbers, start, stored, call, function), False)
+        starts = rng.choices([0, numbers.count - size, rng.randint(0, numbers.count - size)], k=2)
+        value = self.parameter(arguments.window(numbers, starts, stored, call, function), False)
         value.owner = READ_ONLY if kind == "broadcast" else 0
         return value
 

@@ -27,6 +27,12 @@ FUSIBLE |= {
 }
 OTHERS = {"matmul": 6, "assign": 7, "join": 2.5, "order": 2.5}
 OTHERS |= {"jit": 1, "fuse": 1, "vmap": 1.2, "grad": 1.5, "autocast": 0.3}
+# Longer programs of few kinds of steps reach what an even mix seldom does.
+THEMED = 0.06
+THEMES = [
+    {"assign": 10, "view": 8, "branch": 4, "loop": 1, "jit": 1, "vmap": 1, "grad": 2, "element": 1},
+    {"view": 10, "reduce": 6, "total": 1, "binary": 5, "matmul": 2, "join": 1, "fuse": 1},
+]
 BLOCKS = {"branch", "loop", "jit", "fuse", "vmap", "grad", "autocast"}
 
 
@@ -67,8 +73,8 @@ def recipe(seed, length=None):
         return Step(str(next(numbers)), move, rng.getrandbits(32), body)
 
     def steps(length, depth, fusible):
-        weights = FUSIBLE if fusible else FUSIBLE | OTHERS
         moves = [move for move in weights if depth < 3 or move not in BLOCKS]
+        moves = [move for move in moves if move in FUSIBLE or not fusible]
         chosen = rng.choices(moves, [weights[move] for move in moves], k=length)
         return tuple(step(move, depth, fusible) for move in chosen)
 
@@ -77,6 +83,9 @@ def recipe(seed, length=None):
     if large := rng.random() < 0.08:
         extents[:3] = *(n + rng.randint(-1, 1) for n in rng.choice(LARGE)), 1
     usual = rng.randint(7, 16) if rng.random() < 0.02 else rng.choice([2, 2, 2, 3, 3, 4])
+    weights = FUSIBLE | OTHERS
+    if rng.random() < THEMED:
+        weights, usual = rng.choice(THEMES), rng.randint(4, 7)
     length = length or usual
     kind = rng.choices(["fusible", "any", "gradient"], [4, 4, 2.5])[0]
     if kind == "gradient":
