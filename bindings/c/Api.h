@@ -7,6 +7,7 @@
 #include "runtime/Callable.h"
 #include "runtime/Embedding.h"
 #include "runtime/Stack.h"
+#include "llvm/ADT/DenseSet.h"
 
 #include <deque>
 
@@ -33,6 +34,8 @@ struct oblea_module {
   bool onDevice = false;
   bool takesTurns = false;
   oblea::api::Turns turns;
+  /// The `origin` of each class that has no body for a method which the program calls.
+  llvm::DenseSet<const void *> abstractClasses;
   std::deque<oblea_function> functions;
   std::vector<const char *> listedNames;
   std::vector<std::pair<std::string, std::string>> imports;

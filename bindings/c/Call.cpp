@@ -191,11 +191,13 @@ oblea_status oblea_call(const oblea_function *function, const oblea_value *argum
   bool succeeded = rt::catchingExceptions([&] {
     if (!require(function, "function") || !checkCount(*function, arguments, count))
       return false;
-    if (flags & ~OBLEA_CALL_ONLY_IF_QUICK)
+    if (flags & ~(OBLEA_CALL_ONLY_IF_QUICK | OBLEA_CALL_ONLY_CHECK))
       return rt::fail(rt::ErrorCode::Type, "a flag is set that needs a later release of Oblea");
     Arguments slots(count);
     if (!slots.convert(*function, arguments))
       return false;
+    if (flags & OBLEA_CALL_ONLY_CHECK)
+      return true;
     status = OBLEA_RUN_ERROR;
     rt::Slot returned = 0;
     std::optional<bool> ran = callIfQuick(*function, slots, returned);

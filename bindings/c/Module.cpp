@@ -61,6 +61,22 @@ void addFunction(oblea_module &module, Frontend::Export declared) {
     function.plans = &host.callableOf(transform);
 }
 
+void findAbstractClasses(oblea_module &module, mlir::ModuleOp program) {
+  llvm::StringMap<DenseSet<mlir::StringAttr>> called;
+  program.walk([&](ir::DispatchOp call) {
+    StringRef selector = call.getSelector();
+    // Any object may be asked for its text. One that can answer has the selector as a supertype.
+    if (auto receiver = dyn_cast<ir::ObjectType>(call->getOperand(0).getType()))
+      called[selector == "toString()" ? selector : receiver.getSymbol().strref()].insert(
+          call.getSelectorAttr());
+  });
+  for (ir::ClassOp of : program.getOps<ir::ClassOp>())
+    for (StringRef supertype : of.getSupertypes().getAsValueRange<mlir::StringAttr>())
+      for (mlir::StringAttr selector : called[supertype])
+        if (!of.getMethods().contains(selector))
+          module.abstractClasses.insert(of.getOperation());
+}
+
 /// Leaves compile errors in the engine. The front end is finished afterwards, so types never change
 /// while other threads look at them.
 void load(oblea_module &module, std::optional<std::string> text) {
@@ -76,6 +92,7 @@ void load(oblea_module &module, std::optional<std::string> text) {
   module.main = engine.finishChecking() ? main : nullptr;
   module.mainErrors = std::exchange(engine.errors(), {});
   module.takesTurns = mayReplaceStaticObjects(engine.frontend().symbols());
+  findAbstractClasses(module, engine.frontend().module());
   module.imports = engine.frontend().imports();
   for (Frontend::Export &declared : exports)
     addFunction(module, std::move(declared));
@@ -96,7 +113,8 @@ oblea_status compile(const char *path, std::optional<StringRef> text, const oble
   bool ran = rt::withCompiler([&] {
     module.reset(new oblea_module);
     module->name = !text ? path : options.name && *options.name ? options.name : "<source>";
-    module->folder = llvm::sys::path::parent_path(module->name);
+    module->folder =
+        options.data_folder ? options.data_folder : llvm::sys::path::parent_path(module->name);
     module->printer = {options.print, options.print_context};
     module->onDevice = options.target == OBLEA_TARGET_CUDA;
     module->engine = std::make_unique<Engine>(engineOptions(options));
@@ -193,6 +211,18 @@ oblea_status oblea_module_find(oblea_module *module, const char *name,
     return report(OBLEA_ARGUMENT_ERROR, {found->declared.refusal}, module, error);
   *function = found;
   return OBLEA_OK;
+}
+
+const oblea_function *oblea_module_overload(const oblea_module *module, const char *name,
+                                            size_t index) {
+  if (!module || !name)
+    return nullptr;
+  for (const oblea_function &function : module->functions)
+    if (StringRef rest = function.declared.name; function.declared.symbol &&
+                                                 rest.consume_front(name) &&
+                                                 rest.starts_with('(') && index-- == 0)
+      return &function;
+  return nullptr;
 }
 
 size_t oblea_module_import_count(const oblea_module *module) {

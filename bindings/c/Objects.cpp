@@ -58,6 +58,9 @@ rt::Object *allocate(const TypeInfo &type, size_t count) {
     return rt::newArray(type, static_cast<int64_t>(count));
   if (type.kind != TypeInfo::Instance || !type.origin)
     rt::fail(ErrorCode::Type, "a " + type.name + " cannot be made of items or fields");
+  else if (static_cast<oblea_module *>(type.owner)->abstractClasses.contains(type.origin))
+    rt::fail(ErrorCode::Type, type.name + " has methods without a body, and so cannot be made of "
+                                          "fields; pass an object that a function returned");
   else if (count != type.fields.size())
     rt::fail(ErrorCode::Type, "the number of fields of " + type.name + " is " +
                                   std::to_string(type.fields.size()) + ", not " +
@@ -177,8 +180,7 @@ oblea_status oblea_object_set(oblea_object *object, size_t index, oblea_value va
 oblea_status oblea_object_field(const oblea_object *object, const char *name, oblea_value *value,
                                 oblea_error **error) {
   auto fields = fieldsOf(unwrap(oblea_object_type(object)));
-  // A class's own field hides an inherited one.
-  for (size_t i = fields.size(); name && i-- > 0;)
+  for (size_t i = 0; name && i < fields.size(); ++i)
     if (fields[i].name == name)
       return oblea_object_get(object, i, value, error);
   return checked(error, [&] {

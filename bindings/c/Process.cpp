@@ -1,6 +1,7 @@
 // The settings and counters of the process.
 #include "bindings/c/oblea.h"
 #include "runtime/Counters.h"
+#include "runtime/Locks.h"
 #include "runtime/ThreadPool.h"
 
 #include <string_view>
@@ -19,11 +20,24 @@ constexpr std::pair<std::string_view, const rt::Counter *> counters[] = {
     {"liveObjects", &rt::counters.liveObjects},
     {"transferredBytes", &rt::counters.transferredBytes}};
 
+constinit thread_local bool isForking = false;
+
 } // namespace
 
 const char *oblea_version() { return OBLEA_VERSION; }
 void oblea_set_threads(int32_t count) { rt::setThreadCount(count); }
 int32_t oblea_threads() { return rt::threadCount(); }
+
+// The lock is recursive, so `fork` takes it again, and the child gets a new one.
+void oblea_before_fork() {
+  rt::staticsMutex().lock();
+  isForking = true;
+}
+
+void oblea_after_fork() {
+  if (std::exchange(isForking, false))
+    rt::staticsMutex().unlock();
+}
 
 const char *oblea_counter_name(size_t index) {
   return index < std::size(counters) ? counters[index].first.begin() : nullptr;

@@ -34,6 +34,10 @@ OBLEA_API int32_t oblea_threads(void);
 /* Makes all calls that are in progress fail with CAJETA_ERROR_INTERRUPTED. Later calls are not
  * affected. A signal handler may call this. */
 OBLEA_API void oblea_interrupt(void);
+/* `fork` waits for static initializers, which may print. So if your `print` takes a lock that you
+ * hold while you fork, call the first of these before you take it, and the second in the parent. */
+OBLEA_API void oblea_before_fork(void);
+OBLEA_API void oblea_after_fork(void);
 
 /* The process's counters, as `Runtime` has them. A name is null past the end, and an unknown name
  * gives -1. */
@@ -98,9 +102,11 @@ typedef struct oblea_options {
    * stderr (2). The text has no terminator. */
   void (*print)(void *context, int32_t stream, const char *text, size_t length);
   void *print_context;
+  /* Where the program's data files are looked for, in place of its own folder. */
+  const char *data_folder;
 } oblea_options;
 
-#define OBLEA_OPTIONS_INIT {sizeof(oblea_options), NULL, NULL, 0, 0, 0, NULL, NULL}
+#define OBLEA_OPTIONS_INIT {sizeof(oblea_options), NULL, NULL, 0, 0, 0, NULL, NULL, NULL}
 
 /* These check a program and run none of it. `options` may be null. */
 OBLEA_API oblea_status oblea_compile(const char *source, size_t length,
@@ -123,6 +129,9 @@ OBLEA_API const char *oblea_module_function_name(const oblea_module *module, siz
  * overloaded, generic or an instance method. */
 OBLEA_API oblea_status oblea_module_find(oblea_module *module, const char *name,
                                          const oblea_function **function, oblea_error **error);
+/* The overloads of a listed name that can be called. Null past the end, and if it has only one. */
+OBLEA_API const oblea_function *oblea_module_overload(const oblea_module *module, const char *name,
+                                                      size_t index);
 
 /* The files that the source imports, other than the library's: the path under the import folder,
  * such as "a/b/C.oblea", and the text as it was compiled. Null past the end. */
@@ -222,7 +231,9 @@ OBLEA_API const char *oblea_function_doc(const oblea_function *function);
 enum {
   /* Do nothing and return OBLEA_NOT_QUICK, unless the call only replays a plan that should take
    * microseconds. Such a call compiles nothing, prints nothing and waits for no other call. */
-  OBLEA_CALL_ONLY_IF_QUICK = 1
+  OBLEA_CALL_ONLY_IF_QUICK = 1,
+  /* Only check that the arguments fit the parameters. */
+  OBLEA_CALL_ONLY_CHECK = 2
 };
 
 /* `result` may be null. */

@@ -4,9 +4,9 @@
 
 #include "bindings/c/oblea.h"
 
+#include <map>
 #include <memory>
 #include <nanobind/nanobind.h>
-#include <unordered_map>
 
 namespace oblea::python {
 
@@ -17,7 +17,7 @@ struct Release {
 };
 using Owned = std::unique_ptr<oblea_object, Release>;
 
-/// An instance or a function value, as Python holds it.
+/// An instance, a function value or the array in a field, as Python holds it.
 struct Handle {
   Owned object;
 };
@@ -54,6 +54,7 @@ void print(void *context, int32_t stream, const char *text, size_t length);
 void releasePythonObject(void *object);
 
 void watchMainThread();
+void watchForks();
 
 // Tensors.cpp
 
@@ -86,8 +87,8 @@ private:
     nb::object source;
     Owned object;
   };
-  /// So that what is one object in Python stays one.
-  std::unordered_map<PyObject *, Part> parts;
+  /// So that what is one object in Python stays one, wherever the same type is wanted.
+  std::map<std::pair<PyObject *, const oblea_type *>, Part> parts;
   nb::object copies;
 };
 

@@ -2,6 +2,7 @@
 // goes straight from the interpreter to `call`.
 #include "bindings/python/Bridge.h"
 
+#include <algorithm>
 #include <structmember.h>
 
 namespace oblea::python {
@@ -16,9 +17,8 @@ struct Callable {
   size_t parameterCount;
 };
 
-nb::object invoke(Callable &self, PyObject *const *arguments, size_t count) {
-  Converter converter;
-  Values values(count);
+void convertAll(Callable &self, PyObject *const *arguments, size_t count, Converter &converter,
+                Values &values) {
   try {
     for (size_t i = 0; i < count; ++i)
       values.add(converter.convert(arguments[i], oblea_function_parameter_type(self.function, i)));
@@ -26,6 +26,12 @@ nb::object invoke(Callable &self, PyObject *const *arguments, size_t count) {
     nb::handle(&self.header).attr("_locate")(error.value(), values.size());
     throw;
   }
+}
+
+nb::object invoke(Callable &self, PyObject *const *arguments, size_t count) {
+  Converter converter;
+  Values values(count);
+  convertAll(self, arguments, count, converter, values);
   // Giving up the GIL costs more than a quick call, and getting it back can take milliseconds.
   oblea_value result{};
   oblea_error *error = nullptr;
@@ -118,6 +124,19 @@ PyObject *describe(PyObject *object, PyObject *) {
   });
 }
 
+/// Raises what a call with these arguments would raise before it runs anything.
+PyObject *checkArguments(PyObject *object, PyObject *arguments) {
+  return guarded([&] {
+    auto &self = *reinterpret_cast<Callable *>(object);
+    size_t count = std::min(nb::len(arguments), self.parameterCount);
+    Converter converter;
+    Values values(count);
+    convertAll(self, PySequence_Fast_ITEMS(arguments), count, converter, values);
+    check(oblea_call, self.function, values.data(), count, OBLEA_CALL_ONLY_CHECK, nullptr);
+    return nb::none();
+  });
+}
+
 void destroy(PyObject *object) {
   PyTypeObject *type = Py_TYPE(object);
   Py_DECREF(reinterpret_cast<Callable *>(object)->program);
@@ -130,7 +149,9 @@ void destroy(PyObject *object) {
 nb::object makeCallableType() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr}, {}};
-  static PyMethodDef methods[] = {{"_describe", describe, METH_NOARGS, nullptr}, {}};
+  static PyMethodDef methods[] = {{"_describe", describe, METH_NOARGS, nullptr},
+                                  {"_check", checkArguments, METH_VARARGS, nullptr},
+                                  {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(create)},
                          {Py_tp_dealloc, reinterpret_cast<void *>(destroy)},
                          {Py_tp_call, reinterpret_cast<void *>(PyVectorcall_Call)},

@@ -159,4 +159,16 @@ void watchMainThread() {
   pthread_atfork(nullptr, nullptr, [] { mainThread = PyThread_get_thread_ident(); });
 }
 
+void watchForks() {
+  // A static initializer that prints waits for the GIL, so `fork` must not hold that meanwhile.
+  auto before = [] {
+    PyThreadState *state = PyEval_SaveThread();
+    oblea_before_fork();
+    takeGil([&] { PyEval_RestoreThread(state); });
+  };
+  nb::module_::import_("os").attr("register_at_fork")(nb::arg("before") = nb::cpp_function(before),
+                                                      nb::arg("after_in_parent") =
+                                                          nb::cpp_function(oblea_after_fork));
+}
+
 } // namespace oblea::python

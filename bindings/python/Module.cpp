@@ -7,13 +7,14 @@ namespace oblea::python {
 namespace {
 
 /// Names are bytes, as the file system has them.
-Program compile(const nb::bytes &source, const nb::bytes &name, const nb::list &folders,
-                bool fusion, bool cuda) {
+Program compile(const nb::bytes &source, const nb::bytes &name, const nb::bytes &dataFolder,
+                const nb::list &folders, bool fusion, bool cuda) {
   std::vector<const char *> paths;
   for (nb::handle folder : folders)
     paths.push_back(nb::cast<nb::bytes>(folder).c_str());
   oblea_options options = OBLEA_OPTIONS_INIT;
   options.name = name.c_str();
+  options.data_folder = dataFolder.c_str();
   options.import_folders = paths.data();
   options.import_folder_count = paths.size();
   options.no_fusion = !fusion;
@@ -33,6 +34,13 @@ nb::list functionNames(const Program &program) {
   nb::list names;
   for (size_t i = 0; i < oblea_module_function_count(program.module.get()); ++i)
     names.append(oblea_module_function_name(program.module.get(), i));
+  return names;
+}
+
+nb::list overloadNames(const Program &program, const char *name) {
+  nb::list names;
+  while (const auto *function = oblea_module_overload(program.module.get(), name, names.size()))
+    names.append(oblea_function_name(function));
   return names;
 }
 
@@ -63,11 +71,16 @@ nb::list fieldNames(const Handle &handle) {
 nb::object getField(const Handle &handle, size_t index) {
   oblea_value value;
   check(oblea_object_get, handle.object.get(), index, &value);
+  if (value.tag == OBLEA_VALUE_OBJECT &&
+      oblea_type_kind(oblea_object_type(value.as.object)) == OBLEA_KIND_ARRAY)
+    return helper("Items")(Handle{Owned(value.as.object)});
   return toPython(value);
 }
 
 void setField(const Handle &handle, size_t index, nb::handle value) {
-  const oblea_type *type = oblea_type_field_type(typeOf(handle), index);
+  const oblea_type *type = oblea_type_item(typeOf(handle));
+  if (!type)
+    type = oblea_type_field_type(typeOf(handle), index);
   if (!type)
     throw nb::index_error();
   Values values(1);
@@ -87,9 +100,11 @@ void define(nb::module_ &module) {
   nb::set_leak_warnings(false);
   importNumPy();
   watchMainThread();
+  watchForks();
   module.attr("Callable") = makeCallableType();
   nb::class_<Program>(module, "Program")
       .def("function_names", functionNames)
+      .def("overload_names", overloadNames)
       .def("imports", imports)
       .def("run", run);
   nb::class_<Handle>(module, "Handle")
@@ -97,6 +112,7 @@ void define(nb::module_ &module) {
       .def("type_name", [](const Handle &self) { return oblea_type_name(typeOf(self)); })
       .def("is_function",
            [](const Handle &self) { return oblea_type_kind(typeOf(self)) == OBLEA_KIND_FUNCTION; })
+      .def("count", [](const Handle &self) { return oblea_object_count(self.object.get()); })
       .def("field_names", fieldNames)
       .def("get", getField)
       .def("set", setField, nb::arg(), nb::arg().none());

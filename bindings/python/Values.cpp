@@ -119,11 +119,11 @@ nb::object toPython(oblea_value value) {
 oblea_value Converter::convertPart(nb::handle value, const oblea_type *type) {
   if (oblea_type_kind(type) == OBLEA_KIND_SCALAR)
     return convert(value, type);
-  if (auto known = parts.find(value.ptr()); known != parts.end())
+  if (auto known = parts.find({value.ptr(), type}); known != parts.end())
     return oblea_object_value(share(known->second.object.get()).release());
   oblea_value result = convert(value, type);
   if (result.tag == OBLEA_VALUE_OBJECT)
-    parts.emplace(value.ptr(), Part{nb::borrow(value), share(result.as.object)});
+    parts.emplace(std::pair(value.ptr(), type), Part{nb::borrow(value), share(result.as.object)});
   return result;
 }
 

@@ -19,6 +19,7 @@ static Tensor<float32> same(Tensor<float32> t) { return t; }
 static Tensor<float32> turned(Tensor<float32> t) { return t.transpose(); }
 static Tensor<float32> spread(Tensor<float32> t) { return t.broadcastTo([2, 3]); }
 @Jit static void put(Tensor<float32> to, Tensor<float32> from) { to.assign(from + 1); }
+static float32 seen(Tensor<float32> a, Tensor<float32> b) { put(a, a); return b.max(); }
 class Kept { static Tensor<float32> t; }
 static void keep(Tensor<float32> t) { Kept.t = t; }
 static float32 total() { return Kept.t.sum(); }
@@ -67,6 +68,7 @@ def test_layouts_are_read_and_written(m, make):
     np.testing.assert_array_equal(m.f(x), before * before + before, strict=True)
     m.put(x, x)
     np.testing.assert_array_equal(x, before + 1)
+    assert not x.size or m.seen(x, x) == before.max() + 2
 
 
 @pytest.mark.parametrize("make", [grid, packed])
@@ -119,9 +121,10 @@ class Foreign:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
-class Legacy(Foreign):
+class Legacy:
+    """It knows neither versions nor devices."""
+
     def __init__(self, array):
-        super().__init__(array)
         self.__dlpack__ = lambda: array.__dlpack__()
 
 

@@ -4,6 +4,7 @@ import inspect
 import io
 import pickle
 import sys
+from fractions import Fraction
 
 import numpy as np
 import oblea
@@ -44,6 +45,7 @@ def m():
 def test_scalars_strings_and_lists(m):
     assert m.divide(np.int64(7), np.array(2, np.uint8)) == 3
     assert m.axpy(np.float32(1.5), 2, np.float64(0.25)) == 3.25
+    assert m.axpy(Fraction(1, 2), np.longdouble(2), 0) == 1
     assert m.axpy(float("inf"), 1, 0) == float("inf")
     assert (m.byteOf(255), m.wide(-(2**63))) == (255, -(2**63))
     assert m.flip(np.False_) is True
@@ -66,6 +68,7 @@ def test_scalars_strings_and_lists(m):
         ("flip", (1,), TypeError, "expected boolean, got int"),
         ("greet", (b"x",), TypeError, "expected String, got bytes"),
         ("twice", ([1, "2"],), TypeError, "argument 'items': item 1: expected int64, got str"),
+        ("twice", (np.ones(2, np.int32),), TypeError, r"array of int32; .*astype\(np.int64\)"),
         ("loss", ({"w": None},), TypeError, "Model has the fields"),
         ("apply", (abs,), TypeError, "got builtin_function_or_method"),
         ("divide", (1,), TypeError, "missing a required argument: 'b'"),
@@ -94,13 +97,53 @@ def test_introspection(m):
     assert m.axpy.__doc__.endswith("Adds a multiple.")
     with pytest.raises(AttributeError, match="missing"):
         _ = m.missing
+    with pytest.raises(KeyError, match="missing"):
+        m["missing"]
 
 
 def test_overloads_are_named_by_their_parameters():
     m = oblea.compile("int32 f(int32 n) { return 1; } int32 f(String s) { return 2; }")
     assert (m["f(int32)"](0), pickle.loads(pickle.dumps(m["f(String)"]))("")) == (1, 2)
-    with pytest.raises(AttributeError, match=r"overloaded; .*'f\(int32\)'"):
-        _ = m.f
+
+
+def test_a_call_picks_its_overload():
+    kinds = ["int32", "float32", "float64", "Tensor<float32>", "Tensor<float64>", "A", "B", "B[]"]
+    source = "".join(f'static String f({kind} x) {{ return "{kind}"; }}' for kind in kinds)
+    source += """static String f(int32 x, int32 y) { System.stdout.print("!"); return "two"; }
+        static B b() { return heap B(); }"""
+    m = oblea.compile(f"class A {{}} class B extends A {{}} class C {{ {source} }}").C
+    f = pickle.loads(pickle.dumps(m.f))
+    values = [1, np.float32(1), 1.0, np.ones((), np.float32), np.ones(2), m.b(), [m.b()]]
+    assert list(map(m.f, values)) == [kind for kind in kinds if kind != "A"]
+    assert f(1, y=2) == "two"
+    with pytest.raises(TypeError, match=r"(?s)no overload of C.f fits.*astype\(np.float32\)"):
+        f(np.ones(2, np.int32))
+    with pytest.raises(TypeError, match=r"several .* module\['C.f\(A\)'\] or "):
+        f(None)
+
+
+@pytest.fixture(scope="module")
+def shelf():
+    return oblea.compile("""
+        class Shelf { int32[] counts = [1, 2]; String[][] names = [["a"]]; }
+        static Shelf make() { return heap Shelf(); }
+        static String show(Shelf s) { return s.names[0][0] + s.counts[1]; }
+        static int64 size(Shelf s) { return s.names.count() + s.counts.count(); }""")
+
+
+def test_changes_to_the_array_in_a_field_are_never_lost(shelf):
+    made = shelf.make()
+    made.counts[-1] += 5
+    made.names[0][0] = "b"
+    assert (shelf.show(made), made.counts) == ("b7", [1, 7])
+    for change in (lambda a: a.append(1), lambda a: a.__setitem__(slice(1), [])):
+        with pytest.raises(TypeError, match="item by item"):
+            change(made.counts)
+    assert type(pickle.loads(pickle.dumps(made.counts))) is list
+
+
+def test_one_value_may_fill_fields_of_different_types(shelf):
+    assert shelf.size({"counts": (), "names": ()}) == 0
 
 
 def test_objects(m):
@@ -129,6 +172,21 @@ def test_dicts_and_pickles_keep_shared_tensors(m):
     assert cycle.next is cycle
     with pytest.raises(RecursionError):
         m.loss(cycle)
+
+
+def test_a_dict_makes_no_object_that_lacks_a_method():
+    m = oblea.compile("""
+        interface Face { int32 g(); }
+        abstract class Part implements Face {}
+        class Whole extends Part { int32 n; int32 g() { return n; } }
+        class Named extends Whole { String toString() { return "named"; } }
+        @Jit static int32 face(Face x) { return x.g(); }
+        static int32 part(Part x) { return face(x); }
+        static String whole(Whole x) { return "" + x + x.g(); }""")
+    for function in (m.face, m.part):
+        with pytest.raises(TypeError, match="methods without a body"):
+            function({})
+    assert m.whole({"n": 4}).endswith("4")
 
 
 def test_grad_all_gives_a_list(m):

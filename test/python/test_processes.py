@@ -1,5 +1,6 @@
 """Threads, signals, forks, pickles, Dask and shutdown; and the examples of the manual."""
 
+import hashlib
 import os
 import pickle
 import shutil
@@ -100,6 +101,51 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map(child, [1_000_000, 5]), pool.apply(m.f, [x[:1]]), int(m.f(x).sum()))
 """
     assert python(START + script, stderr=None) == "[2000000.0, 10.0] [2.] 2000000\n"
+
+
+def test_a_fork_meets_a_static_initializer_that_prints(python):
+    script = """
+import faulthandler, numpy as np, oblea, os, threading
+faulthandler.dump_traceback_later(60, exit=True)
+m = oblea.compile('''
+class Shared { static Tensor<int64> flags; }
+class Slow { static int32 n = begin(); }
+static int32 begin() {
+    Shared.flags.set1(0, 1);
+    while (Shared.flags.sum() < 2) {}
+    System.stdout.print("");
+    return 7;
+}
+static void share(Tensor<int64> flags) { Shared.flags = flags; }
+static int32 get() { return Slow.n; }''')
+flags = np.zeros(2, np.int64)
+m.share(flags)
+threading.Thread(target=m.get).start()
+while not flags[0]: pass
+os.register_at_fork(before=lambda: flags.fill(1))
+if os.fork() == 0:
+    os._exit(m.get())
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+other = oblea.compile("class C { static int32 n = 1; static int32 f() { return n; } }")
+threading.Thread(target=lambda: print(other.f())).start()
+"""
+    assert python(script, stderr=None) == "7\n1\n"
+
+
+def test_pinned_files_are_found_from_any_folder_and_process(python, tmp_path, monkeypatch):
+    (tmp_path / "app").mkdir()
+    for name, text in {
+        "note.txt": "hi",
+        "Pin.oblea": f'String pin() {{ return "{hashlib.sha256(b"hi").hexdigest()}"; }}',
+        "main.oblea": "import Pin; import oblea.data.*; "
+        'String read() { return Data.text("note.txt", pin()); }',
+    }.items():
+        (tmp_path / "app" / name).write_text(text)
+    monkeypatch.chdir(tmp_path / "app")
+    read = oblea.load("main.oblea").read
+    monkeypatch.chdir(tmp_path)
+    assert read() == "hi"
+    assert python(f"import pickle\nprint(pickle.loads({pickle.dumps(read)!r})())") == "hi\n"
 
 
 def test_a_pickle_carries_its_imports_and_compiles_once(python, tmp_path):

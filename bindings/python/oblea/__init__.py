@@ -4,7 +4,7 @@ import operator
 
 from oblea import _core
 from oblea._errors import CompileError, Diagnostic, Error, Exit, RunError
-from oblea._modules import Function, Module, compile, load, run
+from oblea._modules import Function, Module, Overloads, compile, load, run
 from oblea._objects import Object, Record
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Function",
     "Module",
     "Object",
+    "Overloads",
     "Record",
     "RunError",
     "compile",

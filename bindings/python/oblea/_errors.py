@@ -76,7 +76,7 @@ def exception_for(
     if status == COMPILE_ERROR:
         return CompileError(text, diagnostics)
     if status != RUN_ERROR:
-        kinds = {"CAJETA_ERROR_TYPE": TypeError, "CAJETA_ERROR_NAME": LookupError}
+        kinds = {"CAJETA_ERROR_TYPE": TypeError, "CAJETA_ERROR_NAME": KeyError}
         parts = (diagnostics[0], *diagnostics[0].notes)
         return kinds.get(code, ValueError)("; ".join(part.message for part in parts))
     if code != "CAJETA_ERROR_EXIT":

@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 
 from oblea import _core
 from oblea._errors import SCRATCH_PREFIX
-from oblea._values import locate
+from oblea._values import is_exactly, locate
 
 StrPath = str | os.PathLike[str]
 Target = Literal["cpu", "cuda"]
@@ -25,16 +25,20 @@ class Source:
 
     text: bytes
     name: str
+    # Where its data files are. It is absolute, or empty for the current folder of each call.
+    folder: str
     fusion: bool
     target: Target
     # The path of each imported file under its import folder, and its text.
     imports: tuple[tuple[bytes, bytes], ...] = ()
 
     def compile(self, folders: Iterable[StrPath] = ()) -> _core.Program:
-        paths = [os.fsencode(path) for path in (self.name, *folders)]
+        paths = [os.fsencode(path) for path in (self.name, self.folder, *folders)]
         if any(b"\0" in path for path in paths):
             raise ValueError("a path cannot contain a null character")
-        return _core.compile(self.text, paths[0], paths[1:], self.fusion, self.target == "cuda")
+        return _core.compile(
+            self.text, paths[0], paths[1], paths[2:], self.fusion, self.target == "cuda"
+        )
 
 
 class Default:
@@ -95,6 +99,44 @@ class Function(_core.Callable):
         return restore_function, self._key
 
 
+class Overloads:
+    """The functions of one name. A call goes to the one that its arguments fit."""
+
+    __module__ = "oblea"
+
+    def __init__(self, functions: list[Function], name: str, source: Source) -> None:
+        self._functions = functions
+        self._key = source, name
+        self.__qualname__ = name
+        self.__name__ = name.rpartition(".")[2]
+        self.__doc__ = "\n\n".join(str(function.__doc__) for function in functions)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        scores, refusals = {}, []
+        for function in self._functions:
+            try:
+                bound = function._bind(*args, **kwargs)
+                function._check(*bound)
+            except (TypeError, OverflowError) as error:
+                refusals.append(f"\n  {error}")
+                continue
+            kinds = (each.annotation for each in function.__signature__.parameters.values())
+            scores[function] = sum(map(is_exactly, bound, kinds))
+        if not scores:
+            raise TypeError(f"no overload of {self.__qualname__} fits:{''.join(refusals)}")
+        best = [function for function in scores if scores[function] == max(scores.values())]
+        if len(best) > 1:
+            names = " or ".join(f"module[{function._key[1]!r}]" for function in best)
+            raise TypeError(f"several overloads of {self.__qualname__} fit; call {names}")
+        return best[0](*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<oblea.Overloads {'; '.join(each._declaration for each in self._functions)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore_function, self._key
+
+
 def python_name(name: str, taken: set[str]) -> str:
     """A parameter such as `lambda` is passed as `lambda_`."""
     if name.isidentifier() and not keyword.iskeyword(name):
@@ -118,25 +160,35 @@ class Module:
         self._program = program
         self._source = source
         self._prefix = prefix
-        self._functions: dict[str, Function] = {}
+        self._functions: dict[str, Function | Overloads] = {}
 
-    def __getitem__(self, name: str) -> Function:
+    def __getitem__(self, name: str) -> Function | Overloads:
         """The function of this name, such as "f", "Class.f" or the overload "f(int32)"."""
         if name not in self._functions:
-            self._functions[name] = Function(self._program, self._prefix + name, self._source)
+            self._functions[name] = self._find(self._prefix + name)
         return self._functions[name]
+
+    def _find(self, name: str) -> Function | Overloads:
+        try:
+            return Function(self._program, name, self._source)
+        except TypeError:
+            names = self._program.overload_names(name)
+            if not names:
+                raise
+        functions = [Function(self._program, each, self._source) for each in names]
+        return Overloads(functions, name, self._source)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        found: Module | Function
+        found: Module | Function | Overloads
         if any(each.startswith(f"{name}.") for each in self):
             found = Module(self._program, self._source, f"{self._prefix}{name}.")
         else:
             try:
                 found = self[name]
-            except (LookupError, TypeError) as error:
-                raise AttributeError(str(error), name=name, obj=self) from None
+            except (KeyError, TypeError) as error:
+                raise AttributeError(error.args[0], name=name, obj=self) from None
         setattr(self, name, found)
         return found
 
@@ -176,7 +228,8 @@ def compile(
     """Checks a program, and runs none of it. Errors call it `name`."""
     if not isinstance(source, str):
         raise TypeError(f"expected source text, got {type(source).__name__}; load() takes a path")
-    return make_module(Source(source.encode(), name, bool(fusion), target), import_folders)
+    folder = os.path.dirname(name) and os.fspath(Path(name).absolute().parent)
+    return make_module(Source(source.encode(), name, folder, bool(fusion), target), import_folders)
 
 
 def load(
@@ -187,7 +240,8 @@ def load(
     target: Target = "cpu",
 ) -> Module:
     """Like `compile`, for a file. Imports are looked for beside it first."""
-    source = Source(Path(path).read_bytes(), os.fspath(path), bool(fusion), target)
+    folder = os.fspath(Path(path).absolute().parent)
+    source = Source(Path(path).read_bytes(), os.fspath(path), folder, bool(fusion), target)
     return make_module(source, import_folders)
 
 
@@ -227,5 +281,5 @@ def restore_module(source: Source, prefix: str = "") -> Module:
         return functools.reduce(getattr, prefix.split(".")[:-1], recompile(source))
 
 
-def restore_function(source: Source, name: str) -> Function:
+def restore_function(source: Source, name: str) -> Function | Overloads:
     return restore_module(source)[name]

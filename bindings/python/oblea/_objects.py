@@ -1,8 +1,9 @@
 """Instances of Oblea's classes."""
 
+import operator
 import pickle
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -30,6 +31,30 @@ class Record:
         return f"{self._type_name}({fields})"
 
 
+class Items(list[Any]):
+    """The array in an object's field. A change to a plain list of its items would be lost."""
+
+    def __init__(self, handle: _core.Handle) -> None:
+        super().__init__(map(handle.get, range(handle.count())))
+        self._handle = handle
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, slice):
+            self._refuse()
+        index = range(len(self))[operator.index(key)]
+        self._handle.set(index, value)
+        super().__setitem__(index, self._handle.get(index))
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("a field's array changes only item by item; change a list(...) of it")
+
+    append = extend = insert = remove = pop = clear = sort = reverse = _refuse
+    __delitem__ = __iadd__ = __imul__ = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
 class Object:
     """An instance that lives in Oblea, with its fields as attributes; or a function value."""
 
@@ -44,9 +69,9 @@ class Object:
         names = self._handle.field_names()
         if name not in names:
             message = f"{self._handle.type_name()} has no field '{name}'"
+            message += "; to call a method, wrap it in a static function"
             raise AttributeError(message, name=name, obj=self)
-        # A field hides an inherited one of its name.
-        return len(names) - 1 - names[::-1].index(name)
+        return names.index(name)
 
     def __getattr__(self, name: str) -> Any:
         return self._handle.get(self._index(name))

@@ -1,22 +1,25 @@
 """The slow side of converting arguments, which the extension calls for what it does not know."""
 
+import numbers
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oblea._objects import Items as Items
 from oblea._objects import Object, Record
 
 # The values of oblea_kind.
 SCALAR, STRING, ARRAY, TENSOR, INSTANCE = range(1, 6)
+ELEMENTS = {"boolean", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"}
 DLPACK_FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 DLPACK_BOOL = 6
 # Memory of the CPU, and that which CUDA has pinned.
 DLPACK_HOST_DEVICES = (1, 3)
 
-WriteBacks = list[Callable[[], None]]
+WriteBacks = list["PackedCopy"]
 
 
 class Exported(NamedTuple):
@@ -55,6 +58,11 @@ def numpy_name(element: str) -> str:
     return {"boolean": "bool", "bfloat16": "ml_dtypes.bfloat16"}.get(element, f"np.{element}")
 
 
+def refuse_dtype(array: NDArray[Any], wanted: str, element: str) -> NoReturn:
+    advice = f"convert it with .astype({numpy_name(element)})"
+    raise TypeError(f"expected {wanted}, got an array of {array.dtype}; {advice}")
+
+
 def refuse_dlpack(code: int, bits: int, wanted_code: int, wanted_bits: int) -> NoReturn:
     given, wanted = (
         "bool" if family == DLPACK_BOOL else f"{DLPACK_FAMILIES.get(family, 'a type of ')}{width}"
@@ -67,7 +75,8 @@ def refuse_dlpack(code: int, bits: int, wanted_code: int, wanted_bits: int) -> N
 
 
 def export(value: Any) -> Exported:
-    if value.__dlpack_device__()[0] not in DLPACK_HOST_DEVICES:
+    device = getattr(value, "__dlpack_device__", None)
+    if device and device()[0] not in DLPACK_HOST_DEVICES:
         raise TypeError("the array is not on the CPU; move it there first, as with .cpu()")
     # PyTorch exports a lazily negated view as if it were not negated.
     if getattr(value, "is_neg", bool)():
@@ -85,18 +94,41 @@ def is_mutable(value: object) -> bool:
     return not (jax and isinstance(value, jax.Array))
 
 
-def packed_copy(array: NDArray[Any], write_backs: WriteBacks) -> NDArray[Any]:
+class PackedCopy:
     """For strides that are no multiple of the element's size, as in a field of packed records."""
-    copy = array.copy()
-    copy.flags.writeable = array.flags.writeable
-    before = copy.tobytes()
 
-    def write_back() -> None:
-        if copy.tobytes() != before:
-            array[...] = copy
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.array = array
+        self.copy = array.copy()
+        self.copy.flags.writeable = array.flags.writeable
+        self.before = self.copy.tobytes()
 
-    write_backs.append(write_back)
-    return copy
+    def __call__(self) -> None:
+        """Writes back what the call has changed."""
+        if self.copy.tobytes() != self.before:
+            self.array[...] = self.copy
+
+
+def packed_copy(array: NDArray[Any], write_backs: WriteBacks) -> NDArray[Any]:
+    """An array that is passed twice stays one."""
+    for earlier in write_backs:
+        if earlier.array.__array_interface__ == array.__array_interface__:
+            return earlier.copy
+    write_backs.append(PackedCopy(array))
+    return write_backs[-1].copy
+
+
+def is_exactly(value: object, kind: str) -> bool:
+    """Of the types that `value` fits, whether `kind` is its own."""
+    if isinstance(value, np.generic):
+        return kind == value.dtype.name.replace("bool", "boolean")
+    if isinstance(value, Object):
+        return kind == value._handle.type_name()
+    if isinstance(value, int):
+        return kind in ("int32", "int64")
+    if isinstance(value, float):
+        return kind == "float64"
+    return hasattr(value, "__dlpack__") and kind.startswith("Tensor<") and kind.endswith(">")
 
 
 def adapt_tensor(value: Any, wanted: str, write_backs: WriteBacks) -> object:
@@ -110,9 +142,7 @@ def adapt_tensor(value: Any, wanted: str, write_backs: WriteBacks) -> object:
         refuse(value, wanted, "its mask would be lost, so pass its .filled(...) or .compressed()")
     array = np.asarray(value)
     if array.dtype.name != element.replace("boolean", "bool"):
-        raise TypeError(
-            f"expected {wanted}, got an array of {array.dtype}; convert it with .astype({dtype})"
-        )
+        refuse_dtype(array, wanted, element)
     if not array.dtype.isnative:
         raise TypeError(f"the array's bytes are swapped; convert it with .astype({dtype})")
     if any(stride % array.itemsize for stride in array.strides):
@@ -129,11 +159,22 @@ def adapt_scalar(value: Any, wanted: str) -> object:
             return plain
         if isinstance(plain, int):
             return int(plain)
-        if isinstance(plain, float):
+        if isinstance(plain, numbers.Real):
             if "float" in wanted:
-                return plain
+                return float(plain)
             refuse(value, wanted, "round it with int(value)")
     refuse(value, wanted)
+
+
+def adapt_array(value: Any, wanted: str) -> object:
+    if isinstance(value, range):
+        return list(value)
+    if not isinstance(value, np.ndarray) or not value.ndim:
+        refuse(value, wanted, "pass a list")
+    element = wanted.partition("[")[0]
+    if element in ELEMENTS and value.dtype.name != element.replace("boolean", "bool"):
+        refuse_dtype(value, wanted, element)
+    return list(value)
 
 
 def adapt_instance(value: object, wanted: str, fields: list[str]) -> object:
@@ -155,9 +196,7 @@ def adapt(value: Any, kind: int, wanted: str, fields: list[str], write_backs: Wr
     if kind == SCALAR:
         return adapt_scalar(value, wanted)
     if kind == ARRAY:
-        if isinstance(value, range) or (isinstance(value, np.ndarray) and value.ndim):
-            return list(value)
-        refuse(value, wanted, "pass a list")
+        return adapt_array(value, wanted)
     if kind != STRING and isinstance(value, Object):
         return value._handle
     if kind == INSTANCE:

@@ -62,6 +62,13 @@ void case_lookup(void) {
   for (int i = 0; i < 6; ++i)
     FAILS(oblea_module_find(m, refused[i][0], &each, &error), OBLEA_ARGUMENT_ERROR, refused[i][1],
           refused[i][2]);
+  CHECK(oblea_module_overload(m, "two", 1) && !oblea_module_overload(m, "two", 2));
+  CHECK(!oblea_module_overload(m, "tw", 0) && !oblea_module_overload(m, "any", 0));
+
+  const oblea_function *failing = find(compile("int32 f(int32 n) { return 1 / n; }"), "f");
+  OK(oblea_call(failing, LIST(INTEGER(0)), OBLEA_CALL_ONLY_CHECK, NULL, &error));
+  FAILS(oblea_call(failing, LIST(REAL(0)), OBLEA_CALL_ONLY_CHECK, NULL, &error),
+        OBLEA_ARGUMENT_ERROR, "TYPE", "needs int32");
 }
 
 void case_diagnostics(void) {
