@@ -20,6 +20,7 @@ static Tensor<float32> turned(Tensor<float32> t) { return t.transpose(); }
 static Tensor<float32> spread(Tensor<float32> t) { return t.broadcastTo([2, 3]); }
 @Jit static void put(Tensor<float32> to, Tensor<float32> from) { to.assign(from + 1); }
 static float32 seen(Tensor<float32> a, Tensor<float32> b) { put(a, a); return b.max(); }
+@Vmap static float32 rows(Tensor<float32> t) { return t.sum(); }
 class Kept { static Tensor<float32> t; }
 static void keep(Tensor<float32> t) { Kept.t = t; }
 static float32 total() { return Kept.t.sum(); }
@@ -137,6 +138,11 @@ def test_dlpack(m, kind):
     with pytest.raises(TypeError, match="expected elements of float32, got float64; convert"):
         m.f(kind(np.ones(2)))
     assert sys.getrefcount(x) == references
+
+
+@pytest.mark.parametrize("kind", [np.asarray, Foreign])
+def test_an_array_stands_for_its_rows(m, kind):
+    assert m.rows(kind(grid())) == list(grid().sum(1))
 
 
 def test_dlpack_flags_and_devices(m):

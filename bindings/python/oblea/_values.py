@@ -74,13 +74,17 @@ def refuse_dlpack(code: int, bits: int, wanted_code: int, wanted_bits: int) -> N
     )
 
 
-def export(value: Any) -> Exported:
+def check_export(value: Any) -> None:
     device = getattr(value, "__dlpack_device__", None)
     if device and device()[0] not in DLPACK_HOST_DEVICES:
         raise TypeError("the array is not on the CPU; move it there first, as with .cpu()")
     # PyTorch exports a lazily negated view as if it were not negated.
     if getattr(value, "is_neg", bool)():
         raise TypeError("the tensor is lazily negated; pass its .resolve_neg()")
+
+
+def export(value: Any) -> Exported:
+    check_export(value)
     try:
         capsule = value.__dlpack__(max_version=(1, 0))
     except TypeError:
@@ -169,6 +173,11 @@ def adapt_scalar(value: Any, wanted: str) -> object:
 def adapt_array(value: Any, wanted: str) -> object:
     if isinstance(value, range):
         return list(value)
+    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+        check_export(value)
+        foreign, value = value, np.from_dlpack(value)
+        if not is_mutable(foreign):
+            value.flags.writeable = False
     if not isinstance(value, np.ndarray) or not value.ndim:
         refuse(value, wanted, "pass a list")
     element = wanted.partition("[")[0]
