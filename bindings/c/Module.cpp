@@ -105,7 +105,7 @@ oblea_status compile(const char *path, std::optional<StringRef> text, const oble
         if (result)
           *result = nullptr;
         return require(result, "module") && readOptions(given, options) &&
-               (text ? text->empty() || require(text->data(), "source") : require(path, "path"));
+               (text ? text->empty() || require(text->begin(), "source") : require(path, "path"));
       }))
     return status;
 
