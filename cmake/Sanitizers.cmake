@@ -21,3 +21,17 @@ get_target_property(options oblea_options INTERFACE_LINK_OPTIONS)
 list(REMOVE_ITEM options -static-libstdc++ -static-libgcc)
 list(APPEND options ${flags} $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:-Wl,-z,undefs>)
 set_target_properties(oblea_options PROPERTIES INTERFACE_LINK_OPTIONS "${options}")
+
+# Linked in, since some tests clear the environment. allow_user_poisoning: LLVM's inline allocators
+# would poison slabs that its uninstrumented libraries then hand out. allocator_may_return_null:
+# running out of memory is an error of ours. abort_on_error: 1 is an exit code of ours.
+file(CONFIGURE OUTPUT SanitizerDefaults.c CONTENT [[
+const char *__asan_default_options(void) {
+  return "allow_user_poisoning=0:allocator_may_return_null=1:abort_on_error=1";
+}
+const char *__ubsan_default_options(void) { return "print_stacktrace=1"; }
+]])
+add_library(oblea_sanitizer_defaults OBJECT ${PROJECT_BINARY_DIR}/SanitizerDefaults.c)
+set_target_properties(oblea_sanitizer_defaults PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(oblea_options INTERFACE
+  oblea_sanitizer_defaults $<TARGET_OBJECTS:oblea_sanitizer_defaults>)

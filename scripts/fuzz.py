@@ -80,6 +80,7 @@ def fuzz(build: Path, target: str, minutes: float) -> bool:
         f"-artifact_prefix={folder}/{target}-",
         "-malloc_limit_mb=256",
         "-timeout=60",
+        "-entropic_scale_per_exec_time=1",
         "-print_final_stats=1",
         str(folder / "corpus" / target),
     ]

@@ -129,10 +129,10 @@ void Body::emitScript(ArrayRef<const Node *> statements, llvm::StringMap<Variabl
 }
 
 void Body::show(Operand result) {
-  if (result.form == Operand::Void)
+  if (result.form == Operand::Void || result.failed())
     return;
   const Node &at = *result.node;
-  Value value = result.failed() ? Value() : force(std::move(result));
+  Value value = force(std::move(result));
   if (!value)
     return;
   Type string = ir::StringType::get(&program.context);

@@ -15,9 +15,12 @@ foreach(source Csv Idx Npy Safetensors)
   target_link_libraries(oblea-fuzz-${name} PRIVATE oblea_fuzz_main oblea_fuzz_data)
 endforeach()
 
+add_library(oblea_fuzz_mutator OBJECT Mutator.cpp)
+target_link_libraries(oblea_fuzz_mutator PUBLIC oblea_options)
+
 foreach(source Source Uir)
   string(TOLOWER ${source} name)
   add_executable(oblea-fuzz-${name} targets/${source}.cpp)
-  target_link_libraries(oblea-fuzz-${name} PRIVATE oblea_fuzz_main oblea_jit)
+  target_link_libraries(oblea-fuzz-${name} PRIVATE oblea_fuzz_main oblea_fuzz_mutator oblea_jit)
   target_precompile_headers(oblea-fuzz-${name} REUSE_FROM oblea_dialect)
 endforeach()
