@@ -69,7 +69,9 @@ void dispose(Guarded *guarded) {
   delete guarded;
 }
 
-Guarded *create(int64_t room) {
+Guarded *obtain(int64_t room) {
+  if (Guarded *reused = room == smallRoom ? takeIdle() : nullptr)
+    return reused;
   Block pages = acquirePages(room + 2 * page);
   if (!pages.data)
     return nullptr;
@@ -106,9 +108,7 @@ std::optional<GuardMode> parseGuardMode(std::string_view text) {
 
 Block acquireGuarded(int64_t bytes) {
   int64_t room = std::max(roundUp(bytes + margin, page), smallRoom);
-  Guarded *guarded = nullptr;
-  if (++inUse <= mostGuardedBlocks && (room > smallRoom || !(guarded = takeIdle())))
-    guarded = create(room);
+  Guarded *guarded = ++inUse <= mostGuardedBlocks ? obtain(room) : nullptr;
   if (!guarded) {
     --inUse;
     return {};

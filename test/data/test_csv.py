@@ -178,6 +178,7 @@ REFUSED = {
     "repeated-column": ("a,a\n1,2\n", 'Data.csv<float32>(path, ["a"])', "more than one column"),
     "no-header": (BODY, 'Data.csv<float32>(path, ["x"])', "line 1: there is no header"),
     "empty": ("\n,,\n", FLOATS, "there is no header and no data"),
+    "only-spaces": ("\n,\u00a0", FLOATS, "there is no header and no data"),
     "binary": ("1,2\n3,4\n5,\x006\n", FLOATS, "line 3: there is a zero byte"),
     "workbook": (b"PK\3\4....", FLOATS, "save the sheet as CSV"),
     "wrong-hash": (CLEAN, f'Data.csv<float32>(path, "{"0" * 64}")', "0" * 64),
