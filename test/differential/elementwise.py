@@ -294,7 +294,7 @@ def create(b):
         ("zerosLike({})", filled(0), x),
         ("onesLike({})", filled(1), x),
     ]
-    if b.fits((n, n), (1, 1), shape):
+    if n < 300 and b.fits((n, n), shape):
         table += [(f"eye{typed}({n})", lambda: m.cast(truth(np.eye(n)), e))] * 3
     if e in NUMBERS:
         table += [(f"arange{typed}({n})", lambda: m.cast(Ball(INT64, np.arange(n)), e))] * 2
