@@ -21,6 +21,8 @@ get_target_property(options oblea_options INTERFACE_LINK_OPTIONS)
 list(REMOVE_ITEM options -static-libstdc++ -static-libgcc)
 list(APPEND options ${flags} $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:-Wl,-z,undefs>)
 set_target_properties(oblea_options PROPERTIES INTERFACE_LINK_OPTIONS "${options}")
+# Debian's archive of ANTLR can go into a shared library only beside the static C++ library.
+find_library(ANTLR_LIBRARY antlr4-runtime REQUIRED)
 
 # Linked in, since some tests clear the environment. allow_user_poisoning: LLVM's inline allocators
 # would poison slabs that its uninstrumented libraries then hand out. allocator_may_return_null:
