@@ -56,6 +56,21 @@ TEST(BufferPool, HoldsOnToABoundedAmount) {
   EXPECT_LE(pooledBytes(), pooledBytesLimit);
 }
 
+TEST(BufferPool, GivesABlockToOneThreadAtATime) {
+  llvm::SaveAndRestore unguarded(guardMode, GuardMode::Off);
+  auto hammer = [](char mark) {
+    for (int round = 0; round < 2000; ++round) {
+      ScopedBlock block(smallestPooled << round % 3);
+      volatile char &first = *block.data();
+      first = mark;
+      ScopedBlock other(smallestPooled);
+      ASSERT_EQ(+first, mark);
+    }
+  };
+  std::jthread threads[] = {std::jthread(hammer, 1), std::jthread(hammer, 2),
+                            std::jthread(hammer, 3)};
+}
+
 TEST(BufferPool, MoreThanTheMachineHasIsAnError) {
   EXPECT_EQ(acquireBlock(int64_t{1} << 50).data, nullptr);
   EXPECT_EQ(pendingError().code, ErrorCode::OutOfMemory);
