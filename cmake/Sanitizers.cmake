@@ -13,6 +13,7 @@ else()
 endif()
 
 target_compile_options(oblea_options INTERFACE ${flags} -fno-omit-frame-pointer -gline-tables-only)
+set(OBLEA_SANITIZER_FLAGS ${flags})
 target_compile_definitions(oblea_options INTERFACE _GLIBCXX_ASSERTIONS)
 
 # The sanitizers intercept `throw` by finding the real one in the shared C++ library. Their own

@@ -5,15 +5,31 @@ export OBLEA_VERIFY=1
 
 sanitize_addresses() {
   local build=$root/build/asan
-  ninja -C "$build" -j "$(nproc)" oblea oblea-unit-tests \
+  ninja -C "$build" -j "$(nproc)" oblea oblea-opt oblea-ulp oblea-unit-tests oblea_c oblea-python \
     oblea-fuzz-{csv,idx,npy,safetensors,source,uir}
   # `./dev test` guards the ends.
   export OBLEA_GUARD=${OBLEA_GUARD:-start}
-  "$build/bin/oblea-unit-tests" --gtest_brief=1
+  export OBLEA=$build/bin/oblea
   cd "$root"
-  (($#)) || set -- test/{programs,cli,data,uir,nn,train,oracle,gpu,fuzz}
-  # ASan cannot start within a limit on address space.
-  OBLEA=$build/bin/oblea "$tools/bin/pytest" -q -n "$(nproc)" -k 'not memory_is_limited' "$@"
+  # ASan cannot start within a limit on address space, and its libraries need more than libc.
+  local pytest=("$tools/bin/pytest" -q -n "$(nproc)" -k 'not memory_is_limited and not only_libc')
+  if (($#)); then
+    "${pytest[@]}" "$@"
+    return
+  fi
+  local failed=()
+  "$build/bin/oblea-unit-tests" --gtest_brief=1 || failed+=(unit)
+  run_suite lit -D "build=$build" test/lit || failed+=(lit)
+  # test/stress measures memory, which ASan holds on to.
+  CFLAGS=-fsanitize=address,undefined "${pytest[@]}" --ignore=test/{python,stress} || failed+=(py)
+  # The interpreter is not instrumented, and frees little at exit.
+  LD_PRELOAD="$(clang-22 -print-file-name="libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
+    ASAN_OPTIONS=detect_leaks=0:allow_user_poisoning=0:allocator_may_return_null=1 \
+    "${pytest[@]}" -o "pythonpath=. test $build/python" test/python || failed+=(python)
+  if ((${#failed[@]})); then
+    say "failed: ${failed[*]}"
+    exit 1
+  fi
 }
 
 sanitize_threads() {

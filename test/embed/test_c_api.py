@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-BUILD = HERE.parents[1] / "build"
+SIMULATOR = HERE.parents[1] / "build" / "simulator"
 CASES = re.findall(r"X\((\w+)\)", (HERE / "project" / "main.c").read_text())
 FILES = {
     "app/main.oblea": "import Near; import a.Far; int32 sum() { return near() + far(); }",
@@ -24,10 +24,10 @@ def run(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
+def prefix(tmp_path_factory, oblea_path):
     """Moved after installing, since nothing in it may depend on its place."""
     folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    run("cmake", "--install", oblea_path.parents[1], "--prefix", folder / "first")
     return (folder / "first").rename(folder / "prefix")
 
 
@@ -48,7 +48,7 @@ def test_case(programs, case, tmp_path):
     settings = {
         # glibc then fills all freed memory, so that reading it shows, and counts none as in use.
         "GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0",
-        "LD_LIBRARY_PATH": str(BUILD / "simulator"),
+        "LD_LIBRARY_PATH": str(SIMULATOR),
     }
     assert run(programs / "cases", case, cwd=tmp_path, env=os.environ | settings) == ""
 

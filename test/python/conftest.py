@@ -1,13 +1,14 @@
-"""The package under test is the one in build/python."""
+"""The package under test is the one on pytest's `pythonpath`, which is build/python."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import oblea
 import pytest
 
-ROOT = Path(__file__).parents[2]
+PACKAGES = Path(oblea.__file__).parents[1]
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def python(tmp_path):
         result = subprocess.run(
             [interpreter, script],
             cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": str(ROOT / "build" / "python"), "JAX_PLATFORMS": "cpu"},
+            env=os.environ | {"PYTHONPATH": str(PACKAGES), "JAX_PLATFORMS": "cpu"},
             capture_output=True,
             text=True,
             timeout=300,
