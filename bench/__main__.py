@@ -1,91 +1,39 @@
-"""Times Oblea beside its peers on float32 workloads, and checks every result against float64."""
+"""`./dev bench`: picks the command by the first argument."""
 
 import argparse
-import platform
-import re
-import subprocess
 import sys
-import tempfile
-import time
-from importlib.metadata import version
 from pathlib import Path
 
-from bench import contenders, report, workloads
-from bench.peers import with_numpy
-from bench.timing import Round
+from bench import chart, command, summary
+from bench.latency import command as latency
 
-# Long enough for one contender's spinning threads to park before the next starts.
-PAUSE_SECONDS = 0.15
-
-
-def parse_arguments() -> argparse.Namespace:
-    names = ", ".join(workload.name for workload in workloads.TABLE)
-    parser = argparse.ArgumentParser(
-        prog="./dev bench",
-        description=__doc__,
-        epilog=f"Workloads: {names}; and, only if named, 'sweep': matmul at many shapes.",
-    )
-    parser.add_argument("filters", nargs="*", metavar="NAME", help="part of a workload's name")
-    parser.add_argument("--only-oblea", action="store_true", help="skip the peers")
-    parser.add_argument("--quick", action="store_true", help="one short round, for a rough look")
-    parser.add_argument("--threads", type=int, default=2, help="for every contender (default: 2)")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    options = parser.parse_intermixed_args()
-    for part in options.filters:
-        if not workloads.select([part]):
-            parser.error(f"no workload's name contains '{part}'; there are {names} and sweep")
-    if options.threads < 1:
-        parser.error("--threads must be at least 1")
-    return options
+# What can be made from a saved run.
+VIEWS = {
+    "report": (summary.as_text, "Prints the Markdown tables of a saved run."),
+    "chart": (chart.draw, "Prints an SVG chart of a saved run's speed-ups."),
+}
 
 
-def describe_setup(options: argparse.Namespace) -> dict[str, str]:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    setup = {
-        "processor": model[1] if model else platform.machine(),
-        "threads": str(options.threads),
-    }
-    if not options.only_oblea:
-        setup |= {name: version(name) for name in ("numpy", "numexpr", "numba", "jax", "torch")}
-    return setup
+def show(name: str, arguments: list[str]) -> int:
+    view, description = VIEWS[name]
+    parser = argparse.ArgumentParser(prog=f"./dev bench {name}", description=description)
+    parser.add_argument("file", type=Path, metavar="FILE", help="what ./dev bench --json printed")
+    try:
+        print(view(*summary.load(parser.parse_args(arguments).file)))
+    except ValueError as error:
+        parser.error(str(error))
+    return 0
 
 
-def measure(
-    workload: workloads.Workload, names: list[str], quick: bool
-) -> dict[str, report.Result]:
-    """The best of three rounds' medians. Contenders take turns, so that noise hits them alike."""
-    exact = with_numpy.exact_samples(workload)
-    rounds: dict[str, list[Round]] = {}
-    pause = PAUSE_SECONDS if len(names) > 1 else 0
-    time.sleep(pause)
-    for _ in range(1 if quick else 3):
-        for name in names:
-            if result := contenders.run(name, workload, 0.01 if quick else 0.1):
-                rounds.setdefault(name, []).append(result)
-                time.sleep(pause)
-    return {name: report.Result.of(own, exact) for name, own in rounds.items()}
-
-
-def main() -> int:
-    options = parse_arguments()
-    names = [contenders.OBLEA, contenders.FROM_PYTHON]
-    names += [] if options.only_oblea else contenders.PEERS
-    results: report.Results = {}
-    with tempfile.TemporaryDirectory(prefix="oblea-bench-") as scratch:
-        contenders.set_environment(options.threads, scratch)
-        for workload in workloads.select(options.filters):
-            print(f"timing {workload.name}", file=sys.stderr)
-            try:
-                results[workload.name] = measure(workload, names, options.quick)
-            except subprocess.CalledProcessError as failure:
-                sys.exit(f"{workload.name}: oblea ended with exit code {failure.returncode}")
-    print((report.as_json if options.json else report.as_text)(describe_setup(options), results))
-
-    wrong = report.wrong_results(results)
-    if wrong:
-        print(f"wrong results: {', '.join(wrong)}", file=sys.stderr)
-    return 1 if wrong else 0
+def main(arguments: list[str]) -> int:
+    match arguments:
+        case ["latency", *rest]:
+            return latency.main(rest)
+        case [name, *rest] if name in VIEWS:
+            return show(name, rest)
+        case _:
+            return command.main(arguments)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

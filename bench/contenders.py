@@ -54,7 +54,10 @@ def oblea_binary() -> str:
 def oblea_command(
     workload: Workload, seconds: float, *flags: str, shortest: float = SHORTEST_BATCH
 ) -> list[str]:
-    inputs = [f"{'x'.join(map(str, given.shape))}:{given.scale}" for given in workload.inputs]
+    inputs = [
+        f"{'x'.join(map(str, given.shape))}:{given.scale}:{given.centre}"
+        for given in workload.inputs
+    ]
     arguments = [workload.function, str(seconds), str(shortest), *inputs]
     return [oblea_binary(), "run", *flags, str(HERE / "workloads.oblea"), "--", *arguments]
 
@@ -62,8 +65,7 @@ def oblea_command(
 def read_round(output: str) -> Round:
     times, *results = output.splitlines()
     first_call, median = map(float, times.split())
-    # Nine digits identify a float32, but only if they are read back as one.
-    samples = [np.array(line.split(), np.float32).astype(np.float64) for line in results]
+    samples = [np.array(line.split(), np.float64) for line in results]
     return Round(first_call, median, samples)
 
 

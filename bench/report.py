@@ -1,13 +1,11 @@
-"""The results, as Markdown tables or as JSON."""
+"""Timed results, as Markdown tables or as rows for JSON."""
 
-import json
-import statistics
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from bench.contenders import OBLEA, PEERS
 from bench.timing import Round
-from bench.workloads import WRONG, Array, error
+from bench.workloads import Array, error, tolerance
 
 
 @dataclass(frozen=True)
@@ -27,13 +25,13 @@ class Result:
 Results = dict[str, dict[str, Result]]
 
 
-def versus_fastest(row: dict[str, Result]) -> tuple[str, float] | None:
+def versus_fastest(row: dict[str, Result], own: str = OBLEA) -> tuple[str, float] | None:
     """The fastest peer, and how many times as fast as that one Oblea is."""
     peers = [name for name in row if not name.startswith(OBLEA)]
-    if not peers or OBLEA not in row:
+    if not peers or own not in row:
         return None
     fastest = min(peers, key=lambda name: row[name].microseconds)
-    return fastest, row[fastest].microseconds / row[OBLEA].microseconds
+    return fastest, row[fastest].microseconds / row[own].microseconds
 
 
 def wrong_results(results: Results) -> list[str]:
@@ -41,7 +39,7 @@ def wrong_results(results: Results) -> list[str]:
         f"{name} on {workload}"
         for workload, row in results.items()
         for name, result in row.items()
-        if not result.error < WRONG
+        if not result.error < tolerance(workload)
     ]
 
 
@@ -86,25 +84,6 @@ def table(results: Results, show: Callable[[Result], str], with_ratio: bool = Fa
     return markdown(lines)
 
 
-def as_text(setup: dict[str, str], results: Results) -> str:
-    parts = [
-        ", ".join(f"{name} {value}" for name, value in setup.items()),
-        "Microseconds per call, with the result's allocation:",
-        table(results, show_time, with_ratio=True),
-        "Largest error against float64, relative to the largest value:",
-        table(results, show_error),
-        "Milliseconds for the first call, with compilation:",
-        table(results, show_first_call),
-    ]
-    rows = [row for row in results.values() if "JAX" in row]
-    if rows:
-        sooner = statistics.geometric_mean(
-            row["JAX"].first_call_ms / row[OBLEA].first_call_ms for row in rows
-        )
-        parts.append(f"JAX's first call takes {sooner:.2f}x as long as Oblea's (geometric mean).")
-    return "\n\n".join(parts)
-
-
 def as_rows(results: Results) -> list[dict[str, object]]:
     workloads: list[dict[str, object]] = []
     for workload, row in results.items():
@@ -114,7 +93,3 @@ def as_rows(results: Results) -> list[dict[str, object]]:
             {"name": workload, "fastest_peer": fastest, "speed_up": ratio, "results": contenders}
         )
     return workloads
-
-
-def as_json(setup: dict[str, str], results: Results) -> str:
-    return json.dumps({"setup": setup, "workloads": as_rows(results)}, indent=2)

@@ -14,18 +14,22 @@ PRIME = 16_777_213
 SAMPLES = 4096
 # Far above any rounding error: a contender beyond it computes something else.
 WRONG = 1e-2
+# Far below float32's, so a contender that narrows its float64 inputs is caught.
+WRONG_IN_FLOAT64 = 1e-10
 
 
 @dataclass(frozen=True)
 class Input:
     shape: tuple[int, ...]
     scale: float = 1.0
+    centre: float = 0.0
 
     def values(self, seed: int) -> Array:
-        """Scrambled values within twice `scale` of 0, exact if that is a power of two."""
+        """Scrambled values within twice `scale` of `centre`. The scale is a power of two."""
         i = np.arange(math.prod(self.shape), dtype=np.int64) + seed * 1_000_003
         bits = (i * i % PRIME * 7_368_787 + i * 10_368_889) % PRIME
-        return np.asarray((bits - 2**23) / 2**22 * self.scale, np.float32).reshape(self.shape)
+        offsets = np.asarray((bits - 2**23) / 2**22 * self.scale, np.float32)
+        return (offsets + np.float32(self.centre)).reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,11 @@ class Workload:
     inputs: tuple[Input, ...]
     # Whose result is checked. A training step's loss shows the updates of the calls before it.
     checked_call: int = 1
+    dtype: str = "float32"
 
     def arguments(self) -> list[Array]:
-        return [given.values(seed) for seed, given in enumerate(self.inputs, 1)]
+        values = (given.values(seed) for seed, given in enumerate(self.inputs, 1))
+        return [each.astype(self.dtype, copy=False) for each in values]
 
 
 def vector(name: str, function: str, size: int) -> Workload:
@@ -78,6 +84,24 @@ TABLE = [
     ),
 ]
 
+# Everyday programs beside the table, to show whether its speed carries over.
+PRICES = Input((2**20,), 16, centre=100)
+FURTHER = [
+    # Spot prices, volatilities, years to expiry and strikes.
+    Workload(
+        "black-scholes",
+        "greeks",
+        (PRICES, Input((2**20,), 1 / 16, centre=0.25), Input((2**20,), 1 / 2, centre=1.25), PRICES),
+    ),
+    vector("stencil", "stencil", 2**22),
+    Workload("pairwise", "pairwise", (Input((1024, 64)),) * 2),
+    Workload("pairwise-3d", "pairwise", (Input((2048, 3)),) * 2),
+    Workload("column-means", "means", (Input((2**20, 16)),)),
+    Workload("logsumexp-f64", "logsumexp", (Input((2048, 1024)),), dtype="float64"),
+    # Queries, keys, values, and the weights of the output in the loss.
+    Workload("attention", "attention", (Input((8, 512, 64)),) * 4),
+]
+
 # The left operand is M x K and the right one K x N.
 SWEEP = [
     product(f"sweep-{m}x{k}x{n}", m, k, n)
@@ -103,8 +127,14 @@ SWEEP = [
 def select(filters: list[str]) -> list[Workload]:
     """The workloads whose names contain a filter; with none, all but the sweep."""
     if not filters:
-        return TABLE
-    return [each for each in TABLE + SWEEP if any(part in each.name for part in filters)]
+        return TABLE + FURTHER
+    return [each for each in TABLE + FURTHER + SWEEP if any(part in each.name for part in filters)]
+
+
+def tolerance(name: str) -> float:
+    """The error from which a result of that workload counts as wrong."""
+    wide = any(each.name == name and each.dtype == "float64" for each in TABLE + FURTHER)
+    return WRONG_IN_FLOAT64 if wide else WRONG
 
 
 def sample(results: Any) -> list[Array]:

@@ -13,12 +13,25 @@ Call = Callable[[], Any]
 Wait = Callable[[Any], object]
 
 EPSILON = 1e-5
+# The yearly interest in black-scholes.
+RATE = 0.05
 
 # AdamW's settings in mlp-step.
 LR = 1e-3
 WEIGHT_DECAY = 0.1
 BETAS = 0.9, 0.999
 ADAM_EPSILON = 1e-8
+
+
+def call_price(spot: Any, volatility: Any, years: Any, strike: Any, library: Any, erf: Any) -> Any:
+    """Black and Scholes's formula, for the libraries that differentiate it."""
+
+    def cdf(x: Any) -> Any:
+        return 0.5 * (1 + erf(x * 0.5**0.5))
+
+    spread = volatility * library.sqrt(years)
+    d1 = (library.log(spot / strike) + RATE * years) / spread + spread / 2
+    return spot * cdf(d1) - strike * library.exp(-RATE * years) * cdf(d1 - spread)
 
 
 def adamw_factors(step: int) -> tuple[float, float]:

@@ -6,13 +6,23 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from bench.peers import BETAS, EPSILON, LR, Call, adamw
+from bench.peers import BETAS, EPSILON, LR, Call, adamw, call_price
 from bench.workloads import Workload
 
 
 def normalized(x: Any) -> Any:
     centred = x - x.mean(-1, keepdims=True)
     return centred * jax.lax.rsqrt((centred * centred).mean(-1, keepdims=True) + EPSILON)
+
+
+def greeks(*option: Any) -> Any:
+    price = partial(call_price, library=jnp, erf=jax.lax.erf)
+    value, (delta, vega, by_years) = jax.value_and_grad(price, (0, 1, 2))(*option)
+    return value, delta, vega, -by_years
+
+
+def weighted_attention(q: Any, k: Any, v: Any, w: Any) -> Any:
+    return jnp.sum(jax.nn.softmax(q @ k.mT / q.shape[-1] ** 0.5) @ v * w)
 
 
 FUNCTIONS: dict[str, Any] = {
@@ -27,6 +37,12 @@ FUNCTIONS: dict[str, Any] = {
     ),
     "dense": lambda x, w, b: jax.nn.gelu(x @ w + b),
     "matmul": jnp.matmul,
+    "greeks": jax.vmap(greeks),
+    "stencil": lambda t: 0.25 * t[:-2] + 0.5 * t[1:-1] + 0.25 * t[2:],
+    "pairwise": lambda a, b: jnp.sqrt(jnp.square(a[:, None] - b).sum(-1)),
+    "means": lambda x: x.mean(0),
+    "logsumexp": lambda x: jax.nn.logsumexp(x, -1),
+    "attention": jax.grad(weighted_attention, (0, 1, 2)),
 }
 
 
@@ -68,6 +84,7 @@ def start_up() -> None:
 def launcher(workload: Workload) -> Call:
     """On the default device. The call may return before its results are ready."""
     start_up()
+    jax.config.update("jax_enable_x64", workload.dtype == "float64")
     arguments = jax.block_until_ready([jnp.array(each) for each in workload.arguments()])
     if workload.function == "mlp":
         return mlp_step(*arguments)

@@ -1,15 +1,18 @@
-"""Numba, as explicit float32 loops with fast-math, serial or parallel. Its matmul is NumPy's."""
+"""Numba, as explicit loops with fast-math, serial or parallel. Its matmul is NumPy's."""
 
+import math
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numba import njit, prange
 
-from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, WEIGHT_DECAY, Call, with_numpy
+from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, RATE, WEIGHT_DECAY, Call, with_numpy
 from bench.workloads import Array, Workload
 
 ZERO = np.float32(0)
+QUARTER = np.float32(0.25)
+HALF = np.float32(0.5)
 ONE = np.float32(1)
 # Rows are shared out in this many groups, each with column sums of its own.
 GROUPS = 16
@@ -103,6 +106,72 @@ def layernorm(x: Array, gain: Array, bias: Array, w: Array) -> Any:
                 dgain[group, c] += w[r, c] * normal
                 dbias[group, c] += w[r, c]
     return dx, dgain.sum(0), dbias.sum(0)
+
+
+def greeks(spot: Array, volatility: Array, years: Array, strike: Array) -> Any:
+    price, delta = np.empty_like(spot), np.empty_like(spot)
+    vega, theta = np.empty_like(spot), np.empty_like(spot)
+    rate, root_half = np.float32(RATE), np.sqrt(HALF)
+    peak = np.float32(1 / math.sqrt(2 * math.pi))
+    for i in prange(spot.size):
+        root = np.sqrt(years[i])
+        spread = volatility[i] * root
+        d1 = (np.log(spot[i] / strike[i]) + rate * years[i]) / spread + HALF * spread
+        delta[i] = HALF * (ONE + math.erf(d1 * root_half))
+        exercised = HALF * (ONE + math.erf((d1 - spread) * root_half))
+        owed = strike[i] * np.exp(-rate * years[i]) * exercised
+        density = spot[i] * np.exp(-HALF * d1 * d1) * peak
+        price[i] = spot[i] * delta[i] - owed
+        vega[i] = density * root
+        theta[i] = -HALF * density * volatility[i] / root - rate * owed
+    return price, delta, vega, theta
+
+
+def stencil(t: Array) -> Any:
+    out = np.empty(t.size - 2, t.dtype)
+    for i in prange(out.size):
+        out[i] = QUARTER * t[i] + HALF * t[i + 1] + QUARTER * t[i + 2]
+    return out
+
+
+def pairwise(a: Array, b: Array) -> Any:
+    out = np.empty((len(a), len(b)), a.dtype)
+    for i in prange(len(a)):
+        for j in range(len(b)):
+            total = ZERO
+            for k in range(a.shape[1]):
+                difference = a[i, k] - b[j, k]
+                total += difference * difference
+            out[i, j] = np.sqrt(total)
+    return out
+
+
+def means(x: Array) -> Any:
+    rows, width = x.shape
+    sums = np.empty((GROUPS, width), np.float32)
+    for group in prange(GROUPS):
+        own = np.zeros(width, np.float32)
+        part = x[group * rows // GROUPS : (group + 1) * rows // GROUPS]
+        for r in range(len(part)):
+            for c in range(width):
+                own[c] += part[r, c]
+        for c in range(width):
+            sums[group, c] = own[c]
+    return sums.sum(0) / np.float32(rows)
+
+
+def logsumexp(x: Array) -> Any:
+    rows, width = x.shape
+    out = np.empty(rows, x.dtype)
+    for r in prange(rows):
+        top = x[r, 0]
+        for c in range(width):
+            top = max(top, x[r, c])
+        total = 0.0
+        for c in range(width):
+            total += np.exp(x[r, c] - top)
+        out[r] = np.log(total) + top
+    return out
 
 
 def adamw(p: Array, g: Array, m: Array, v: Array, rate: float, unbias: float) -> None:

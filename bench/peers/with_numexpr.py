@@ -32,6 +32,18 @@ def softmax(x: Array) -> Any:
     return weights
 
 
+def stencil(t: Array) -> Any:
+    # A literal 0.25 would make the whole expression float64.
+    weights = {"quarter": np.float32(0.25), "half": np.float32(0.5)}
+    slices = {"left": t[:-2], "middle": t[1:-1], "right": t[2:]}
+    return evaluate("quarter * left + half * middle + quarter * right", weights | slices)
+
+
+def logsumexp(x: Array) -> Any:
+    top = x.max(-1)
+    return np.log(evaluate("exp(x - top)", {"x": x, "top": top[:, None]}).sum(-1)) + top
+
+
 def prepare(workload: Workload, variant: bool) -> Call | None:
     function = globals().get(workload.function)
     return partial(function, *workload.arguments()) if function else None

@@ -1,14 +1,23 @@
-"""NumPy, with gradients derived on paper. In float64 these functions are also the reference."""
+"""NumPy, with gradients derived on paper. In a wider type these are also the reference."""
 
 import itertools
 import math
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, WEIGHT_DECAY, Call, adamw_factors
+from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, RATE, WEIGHT_DECAY, Call, adamw_factors
 from bench.workloads import Array, Workload, sample
+
+# SciPy comes with the peers. The reference must also work without them, and may be slow.
+normal_cdf: Any = (
+    import_module("scipy.special").ndtr
+    if find_spec("scipy")
+    else np.vectorize(lambda x: math.erfc(-x * math.sqrt(0.5)) / 2)
+)
 
 
 def poly(t: Array) -> Any:
@@ -57,6 +66,44 @@ def dense(x: Array, w: Array, b: Array) -> Any:
 matmul = np.matmul
 
 
+def greeks(spot: Array, volatility: Array, years: Array, strike: Array) -> Any:
+    root = np.sqrt(years)
+    spread = volatility * root
+    d1 = (np.log(spot / strike) + RATE * years) / spread + spread / 2
+    delta = normal_cdf(d1)
+    owed = strike * np.exp(-RATE * years) * normal_cdf(d1 - spread)
+    density = spot * np.exp(-0.5 * d1 * d1) / math.sqrt(2 * math.pi)
+    theta = -0.5 * density * volatility / root - RATE * owed
+    return spot * delta - owed, delta, density * root, theta
+
+
+def stencil(t: Array) -> Any:
+    return 0.25 * t[:-2] + 0.5 * t[1:-1] + 0.25 * t[2:]
+
+
+def pairwise(a: Array, b: Array) -> Any:
+    difference = a[:, None] - b
+    return np.sqrt(np.einsum("ijk,ijk->ij", difference, difference))
+
+
+def means(x: Array) -> Any:
+    return x.mean(0)
+
+
+def logsumexp(x: Array) -> Any:
+    top = x.max(-1)
+    return np.log(np.exp(x - top[:, None]).sum(-1)) + top
+
+
+def attention(q: Array, k: Array, v: Array, w: Array) -> Any:
+    scale = q.shape[-1] ** -0.5
+    weights = softmax(q * scale @ k.swapaxes(1, 2))
+    g = w @ v.swapaxes(1, 2)
+    g -= np.einsum("hij,hij->hi", g, weights)[..., None]
+    g *= weights
+    return g @ k * scale, g.swapaxes(1, 2) @ q * scale, weights.swapaxes(1, 2) @ w
+
+
 def adamw(p: Array, g: Array, m: Array, v: Array, rate: float, unbias: float) -> None:
     """In place, with the gradient as scratch memory."""
     m *= BETAS[0]
@@ -103,7 +150,8 @@ def bind(workload: Workload, arguments: list[Array]) -> Call:
 
 
 def exact_samples(workload: Workload) -> list[Array]:
-    call = bind(workload, [argument.astype(np.float64) for argument in workload.arguments()])
+    wider = np.longdouble if workload.dtype == "float64" else np.float64
+    call = bind(workload, [argument.astype(wider) for argument in workload.arguments()])
     return sample([call() for _ in range(workload.checked_call)][-1])
 
 

@@ -20,6 +20,6 @@ def prepare(workload: Workload, variant: bool) -> Call | None:
     call = partial(function, *workload.arguments())
     if workload.function == "grad":
         return lambda: ((result := call()).value, result.grads)
-    if workload.function == "layernorm":
+    if workload.function in ("layernorm", "greeks", "attention"):
         return lambda: tuple(call())
     return call

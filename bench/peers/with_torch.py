@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from bench.peers import BETAS, EPSILON, LR, WEIGHT_DECAY, Call, adamw
+from bench.peers import BETAS, EPSILON, LR, WEIGHT_DECAY, Call, adamw, call_price
 from bench.workloads import Workload
 
 
@@ -18,14 +18,37 @@ def weighted_norm(x: Any, gain: Any, bias: Any, w: Any) -> Any:
     return torch.sum(functional.layer_norm(x, gain.shape, gain, bias, EPSILON) * w)
 
 
+def weighted_attention(q: Any, k: Any, v: Any, w: Any) -> Any:
+    # Without a batch axis, PyTorch would not pick its fused kernel.
+    return torch.sum(functional.scaled_dot_product_attention(q[None], k[None], v[None]) * w)
+
+
+def book_value(spot: Any, volatility: Any, years: Any, strike: Any) -> Any:
+    prices = call_price(spot, volatility, years, strike, torch, torch.erf)
+    return prices.sum(), prices.detach()
+
+
+def eager_greeks(*options: Any) -> Any:
+    leaves = [each.requires_grad_() for each in options[:3]]
+    total, prices = book_value(*options)
+    delta, vega, by_years = torch.autograd.grad(total, leaves)
+    return prices, delta, vega, -by_years
+
+
+def traced_greeks(*options: Any) -> Any:
+    (delta, vega, by_years), prices = torch.func.grad(book_value, (0, 1, 2), has_aux=True)(*options)
+    return prices, delta, vega, -by_years
+
+
 def eager_grad(t: Any) -> Any:
     value = soft_energy(t.requires_grad_())
     return value.detach(), *torch.autograd.grad(value, t)
 
 
-def eager_layernorm(x: Any, gain: Any, bias: Any, w: Any) -> Any:
-    leaves = [each.requires_grad_() for each in (x, gain, bias)]
-    return torch.autograd.grad(weighted_norm(x, gain, bias, w), leaves)
+def eager_gradients(loss: Any, *arguments: Any) -> Any:
+    """By all arguments but the last."""
+    leaves = [each.requires_grad_() for each in arguments[:-1]]
+    return torch.autograd.grad(loss(*arguments), leaves)
 
 
 EAGER: dict[str, Any] = {
@@ -35,9 +58,15 @@ EAGER: dict[str, Any] = {
     "chain": lambda t: torch.sqrt(torch.log(torch.exp(t) + 1)) * t,
     "grad": eager_grad,
     "softmax": lambda x: torch.softmax(x, -1),
-    "layernorm": eager_layernorm,
+    "layernorm": partial(eager_gradients, weighted_norm),
     "dense": lambda x, w, b: functional.gelu(torch.addmm(b, x, w), approximate="tanh"),
     "matmul": torch.matmul,
+    "greeks": eager_greeks,
+    "stencil": lambda t: 0.25 * t[:-2] + 0.5 * t[1:-1] + 0.25 * t[2:],
+    "pairwise": partial(torch.cdist, compute_mode="donot_use_mm_for_euclid_dist"),
+    "means": lambda x: x.mean(0),
+    "logsumexp": lambda x: torch.logsumexp(x, -1),
+    "attention": partial(eager_gradients, weighted_attention),
 }
 
 # Through torch.func, Inductor sees both directions as one graph. A lone product it would only
@@ -46,6 +75,9 @@ COMPILED = EAGER | {
     "grad": lambda t: torch.func.grad_and_value(soft_energy)(t)[::-1],
     "layernorm": torch.func.grad(weighted_norm, (0, 1, 2)),
     "matmul": None,
+    "greeks": traced_greeks,
+    "pairwise": lambda a, b: (a[:, None] - b).square().sum(-1).sqrt(),
+    "attention": torch.func.grad(weighted_attention, (0, 1, 2)),
 }
 
 

@@ -6,8 +6,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from bench import report, workloads
+from bench import contenders, report, workloads
+from bench.gpu.sizes import scaled_down
+from bench.peers import with_numpy
 
 ROOT = Path(__file__).parents[2]
 
@@ -26,6 +29,23 @@ def test_every_function_agrees_with_float64(oblea_path):
     assert [row["name"] for row in rows] == names
     for row in rows:
         assert row["results"]["Oblea"]["error"] < 1e-5, row["name"]
+
+
+@pytest.mark.parametrize("workload", workloads.FURTHER, ids=lambda workload: workload.name)
+def test_further_workloads_agree_with_a_wider_type(oblea_path, workload):
+    """Scaled down, because the reference of some takes seconds."""
+    assert workload in workloads.select([])
+    small = scaled_down(workload)
+    exact = with_numpy.exact_samples(small)
+    limit = 1e-14 if workload.dtype == "float64" else 1e-5
+    assert workloads.error(contenders.run(contenders.OBLEA, small, 0).samples, exact) < limit
+    from_python = contenders.prepare(contenders.FROM_PYTHON, small)[2]
+    assert workloads.error(from_python, exact) < limit
+
+
+def test_float32_accuracy_is_wrong_in_a_float64_workload():
+    row = {"JAX": report.Result(1.0, 1.0, 1e-7)}
+    assert report.wrong_results({"softmax": row, "logsumexp-f64": row}) == ["JAX on logsumexp-f64"]
 
 
 def test_unknown_name_is_refused():

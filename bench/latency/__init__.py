@@ -1,0 +1,1 @@
+"""The whole process of a small training run. `./dev bench latency` runs `command.py`."""
