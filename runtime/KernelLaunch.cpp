@@ -5,6 +5,14 @@
 namespace oblea::rt {
 namespace {
 
+/// A band should use the whole of each cache line that it reads, and stay in the L2 cache. Rows too
+/// long for both get the first, as far as memory allows.
+int64_t bandRowsOf(const Tiling &tiling) {
+  int64_t columns = tiling.columnsPerTile;
+  int64_t rows = columns <= 1024 ? 64 : columns <= 2048 ? 32 : 16;
+  return std::min({rows, tiling.rowsPerTile, divideUp(int64_t{1} << 22, columns)});
+}
+
 /// The scratch memory of one launch, in slots.
 struct ScratchMap {
   ScratchMap(const KernelStep &step, int threads)
@@ -14,7 +22,10 @@ struct ScratchMap {
         pitch(roundUp(step.tiling.columns, 64) + 64),
         columnTotals(roundUp(tiles * step.totals, 32)),
         rows(columnTotals + step.tiling.groups * rowTiles * step.columnTotals * pitch),
-        end(rows + (step.parallel ? threads : 1) * step.scratchRows * pitch) {}
+        bandPitch(roundUp(step.tiling.columnsPerTile, 32) + 16),
+        bandRows(step.transposedLoads ? bandRowsOf(step.tiling) : 0),
+        perWorker(step.scratchRows * pitch + step.transposedLoads * bandRows * bandPitch),
+        end(rows + (step.parallel ? threads : 1) * perWorker) {}
 
   int64_t rowTiles;
   int64_t columnTiles;
@@ -22,13 +33,16 @@ struct ScratchMap {
   int64_t pitch;
   int64_t columnTotals;
   int64_t rows;
+  int64_t bandPitch;
+  int64_t bandRows;
+  int64_t perWorker;
   int64_t end;
 };
 
 } // namespace
 
 int64_t scratchBytes(const KernelStep &step, int threads) {
-  if (step.totals + step.columnTotals + step.scratchRows == 0)
+  if (step.totals + step.columnTotals + step.scratchRows + step.transposedLoads == 0)
     return 0;
   return ScratchMap(step, threads).end * static_cast<int64_t>(sizeof(Slot));
 }
@@ -51,8 +65,7 @@ void run(const KernelStep &step, const StepContext &context) {
     int64_t rowTile = index / map.columnTiles;
     int64_t row = rowTile % map.rowTiles * tiling.rowsPerTile;
     int64_t column = index % map.columnTiles * tiling.columnsPerTile;
-    Slot *rows =
-        step.scratchRows ? slots + map.rows + worker * step.scratchRows * map.pitch : nullptr;
+    Slot *rows = map.perWorker ? slots + map.rows + worker * map.perWorker : nullptr;
     Tile tile{.group = rowTile / map.rowTiles,
               .rowBegin = row,
               .rowEnd = std::min(row + tiling.rowsPerTile, tiling.rows),
@@ -62,7 +75,11 @@ void run(const KernelStep &step, const StepContext &context) {
               .columnTotals = columnTotalsOf(rowTile),
               .scratch = reinterpret_cast<char *>(rows),
               .pitch = map.pitch,
-              .streaming = step.streaming};
+              .streaming = step.streaming,
+              .bands = rows + step.scratchRows * map.pitch,
+              .bandRows = map.bandRows,
+              .bandPitch = map.bandPitch,
+              .transpose = transpose};
     code.tile(buffers, parameters, &tile);
   });
 

@@ -6,6 +6,7 @@
 #include "runtime/Format.h"
 #include "runtime/Layout.h"
 #include "runtime/Prologue.h"
+#include "runtime/Transpose.h"
 
 #include <memory>
 #include <variant>
@@ -73,6 +74,11 @@ struct Tile {
   int64_t pitch;
   /// Results are too large for the cache, so stores may bypass it.
   int64_t streaming;
+  /// The worker's own copies of what is read transposed: `bandRows` rows of `bandPitch` slots each.
+  Slot *bands;
+  int64_t bandRows;
+  int64_t bandPitch;
+  decltype(rt::transpose) *transpose;
 };
 
 using TileFunction = void (*)(char *const *buffers, const int64_t *parameters, const Tile *tile);
@@ -93,6 +99,7 @@ struct KernelStep {
   int64_t totals = 0;
   int64_t columnTotals = 0;
   int64_t scratchRows = 0;
+  int64_t transposedLoads = 0;
   bool parallel = false;
   bool streaming = false;
 };

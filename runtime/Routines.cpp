@@ -28,35 +28,75 @@ template <typename T> struct RunningSum {
   T get() const { return static_cast<T>(sum + lost); }
 };
 
+/// Routines only move data, so a second thread pays from about this many bytes.
+constexpr int64_t bytesPerTask = 64 << 10;
+
+/// `Bytes`, unless it is 0, is `bytes` as a constant, which makes a short copy one instruction.
+template <int64_t Bytes>
+void spread(char *target, int64_t pitch, const char *source, int64_t bytes, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(target + i * pitch, source + i * bytes, Bytes ? Bytes : bytes);
+}
+
 void concat(const RoutineStep &step, const StepContext &context) {
   size_t pieces = step.extents.size() - 1;
-  char *target = context.buffers[pieces];
-  for (int64_t outer = 0; outer < step.outer; ++outer) {
+  int64_t unit = step.inner * byteSize(step.type);
+  int64_t pitch = step.extents.back() * unit;
+  if (pitch == 0)
+    return;
+  // A task is some whole rows of the result, or the same part of each piece of one.
+  int64_t rows = divideUp(bytesPerTask, pitch);
+  int64_t parts = std::max<int64_t>(pitch / bytesPerTask / static_cast<int64_t>(pieces), 1);
+  parallelFor(divideUp(step.outer, rows) * parts, context.threads, [&](int64_t task, int) {
+    int64_t first = task / parts * rows;
+    char *target = context.buffers[pieces] + first * pitch;
     for (size_t piece = 0; piece < pieces; ++piece) {
-      int64_t bytes = step.extents[piece] * step.inner * byteSize(step.type);
-      if (bytes)
-        std::memcpy(target, context.buffers[piece] + outer * bytes, bytes);
+      int64_t bytes = step.extents[piece] * unit;
+      int64_t begin = std::min(bytes, task % parts * divideUp(bytes, parts));
+      int64_t length = std::min(bytes - begin, divideUp(bytes, parts));
+      auto *copy = length == 4 ? spread<4> : length == 8 ? spread<8> : spread<0>;
+      if (length)
+        copy(target + begin, pitch, context.buffers[piece] + first * bytes + begin, length,
+             std::min(rows, step.outer - first));
       target += bytes;
     }
-  }
+  });
+}
+
+int scanWorkers(const RoutineStep &step, int threads) {
+  return step.outer > 1 && step.outer * step.extents[0] * step.inner >= 16384 ? threads : 1;
 }
 
 template <typename T> void scan(const RoutineStep &step, const StepContext &context) {
   const auto *source = reinterpret_cast<const T *>(context.buffers[0]);
   auto *target = reinterpret_cast<T *>(context.buffers[1]);
-  auto *sums = reinterpret_cast<RunningSum<T> *>(context.scratch);
   int64_t extent = step.extents[0];
-  for (int64_t outer = 0; outer < step.outer; ++outer) {
-    std::fill_n(sums, step.inner, RunningSum<T>{});
+  auto sumAlong = [&](int64_t outer, RunningSum<T> *sums, auto width) {
+    std::fill_n(sums, width, RunningSum<T>{});
     for (int64_t i = 0; i < extent; ++i) {
       int64_t position = step.kind == RoutineStep::Scan ? i : extent - 1 - i;
-      int64_t row = (outer * extent + position) * step.inner;
-      for (int64_t inner = 0; inner < step.inner; ++inner) {
+      int64_t row = (outer * extent + position) * width;
+      for (int64_t inner = 0; inner < width; ++inner) {
         sums[inner].add(source[row + inner]);
         target[row + inner] = sums[inner].get();
       }
     }
-  }
+  };
+  int64_t lines = divideUp(4096, std::max<int64_t>(extent * step.inner, 1));
+  parallelFor(divideUp(step.outer, lines), scanWorkers(step, context.threads),
+              [&](int64_t task, int worker) {
+                for (int64_t outer = task * lines; outer < std::min(step.outer, (task + 1) * lines);
+                     ++outer) {
+                  // A lone sum stays in a register.
+                  if (RunningSum<T> lone; step.inner == 1)
+                    sumAlong(outer, &lone, 1);
+                  else
+                    sumAlong(outer,
+                             reinterpret_cast<RunningSum<T> *>(context.scratch) +
+                                 worker * (step.inner + 8),
+                             step.inner);
+                }
+              });
 }
 
 int sortWorkers(const RoutineStep &step, int threads) {
@@ -123,7 +163,7 @@ int64_t scratchBytes(const RoutineStep &step, int threads) {
   case RoutineStep::ScatterAdd:
     return step.extents[2] * step.inner * 8;
   default:
-    return step.inner * 16;
+    return scanWorkers(step, threads) * (step.inner + 8) * 16;
   }
 }
 

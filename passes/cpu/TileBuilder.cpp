@@ -36,6 +36,21 @@ Value TileBuilder::tilePointer(size_t offset) {
       byteAddress(entry->getArgument(2), integer(static_cast<int64_t>(offset))));
 }
 
+Value TileBuilder::stackBuffer(Type scalar, int64_t count) {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(entry);
+  return LLVM::AllocaOp::create(builder, location, pointerType(), memoryType(scalar),
+                                integer(count), 64);
+}
+
+void TileBuilder::call(Value function, ArrayRef<Value> arguments) {
+  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()),
+                                          llvm::to_vector(mlir::ValueRange(arguments).getTypes()));
+  Values operands{function};
+  llvm::append_range(operands, arguments);
+  LLVM::CallOp::create(builder, location, type, operands);
+}
+
 void TileBuilder::stream(Value pointer, Value value) {
   LLVM::StoreOp::create(builder, location, value, pointer, 4 * target.lanes, false, true);
 }

@@ -17,6 +17,11 @@ public:
   Value tileInteger(size_t offset);
   Value tilePointer(size_t offset);
 
+  /// Room for `count` elements of the language type `scalar`, wherever it is asked for.
+  Value stackBuffer(Type scalar, int64_t count);
+  /// Of a C function that returns nothing.
+  void call(Value function, ArrayRef<Value> arguments);
+
   /// Bypasses the cache. The pointer must be aligned to the target's vectors.
   void stream(Value pointer, Value value);
   Value isAlignedToVectors(Value pointer) { return isAligned(pointer, int64_t{4} * target.lanes); }

@@ -107,7 +107,7 @@ private:
   /// Why the node cannot be part of the kernel, or nothing.
   StringRef obstacle(int kernel, Operation *op, const Needs &needs);
   StringRef reductionObstacle(const Draft &draft, ir::ReduceOp op);
-  bool sharesData(const Draft &draft, Value value);
+  bool sharesData(int kernel, Value value);
   int place(Operation *op, const Needs &needs);
   bool isWorthStoring(const NodeInfo &node) const;
   int addDraft(ArrayRef<int64_t> extents, Operation *origin, StringRef boundary);

@@ -254,13 +254,23 @@ StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
              : "";
 }
 
-/// Whether computing `value` reads something that the kernel has in hand. Looks only nearby.
-bool Fuser::sharesData(const Draft &draft, Value value) {
+/// Whether computing `value` reads something that the kernel has in hand, or is about to combine
+/// with a value of its own. Looks only nearby.
+bool Fuser::sharesData(int kernel, Value value) {
+  const Draft &draft = drafts[kernel];
+  auto meetsKernel = [&](Operation *user) {
+    return isa<MapOp>(user) && llvm::any_of(user->getOperands(), [&](Value operand) {
+             return info(operand).needs.with == kernel;
+           });
+  };
   SmallVector<Value> work = {value};
   for (int budget = 48; budget > 0 && !work.empty(); --budget, ++visits) {
     Value node = work.pop_back_val();
     if (draft.values.contains({node, draft.space.own()}))
       return true;
+    for (auto [count, user] : llvm::zip(llvm::seq(8), node.getUsers()))
+      if (meetsKernel(user))
+        return true;
     Operation *op = node.getDefiningOp();
     if (isa<MapOp, ReshapeOp>(op) && (node == value || info(node).storedBecause.empty()))
       llvm::append_range(work, llvm::make_filter_range(op->getOperands(), [](Value operand) {
@@ -291,7 +301,7 @@ int Fuser::place(Operation *op, const Needs &needs) {
   // A scalar costs nothing to tack on, and anything else must at least save a read.
   auto sibling = latest.find({sizeOf(domain), domain.back()});
   int candidate = sizeOf(domain) == 1 ? previous : sibling == latest.end() ? none : sibling->second;
-  if (candidate > last && (sizeOf(domain) == 1 || sharesData(drafts[candidate], value))) {
+  if (candidate > last && (sizeOf(domain) == 1 || sharesData(candidate, value))) {
     StringRef why = obstacle(candidate, op, needs);
     if (why.empty())
       return candidate;

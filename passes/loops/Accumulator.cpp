@@ -50,11 +50,11 @@ Value Accumulator::identityOf(Type type, int64_t lanes) {
 }
 
 Values Accumulator::beginBlock(Value total) {
-  return blocked ? Values(2, identityOf(element, code.target.lanes)) : Values{total};
+  return blocked ? Values(2, identityOf(element, lanesOf(total))) : Values{total};
 }
 
 void Accumulator::add(llvm::MutableArrayRef<Value> state, Value values, Value mask) {
-  int64_t lanes = code.target.lanes;
+  int64_t lanes = lanesOf(state[0]);
   if (mask)
     values = code.select(mask, values, identityOf(element, lanes));
   // Any order gives an extreme the same bits, so take the one with the shortest chain.
@@ -79,6 +79,29 @@ Value Accumulator::combineLanes(Value total) {
   for (int64_t half = lanesOf(total) / 2; half > 0; half /= 2)
     total = combine(code.part(total, 0, half), code.part(total, half, half));
   return code.firstLane(total);
+}
+
+Value Accumulator::combineColumns(ArrayRef<Value> columns) {
+  // Null stands for the identity.
+  auto join = [&](Value left, Value right, Type type) {
+    return left && right ? code.apply(combiner, type, type, {right, left}) : left ? left : right;
+  };
+  size_t lanes = code.target.lanes;
+  Values totals(lanes);
+  for (size_t lane = 0; lane < std::min(lanes, columns.size()); ++lane) {
+    Values chains(2);
+    for (size_t column = lane; column < columns.size(); column += lanes) {
+      Value &chain = chains[blocked ? column / lanes % 2 : 0];
+      chain = blocked ? join(chain, columns[column], element)
+                      : join(chain, widen(columns[column]), wide);
+    }
+    totals[lane] = blocked ? widen(join(chains[0], chains[1], element)) : chains[0];
+  }
+  for (size_t half = lanes / 2; half > 0; half /= 2)
+    for (size_t lane = 0; lane < half; ++lane)
+      totals[lane] = join(totals[lane], totals[lane + half], wide);
+  // A sum starts from 0, so it is never -0.
+  return combiner == MapKind::Add ? combine(identity(lanesOf(totals[0])), totals[0]) : totals[0];
 }
 
 Value Accumulator::finish(Value total, Value count) {

@@ -31,6 +31,9 @@ public:
   Value combine(Value left, Value right);
   Value widen(Value values) { return code.convert(values, element, wide); }
   Value combineLanes(Value total);
+  /// The wide totals of rows that are shorter than a block, from a vector for each of their
+  /// columns.
+  Value combineColumns(ArrayRef<Value> columns);
   /// The result of the reduction, over `count` elements.
   Value finish(Value total, Value count);
 

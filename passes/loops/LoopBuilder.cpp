@@ -48,6 +48,9 @@ Value LoopBuilder::mul(Value left, Value right) {
 Value LoopBuilder::min(Value left, Value right) {
   return arith::MinSIOp::create(builder, location, left, right);
 }
+Value LoopBuilder::max(Value left, Value right) {
+  return arith::MaxSIOp::create(builder, location, left, right);
+}
 Value LoopBuilder::both(Value left, Value right) {
   return left && right ? arith::AndIOp::create(builder, location, left, right)
          : left        ? left
@@ -130,11 +133,18 @@ Value LoopBuilder::ramp(int64_t lanes, Type element) {
       mlir::DenseElementsAttr::get(mlir::VectorType::get({lanes}, element), items));
 }
 
+Value LoopBuilder::integers(ArrayRef<int64_t> lanes) {
+  return arith::ConstantOp::create(builder, location, builder.getI64VectorAttr(lanes));
+}
+
+Value LoopBuilder::shuffle(Value first, Value second, ArrayRef<int64_t> picks) {
+  if (llvm::equal(picks, llvm::seq(lanesOf(first))))
+    return first;
+  return mlir::vector::ShuffleOp::create(builder, location, first, second, picks);
+}
+
 Value LoopBuilder::part(Value vector, int64_t first, int64_t lanes) {
-  if (lanes == lanesOf(vector))
-    return vector;
-  return mlir::vector::ShuffleOp::create(builder, location, vector, vector,
-                                         llvm::to_vector(llvm::seq(first, first + lanes)));
+  return shuffle(vector, vector, llvm::to_vector(llvm::seq(first, first + lanes)));
 }
 
 Value LoopBuilder::firstLane(Value vector) {

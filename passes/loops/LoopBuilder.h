@@ -24,6 +24,7 @@ public:
   Value sub(Value left, Value right);
   Value mul(Value left, Value right);
   Value min(Value left, Value right);
+  Value max(Value left, Value right);
   Value equal(Value left, Value right);
   Value less(Value left, Value right);
   Value both(Value left, Value right);
@@ -47,6 +48,9 @@ public:
   Value splat(Value scalar, int64_t lanes);
   /// 0, 1, 2, ...
   Value ramp(int64_t lanes, Type element);
+  Value integers(ArrayRef<int64_t> lanes);
+  /// Picks lanes of the two vectors, numbered through both.
+  Value shuffle(Value first, Value second, ArrayRef<int64_t> picks);
   Value part(Value vector, int64_t first, int64_t lanes);
   Value firstLane(Value vector);
   /// True in the first `count` lanes, where `count` is positive.

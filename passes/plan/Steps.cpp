@@ -1,6 +1,7 @@
 #include "passes/plan/Steps.h"
 
 #include "passes/cpu/LowerKernel.h"
+#include "passes/cpu/Traversal.h"
 #include "passes/fusion/Tiling.h"
 
 namespace oblea {
@@ -13,7 +14,8 @@ constexpr int64_t smallestSharedWork = 24000;
 /// With more traffic than this, a result is out of the cache before anything reads it.
 constexpr int64_t largestCachedTraffic = 48 << 20;
 
-rt::Tiling tile(KernelOp kernel, const KernelStages &stages, int64_t lanes) {
+rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &traversal,
+                int64_t lanes) {
   ArrayRef<int64_t> extents = kernel.getExtents();
   int64_t groups = sizeOf(extents.take_front(kernel.getGroups()));
   int64_t rows = sizeOf(extents.drop_front(kernel.getGroups()).drop_back());
@@ -34,6 +36,14 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, int64_t lanes) {
       stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
         return stages.levelOf(store) == KernelStages::PerRow;
       });
+  if (traversal.shortRow || !traversal.transposed.empty()) {
+    // Whole steps of short rows, and whole bands.
+    int64_t width = wholeRows || traversal.shortRow
+                        ? columns
+                        : std::min(columns, std::max<int64_t>(512, rt::roundUp(size / rows, 64)));
+    return {1, rows, columns,
+            std::min(rows, rt::roundUp(rt::divideUp(size, width), rows < 256 ? 16 : 64)), width};
+  }
   int64_t pieces = wholeRows ? 1 : rt::roundUp(rt::divideUp(columns, size), columns > size ? 2 : 1);
   return {1, rows, columns, std::min(rows, rt::divideUp(size, columns)),
           rt::roundUp(rt::divideUp(columns, pieces), 64)};
@@ -79,14 +89,16 @@ rt::MatrixOperand describeOperand(ArrayRef<int64_t> layout) {
 std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stages,
                                        CodeSource &code, const CpuTarget &target) {
   KernelSignature signature(kernel);
+  Traversal traversal(kernel, stages);
   int64_t points = sizeOf(kernel.getExtents());
   auto [traffic, flops] = measure(kernel, stages);
-  rt::KernelStep loops{.code = code.kernel(kernel, signature.key),
+  rt::KernelStep loops{.code = code.kernel(kernel, signature.key + traversal.key()),
                        .parameters = std::move(signature.parameters),
-                       .tiling = tile(kernel, stages, target.lanes),
+                       .tiling = tile(kernel, stages, traversal, target.lanes),
                        .totals = std::ssize(stages.totals),
                        .columnTotals = std::ssize(stages.columns),
                        .scratchRows = static_cast<int64_t>(stages.scratchRows.size()),
+                       .transposedLoads = std::ssize(traversal.transposed),
                        .streaming = traffic > largestCachedTraffic};
   // A row costs a few vectors however short it is.
   int64_t vectors = points / kernel.getExtents().back() *

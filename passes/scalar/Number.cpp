@@ -1,6 +1,7 @@
 #include "passes/scalar/Number.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace oblea::scalar {
 
@@ -147,6 +148,26 @@ Number anyLane(Number condition) {
     return condition;
   Type mask = condition.site().builder.getIntegerType(condition.lanes());
   return unequal(condition.make<LLVM::BitcastOp>(mask, condition.value()), 0);
+}
+
+SmallVector<Number> replaceWhere(Number condition, ArrayRef<Number> usual,
+                                 llvm::function_ref<SmallVector<Number>()> compute) {
+  const Site &site = condition.site();
+  auto yield = [&](ArrayRef<Number> numbers) {
+    mlir::scf::YieldOp::create(site.builder, site.location,
+                               llvm::map_to_vector(numbers, std::mem_fn(&Number::value)));
+  };
+  auto branch = mlir::scf::IfOp::create(
+      site.builder, site.location, anyLane(condition).value(),
+      [&](mlir::OpBuilder &, Location) {
+        SmallVector<Number> special = compute();
+        for (auto [own, other] : llvm::zip_equal(special, usual))
+          own = select(condition, own, other);
+        yield(special);
+      },
+      [&](mlir::OpBuilder &, Location) { yield(usual); });
+  return llvm::map_to_vector(branch.getResults(),
+                             [&](Value value) { return condition.with(value); });
 }
 
 Number atLeast(Number x, Operand low) {

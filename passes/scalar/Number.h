@@ -107,6 +107,10 @@ Number select(Number condition, Number a, Operand b);
 Number nanWhere(Number condition, Number a);
 /// Whether any lane holds, as a scalar.
 Number anyLane(Number condition);
+/// What `compute` gives where the condition holds, and `usual` elsewhere. It runs only if some lane
+/// needs it.
+SmallVector<Number> replaceWhere(Number condition, ArrayRef<Number> usual,
+                                 llvm::function_ref<SmallVector<Number>()> compute);
 
 /// One instruction each on x86. The result is `x` if either operand is NaN.
 Number atLeast(Number x, Operand low);

@@ -48,11 +48,15 @@ Number exp2(Number x) {
 Number log2(Number x) { return (wideLog(x) * std::numbers::log2e).toFloat(32); }
 
 Number pow(Number x, Number y) {
-  Number general = generalPower(x, y);
-  // This holds against any NaN, where the C library makes an exception of signalling ones.
-  general = select(equal(y, 0) | equal(x, 1), x.like(1), general);
-  // With a constant 2, the commonest power, LLVM keeps only the product.
-  return select(equal(y, 2), x * x, general);
+  // The commonest powers are products, and where all lanes have those, nothing else runs.
+  Number wide = x.toFloat(64);
+  Number cube = (wide * wide * wide).toFloat(x.width());
+  Number product = select(equal(y, 1), x, select(equal(y, 2), x * x, cube));
+  Number isGeneral = unequal(y, 1) & unequal(y, 2) & unequal(y, 3);
+  return replaceWhere(isGeneral, product, [&]() -> SmallVector<Number> {
+    // This holds against any NaN, where the C library makes an exception of signalling ones.
+    return {select(equal(y, 0) | equal(x, 1), x.like(1), generalPower(x, y))};
+  })[0];
 }
 
 } // namespace oblea::scalar

@@ -136,22 +136,12 @@ Angle reduceHuge(Number a) {
 
 Angle reduce(Number a) {
   Angle moderate = reduceModerate(a);
-  Number isHuge = a > largestModerate(a);
-  auto branch = mlir::scf::IfOp::create(
-      a.site().builder, a.site().location, anyLane(isHuge).value(),
-      [&](mlir::OpBuilder &builder, Location location) {
-        Site inside{builder, location, a.site().target};
-        Angle huge = reduceHuge({inside, a.value()});
-        mlir::scf::YieldOp::create(
-            builder, location,
-            mlir::ValueRange{select(isHuge, huge.r, moderate.r).value(),
-                             select(isHuge, huge.quadrant, moderate.quadrant).value()});
-      },
-      [&](mlir::OpBuilder &builder, Location location) {
-        mlir::scf::YieldOp::create(builder, location,
-                                   mlir::ValueRange{moderate.r.value(), moderate.quadrant.value()});
+  SmallVector<Number> parts =
+      replaceWhere(a > largestModerate(a), {moderate.r, moderate.quadrant}, [&] {
+        Angle huge = reduceHuge(a);
+        return SmallVector<Number>{huge.r, huge.quadrant};
       });
-  return {a.with(branch.getResult(0)), a.with(branch.getResult(1))};
+  return {parts[0], parts[1]};
 }
 
 /// The bits of sin(quadrant * pi / 2 + r).

@@ -1,0 +1,78 @@
+// What each of a kernel's functions starts from: its arguments, addresses and scalar values.
+#pragma once
+
+#include "passes/cpu/TileBuilder.h"
+#include "passes/cpu/Traversal.h"
+#include "passes/loops/Accumulator.h"
+#include "runtime/Plan.h"
+
+namespace oblea::cpu {
+
+/// A kernel, and where its code goes.
+struct Lowering {
+  ir::KernelOp kernel;
+  mlir::ModuleOp module;
+  StringRef name;
+  const CpuTarget &target;
+  KernelStages stages{kernel};
+  KernelSignature signature{kernel};
+  Traversal traversal{kernel, stages};
+};
+
+/// These add `NAME.tile`, with vectors along a row and across the rows.
+void lowerLongRows(const Lowering &lowering);
+void lowerShortRows(const Lowering &lowering);
+
+class KernelFunction {
+protected:
+  KernelFunction(const Lowering &lowering, StringRef suffix);
+
+  Value outputOf(ir::StoreOp store) { return buffers[kernel.getNumOperands() + store.getOutput()]; }
+  Value product(int64_t firstAxis, int64_t endAxis);
+  Value totalAt(Value tile, size_t number);
+  /// An element of one of the padded rows at `rows`, which have room for any type.
+  Value slotRow(Value rows, size_t number, Type element, Value column);
+  /// An access's index at the start of the current row, and its address there.
+  Value rowStart(Operation *access);
+  Value rowPointer(Operation *access);
+
+  Value emitMap(ir::MapOp op, llvm::function_ref<Value(Value)> valueOf);
+  void emitScalars(ArrayRef<Operation *> ops);
+  /// Goes through the tile's rows in runs that differ in the last row axis alone. The body gets the
+  /// range of that coordinate, and sets it with `goToRow`.
+  Values forEachRun(ArrayRef<Value> carried, llvm::function_ref<Values(Value, Value, Values)> body);
+  void goToRow(Value row);
+  /// From each total's wide vector.
+  void storeTotals(ArrayRef<Value> totals);
+
+  TileBuilder code;
+  ir::KernelOp kernel;
+  const KernelStages &stages;
+  const KernelSignature &signature;
+  const Traversal &traversal;
+  int64_t lanes;
+  int64_t rank;
+  int64_t groups;
+
+  Values extents;
+  /// For each access, its offset and its strides; null for a stride of 0.
+  DenseMap<Operation *, Values> layouts;
+  Value pitch;
+  Value columnBegin;
+  Value columnEnd;
+  Value columnTotals;
+  /// How many of the tile's rows come before the current one.
+  Value rowInTile;
+  DenseMap<Operation *, Value> scalars;
+
+private:
+  void unravel(Value position, int64_t firstAxis, int64_t endAxis);
+
+  Values buffers;
+  /// Of the current row.
+  Values coordinates;
+  /// The coordinate of the tile's first row, if the current run went back that far.
+  Value runOrigin;
+};
+
+} // namespace oblea::cpu
