@@ -1,5 +1,6 @@
 #include "frontend/Sources.h"
 
+#include "runtime/Utf8.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Format.h"
@@ -15,8 +16,7 @@ using llvm::StringRef;
 rt::Site siteAt(const std::string &file, StringRef before) {
   StringRef line = before.substr(before.rfind('\n') + 1);
   auto number = static_cast<unsigned>(before.count('\n') + 1);
-  auto column =
-      static_cast<unsigned>(llvm::count_if(line, [](char c) { return (c & 0xC0) != 0x80; }) + 1);
+  auto column = static_cast<unsigned>(rt::countCodePoints(line) + 1);
   return {file, "", number, column, number, column + 1};
 }
 
@@ -26,8 +26,8 @@ bool decode(const std::string &name, std::string &text, Diagnostics &errors) {
   if (std::string converted;
       llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, converted))
     text = converted;
-  if (text.starts_with("\xEF\xBB\xBF"))
-    text.erase(0, 3);
+  if (text.starts_with(rt::byteOrderMark))
+    text.erase(0, rt::byteOrderMark.size());
   for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1))
     if (text[at + 1] != '\n')
       text[at] = '\n';

@@ -1,6 +1,7 @@
 #include "runtime/Format.h"
 
 #include "runtime/Tensor.h"
+#include "runtime/Utf8.h"
 
 #include <algorithm>
 #include <charconv>
@@ -90,8 +91,7 @@ public:
 
 private:
   void pad(std::string_view text, char align) {
-    auto length = std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-    std::string padding(std::max<int64_t>(spec.width - length, 0), ' ');
+    std::string padding(std::max<int64_t>(spec.width - countCodePoints(text), 0), ' ');
     bool left = (spec.align ? spec.align : align) == '<';
     out.append(left ? "" : padding).append(text).append(left ? padding : "");
   }

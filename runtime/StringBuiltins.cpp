@@ -1,6 +1,7 @@
 // Strings hold UTF-8. Lengths and positions count code points.
 #include "runtime/Builtins.h"
 #include "runtime/Format.h"
+#include "runtime/Utf8.h"
 
 #include <algorithm>
 #include <charconv>
@@ -13,8 +14,6 @@ using Text = std::string_view;
 
 Text textOf(Slot string) { return asObject<Array>(string)->text(); }
 bool giveText(Slot *result, Text text) { return giveObject(result, newString(text)); }
-bool startsCodePoint(char byte) { return (byte & 0xC0) != 0x80; }
-int64_t lengthOf(Text text) { return std::ranges::count_if(text, startsCodePoint); }
 
 size_t byteOffset(Text text, int64_t position) {
   for (size_t at = 0; at < text.size(); ++at)
@@ -43,7 +42,7 @@ bool query(Slot *result, const Slot *arguments, const CallTypes &) {
 }
 
 Slot positionOf(Text text, size_t offset) {
-  return offset == Text::npos ? -1 : lengthOf(text.substr(0, offset));
+  return offset == Text::npos ? -1 : countCodePoints(text.substr(0, offset));
 }
 Slot indexOf(Text text, Text part) { return positionOf(text, text.find(part)); }
 Slot lastIndexOf(Text text, Text part) { return positionOf(text, text.rfind(part)); }
@@ -83,17 +82,17 @@ bool equals(Slot *result, const Slot *arguments, const CallTypes &) {
 }
 
 bool length(Slot *result, const Slot *arguments, const CallTypes &) {
-  return giveScalar(result, lengthOf(textOf(arguments[0])));
+  return giveScalar(result, countCodePoints(textOf(arguments[0])));
 }
 
 bool substring(Slot *result, const Slot *arguments, const CallTypes &) {
   Text text = textOf(arguments[0]);
   int64_t begin = arguments[1];
   int64_t end = arguments[2];
-  if (begin < 0 || end < begin || end > lengthOf(text))
+  if (begin < 0 || end < begin || end > countCodePoints(text))
     return fail(ErrorCode::Index, "positions " + std::to_string(begin) + " to " +
                                       std::to_string(end) + " are outside a string of length " +
-                                      std::to_string(lengthOf(text)));
+                                      std::to_string(countCodePoints(text)));
   size_t first = byteOffset(text, begin);
   return giveText(result, text.substr(first, byteOffset(text, end) - first));
 }

@@ -1,5 +1,6 @@
 // The syntax trees of expressions.
 #include "frontend/syntax/TreeBuilder.h"
+#include "runtime/Utf8.h"
 
 #include <charconv>
 #include <optional>
@@ -34,14 +35,6 @@ std::optional<uint32_t> pointAt(std::string_view text) {
   if (*high > 0xDBFF || low < 0xDC00 || low > 0xDFFF)
     return std::nullopt;
   return 0x10000 + ((*high - 0xD800) << 10) + (low - 0xDC00);
-}
-
-void appendUtf8(std::string &text, uint32_t point) {
-  int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-  constexpr uint32_t leads[] = {0, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(leads[trailing] | point >> 6 * trailing);
-  while (trailing-- > 0)
-    text += static_cast<char>(0x80 | (point >> 6 * trailing & 0x3F));
 }
 
 } // namespace
@@ -234,7 +227,7 @@ Node TreeBuilder::string(Token *token) {
     } else if (size_t known = letters.find(written[++at]); known != std::string_view::npos) {
       text += meanings[known];
     } else if (auto point = pointAt(std::string_view(written).substr(at - 1))) {
-      appendUtf8(text, *point);
+      rt::appendUtf8(text, *point);
       at += *point < 0x10000 ? 4 : 10;
     } else {
       error(rangeOf(token), "this string has an unknown escape; a backslash is written '\\\\'");

@@ -2,6 +2,8 @@
 
 #include "frontend/uir/Checker.h"
 #include "frontend/uir/Ordering.h"
+#include "runtime/data/Elements.h"
+#include "runtime/data/Messages.h"
 #include "runtime/data/Source.h"
 #include "llvm/Support/Path.h"
 

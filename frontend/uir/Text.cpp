@@ -1,5 +1,6 @@
 #include "frontend/uir/Text.h"
 
+#include "runtime/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/JSON.h"
@@ -76,8 +77,8 @@ bool Text::read(const std::string &file) {
     rt::addFrame({file});
     return false;
   }
-  if (content.starts_with("\xEF\xBB\xBF"))
-    content.erase(0, 3);
+  if (content.starts_with(rt::byteOrderMark))
+    content.erase(0, rt::byteOrderMark.size());
   lineStarts = {0};
   for (size_t at = content.find('\n'); at != std::string::npos; at = content.find('\n', at + 1))
     lineStarts.push_back(at + 1);
@@ -107,7 +108,7 @@ StringRef Text::line(size_t number) const {
 
 rt::Site Text::siteOf(Token token) const {
   auto countPoints = [](StringRef text) {
-    return static_cast<unsigned>(llvm::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
+    return static_cast<unsigned>(rt::countCodePoints(text));
   };
   auto offset = static_cast<size_t>(token.data() - content.data());
   auto number = static_cast<unsigned>(llvm::upper_bound(lineStarts, offset) - lineStarts.begin());

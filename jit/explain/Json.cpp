@@ -2,6 +2,7 @@
 #include "jit/explain/Report.h"
 #include "passes/plan/Arena.h"
 #include "passes/plan/Validator.h"
+#include "runtime/Utf8.h"
 
 namespace oblea {
 namespace {
@@ -216,7 +217,7 @@ void writeJson(const PlanReports &reports, llvm::raw_ostream &out) {
 }
 
 llvm::Expected<PlanReports> readJson(StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
+  text.consume_front(rt::byteOrderMark);
   if (nestsTooDeeply(text))
     return llvm::createStringError("it nests too deeply to be a report");
   llvm::Expected<json::Value> document = json::parse(text);

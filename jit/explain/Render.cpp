@@ -1,6 +1,7 @@
 // Reports as text and as Graphviz drawings.
 #include "jit/explain/Report.h"
 #include "passes/plan/Arena.h"
+#include "runtime/Utf8.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace oblea {
@@ -36,7 +37,7 @@ std::string clipped(StringRef text, size_t width) {
   std::string shown;
   for (size_t points = 0;
        char byte : llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text)) {
-    if ((byte & 0xC0) != 0x80 && points++ == width)
+    if (rt::startsCodePoint(byte) && points++ == width)
       return shown + "...";
     shown += byte >= 0 && (byte < ' ' || byte == 127) ? ' ' : byte;
   }

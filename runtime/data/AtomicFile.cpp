@@ -2,6 +2,7 @@
 
 #include "runtime/Builtins.h"
 #include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 
 #include <cerrno>
 #include <chrono>

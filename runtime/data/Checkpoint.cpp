@@ -3,8 +3,8 @@
 #include "runtime/Error.h"
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 #include "runtime/data/Safetensors.h"
-#include "runtime/data/Source.h"
 #include "runtime/data/State.h"
 
 #include <numeric>

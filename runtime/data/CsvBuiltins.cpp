@@ -2,6 +2,7 @@
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/Csv.h"
 #include "runtime/data/DataBuiltins.h"
+#include "runtime/data/Messages.h"
 
 namespace oblea::rt::data {
 namespace {

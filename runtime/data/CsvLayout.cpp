@@ -3,8 +3,9 @@
 #include "runtime/data/CsvLayout.h"
 
 #include "runtime/Error.h"
+#include "runtime/Utf8.h"
 #include "runtime/data/CsvNumber.h"
-#include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 
 #include <algorithm>
 #include <map>

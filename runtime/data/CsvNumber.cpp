@@ -1,5 +1,6 @@
 #include "runtime/data/CsvNumber.h"
 
+#include "runtime/Utf8.h"
 #include "runtime/data/CsvText.h"
 #include "runtime/data/Elements.h"
 

@@ -1,9 +1,10 @@
 // One pass finds the table's size and its decimal marks, and a second fills the tensor.
 #include "runtime/Error.h"
+#include "runtime/Utf8.h"
 #include "runtime/data/Csv.h"
 #include "runtime/data/CsvLayout.h"
 #include "runtime/data/CsvNumber.h"
-#include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 
 #include <cmath>
 #include <numeric>

@@ -1,7 +1,7 @@
 #include "runtime/data/CsvText.h"
 
 #include "runtime/Error.h"
-#include "runtime/data/Files.h"
+#include "runtime/Utf8.h"
 
 #include <algorithm>
 
@@ -12,15 +12,6 @@ using namespace std::string_view_literals;
 
 /// No-break, thin and narrow no-break spaces are how spreadsheets group digits.
 constexpr std::string_view spaces[] = {" ", "\t", "\u00A0", "\u2009", "\u202F"};
-
-bool isContinuation(char byte) { return (byte & 0xC0) == 0x80; }
-
-void appendUtf8(std::string &text, uint32_t code) {
-  int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text += static_cast<char>((more ? 0xFF80 >> more : 0) | code >> 6 * more);
-  while (more-- > 0)
-    text += static_cast<char>(0x80 | (code >> 6 * more & 0x3F));
-}
 
 void fromWindows1252(std::string_view bytes, std::string &text) {
   // Only these 32 differ from their code points.
@@ -93,8 +84,8 @@ std::optional<std::string_view> decode(std::string_view bytes, std::string &stor
       return std::nullopt;
     text = storage;
   }
-  while (text.starts_with("\uFEFF"))
-    text.remove_prefix(3);
+  while (text.starts_with(byteOrderMark))
+    text.remove_prefix(byteOrderMark.size());
   if (storage.empty() && validUtf8Length(text) < text.size()) {
     fromWindows1252(text, storage);
     text = storage;
@@ -123,21 +114,13 @@ std::string_view trim(std::string_view text) {
     text.remove_prefix(size);
   while (!text.empty()) {
     size_t last = text.size() - 1;
-    while (last > 0 && isContinuation(text[last]))
+    while (last > 0 && !startsCodePoint(text[last]))
       --last;
     if (!leadingSpace(text.substr(last)))
       break;
     text = text.substr(0, last);
   }
   return text;
-}
-
-std::string lowerCase(std::string_view text) {
-  std::string lower(text);
-  for (char &letter : lower)
-    if (letter >= 'A' && letter <= 'Z')
-      letter = static_cast<char>(letter - 'A' + 'a');
-  return lower;
 }
 
 void Scanner::skipSpaces() {

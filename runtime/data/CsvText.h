@@ -16,7 +16,6 @@ std::optional<std::string_view> decode(std::string_view bytes, std::string &stor
 /// The length of the space, of any kind, that `text` starts with.
 size_t leadingSpace(std::string_view text);
 std::string_view trim(std::string_view text);
-std::string lowerCase(std::string_view text);
 
 struct Cell {
   /// What is between the quotes, with inner quotes still doubled; without quotes, trimmed.

@@ -1,9 +1,11 @@
 #include "runtime/data/DataBuiltins.h"
 
+#include "runtime/Utf8.h"
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/Checkpoint.h"
 #include "runtime/data/Files.h"
 #include "runtime/data/Idx.h"
+#include "runtime/data/Messages.h"
 #include "runtime/data/Npy.h"
 
 #include <unistd.h>
@@ -52,7 +54,6 @@ bool readText(Slot *result, const Slot *arguments, const CallTypes &types) {
   std::optional<Bytes> bytes = readGunzipped(source);
   if (!bytes)
     return false;
-  constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
   std::string_view text = bytes->view();
   text.remove_prefix(text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0);
   size_t valid = validUtf8Length(text);

@@ -2,7 +2,7 @@
 
 #include "runtime/Embedding.h"
 #include "runtime/Error.h"
-#include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 
 #include <chrono>
 #include <cstdio>

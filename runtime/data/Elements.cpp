@@ -1,8 +1,8 @@
 #include "runtime/data/Elements.h"
 
 #include "runtime/Error.h"
-#include "runtime/data/Source.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -160,6 +160,14 @@ bool checkExtent(StoredType type, Dims shape, int64_t bytes) {
          fail(ErrorCode::Data, "expected " + std::to_string(expected) + " bytes of data for " +
                                    std::string(nameOf(type)) + " of shape " + toString(shape) +
                                    ", found " + std::to_string(bytes));
+}
+
+bool checkBooleans(std::string_view bytes) {
+  const auto *bad = std::ranges::find_if(bytes, [](char byte) { return byte & ~1; });
+  return bad == bytes.end() ||
+         fail(ErrorCode::Data, "expected a boolean byte, 0 or 1, found " +
+                                   std::to_string(static_cast<unsigned char>(*bad)) +
+                                   " at element " + std::to_string(bad - bytes.begin()));
 }
 
 bool convertElements(const StoredArray &array, DType type, char *target) {

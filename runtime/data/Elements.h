@@ -46,6 +46,9 @@ struct StoredArray {
 /// Checks that a tensor can have this shape, and that its elements take exactly `bytes`.
 bool checkExtent(StoredType type, Dims shape, int64_t bytes);
 
+/// Fails at the first byte that is neither 0 nor 1.
+bool checkBooleans(std::string_view bytes);
+
 /// Writes the elements in their stored order. A float type rounds to nearest, but refuses to
 /// overflow; the others refuse whatever they do not hold exactly.
 bool convertElements(const StoredArray &array, DType type, char *target);

@@ -1,6 +1,7 @@
 #include "runtime/data/Files.h"
 
 #include "runtime/Error.h"
+#include "runtime/data/Messages.h"
 
 #include <cerrno>
 #include <cstring>
@@ -11,28 +12,6 @@
 #include <unistd.h>
 
 namespace oblea::rt::data {
-namespace {
-
-/// The bytes of the code point that `text` starts with, or 0 if that is not well-formed.
-size_t codePointLength(std::string_view text) {
-  auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80)
-    return 1;
-  size_t length = lead < 0xC0 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : lead < 0xF8 ? 4 : 0;
-  if (length == 0 || length > text.size())
-    return 0;
-  uint32_t point = lead & (0x7F >> length);
-  for (char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80)
-      return 0;
-    point = point << 6 | (byte & 0x3F);
-  }
-  constexpr uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-  return point >= smallest[length] && point <= 0x10FFFF && !surrogate ? length : 0;
-}
-
-} // namespace
 
 InputFile::~InputFile() {
   if (descriptor >= 0)
@@ -128,38 +107,6 @@ bool makeFolder(const std::string &path) {
   std::filesystem::create_directories(path, status);
   return !status ||
          fail(ErrorCode::Data, "cannot make the folder " + quote(path) + ": " + status.message());
-}
-
-std::nullopt_t refuse(std::string message) {
-  fail(ErrorCode::Data, std::move(message));
-  return std::nullopt;
-}
-
-std::string quote(std::string_view text) {
-  constexpr size_t longest = 400;
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string shown = "'";
-  while (!text.empty() && shown.size() < longest) {
-    size_t length = codePointLength(text);
-    auto lead = static_cast<unsigned char>(text[0]);
-    bool control = lead < 0x20 || lead == 0x7F ||
-                   (length == 2 && lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0);
-    if (length == 0 || control) {
-      shown += {'\\', 'x', digits[lead >> 4], digits[lead & 15]};
-      length = 1;
-    } else {
-      shown += text.substr(0, length);
-    }
-    text.remove_prefix(length);
-  }
-  return shown + (text.empty() ? "'" : "...'");
-}
-
-size_t validUtf8Length(std::string_view text) {
-  size_t at = 0;
-  while (size_t length = at < text.size() ? codePointLength(text.substr(at)) : 0)
-    at += length;
-  return at;
 }
 
 } // namespace oblea::rt::data

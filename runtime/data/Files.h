@@ -1,4 +1,4 @@
-// Reading files, and what the messages about them share. Everything fails through `rt::fail`.
+// Reading files, and making folders. Everything fails through `rt::fail`.
 #pragma once
 
 #include "runtime/data/Bytes.h"
@@ -37,14 +37,5 @@ bool checkPath(const std::string &path);
 
 /// Also makes the folders above it. One that exists is fine.
 bool makeFolder(const std::string &path);
-
-/// Fails with `ErrorCode::Data`, in a function that returns an optional.
-std::nullopt_t refuse(std::string message);
-
-/// In quotes, and safe to show on a terminal: control bytes are escaped, and long text is cut.
-std::string quote(std::string_view text);
-
-/// Where the text stops being UTF-8; its size if it never does.
-size_t validUtf8Length(std::string_view text);
 
 } // namespace oblea::rt::data

@@ -3,7 +3,7 @@
 #include "runtime/data/Gzip.h"
 
 #include "runtime/Error.h"
-#include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 
 #define ZLIB_CONST
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "runtime/data/Idx.h"
 
-#include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 
 namespace oblea::rt::data {
 namespace {

@@ -1,8 +1,7 @@
 #include "runtime/data/Safetensors.h"
 
 #include "runtime/Error.h"
-#include "runtime/data/Files.h"
-#include "runtime/data/Source.h"
+#include "runtime/data/Messages.h"
 
 #include <cstring>
 #include <nlohmann/json.hpp>

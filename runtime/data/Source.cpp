@@ -3,10 +3,12 @@
 #include "runtime/CacheFolder.h"
 #include "runtime/Embedding.h"
 #include "runtime/Error.h"
+#include "runtime/Utf8.h"
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/Download.h"
 #include "runtime/data/Files.h"
 #include "runtime/data/Gzip.h"
+#include "runtime/data/Messages.h"
 #include "runtime/data/Sha256.h"
 
 #include <cstdio>
@@ -20,17 +22,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string lowercase(std::string text) {
-  for (char &letter : text)
-    if (letter >= 'A' && letter <= 'Z')
-      letter += 'a' - 'A';
-  return text;
-}
-
 /// Empty for a path.
 std::string schemeOf(const std::string &location) {
   size_t end = location.find("://");
-  return end != std::string::npos && location.find('/') > end ? lowercase(location.substr(0, end))
+  return end != std::string::npos && location.find('/') > end ? lowerCase(location.substr(0, end))
                                                               : "";
 }
 
@@ -45,7 +40,7 @@ bool checkSize(const Source &source, int64_t found) {
 }
 
 bool checkHash(const Source &source, const std::string &found) {
-  std::string expected = lowercase(*source.sha256);
+  std::string expected = lowerCase(*source.sha256);
   return found == expected || failExpected(source, "SHA-256 " + expected, found);
 }
 
@@ -141,7 +136,7 @@ std::optional<Bytes> readRemote(const Source &source) {
   if (folder.empty())
     return refuse("there is no folder for downloads; set OBLEA_CACHE_DIR or HOME");
   folder += "/downloads";
-  std::string path = folder + "/" + lowercase(*source.sha256);
+  std::string path = folder + "/" + lowerCase(*source.sha256);
   // Without the size: a copy with the right hash is good, whatever the caller expects of it.
   auto readCached = [&] { return readLocal({path, source.sha256}, path); };
   auto isAbsentOrDamaged = [](const std::optional<Bytes> &bytes) {
@@ -190,20 +185,6 @@ std::optional<Bytes> readGunzipped(const Source &source) {
   if (!unpacked)
     failIn(source.location);
   return unpacked;
-}
-
-bool failIn(std::string_view location) {
-  if (Error &error = pendingError(); error.code != ErrorCode::Interrupted)
-    error.message = quote(location) + ": " + error.message;
-  return false;
-}
-
-bool checkBooleans(std::string_view bytes) {
-  const auto *bad = std::ranges::find_if(bytes, [](char byte) { return byte & ~1; });
-  return bad == bytes.end() ||
-         fail(ErrorCode::Data, "expected a boolean byte, 0 or 1, found " +
-                                   std::to_string(static_cast<unsigned char>(*bad)) +
-                                   " at element " + std::to_string(bad - bytes.begin()));
 }
 
 std::string &programFolder() {

@@ -26,13 +26,6 @@ std::optional<Bytes> readSource(const Source &source);
 /// The same, and then gunzipped if they start as a gzip file does.
 std::optional<Bytes> readGunzipped(const Source &source);
 
-/// Puts the source's name before the message of the pending error, which a parser has raised
-/// without knowing it. Returns false.
-bool failIn(std::string_view location);
-
-/// Fails at the first byte that is neither 0 nor 1. Follow it with `failIn`.
-bool checkBooleans(std::string_view bytes);
-
 /// The `folder` of the sources that programs on this thread name.
 std::string &programFolder();
 

@@ -1,6 +1,6 @@
 #include "runtime/data/State.h"
 
-#include "runtime/data/Files.h"
+#include "runtime/data/Messages.h"
 
 #include <cstring>
 #include <unordered_map>

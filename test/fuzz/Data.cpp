@@ -1,7 +1,7 @@
 #include "test/fuzz/Data.h"
 
 #include "runtime/Error.h"
-#include "runtime/data/Files.h"
+#include "runtime/Utf8.h"
 #include "runtime/data/Gzip.h"
 #include "runtime/data/Npy.h"
 

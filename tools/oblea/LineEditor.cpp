@@ -1,5 +1,6 @@
 #include "tools/oblea/LineEditor.h"
 
+#include "runtime/Utf8.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
@@ -66,7 +67,7 @@ HistoryList loadHistory(const std::string &path) {
 /// Ends at a whole character.
 StringRef commonPrefix(StringRef first, StringRef last) {
   size_t length = std::ranges::mismatch(first, last).in1 - first.begin();
-  while (length > 0 && length < first.size() && (first[length] & 0xC0) == 0x80)
+  while (length > 0 && length < first.size() && !rt::startsCodePoint(first[length]))
     --length;
   return first.take_front(length);
 }

@@ -1,4 +1,5 @@
 // The loop of the REPL, over a terminal or over any other input.
+#include "runtime/Utf8.h"
 #include "tools/oblea/Commands.h"
 #include "tools/oblea/Completion.h"
 #include "tools/oblea/InputText.h"
@@ -46,7 +47,7 @@ Line readInput(LineReader readLine) {
   if (first.kind != Line::Text)
     return first;
   StringRef line = first.text;
-  line.consume_front("\xEF\xBB\xBF");
+  line.consume_front(rt::byteOrderMark);
   StringRef code = codeIn(line);
   InputText input;
   input.addLine(code);
