@@ -6,6 +6,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,12 @@ namespace oblea {
 
 enum class Stage : uint8_t { None, Mlir, Dag, Fused, Llvm, Asm, Ptx };
 enum class Target : uint8_t { Cpu, Cuda };
+
+/// `OBLEA_VERIFY`, which sets `EngineOptions::verify` for the command and the C API alike.
+inline bool environmentAsksToVerify() {
+  llvm::StringRef value = std::getenv("OBLEA_VERIFY");
+  return !value.empty() && value != "0";
+}
 
 struct EngineOptions {
   /// Dumped to `dumps` each time that it is reached.

@@ -18,4 +18,10 @@ inline std::string cacheFolder() {
   return home && *home ? std::string(home) + "/.cache/oblea" : "";
 }
 
+/// Empty if `cacheFolder` is.
+inline std::string downloadsFolder() {
+  std::string cache = cacheFolder();
+  return cache.empty() ? cache : cache + "/downloads";
+}
+
 } // namespace oblea::rt

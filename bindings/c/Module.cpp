@@ -34,10 +34,9 @@ bool readOptions(const oblea_options *given, oblea_options &options) {
 }
 
 EngineOptions engineOptions(const oblea_options &options) {
-  StringRef verify = std::getenv("OBLEA_VERIFY");
   return {.dumps = nullptr,
           .fusion = options.no_fusion ? FusionOptions::off() : FusionOptions(),
-          .verify = !verify.empty() && verify != "0",
+          .verify = environmentAsksToVerify(),
           .target = options.target == OBLEA_TARGET_CUDA ? Target::Cuda : Target::Cpu,
           .searchFolders = {options.import_folders,
                             options.import_folders + options.import_folder_count}};

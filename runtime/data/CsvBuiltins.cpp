@@ -20,8 +20,6 @@ std::optional<Names> namesIn(Slot array) {
 }
 
 bool readTable(Slot *result, const Slot *arguments, const CallTypes &types) {
-  if (!checkNotNull(arguments, types))
-    return false;
   bool selects = types.arguments.size() > 1 && types.arguments[1]->kind == TypeInfo::Array;
   std::optional<Names> columns = selects ? namesIn(arguments[1]) : std::nullopt;
   if (selects && !columns)
@@ -34,8 +32,6 @@ bool readTable(Slot *result, const Slot *arguments, const CallTypes &types) {
 }
 
 bool readHeader(Slot *result, const Slot *arguments, const CallTypes &types) {
-  if (!checkNotNull(arguments, types))
-    return false;
   Source source = sourceOf(arguments, types);
   std::optional<Bytes> bytes = readGunzipped(source);
   if (!bytes)
@@ -45,8 +41,6 @@ bool readHeader(Slot *result, const Slot *arguments, const CallTypes &types) {
 }
 
 bool saveTable(Slot *, const Slot *arguments, const CallTypes &types) {
-  if (!checkNotNull(arguments, types))
-    return false;
   std::optional<Names> header = types.arguments.size() > 2 ? namesIn(arguments[2]) : Names();
   AtomicFile file;
   return header && file.open(std::string(asObject<Array>(arguments[0])->text())) &&
@@ -58,8 +52,11 @@ bool saveTable(Slot *, const Slot *arguments, const CallTypes &types) {
 } // namespace
 
 void addCsvBuiltins(BuiltinTable &table) {
-  table.insert(
-      {{"data.csv", readTable}, {"data.csvHeader", readHeader}, {"data.saveCsv", saveTable}});
+  table.insert({
+      {"data.csv", notNull<readTable>},
+      {"data.csvHeader", notNull<readHeader>},
+      {"data.saveCsv", notNull<saveTable>},
+  });
 }
 
 } // namespace oblea::rt::data

@@ -118,10 +118,6 @@ bool readNamed(Slot *result, const Slot *arguments, const CallTypes &types) {
                                                  types.result->dtype));
 }
 
-template <Builtin Body> bool notNull(Slot *result, const Slot *arguments, const CallTypes &types) {
-  return checkNotNull(arguments, types) && Body(result, arguments, types);
-}
-
 } // namespace
 
 bool checkNotNull(const Slot *arguments, const CallTypes &types) {

@@ -132,10 +132,9 @@ bool fetchInto(const std::string &path, const Source &source) {
 }
 
 std::optional<Bytes> readRemote(const Source &source) {
-  std::string folder = cacheFolder();
+  std::string folder = downloadsFolder();
   if (folder.empty())
     return refuse("there is no folder for downloads; set OBLEA_CACHE_DIR or HOME");
-  folder += "/downloads";
   std::string path = folder + "/" + lowerCase(*source.sha256);
   // Without the size: a copy with the right hash is good, whatever the caller expects of it.
   auto readCached = [&] { return readLocal({path, source.sha256}, path); };

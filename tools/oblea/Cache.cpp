@@ -13,8 +13,6 @@
 namespace oblea::driver {
 namespace {
 
-std::string downloadsFolder() { return rt::cacheFolder() + "/downloads"; }
-
 std::string spellSize(uint64_t bytes) {
   if (bytes < 1024)
     return std::to_string(bytes) + " bytes";
@@ -74,12 +72,12 @@ int cacheCommand(const Invocation &invocation) {
         << "state:     " << describeState(cache, code) << '\n'
         << "code:      " << summarize(code) << '\n'
         << "limit:     " << spellSize(cache.limit()) << '\n'
-        << "downloads: " << summarize(CacheFiles(downloadsFolder())) << '\n'
+        << "downloads: " << summarize(CacheFiles(rt::downloadsFolder())) << '\n'
         << "build:     " << buildId() << '\n';
   } else {
     succeeded = clear(cache.folder(), "code");
     if (invocation.downloads)
-      succeeded &= clear(downloadsFolder(), "downloads");
+      succeeded &= clear(rt::downloadsFolder(), "downloads");
   }
   out.flush();
   return succeeded ? exitSuccess : exitRunTimeError;

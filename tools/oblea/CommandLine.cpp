@@ -201,8 +201,7 @@ void readEnvironment(Invocation &invocation) {
                                "'" + size.str() + "' is not a size such as 0, 500M or 2G");
   if (StringRef guard = std::getenv("OBLEA_GUARD"); !rt::parseGuardMode(guard))
     throw CLI::ValidationError("OBLEA_GUARD", "'" + guard.str() + "' is not end, start or 0");
-  StringRef verify = std::getenv("OBLEA_VERIFY");
-  invocation.engine.verify = !verify.empty() && verify != "0";
+  invocation.engine.verify = environmentAsksToVerify();
 }
 
 } // namespace
