@@ -76,8 +76,8 @@ void Frontend::loadProgram(const std::string &path, std::optional<std::string> t
   program->finish();
   if (file.script.empty())
     return;
-  ir::FuncOp script = program->addFunc(
-      "script", "the script", program->types.getFunctionType({}, {}), program->locate(*root));
+  ir::FuncOp script = program->addFunc("script", scriptName, program->types.getFunctionType({}, {}),
+                                       program->locate(*root));
   Body(*program, {&file}, script).emitScript(file.script);
   program->finish();
   state->script = script.getSymNameAttr();

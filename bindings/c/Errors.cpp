@@ -1,5 +1,6 @@
 // Diagnostics, as plain C structs.
 #include "bindings/c/Api.h"
+#include "frontend/Diagnostics.h"
 #include "runtime/Locks.h"
 
 struct oblea_error { // NOLINT(readability-identifier-naming)
@@ -30,9 +31,9 @@ struct oblea_error { // NOLINT(readability-identifier-naming)
       notes.push_back(&record(note.message, note.site));
     std::string rendered;
     llvm::raw_string_ostream out(rendered);
-    sources.render(diagnostic, out, false);
+    oblea::render(diagnostic, sources, out, false);
     oblea_diagnostic &added = record(diagnostic.message, diagnostic.site);
-    added.code = keep("CAJETA_ERROR_" + std::string(oblea::rt::nameOf(diagnostic.code)));
+    added.code = keep(oblea::codeText(diagnostic.code));
     added.note_count = notes.size();
     added.notes = notes.data();
     added.rendered = keep(std::move(rendered));

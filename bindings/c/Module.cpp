@@ -1,5 +1,6 @@
 // Compiling a program, and finding its functions.
 #include "bindings/c/Api.h"
+#include "frontend/Diagnostics.h"
 #include "jit/HostCompiler.h"
 #include "runtime/Locks.h"
 #include "runtime/cuda/Device.h"

@@ -1,5 +1,6 @@
 // Types, and the objects other than tensors.
 #include "bindings/c/Api.h"
+#include "llvm/Support/JSON.h"
 
 using namespace oblea;
 using namespace oblea::api;

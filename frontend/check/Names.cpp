@@ -245,7 +245,7 @@ Operand Body::name(const Node &node) {
           choices.push_back(known.str());
   if (scope.owner)
     llvm::append_range(choices, program.memberNames(*scope.owner));
-  bool topLevel = func.getDisplay() != "the script" && !enclosing &&
+  bool topLevel = func.getDisplay() != scriptName && !enclosing &&
                   llvm::any_of(scope.file->script, [&](const Node *statement) {
                     return statement->is(Kind::Local) && statement->text == node.text;
                   });

@@ -1,11 +1,12 @@
 #include "frontend/uir/Text.h"
 
+#include "frontend/Sources.h"
 #include "runtime/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/JSON.h"
 
-#include <cstring>
+#include <cstdlib>
 
 namespace oblea::uir {
 namespace {
@@ -63,20 +64,14 @@ std::string quoted(Token token) {
 
 bool Text::read(const std::string &file) {
   name = file;
-  std::unique_ptr<std::FILE, int (*)(std::FILE *)> stream(std::fopen(file.c_str(), "rb"),
-                                                          std::fclose);
-  std::array<char, 65536> block;
-  while (stream && !std::feof(stream.get()) && !std::ferror(stream.get()) &&
-         content.size() <= largestFile)
-    content.append(block.data(), std::fread(block.data(), 1, block.size(), stream.get()));
-  if (!stream || std::ferror(stream.get()) || content.size() > largestFile) {
-    rt::fail(ErrorCode::Data,
-             "cannot read this file: " + std::string(content.size() > largestFile
-                                                         ? "it holds more than 256 MiB"
-                                                         : std::strerror(errno)));
+  llvm::ErrorOr<std::string> text = readText(file, largestFile);
+  if (!text || text->size() > largestFile) {
+    rt::fail(ErrorCode::Data, "cannot read this file: " + (text ? "it holds more than 256 MiB"
+                                                                : text.getError().message()));
     rt::addFrame({file});
     return false;
   }
+  content = std::move(*text);
   if (content.starts_with(rt::byteOrderMark))
     content.erase(0, rt::byteOrderMark.size());
   lineStarts = {0};

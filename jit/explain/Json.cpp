@@ -1,4 +1,5 @@
 // Reports as JSON. Each struct lists its fields once, for writing and for reading alike.
+#include "frontend/Diagnostics.h"
 #include "jit/explain/Report.h"
 #include "passes/plan/Arena.h"
 #include "passes/plan/Validator.h"

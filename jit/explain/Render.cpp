@@ -3,6 +3,7 @@
 #include "passes/plan/Arena.h"
 #include "runtime/Utf8.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 
 namespace oblea {
 namespace {

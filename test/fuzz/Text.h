@@ -1,7 +1,7 @@
 // Properties of the front ends.
 #pragma once
 
-#include "frontend/Sources.h"
+#include "frontend/Diagnostics.h"
 #include "test/fuzz/Fuzz.h"
 
 #include <filesystem>
@@ -29,7 +29,7 @@ inline void checkDiagnostic(const Diagnostic &error, const Sources &sources,
                             const std::string &path, std::string_view input) {
   std::string text;
   llvm::raw_string_ostream out(text);
-  sources.render(error, out, false);
+  render(error, sources, out, false);
   require(error.code != rt::ErrorCode::Internal && !error.message.empty(),
           "no input is an internal error", text);
   const rt::Site &site = error.site;

@@ -1,6 +1,7 @@
 // The commands that work on files.
 #include "tools/oblea/Commands.h"
 
+#include "frontend/Diagnostics.h"
 #include "runtime/cuda/Device.h"
 #include "tools/oblea/Interrupts.h"
 #include "tools/oblea/Report.h"

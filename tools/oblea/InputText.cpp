@@ -1,5 +1,7 @@
 #include "tools/oblea/InputText.h"
 
+#include "llvm/Support/JSON.h"
+
 namespace oblea::driver {
 namespace {
 

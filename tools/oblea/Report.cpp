@@ -1,5 +1,6 @@
 #include "tools/oblea/Report.h"
 
+#include "frontend/Diagnostics.h"
 #include "llvm/Support/Format.h"
 
 #include <cstring>
@@ -46,7 +47,7 @@ llvm::raw_ostream &standardOutput() {
 void printDiagnostic(const Sources &sources, const Diagnostic &diagnostic, Severity severity) {
   std::string text;
   llvm::raw_string_ostream out(text);
-  sources.render(diagnostic, out, wantsColour());
+  render(diagnostic, sources, out, wantsColour());
   if (size_t label = text.find("error[", diagnostic.site.file.size());
       severity == Severity::Warning)
     text.replace(label, std::strlen("error"), "warning");

@@ -1,5 +1,6 @@
 #include "tools/oblea/Session.h"
 
+#include "frontend/Diagnostics.h"
 #include "jit/PlanCompiler.h"
 #include "tools/oblea/Commands.h"
 #include "tools/oblea/InputText.h"
