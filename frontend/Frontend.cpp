@@ -14,8 +14,7 @@ bool takesNothingOrArguments(const Function &function) {
 }
 
 mlir::StringAttr emitEntry(Program &program, const Function &function, bool print) {
-  ir::FuncOp entry = program.addFunc("entry", "", program.types.getFunctionType({}, {}),
-                                     program.types.getUnknownLoc());
+  ir::FuncOp entry = program.addProcedure("entry", "", program.types.getUnknownLoc());
   Body(program, {function.decl.file}, entry).emitEntry(function, print);
   program.finish();
   return entry.getSymNameAttr();
@@ -76,8 +75,7 @@ void Frontend::loadProgram(const std::string &path, std::optional<std::string> t
   program->finish();
   if (file.script.empty())
     return;
-  ir::FuncOp script = program->addFunc("script", scriptName, program->types.getFunctionType({}, {}),
-                                       program->locate(*root));
+  ir::FuncOp script = program->addProcedure("script", scriptName, program->locate(*root));
   Body(*program, {&file}, script).emitScript(file.script);
   program->finish();
   state->script = script.getSymNameAttr();
@@ -107,10 +105,7 @@ mlir::StringAttr Frontend::mainEntry() {
     program->error(scope, ErrorCode::Type, *named[0].node,
                    "'main' takes nothing or a String[], and returns void or int32");
   else if (state->file->classes.empty() && state->file->functions.empty())
-    return program
-        ->addFunc("script", "", program->types.getFunctionType({}, {}),
-                  program->types.getUnknownLoc())
-        .getSymNameAttr();
+    return program->addProcedure("script", "", program->types.getUnknownLoc()).getSymNameAttr();
   else
     program->errors.push_back({ErrorCode::Name,
                                "there is nothing to run: no statement and no static 'main'",

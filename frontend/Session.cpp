@@ -97,8 +97,7 @@ Frontend::Input Frontend::addInput(const Node &root) {
   size_t first = state->before.statements;
   if (file.script.size() == first || program->importFailed)
     return input;
-  ir::FuncOp script = program->addFunc("input", scriptName, program->types.getFunctionType({}, {}),
-                                       program->locate(root));
+  ir::FuncOp script = program->addProcedure("input", scriptName, program->locate(root));
   Body(*program, {&file}, script)
       .emitScript(ArrayRef(file.script).drop_front(first), &state->variables);
   program->finish();
@@ -213,8 +212,7 @@ Frontend::settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitializ
 
 Type Frontend::typeOf(const Node &expression) {
   state->remember(expression, program->mark());
-  ir::FuncOp scratch = program->addFunc("type", scriptName, program->types.getFunctionType({}, {}),
-                                        program->locate(expression));
+  ir::FuncOp scratch = program->addProcedure("type", scriptName, program->locate(expression));
   Body body(*program, {state->file}, scratch);
   Type type = body.emitForType(expression, state->variables);
   program->finish();

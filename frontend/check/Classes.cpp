@@ -288,8 +288,8 @@ ir::ClassOp Program::staticsOf(Class &self) {
   std::string name = ir::spell(self.type);
   self.staticsOp = addClass(freshSymbol(name + ".statics"),
                             namesAndTypes(resolve(self).staticFields), locate(self.node()));
-  ir::FuncOp initializer = addFunc(name + ".initialize", "the static fields of " + name,
-                                   types.getFunctionType({}, {}), locate(self.node()));
+  ir::FuncOp initializer =
+      addProcedure(name + ".initialize", "the static fields of " + name, locate(self.node()));
   self.staticsOp.setInitializer(initializer.getSymName());
   pending.emplace_back(
       [this, &self, initializer] { Body(*this, self.scope, initializer).emitStaticFields(); });

@@ -147,7 +147,4 @@ inline std::string counted(size_t count, StringRef noun) {
   return std::to_string(count) + " " + noun.str() + (count == 1 ? "" : "s");
 }
 
-/// "Did you mean" advice, or an empty string.
-std::string suggest(StringRef name, ArrayRef<std::string> choices);
-
 } // namespace oblea::check

@@ -36,26 +36,34 @@ public:
   /// Whether any class declares a `toString`.
   bool hasToString = false;
 
-  // Declarations.cpp
+  // Program.cpp
 
   /// An error in the library is reported at the user's code that led there.
   Diagnostic &error(const Scope &scope, ErrorCode code, const Node &at, const Twine &message);
   Diagnostic &unknownName(const Scope &scope, const Node &at, const Twine &message,
                           ArrayRef<std::string> choices);
   Location locate(const Node &node) const;
-  File &addFile() { return files.emplace_back(); }
-  /// An import of this path will find that file.
-  void rememberFile(const std::string &path, File &file);
-  /// With `replace`, a declaration takes the place of an earlier one instead of clashing with it.
-  void declare(File &file, const Node &root, bool replace = false);
-  /// Checks everything that is declared or instantiated but not yet checked.
-  void finish();
-  ClassDecl *findClass(const File &file, StringRef name) const;
-  SmallVector<Candidate> findFunctions(File &file, StringRef name) const;
-  std::vector<std::string> visibleNames(const File &file, bool withFunctions) const;
   /// A symbol that is not yet taken; it reads as `name` up to a '#'.
   StringAttr freshSymbol(const Twine &name);
   ir::FuncOp addFunc(const Twine &name, const Twine &display, FunctionType type, Location location);
+  /// A function without parameters or result.
+  ir::FuncOp addProcedure(const Twine &name, const Twine &display, Location location);
+  /// Checks everything that is declared or instantiated but not yet checked.
+  void finish();
+
+  // Declarations.cpp
+
+  File &addFile() { return files.emplace_back(); }
+  /// With `replace`, a declaration takes the place of an earlier one instead of clashing with it.
+  void declare(File &file, const Node &root, bool replace = false);
+  ClassDecl *findClass(const File &file, StringRef name) const;
+  SmallVector<Candidate> findFunctions(File &file, StringRef name) const;
+  std::vector<std::string> visibleNames(const File &file, bool withFunctions) const;
+
+  // Imports.cpp
+
+  /// An import of this path will find that file.
+  void rememberFile(const std::string &path, File &file);
 
   // Types.cpp
 
