@@ -242,9 +242,8 @@ std::vector<std::string> Frontend::completions(ArrayRef<StringRef> path) {
   }
   if (llvm::isa_and_present<ir::ArrayType>(type))
     return {"count"};
-  if (llvm::isa_and_present<ir::HandleType, ir::StringType>(type))
-    return program->memberNames(
-        program->coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String"));
+  if (Class *library = program->libraryClassOf(type))
+    return program->memberNames(*library);
   Class *owner = program->classOf(type);
   return owner ? program->memberNames(*owner) : std::vector<std::string>();
 }

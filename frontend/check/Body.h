@@ -134,6 +134,7 @@ private:
   Value constant(const Node &at, Type type, mlir::Attribute value);
   Value text(const Node &at, StringRef content);
   Value integer(const Node &at, int64_t value);
+  Value truth(const Node &at, bool value);
   Value builtin(const Node &at, StringRef name, Type result, mlir::ValueRange arguments);
   void failUnless(const Node &at, Value condition, StringRef code,
                   llvm::function_ref<Value()> message);

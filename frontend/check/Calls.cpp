@@ -89,16 +89,13 @@ Operand Body::callMember(const Node &node, Type hint) {
     return Operand::of(node, emit<ir::CountOp>(node, object.value));
 
   // `t.f(x)` is `Tensor.f(t, x)`, and likewise for strings.
-  bool passesReceiver = llvm::isa_and_present<ir::HandleType, ir::StringType>(type);
-  Class *owner = passesReceiver
-                     ? &program.coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String")
-                 : type ? program.classOf(type)
-                        : object.exactClass;
+  Class *library = program.libraryClassOf(type);
+  Class *owner = library ? library : type ? program.classOf(type) : object.exactClass;
   SmallVector<Candidate> found =
       owner ? program.findMethods(*owner, callee.text) : SmallVector<Candidate>();
   if (found.empty())
     return callValue(node, member(std::move(object), callee));
-  if (passesReceiver)
+  if (library)
     return callCandidates(node, found, {object}, nullptr, hint);
   return callCandidates(node, found, {}, &object, hint);
 }

@@ -13,6 +13,12 @@ Class &Program::rawClass(ClassDecl &decl) {
   return raw;
 }
 
+Class *Program::libraryClassOf(Type type) {
+  if (!llvm::isa_and_present<ir::HandleType, ir::StringType>(type))
+    return nullptr;
+  return &coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String");
+}
+
 /// A bound with arguments may name the very class that is being made, so those are checked later.
 bool Program::meetsBounds(const Scope &scope, const Node &params, bool withArguments,
                           const Scope &from, const Node &at) {

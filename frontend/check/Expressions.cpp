@@ -21,6 +21,10 @@ Value Body::integer(const Node &at, int64_t value) {
   return constant(at, builder.getI64Type(), builder.getI64IntegerAttr(value));
 }
 
+Value Body::truth(const Node &at, bool value) {
+  return constant(at, builder.getI1Type(), builder.getBoolAttr(value));
+}
+
 Value Body::builtin(const Node &at, StringRef name, Type result, mlir::ValueRange arguments) {
   return emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, arguments, nullptr)
       .getResult();
@@ -51,8 +55,7 @@ Operand Body::checkOrType(const Node &node, Type hint) {
   case Kind::String:
     return Operand::of(node, text(node, node.text));
   case Kind::Boolean:
-    return Operand::of(
-        node, constant(node, builder.getI1Type(), builder.getBoolAttr(node.text == "true")));
+    return Operand::of(node, truth(node, node.text == "true"));
   case Kind::Null:
     return {.form = Operand::Null, .node = &node};
   case Kind::This:
@@ -132,8 +135,7 @@ Operand Body::literal(const Node &node, bool negate) {
 Operand Body::conditional(const Node &node, Type hint) {
   Value condition = checkAs(node[0], builder.getI1Type());
   Operand choice{.form = Operand::Choice, .node = &node};
-  choice.branch = emitWithRegions<ir::IfOp>(
-      node, condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+  choice.branch = emitWithRegions<ir::IfOp>(node, condition ? condition : truth(node, true));
   for (unsigned arm = 0; arm < 2; ++arm)
     choice.parts.push_back(
         within(choice.branch->getRegion(arm), [&] { return check(node[arm + 1], hint); }));

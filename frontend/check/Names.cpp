@@ -282,8 +282,8 @@ Operand Body::member(Operand object, const Node &node) {
   if (auto field = owner ? findField(*owner, &object, node, false) : std::nullopt)
     return load(*field, node);
 
-  if (object.value && isa<ir::HandleType, ir::StringType>(type))
-    owner = &program.coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String");
+  if (Class *library = object.value ? program.libraryClassOf(type) : nullptr)
+    owner = library;
   if (owner && !program.findMethods(*owner, node.text).empty())
     return typeError(node, quote(node.text) + " is a method",
                      "call it with (), or refer to it with ::");

@@ -109,7 +109,7 @@ Operand Body::shortCircuit(const Node &node, Operand left) {
   }
   bool isOr = node.text == "||";
   Operand choice{.form = Operand::Choice, .node = &node, .parts = std::vector<Operand>(2)};
-  choice.parts[!isOr] = Operand::of(node, constant(node, boolean, builder.getBoolAttr(isOr)));
+  choice.parts[!isOr] = Operand::of(node, truth(node, isOr));
   choice.branch = emitWithRegions<ir::IfOp>(node, first);
   choice.parts[isOr] = within(choice.branch->getRegion(isOr),
                               [&] { return Operand::of(node, checkAs(node[1], boolean)); });
@@ -146,10 +146,8 @@ Operand Body::compareReferences(const Node &node, StringRef op, Operand left, Op
   Type boolean = builder.getI1Type();
   Value same = isa<ir::StringType>(type) ? builtin(node, "string.equals", boolean, {lhs, rhs})
                                          : emit<ir::SameOp>(node, lhs, rhs);
-  return Operand::of(node, op == "=="
-                               ? same
-                               : map(node, MapKind::Xor, boolean,
-                                     {same, constant(node, boolean, builder.getBoolAttr(true))}));
+  return Operand::of(
+      node, op == "==" ? same : map(node, MapKind::Xor, boolean, {same, truth(node, true)}));
 }
 
 Operand Body::combine(const Node &node, StringRef op, Operand left, Operand right, Type hint) {

@@ -83,6 +83,8 @@ public:
 
   Class &rawClass(ClassDecl &decl);
   Class &coreClass(StringRef name) { return rawClass(*core.classes.lookup(name)); }
+  /// For a tensor or a string, the class whose static functions are its methods; else null.
+  Class *libraryClassOf(Type type);
   Class *instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, const Scope &from,
                           const Node &at);
   /// Finds the ancestors and the fields.

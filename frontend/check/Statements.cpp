@@ -187,9 +187,7 @@ bool Body::statement(const Node &node) {
     return inRegion(emitWithRegions<ir::ScopeOp>(node).getRegion(), node);
   case Kind::If: {
     Value condition = checkAs(node[0], builder.getI1Type());
-    auto branch = emitWithRegions<ir::IfOp>(
-        node[0],
-        condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+    auto branch = emitWithRegions<ir::IfOp>(node[0], condition ? condition : truth(node, true));
     bool thenEnds = inRegion(branch.getThenRegion(), node[1]);
     return inRegion(branch.getElseRegion(), node[2]) || thenEnds;
   }
@@ -231,9 +229,7 @@ bool Body::loop(const Node &node) {
   auto op = emitWithRegions<ir::LoopOp>(test ? test : node, node.has(ast::BodyFirst));
   within(op.getTest(), [&] {
     Value condition = test ? checkAs(test, builder.getI1Type()) : Value();
-    emit<ir::ConditionOp>(
-        node,
-        condition ? condition : constant(node, builder.getI1Type(), builder.getBoolAttr(true)));
+    emit<ir::ConditionOp>(node, condition ? condition : truth(node, true));
   });
   loops.emplace_back();
   bool bodyEnds = inRegion(op.getAction(), node[3]);

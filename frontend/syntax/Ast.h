@@ -74,8 +74,6 @@ enum Flag : uint16_t {
   BodyFirst = 256,
   Postfix = 512,
   Parenthesized = 1024,
-  /// A type written with `<>`.
-  Diamond = 2048,
 };
 
 /// A declaration's range is its name's. Columns count code points from 1; the end is exclusive.

@@ -125,8 +125,7 @@ Node TreeBuilder::arrayOf(Node item, size_t dimensions, Range range) {
 Node TreeBuilder::namedType(Token *name, P::TypeArgsContext *arguments) {
   return make(Kind::NamedType, arguments ? join(rangeOf(name), span(arguments)) : rangeOf(name),
               name->getText(),
-              arguments ? each(arguments->typeArg(), &TreeBuilder::typeArg) : std::vector<Node>(),
-              arguments && arguments->typeArg().empty() ? Diamond : 0);
+              arguments ? each(arguments->typeArg(), &TreeBuilder::typeArg) : std::vector<Node>());
 }
 
 Node TreeBuilder::type(P::TypeContext *rule) {
