@@ -206,7 +206,6 @@ private:
   }
 
   void lower(ir::MapOp op) {
-
     SmallVector<Value> inputs = lowered(op.getInputs());
     MapKind kind = op.getKind();
     if ((kind == MapKind::Div || kind == MapKind::Rem) && op.getType().isInteger()) {
@@ -330,13 +329,10 @@ private:
 
   // Control flow.
 
-  /// Returns whether control goes on to `next`.
-  bool lowerRegion(mlir::Region &region, mlir::Block *start, mlir::Block *next) {
+  void lowerRegion(mlir::Region &region, mlir::Block *start, mlir::Block *next) {
     frame.continueIn(start);
-    bool reachesEnd = lowerBlock(region.front());
-    if (reachesEnd)
+    if (lowerBlock(region.front()))
       frame.jump(next);
-    return reachesEnd;
   }
 
   void lower(ir::ScopeOp op) { left = !lowerBlock(op.getRegion().front()); }

@@ -153,6 +153,18 @@ private:
   bool store(Object &object, int64_t index, const Abstract &value);
   Value addInput(rt::Buffer buffer, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, DType type);
   Value addTable(ArrayRef<rt::Slot> items, DType type);
+
+  // Trees.cpp
+
+  enum class Walk : uint8_t {
+    /// Leaves out frozen fields and what function values capture, and gives dotted paths.
+    Parameters,
+    /// Gives no paths, which would be quadratic in the length of a linked list.
+    Everything,
+  };
+  /// Depth first, and each object once.
+  bool walk(const Abstract &root, Walk kind,
+            llvm::function_ref<void(const std::string &path, Object &object)> visit);
   using Leaves = std::vector<std::pair<std::string, Object *>>;
   std::optional<Leaves> leavesOf(const Abstract &root);
   Result tree(Arguments arguments, const TypeInfo &result, bool names);
