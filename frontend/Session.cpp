@@ -97,8 +97,7 @@ Frontend::Input Frontend::addInput(const Node &root) {
   size_t first = state->before.statements;
   if (file.script.size() == first || program->importFailed)
     return input;
-  ir::FuncOp script = program->addFunc(
-      "input", "the script", program->types.getFunctionType({}, {}), program->locate(root));
+  ir::FuncOp script = program->addProcedure("input", scriptName, program->locate(root));
   Body(*program, {&file}, script)
       .emitScript(ArrayRef(file.script).drop_front(first), &state->variables);
   program->finish();
@@ -213,8 +212,7 @@ Frontend::settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitializ
 
 Type Frontend::typeOf(const Node &expression) {
   state->remember(expression, program->mark());
-  ir::FuncOp scratch = program->addFunc(
-      "type", "the script", program->types.getFunctionType({}, {}), program->locate(expression));
+  ir::FuncOp scratch = program->addProcedure("type", scriptName, program->locate(expression));
   Body body(*program, {state->file}, scratch);
   Type type = body.emitForType(expression, state->variables);
   program->finish();
@@ -244,9 +242,8 @@ std::vector<std::string> Frontend::completions(ArrayRef<StringRef> path) {
   }
   if (llvm::isa_and_present<ir::ArrayType>(type))
     return {"count"};
-  if (llvm::isa_and_present<ir::HandleType, ir::StringType>(type))
-    return program->memberNames(
-        program->coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String"));
+  if (Class *library = program->libraryClassOf(type))
+    return program->memberNames(*library);
   Class *owner = program->classOf(type);
   return owner ? program->memberNames(*owner) : std::vector<std::string>();
 }

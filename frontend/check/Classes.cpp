@@ -13,6 +13,12 @@ Class &Program::rawClass(ClassDecl &decl) {
   return raw;
 }
 
+Class *Program::libraryClassOf(Type type) {
+  if (!llvm::isa_and_present<ir::HandleType, ir::StringType>(type))
+    return nullptr;
+  return &coreClass(isa<ir::HandleType>(type) ? "Tensor" : "String");
+}
+
 /// A bound with arguments may name the very class that is being made, so those are checked later.
 bool Program::meetsBounds(const Scope &scope, const Node &params, bool withArguments,
                           const Scope &from, const Node &at) {
@@ -288,8 +294,8 @@ ir::ClassOp Program::staticsOf(Class &self) {
   std::string name = ir::spell(self.type);
   self.staticsOp = addClass(freshSymbol(name + ".statics"),
                             namesAndTypes(resolve(self).staticFields), locate(self.node()));
-  ir::FuncOp initializer = addFunc(name + ".initialize", "the static fields of " + name,
-                                   types.getFunctionType({}, {}), locate(self.node()));
+  ir::FuncOp initializer =
+      addProcedure(name + ".initialize", "the static fields of " + name, locate(self.node()));
   self.staticsOp.setInitializer(initializer.getSymName());
   pending.emplace_back(
       [this, &self, initializer] { Body(*this, self.scope, initializer).emitStaticFields(); });
