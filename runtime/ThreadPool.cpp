@@ -96,7 +96,7 @@ private:
 
   void work(int worker) {
     Job job = mailboxes[worker].job;
-    for (int line = 0; line < 4; ++line)
+    for (int line = 0; line < 4 && job.context; ++line)
       __builtin_prefetch(static_cast<const char *>(job.context) + ptrdiff_t{64} * line);
     for (int i = 0; i < job.workers; ++i) {
       int share = (worker + i) % job.workers;

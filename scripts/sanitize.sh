@@ -20,12 +20,19 @@ sanitize_addresses() {
   local failed=()
   "$build/bin/oblea-unit-tests" --gtest_brief=1 || failed+=(unit)
   run_suite lit -D "build=$build" test/lit || failed+=(lit)
+  # Here the process is not ours, so its settings come from outside. ASan remarks on every process
+  # that switches stacks, which the tests would take for output.
+  local reports=$build/reports
+  local guest=allow_user_poisoning=0:allocator_may_return_null=1:log_path=$reports/asan
+  rm -rf "$reports"
   # test/stress measures memory, which ASan holds on to.
-  CFLAGS=-fsanitize=address,undefined "${pytest[@]}" --ignore=test/{python,stress} || failed+=(py)
+  "${pytest[@]}" --ignore=test/{embed,python,stress} || failed+=(py)
+  CFLAGS=-fsanitize=address,undefined ASAN_OPTIONS=$guest "${pytest[@]}" test/embed || failed+=(c)
   # The interpreter is not instrumented, and frees little at exit.
   LD_PRELOAD="$(clang-22 -print-file-name="libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
-    ASAN_OPTIONS=detect_leaks=0:allow_user_poisoning=0:allocator_may_return_null=1 \
+    ASAN_OPTIONS=$guest:detect_leaks=0 \
     "${pytest[@]}" -o "pythonpath=. test $build/python" test/python || failed+=(python)
+  ! grep -rs -A30 'ERROR:\|runtime error:' "$reports" || failed+=(reports)
   if ((${#failed[@]})); then
     say "failed: ${failed[*]}"
     exit 1

@@ -151,7 +151,13 @@ def test_where_the_cache_is(server, check, tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_download_leaves_nothing(server, paused_program, stop):
-    process = subprocess.Popen(paused_program, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        paused_program,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background jobs ignore it.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     assert server.paused.wait(WAIT_SECONDS)
     process.send_signal(stop)
     _, errors = process.communicate(timeout=WAIT_SECONDS)
