@@ -5,14 +5,6 @@
 namespace oblea::rt {
 namespace {
 
-/// A band should use the whole of each cache line that it reads, and stay in the L2 cache. Rows too
-/// long for both get the first, as far as memory allows.
-int64_t bandRowsOf(const Tiling &tiling) {
-  int64_t columns = tiling.columnsPerTile;
-  int64_t rows = columns <= 1024 ? 64 : columns <= 2048 ? 32 : 16;
-  return std::min({rows, tiling.rowsPerTile, divideUp(int64_t{1} << 22, columns)});
-}
-
 /// The scratch memory of one launch, in slots.
 struct ScratchMap {
   ScratchMap(const KernelStep &step, int threads)
@@ -22,9 +14,9 @@ struct ScratchMap {
         pitch(roundUp(step.tiling.columns, 64) + 64),
         columnTotals(roundUp(tiles * step.totals, 32)),
         rows(columnTotals + step.tiling.groups * rowTiles * step.columnTotals * pitch),
-        bandPitch(roundUp(step.tiling.columnsPerTile, 32) + 16),
-        bandRows(step.transposedLoads ? bandRowsOf(step.tiling) : 0),
-        perWorker(step.scratchRows * pitch + step.transposedLoads * bandRows * bandPitch),
+        // A batch has to stay in the L1 cache.
+        batchRows(std::clamp<int64_t>(1024 / step.tiling.columns, 1, Tile::largestBatch)),
+        workspace(step.scratchRows * batchRows * pitch), perWorker(workspace + step.workspace),
         end(rows + (step.parallel ? threads : 1) * perWorker) {}
 
   int64_t rowTiles;
@@ -33,8 +25,8 @@ struct ScratchMap {
   int64_t pitch;
   int64_t columnTotals;
   int64_t rows;
-  int64_t bandPitch;
-  int64_t bandRows;
+  int64_t batchRows;
+  int64_t workspace;
   int64_t perWorker;
   int64_t end;
 };
@@ -42,7 +34,7 @@ struct ScratchMap {
 } // namespace
 
 int64_t scratchBytes(const KernelStep &step, int threads) {
-  if (step.totals + step.columnTotals + step.scratchRows + step.transposedLoads == 0)
+  if (step.totals + step.columnTotals + step.scratchRows + step.workspace == 0)
     return 0;
   return ScratchMap(step, threads).end * static_cast<int64_t>(sizeof(Slot));
 }
@@ -75,10 +67,11 @@ void run(const KernelStep &step, const StepContext &context) {
               .columnTotals = columnTotalsOf(rowTile),
               .scratch = reinterpret_cast<char *>(rows),
               .pitch = map.pitch,
+              .batchRows = map.batchRows,
               .streaming = step.streaming,
-              .bands = rows + step.scratchRows * map.pitch,
-              .bandRows = map.bandRows,
-              .bandPitch = map.bandPitch,
+              .workspace = rows + map.workspace,
+              .bandRows = step.bandRows,
+              .bandPitch = step.bandPitch,
               .transpose = transpose};
     code.tile(buffers, parameters, &tile);
   });

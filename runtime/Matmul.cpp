@@ -60,7 +60,8 @@ struct Blocking {
     rows = evenPiece(step.m, down, height);
     pitch = columns + 64 / item;
     aOffset = roundUp(depth * (readsBInPlace ? width : columns) * item, 256);
-    cOffset = aOffset + roundUp(depth * aStrip * item, 256);
+    aPitch = roundUp(depth, 64 / item) | 64 / item;
+    cOffset = aOffset + roundUp(aPitch * aStrip * item, 256);
     bytes = cOffset + roundUp((streamsB         ? 2 * rows
                                : depth < step.k ? rows
                                                 : height) *
@@ -81,42 +82,21 @@ struct Blocking {
   int64_t rows;
   int64_t columns;
   int64_t pitch;
+  int64_t aPitch;
   /// Packed B comes first, then packed A, then the sums so far.
   int64_t aOffset;
   int64_t cOffset;
   int64_t bytes;
 };
 
-template <typename T>
-void transposeSquare(T *target, int64_t targetPitch, const T *source, int64_t sourcePitch) {
-  using Quad [[gnu::vector_size(4 * sizeof(T))]] = T;
-  Quad rows[4];
-  for (int i = 0; i < 4; ++i)
-    std::memcpy(&rows[i], source + i * sourcePitch, sizeof(Quad));
-  Quad pairs[4] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
-                   __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5),
-                   __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7),
-                   __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7)};
-  for (int i = 0; i < 4; i += 2) {
-    Quad low = __builtin_shufflevector(pairs[i], pairs[i + 1], 0, 1, 4, 5);
-    Quad high = __builtin_shufflevector(pairs[i], pairs[i + 1], 2, 3, 6, 7);
-    std::memcpy(target + i * targetPitch, &low, sizeof(Quad));
-    std::memcpy(target + (i + 1) * targetPitch, &high, sizeof(Quad));
-  }
-}
-
-/// Copies a depth x `used` piece of a matrix into rows of `width`, padding them with zeros.
+/// Copies a depth x `used` piece of a matrix into rows of `width`.
 template <typename T>
 void packPanel(T *target, int64_t width, const T *source, int64_t depth, int64_t used,
                int64_t depthStride, int64_t widthStride) {
-  if (used < width)
-    std::memset(target, 0, depth * width * sizeof(T));
-  int64_t squareDepth = depthStride == 1 && widthStride != 1 ? depth / 4 * 4 : 0;
-  for (int64_t j = 0; j + 4 <= used; j += 4)
-    for (int64_t p = 0; p < squareDepth; p += 4)
-      transposeSquare(target + p * width + j, width, source + j * widthStride + p, widthStride);
-  for (int64_t p = used % 4 ? 0 : squareDepth; p < depth; ++p) {
-    int64_t j = p < squareDepth ? used / 4 * 4 : 0;
+  if (depthStride == 1 && widthStride != 1)
+    return transpose(target, width, source, widthStride, depth, used, sizeof(T));
+  for (int64_t p = 0; p < depth; ++p) {
+    int64_t j = 0;
     for (; widthStride == 1 && j + 4 <= used; j += 4)
       std::memcpy(target + p * width + j, source + p * depthStride + j, 4 * sizeof(T));
     for (; j < used; ++j)
@@ -197,6 +177,8 @@ private:
       for (int64_t j = 0; j < whole; j += panel)
         copyRow(to + j * depth, from + j, panel);
     }
+    if (columns % panel != 0)
+      std::fill_n(packedB + (columns / panel * panel - firstPacked) * depth, depth * panel, T{});
     for (int64_t j = whole; j < columns; j += panel)
       packPanel(packedB + (j - firstPacked) * depth, panel, source + j * step.b.columnStride, depth,
                 std::min(panel, columns - j), rowStride, step.b.columnStride);
@@ -219,10 +201,10 @@ private:
     if (std::abs(depthStride) * item > 256 && !blocking.streamsB) {
       int64_t count = std::min(Blocking::aStrip, rows - i / Blocking::aStrip * Blocking::aStrip);
       if (i % Blocking::aStrip == 0)
-        packPanel(packedA, count, strip, depth, count, depthStride, rowStride);
-      strip = packedA + i % Blocking::aStrip;
-      rowStride = 1;
-      depthStride = count;
+        packPanel(packedA, blocking.aPitch, strip, count, depth, rowStride, depthStride);
+      strip = packedA + i % Blocking::aStrip * blocking.aPitch;
+      rowStride = blocking.aPitch;
+      depthStride = 1;
     }
     ProductTile tile{.depth = depth,
                      .a = reinterpret_cast<const char *>(strip),

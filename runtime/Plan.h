@@ -56,6 +56,8 @@ struct Tiling {
 
 /// The argument of generated code, which knows this layout.
 struct Tile {
+  static constexpr int64_t largestBatch = 16;
+
   int64_t group;
   int64_t rowBegin;
   int64_t rowEnd;
@@ -72,10 +74,13 @@ struct Tile {
   char *scratch;
   /// The length of a padded row, in elements.
   int64_t pitch;
+  /// How many rows go through each pass together. Each has padded rows of its own.
+  int64_t batchRows;
   /// Results are too large for the cache, so stores may bypass it.
   int64_t streaming;
-  /// The worker's own copies of what is read transposed: `bandRows` rows of `bandPitch` slots each.
-  Slot *bands;
+  /// More memory of the worker's own. What is read transposed is copied there, into `bandRows` rows
+  /// of `bandPitch` slots for each load.
+  Slot *workspace;
   int64_t bandRows;
   int64_t bandPitch;
   decltype(rt::transpose) *transpose;
@@ -99,7 +104,10 @@ struct KernelStep {
   int64_t totals = 0;
   int64_t columnTotals = 0;
   int64_t scratchRows = 0;
-  int64_t transposedLoads = 0;
+  /// In slots.
+  int64_t workspace = 0;
+  int64_t bandRows = 0;
+  int64_t bandPitch = 0;
   bool parallel = false;
   bool streaming = false;
 };

@@ -163,7 +163,7 @@ bool leaveDevice(const oblea_function &function, Arguments &arguments, rt::Slot 
 std::optional<bool> callIfQuick(const oblea_function &function, Arguments &arguments,
                                 rt::Slot &result) {
   if (needsHostCode(function, arguments) || function.module->takesTurns || Running::mustWait() ||
-      !rt::hasStack(leastStack / 4))
+      !rt::hasStack(leastStack / 2))
     return std::nullopt;
   Running running;
   return function.plans->callIfQuick(&result, arguments.values());

@@ -20,7 +20,8 @@ template <typename Visit> void fields(rt::Tiling &it, Visit visit) { FIELD(group
 template <typename Visit> void fields(rt::Layout &it, Visit visit) { FIELD(rank); FIELD(extents); FIELD(steps); }
 template <typename Visit> void fields(rt::Site &it, Visit visit) { FIELD(file); FIELD(function); FIELD(line); FIELD(column); FIELD(endLine); FIELD(endColumn); }
 template <typename Visit> void fields(rt::KernelStep &it, Visit visit) {
-  FIELD(parameters); FIELD(tiling); FIELD(totals); FIELD(columnTotals); FIELD(scratchRows); FIELD(transposedLoads); FIELD(parallel); FIELD(streaming);
+  FIELD(parameters); FIELD(tiling); FIELD(totals); FIELD(columnTotals); FIELD(scratchRows); FIELD(parallel); FIELD(streaming);
+  FIELD(workspace); FIELD(bandRows); FIELD(bandPitch);
 }
 template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) { FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); }
 template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); FIELD(sequential); }
@@ -143,7 +144,8 @@ template <typename T>
 bool readMember(const json::Value &from, StringRef name, T &value, json::Path path) {
   const json::Value *member = from.getAsObject() ? from.getAsObject()->get(name) : nullptr;
   // Reports of earlier releases lack these.
-  bool optional = llvm::is_contained({"sequential", "casts", "transposedLoads"}, name);
+  bool optional =
+      llvm::is_contained({"sequential", "casts", "workspace", "bandRows", "bandPitch"}, name);
   return member ? read(*member, value, path.field(name))
                 : optional || refuse(path.field(name), "missing value");
 }

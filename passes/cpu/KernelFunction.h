@@ -19,9 +19,17 @@ struct Lowering {
   Traversal traversal{kernel, stages};
 };
 
-/// These add `NAME.tile`, with vectors along a row and across the rows.
+/// These add `NAME.tile`, one for each `Traversal::Kind`.
 void lowerLongRows(const Lowering &lowering);
 void lowerShortRows(const Lowering &lowering);
+void lowerTransposedRows(const Lowering &lowering);
+
+/// How far a loop fetches ahead of what it reads.
+constexpr int64_t prefetchBytes = 1024;
+
+inline Type elementOfAccess(Operation *access) {
+  return (isa<ir::StoreOp>(access) ? access->getOperand(0) : access->getResult(0)).getType();
+}
 
 class KernelFunction {
 protected:

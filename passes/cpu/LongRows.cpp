@@ -1,6 +1,10 @@
 // Vectors run along the columns. Each pass over a row is a loop over several vectors at a time,
 // then a masked loop over what is left. Values that a row shares stay scalars.
+//
+// Where a row is reduced, each pass goes through a batch of rows before the next pass starts, so
+// that the processor has other rows to work on while a reduction's last steps wait for each other.
 #include "passes/cpu/KernelFunction.h"
+#include "passes/fusion/Tiling.h"
 
 namespace oblea::cpu {
 namespace {
@@ -16,11 +20,16 @@ public:
     emitScalars(stages.invariant);
     scratch = code.tilePointer(offsetof(Tile, scratch));
     streaming = code.equal(code.tileInteger(offsetof(Tile, streaming)), code.integer(1));
+    batchRows = code.tileInteger(offsetof(Tile, batchRows));
+    lastRow = code.sub(code.tileInteger(offsetof(Tile, rowEnd)),
+                       code.add(code.tileInteger(offsetof(Tile, rowBegin)), code.integer(1)));
     for (auto [number, op] : llvm::enumerate(stages.columns)) {
       Accumulator accumulator(code, op);
       code.loop(columnBegin, columnEnd, lanes, {}, [&](Value column, const Values &) {
         code.store(slotRow(columnTotals, number, accumulator.wideType(), column),
                    accumulator.wideType(), accumulator.identity(lanes));
+        if (Value block = blockOf(op, column))
+          code.store(block, typeOf(op), accumulator.identityOf(typeOf(op), lanes));
         return Values();
       });
     }
@@ -51,7 +60,7 @@ private:
     bandPitch = code.tileInteger(offsetof(Tile, bandPitch));
     for (auto [number, load] : llvm::enumerate(traversal.transposed))
       bands[load] = code.address(
-          code.tilePointer(offsetof(Tile, bands)), code.builder.getI64Type(),
+          code.tilePointer(offsetof(Tile, workspace)), code.builder.getI64Type(),
           code.product({code.integer(static_cast<int64_t>(number)), height, bandPitch}));
     return code.loop(begin, end, height, totals, [&](Value first, const Values &sofar) {
       Value rows = code.min(height, code.sub(end, first));
@@ -69,13 +78,80 @@ private:
   }
 
   Values emitRows(Value begin, Value end, const Values &totals) {
-    if (rank == 1)
-      return emitRow(begin, begin, totals);
-    return code.loop(begin, end, 1, totals,
-                     [&](Value row, const Values &sofar) { return emitRow(row, begin, sofar); });
+    firstOfBand = begin;
+    auto emitRow = [&](Value row, Values sofar) {
+      enterRow(row);
+      emitScalars(stages.perRow.front());
+      for (const KernelStages::Pass &pass : stages.passes)
+        emitPass(pass, sofar);
+      return sofar;
+    };
+    if (!stages.hasRowReduction)
+      return rank == 1 ? emitRow(begin, totals) : code.loop(begin, end, 1, totals, emitRow);
+    return code.loop(begin, end, batchRows, totals, [&](Value first, const Values &sofar) {
+      return emitBatch(first, code.min(batchRows, code.sub(end, first)), sofar);
+    });
   }
 
-  Values emitRow(Value row, Value firstOfBand, Values totals) {
+  Values emitBatch(Value first, Value count, Values totals) {
+    // Each row's scalars wait here between the loops. LLVM drops those that nothing reads.
+    SmallVector<std::pair<Operation *, Value>> kept;
+    auto forEachRow = [&](ArrayRef<Value> carried, llvm::function_ref<Values(Values)> body) {
+      return code.loop(code.integer(0), count, 1, carried, [&](Value number, Values now) {
+        rowInBatch = number;
+        enterRow(code.add(first, number));
+        for (auto [op, buffer] : kept)
+          scalars[op] = code.load(code.address(buffer, typeOf(op), number), typeOf(op));
+        return body(std::move(now));
+      });
+    };
+    auto keep = [&](ArrayRef<Operation *> ops) {
+      for (Operation *op : ops) {
+        if (!op->getNumResults())
+          continue;
+        Value buffer = code.stackBuffer(typeOf(op), Tile::largestBatch);
+        code.store(code.address(buffer, typeOf(op), rowInBatch), typeOf(op), scalars[op]);
+        kept.emplace_back(op, buffer);
+      }
+    };
+    for (auto [number, pass] : llvm::enumerate(stages.passes)) {
+      SmallVector<Operation *> reduced;
+      totals = forEachRow(totals, [&](Values sofar) {
+        if (number == 0) {
+          emitScalars(stages.perRow.front());
+          keep(stages.perRow.front());
+        }
+        reduced = emitPass(pass, sofar);
+        return sofar;
+      });
+      if (reduced.empty())
+        continue;
+      forEachRow({}, [&](const Values &) {
+        for (Operation *op : reduced) {
+          Accumulator accumulator(code, cast<AccumulateOp>(op));
+          Value sum = code.load(rowSum(cast<AccumulateOp>(op)), accumulator.wideType(), lanes);
+          scalars[op] = accumulator.finish(accumulator.combineLanes(sum), extents.back());
+        }
+        emitScalars(stages.perRow[number + 1]);
+        keep(reduced);
+        keep(stages.perRow[number + 1]);
+        return Values();
+      });
+    }
+    return totals;
+  }
+
+  static Type typeOf(Operation *op) { return op->getResult(0).getType(); }
+
+  /// Where the current row's wide vector waits.
+  Value rowSum(AccumulateOp op) {
+    Type wide = Accumulator::wideTypeOf(op);
+    Value &buffer = rowSums[op];
+    buffer = buffer ? buffer : code.stackBuffer(wide, Tile::largestBatch * lanes);
+    return code.address(buffer, wide, code.mul(rowInBatch, code.integer(lanes)));
+  }
+
+  void enterRow(Value row) {
     goToRow(row);
     auto copiedRow = [&](Value rows, Type element, Value number, Value length) {
       return code.address(rows, element, code.sub(code.mul(number, length), columnBegin));
@@ -85,12 +161,6 @@ private:
     for (LoadOp load : traversal.transposed)
       rowBases[load] =
           copiedRow(bands[load], load.getType(), code.sub(row, firstOfBand), bandPitch);
-    for (auto [number, pass] : llvm::enumerate(stages.passes)) {
-      emitScalars(stages.perRow[number]);
-      emitPass(pass, totals);
-    }
-    emitScalars(stages.perRow.back());
-    return totals;
   }
 
   bool isContiguous(Operation *load) const {
@@ -116,23 +186,29 @@ private:
   }
 
   /// A single pass fetches a little ahead of itself. Of several, only the first to read an input
-  /// would wait for memory, so the longest fetches the next row.
+  /// would wait for memory, so the longest fetches the next batch. An epilogue fetches the results
+  /// of its next strip, which arrive while that is multiplied.
   void prefetch(const Strip &strip) {
-    constexpr int64_t distance = 1024;
-    for (LoadOp load : kernel.getOps<LoadOp>()) {
-      Value rowStride = rank > 1 ? layouts[load][rank - 1] : Value();
-      if ((rank > 1 && !rowStride) || load.getStrides().back() != 1 || load.getNumOperands() ||
-          stages.product)
+    for (Operation &op : *kernel.getBody()) {
+      if (!(stages.product ? isa<StoreOp>(op) : isa<LoadOp>(op) && !op.getNumOperands()))
         continue;
-      int64_t size = rt::byteSize(toDType(load.getType()));
-      Value ahead = stages.passes.size() > 1 ? rowStride : code.integer(distance / size);
-      Value next = code.address(rowPointer(load), load.getType(), code.add(ahead, strip.column));
+      Value rowStride = rank > 1 ? layouts[&op][rank - 1] : Value();
+      if (stridesOf(&op).back() != 1 || (!rowStride && (rank > 1 || stages.product)))
+        continue;
+
+      Type element = elementOfAccess(&op);
+      int64_t size = rt::byteSize(toDType(element));
+      Value ahead = stages.product ? code.mul(rowStride, code.integer(rt::ProductTile::tallest))
+                    : stages.passes.size() > 1 ? code.mul(rowStride, batchRows)
+                                               : code.integer(prefetchBytes / size);
+      Value next = code.address(rowPointer(&op), element, code.add(ahead, strip.column));
       for (int64_t byte = 0; byte < strip.lanes * size; byte += 64)
-        code.prefetch(code.byteAddress(next, code.integer(byte)));
+        code.prefetch(code.byteAddress(next, code.integer(byte)), stages.product ? 2 : 1);
     }
   }
 
-  void emitPass(const KernelStages::Pass &pass, Values &totals) {
+  /// Returns the row reductions, whose wide vectors it leaves at `rowSum`.
+  SmallVector<Operation *> emitPass(const KernelStages::Pass &pass, Values &totals) {
     SmallVector<Accumulator> accumulators;
     SmallVector<AccumulateOp> reductions;
     Values wide;
@@ -186,12 +262,19 @@ private:
     else
       wide = emitRange(columnBegin, columnEnd, wide);
 
+    for (AccumulateOp op : traversal.blockedColumns)
+      if (llvm::is_contained(pass.ops, op))
+        endBlockIfFull(op);
+    SmallVector<Operation *> reduced;
     for (auto [reduction, accumulator, sum] : llvm::zip(reductions, accumulators, wide)) {
-      if (reduction.getExtent() == Extent::Row)
-        scalars[reduction] = accumulator.finish(accumulator.combineLanes(sum), extents.back());
-      else
+      if (reduction.getExtent() == Extent::Row) {
+        code.store(rowSum(reduction), accumulator.wideType(), sum);
+        reduced.push_back(reduction);
+      } else {
         totals[llvm::find(stages.totals, reduction) - stages.totals.begin()] = sum;
+      }
     }
+    return reduced;
   }
 
   Value vectorOf(Value value, Strip &strip) {
@@ -240,10 +323,46 @@ private:
         [&] { code.stream(pointer, value); }, plain);
   }
 
+  Value scratchAt(int64_t number, Value row, Type element, Value column) {
+    row = code.add(code.mul(code.integer(number), batchRows), row);
+    return code.address(code.address(scratch, code.builder.getI64Type(), code.mul(row, pitch)),
+                        element, column);
+  }
+
+  /// Where a column reduction has the float32 sums of its block of rows, if it has any.
+  Value blockOf(AccumulateOp op, Value column) {
+    const auto *found = llvm::find(traversal.blockedColumns, op);
+    return found == traversal.blockedColumns.end()
+               ? Value()
+               : scratchAt(stages.scratchRows.size() + (found - traversal.blockedColumns.begin()),
+                           code.integer(0), typeOf(op), column);
+  }
+
+  void addToColumns(AccumulateOp op, Value column, Value values) {
+    Accumulator accumulator(code, op);
+    Type wide = accumulator.wideType();
+    Value sums = slotRow(columnTotals, llvm::find(stages.columns, op) - stages.columns.begin(),
+                         wide, column);
+    code.store(
+        sums, wide,
+        accumulator.combine(code.load(sums, wide, lanesOf(values)), accumulator.widen(values)));
+  }
+
+  void endBlockIfFull(AccumulateOp op) {
+    Value last = code.integer(rowsPerColumnBlock - 1);
+    Value full = code.equal(code.both(rowInTile, last), last);
+    code.branch(code.select(full, full, code.equal(rowInTile, lastRow)), [&] {
+      code.repeat(columnBegin, columnEnd, code.integer(lanes), [&](Value column) {
+        Value block = blockOf(op, column);
+        addToColumns(op, column, code.load(block, typeOf(op), lanes));
+        code.store(block, typeOf(op), Accumulator(code, op).identityOf(typeOf(op), lanes));
+      });
+    });
+  }
+
   void emitStrip(const KernelStages::Pass &pass, Strip &strip) {
     auto kept = [&](Operation *op) {
-      return slotRow(scratch, stages.scratchRows.lookup(op), op->getResult(0).getType(),
-                     strip.column);
+      return scratchAt(stages.scratchRows.lookup(op), rowInBatch, typeOf(op), strip.column);
     };
     for (Operation *op : pass.recalled)
       strip.values[op] = code.load(kept(op), op->getResult(0).getType(), strip.lanes);
@@ -260,13 +379,15 @@ private:
       } else if (auto matrix = dyn_cast<ProductOp>(op)) {
         result = code.load(code.address(rowBases[op], matrix.getType(), strip.column),
                            matrix.getType(), strip.lanes, strip.mask);
-      } else if (const auto *column = llvm::find(stages.columns, cast<AccumulateOp>(op));
-                 column != stages.columns.end()) {
-        Accumulator accumulator(code, *column);
-        Type wide = accumulator.wideType();
-        Value sums = slotRow(columnTotals, column - stages.columns.begin(), wide, strip.column);
-        Value values = accumulator.widen(vectorOf(op->getOperand(0), strip));
-        code.store(sums, wide, accumulator.combine(code.load(sums, wide, strip.lanes), values));
+      } else if (auto reduction = cast<AccumulateOp>(op); reduction.getExtent() == Extent::Column) {
+        Value values = vectorOf(reduction.getValue(), strip);
+        Type element = typeOf(op);
+        if (Value block = blockOf(reduction, strip.column))
+          code.store(block, element,
+                     code.apply(MapKind::Add, element, element,
+                                {code.load(block, element, strip.lanes), values}));
+        else
+          addToColumns(reduction, strip.column, values);
       }
       if (result)
         strip.values[op] = result;
@@ -280,7 +401,13 @@ private:
   bool streams = false;
   DenseMap<Operation *, Value> bands;
   Value bandPitch;
+  Value firstOfBand;
+  Value batchRows;
+  /// Counted from the tile's first.
+  Value lastRow;
+  DenseMap<Operation *, Value> rowSums;
   /// Of the current row.
+  Value rowInBatch;
   DenseMap<Operation *, Value> rowBases;
 };
 

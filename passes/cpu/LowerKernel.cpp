@@ -76,8 +76,12 @@ public:
 void lowerKernel(KernelOp kernel, mlir::ModuleOp module, StringRef name, const CpuTarget &target) {
   cpu::Lowering lowering{kernel, module, name, target};
   const KernelStages &stages = lowering.stages;
-  if (!stages.passes.empty() || !stages.perRow.front().empty())
-    (lowering.traversal.shortRow ? cpu::lowerShortRows : cpu::lowerLongRows)(lowering);
+  if (lowering.traversal.kind == Traversal::ShortRows)
+    cpu::lowerShortRows(lowering);
+  else if (lowering.traversal.kind == Traversal::TransposedRows)
+    cpu::lowerTransposedRows(lowering);
+  else if (!stages.passes.empty() || !stages.perRow.front().empty())
+    cpu::lowerLongRows(lowering);
   if (!stages.columns.empty())
     Finisher(lowering, ".columns").emitColumns();
   if (!stages.finish.empty())

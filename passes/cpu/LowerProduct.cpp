@@ -62,24 +62,38 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     return code.apply(ir::MapKind::Add, element, element,
                       {sum, code.apply(ir::MapKind::Mul, element, element, {left, right})});
   };
-  auto advance = [&](Values now) {
+  // Multiplies `steps` columns of A, each `stride` bytes from the last.
+  auto advance = [&](Values now, int64_t steps, Value stride) {
     Value &a = now[places.size()];
     Value &b = now.back();
-    Values right;
-    for (int64_t vector = 0; vector < vectors; ++vector)
-      right.push_back(
-          code.load(code.address(b, element, code.integer(vector * lanes)), element, lanes));
-    for (auto [row, offset] : llvm::enumerate(rowOffsets)) {
-      Value left = code.splat(code.load(code.byteAddress(a, offset), element), lanes);
+    for (int64_t step = 0; step < steps; ++step) {
+      Values right;
       for (int64_t vector = 0; vector < vectors; ++vector)
-        now[row * vectors + vector] = multiplyAdd(left, right[vector], now[row * vectors + vector]);
+        right.push_back(
+            code.load(code.address(b, element, code.integer(vector * lanes)), element, lanes));
+      for (auto [row, offset] : llvm::enumerate(rowOffsets)) {
+        Value left = code.splat(code.load(code.byteAddress(a, offset), element), lanes);
+        for (int64_t vector = 0; vector < vectors; ++vector)
+          now[row * vectors + vector] =
+              multiplyAdd(left, right[vector], now[row * vectors + vector]);
+      }
+      a = code.byteAddress(a, stride);
+      b = code.byteAddress(b, bStride);
     }
-    a = code.byteAddress(a, aStride);
-    b = code.byteAddress(b, bStride);
     return now;
   };
-  state = code.loop(code.integer(0), depth, 1, state,
-                    [&](Value, Values now) { return advance(std::move(now)); });
+  // A narrow tile has few multiply-adds to spread the loop's own instructions over. Unrolling takes
+  // those away, but only where the stride is a constant.
+  int64_t steps = places.size() > 12 ? 1 : 4;
+  Value done = code.integer(0);
+  if (steps > 1) {
+    Value item = code.integer(rt::byteSize(ir::toDType(element)));
+    done = code.select(code.equal(aStride, item), code.both(depth, code.integer(-steps)), done);
+    state = code.loop(code.integer(0), done, steps, state,
+                      [&](Value, Values now) { return advance(std::move(now), steps, item); });
+  }
+  state = code.loop(done, depth, 1, state,
+                    [&](Value, Values now) { return advance(std::move(now), 1, aStride); });
 
   auto write = [&](bool accumulate) {
     for (auto [place, sum] : llvm::zip(places, state))

@@ -43,6 +43,8 @@ private:
                                              rowVectors);
   }
 
+  bool fillsVectors() const { return columns % lanes == 0; }
+
   /// How many vectors hold the op's values in a step.
   int64_t vectorsOf(Operation *op) const {
     return stages.levelOf(op) == KernelStages::PerPoint ? columns : 1;
@@ -51,10 +53,6 @@ private:
   Value strideOf(Operation *access, int64_t axis) {
     Value stride = layouts[access][axis + 1];
     return stride ? stride : code.integer(0);
-  }
-
-  static Type elementOfAccess(Operation *access) {
-    return isa<StoreOp>(access) ? access->getOperand(0).getType() : access->getResult(0).getType();
   }
 
   Value newBuffer(Type element) { return code.stackBuffer(element, (columns + 1) * lanes); }
@@ -68,7 +66,7 @@ private:
                        : code.both(dense, code.equal(strideOf(access, rank - 1), code.integer(1)));
   }
 
-  /// Copies one element at a time, for a load into the buffer and for a store out of it. A load
+  /// Copies row by row, for a load into the buffer and for a store out of it. A load
   /// repeats the last row, so that every lane computes with values that really occur.
   void copy(Operation *access, Value buffer) {
     bool stores = isa<StoreOp>(access);
@@ -76,14 +74,15 @@ private:
     Value length = code.integer(vectorsOf(access));
     Value start = rowPointer(access);
     Value one = code.integer(1);
+    int64_t width = fillsVectors() && stridesOf(access).back() == 1 ? lanes : 0;
     code.repeat(code.integer(0), stores ? rows : code.integer(lanes), one, [&](Value row) {
       Value first = code.mul(code.min(row, code.sub(rows, one)), strideOf(access, rank - 2));
-      code.repeat(code.integer(0), length, one, [&](Value column) {
+      code.repeat(code.integer(0), length, width ? code.integer(width) : one, [&](Value column) {
         Value outside = code.address(start, element,
                                      code.add(first, code.mul(column, strideOf(access, rank - 1))));
         Value inside = code.address(buffer, element, code.add(code.mul(row, length), column));
         code.store(stores ? outside : inside, element,
-                   code.load(stores ? inside : outside, element));
+                   code.load(stores ? inside : outside, element, width));
       });
     });
   }
@@ -121,18 +120,41 @@ private:
       Value buffer = newBuffer(elementOfAccess(op));
       Value dense = isDense(op);
       places[op] = code.select(dense, rowPointer(op), buffer);
-      if (isa<LoadOp>(op))
-        code.branch(code.negate(dense), [&] { copy(op, buffer); });
-      else
+      if (isa<StoreOp>(op)) {
         scattered.emplace_back(op, buffer, code.negate(dense));
+        continue;
+      }
+      code.branch(code.negate(dense), [&] { copy(op, buffer); });
+      int64_t bytes = vectors * lanes * rt::byteSize(toDType(elementOfAccess(op)));
+
+      for (int64_t byte = 0; byte < bytes; byte += 64)
+        code.prefetch(code.byteAddress(places[op], code.integer(prefetchBytes + byte)));
     }
-    for (int64_t vector = 0; vector < vectors; ++vector)
+    for (int64_t vector = 0; vector < vectors; ++vector) {
       for (Operation *op : ops) {
         Value result = emitVector(op, vector, vectors);
         values[op].push_back(result);
       }
+      if (fillsVectors() && (vector + 1) % rowVectors == 0)
+        chainRow(all, vector + 1 - rowVectors);
+    }
     for (auto [op, buffer, needed] : scattered)
       code.branch(needed, [&] { copy(op, buffer); });
+  }
+
+  /// A row of whole vectors is reduced to one of them as soon as it is there.
+  void chainRow(ArrayRef<Operation *> ops, int64_t first) {
+    for (Operation *op : ops)
+      if (auto reduction = dyn_cast<AccumulateOp>(op);
+          reduction && reduction.getExtent() == Extent::Row)
+        rowChains[op].push_back(Accumulator(code, reduction)
+                                    .chain(vectorsFrom(reduction.getValue(), first, rowVectors)));
+  }
+
+  Values vectorsFrom(Value value, int64_t first, int64_t count) {
+    return Values(llvm::map_range(llvm::seq(first, first + count), [&](int64_t vector) {
+      return vectorOf(value, vector, columns);
+    }));
   }
 
   /// For each lane of one of `vectors`, its row in the step and its column.
@@ -168,7 +190,10 @@ private:
                       code.add(along(row, rank - 2), along(column, rank - 1)));
     }
     Type element = elementOfAccess(op);
-    Value pointer = code.address(places[op], element, firstLaneOf(vector));
+    // Reading one row again and again lets it stay in registers.
+    bool repeats = fillsVectors() && !layouts[op][rank - 1];
+    Value pointer =
+        code.address(places[op], element, firstLaneOf(repeats ? vector % rowVectors : vector));
     if (isa<LoadOp>(op))
       return code.load(pointer, element, lanes);
     code.store(pointer, element, vectorOf(op->getOperand(0), vector, vectors));
@@ -210,22 +235,44 @@ private:
     return result;
   }
 
+  /// Where a value still lies in memory after its pass, if whole vectors of its rows can be read
+  /// there.
+  Value lastingPlaceOf(Value value) {
+    Operation *op = value.getDefiningOp();
+    bool mayBeOverwritten = llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+      return stages.levelOf(store) == KernelStages::PerPoint &&
+             !store.getValue().getDefiningOp<AccumulateOp>();
+    });
+    return isa<LoadOp>(op) && vectorsOf(op) == columns && columns % rowLanes == 0 &&
+                   !mayBeOverwritten
+               ? places.lookup(op)
+               : Value();
+  }
+
   void reduce(AccumulateOp op, Values &sums) {
     Accumulator accumulator(code, op);
-    Values flat;
-    for (int64_t vector = 0; vector < columns; ++vector)
-      flat.push_back(vectorOf(op.getValue(), vector, columns));
+    Values flat = vectorsFrom(op.getValue(), 0, columns);
     if (op.getExtent() == Extent::Row) {
-      values[op] = {
-          accumulator.finish(accumulator.combineColumns(byColumn(flat)), code.integer(columns))};
+      Values chains = byColumn(fillsVectors() ? rowChains[op] : flat);
+      if (!fillsVectors()) {
+        SmallVector<Values> byLane(std::min(lanes, columns));
+        for (auto [column, value] : llvm::enumerate(chains))
+          byLane[column % lanes].push_back(value);
+        chains = Values(
+            llvm::map_range(byLane, [&](const Values &own) { return accumulator.chain(own); }));
+      }
+      values[op] = {accumulator.finish(accumulator.combineChains(chains), code.integer(columns))};
       return;
     }
     // The other reductions take their rows in order. Lanes past a row's end hold the next row.
     Type element = op.getType();
-    Value buffer = newBuffer(element);
-    flat.push_back(flat.back());
-    for (auto [vector, value] : llvm::enumerate(flat))
-      code.store(code.address(buffer, element, firstLaneOf(vector)), element, value);
+    Value buffer = lastingPlaceOf(op.getValue());
+    if (!buffer) {
+      buffer = newBuffer(element);
+      flat.push_back(flat.back());
+      for (auto [vector, value] : llvm::enumerate(flat))
+        code.store(code.address(buffer, element, firstLaneOf(vector)), element, value);
+    }
     bool isTotal = op.getExtent() == Extent::Total;
     llvm::MutableArrayRef<Value> own =
         isTotal ? llvm::MutableArrayRef(sums[llvm::find(stages.totals, op) - stages.totals.begin()])
@@ -254,6 +301,7 @@ private:
   Value rows;
   DenseMap<Operation *, Value> places;
   DenseMap<Operation *, Values> values;
+  DenseMap<Operation *, Values> rowChains;
 };
 
 } // namespace

@@ -55,8 +55,8 @@ void TileBuilder::stream(Value pointer, Value value) {
   LLVM::StoreOp::create(builder, location, value, pointer, 4 * target.lanes, false, true);
 }
 
-void TileBuilder::prefetch(Value pointer) {
-  LLVM::Prefetch::create(builder, location, pointer, 0, 3, 1);
+void TileBuilder::prefetch(Value pointer, int level) {
+  LLVM::Prefetch::create(builder, location, pointer, 0, 4 - level, 1);
 }
 
 void TileBuilder::fence() {

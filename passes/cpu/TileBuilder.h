@@ -25,7 +25,8 @@ public:
   /// Bypasses the cache. The pointer must be aligned to the target's vectors.
   void stream(Value pointer, Value value);
   Value isAlignedToVectors(Value pointer) { return isAligned(pointer, int64_t{4} * target.lanes); }
-  void prefetch(Value pointer);
+  /// Into the cache of this level.
+  void prefetch(Value pointer, int level = 1);
   void fence();
 
 private:

@@ -1,5 +1,8 @@
 #include "passes/cpu/Traversal.h"
 
+#include "passes/fusion/Tiling.h"
+#include "passes/loops/Accumulator.h"
+
 namespace oblea {
 
 using namespace ir;
@@ -8,32 +11,73 @@ static bool paysToUnrollRows(KernelOp kernel, const KernelStages &stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
   int64_t columns = extents.back();
   // Each length of row is compiled apart, which small tensors would never earn back.
-  if (columns > 16 || extents[extents.size() - 2] < 32 || sizeOf(extents.drop_back()) < 2048)
+  if (extents[extents.size() - 2] < 32 || sizeOf(extents.drop_back()) < manyRows || stages.product)
     return false;
-  return !stages.product && columns * stages.cost <= 2400 &&
+  // Longer rows fill their vectors anyway, and gain only in how their reductions end.
+  bool isLong = columns > longestShortRow;
+  if (isLong && (columns % 16 != 0 || columns > 128 || !stages.hasRowReduction ||
+                 !stages.totals.empty() || !stages.columns.empty()))
+    return false;
+  // These take a buffer on the stack each, and a caller's stack may be small.
+  auto buffers = llvm::count_if(*kernel.getBody(), [&](Operation &op) {
+    auto reduction = dyn_cast<AccumulateOp>(op);
+    return reduction ? reduction.getExtent() != Extent::Row
+                     : isa<LoadOp, StoreOp>(op) && stages.levelOf(&op) == KernelStages::PerPoint;
+  });
+  return buffers * (columns + 1) <= 400 && columns * stages.cost <= (isLong ? 1000 : 2400) &&
          llvm::none_of(kernel.getOps<LoadOp>(), [&](LoadOp load) {
-           return load.getNumOperands() && stages.levelOf(load) != KernelStages::Once;
+           return stages.levelOf(load) != KernelStages::Once &&
+                  (load.getNumOperands() ||
+                   (isLong && !llvm::is_contained({0, 1}, load.getStrides().back())));
          });
+}
+
+static bool isTransposed(LoadOp load) {
+  ArrayRef<int64_t> strides = load.getStrides().take_back(2);
+  return strides[0] == 1 && std::abs(strides[1]) > 1 && !load.getNumOperands() &&
+         load.getType().getIntOrFloatBitWidth() >= 32;
+}
+
+static bool onlyReducesTransposedRows(KernelOp kernel, const KernelStages &stages) {
+  if (stages.passes.size() != 1 || stages.cost > 100 || !stages.totals.empty() ||
+      !stages.columns.empty() || !stages.hasRowReduction)
+    return false;
+  auto fits = [&](Operation &op) {
+    ArrayRef<int64_t> strides = stridesOf(&op);
+    if (strides.empty() || stages.levelOf(&op) == KernelStages::Once)
+      return true;
+    return isa<StoreOp>(op) ? strides.back() == 0
+                            : isa<LoadOp>(op) && !op.getNumOperands() &&
+                                  llvm::is_contained({0, 1}, strides[strides.size() - 2]);
+  };
+  return llvm::all_of(*kernel.getBody(), fits) &&
+         llvm::any_of(kernel.getOps<LoadOp>(), isTransposed);
 }
 
 Traversal::Traversal(KernelOp kernel, const KernelStages &stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
   if (extents.size() < kernel.getGroups() + 2)
     return;
-  if (paysToUnrollRows(kernel, stages)) {
+  if (paysToUnrollRows(kernel, stages) && !onlyReducesTransposedRows(kernel, stages)) {
+    kind = ShortRows;
     shortRow = extents.back();
     return;
   }
-  for (LoadOp load : kernel.getOps<LoadOp>()) {
-    ArrayRef<int64_t> strides = load.getStrides().take_back(2);
-    if (strides[0] == 1 && std::abs(strides[1]) > 1 && !load.getNumOperands() && !stages.product &&
-        load.getType().getIntOrFloatBitWidth() >= 32)
-      transposed.push_back(load);
+  if (onlyReducesTransposedRows(kernel, stages)) {
+    kind = TransposedRows;
+    return;
   }
+  if (sumsColumnsInBlocks(sizeOf(extents.drop_front(kernel.getGroups()).drop_back()),
+                          extents.back()))
+    llvm::copy_if(stages.columns, std::back_inserter(blockedColumns), Accumulator::sumsInBlocks);
+  // A band has at least one row, which must not take much memory.
+  if (!stages.product && extents.back() <= largestBand)
+    llvm::copy_if(kernel.getOps<LoadOp>(), std::back_inserter(transposed), isTransposed);
 }
 
 std::string Traversal::key() const {
-  std::string key = " short " + std::to_string(shortRow);
+  std::string key = " " + std::to_string(kind) + " " + std::to_string(shortRow) +
+                    (blockedColumns.empty() ? "" : " blocks");
   for (LoadOp load : transposed)
     key += " " + std::to_string(std::distance(load->getBlock()->begin(), load->getIterator()));
   return key;

@@ -1,4 +1,4 @@
-// How a CPU goes through a kernel's points. No choice here changes a bit of the results.
+// How a CPU goes through a kernel's points, where that depends on its sizes and strides.
 #pragma once
 
 #include "passes/plan/KernelStages.h"
@@ -6,16 +6,26 @@
 namespace oblea {
 
 struct Traversal {
+  /// Each has a file of its name.
+  enum Kind : uint8_t { LongRows, ShortRows, TransposedRows };
+  /// The tallest tile of `TransposedRows`.
+  static constexpr int64_t mostRowsSideBySide = 512;
+  /// In elements.
+  static constexpr int64_t largestBand = 1 << 22;
+
   Traversal(ir::KernelOp kernel, const KernelStages &stages);
 
   /// What the code depends on, beyond the kernel's signature.
   std::string key() const;
 
-  /// If not 0, the length of the rows, which is then part of the code: vectors run across them.
+  Kind kind = LongRows;
+  /// For `ShortRows`, their length.
   int64_t shortRow = 0;
-  /// Loads whose neighbours in memory are in the next row. They are read from a transposed copy of
-  /// a few rows, which is made as the tile goes along.
+  /// For `LongRows`, the loads whose neighbours in memory are in the next row. They are read from a
+  /// transposed copy of a few rows, which is made as the tile goes along.
   SmallVector<ir::LoadOp> transposed;
+  /// The column reductions that `sumsColumnsInBlocks`. Nothing else here shows in the results.
+  SmallVector<ir::AccumulateOp> blockedColumns;
 };
 
 } // namespace oblea

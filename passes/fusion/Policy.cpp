@@ -100,7 +100,8 @@ void Fuser::markRepeated(Operation *op) {
                  computed.getDefiningOp<MapOp>() &&
                  (!computed.hasOneUse() || forksIntoViews(computed));
     bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand);
-    if (canStore && scalarInLoop && source.depth > longestChain / 4)
+    if (canStore && scalarInLoop &&
+        (source.depth > longestChain / 4 || source.cost > 4 * storeCost))
       store(operand, "a long scalar calculation is kept for later kernels");
     else if (canStore && repeats && source.cost > loadCost)
       store(operand, "it is broadcast, so computing it once is cheaper");

@@ -10,6 +10,17 @@ constexpr int64_t elementsPerTile = 8192;
 /// On a GPU, a total cuts longer rows into pieces however many there are.
 constexpr int64_t longestGpuTotalRow = 8192;
 
+/// From this many rows on, a CPU kernel may have code of its own.
+constexpr int64_t manyRows = 2048;
+constexpr int64_t longestShortRow = 16;
+constexpr int64_t rowsPerColumnBlock = 16;
+
+/// Whether a CPU adds a block of rows in float32 before it widens their sum. Short rows have their
+/// float64 sums in registers, where those cost little.
+inline bool sumsColumnsInBlocks(int64_t rows, int64_t columns) {
+  return rows >= manyRows && columns > longestShortRow;
+}
+
 inline int64_t rowsPerColumnTile(int64_t rows, int64_t columns) {
   return std::min(rows, std::max({rt::divideUp(elementsPerTile, columns), rt::divideUp(rows, 64),
                                   int64_t{32}}));

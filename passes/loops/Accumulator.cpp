@@ -15,7 +15,11 @@ Accumulator::Accumulator(LoopBuilder &code, ir::AccumulateOp op)
                                                : kind == ReduceKind::Prod ? MapKind::Mul
                                                                           : MapKind::Add),
       element(op.getType()), sequential(op.getSequential()), wide(wideTypeOf(op)),
-      blocked(wide != element && combiner == MapKind::Add) {}
+      blocked(sumsInBlocks(op)) {}
+
+bool Accumulator::sumsInBlocks(ir::AccumulateOp op) {
+  return wideTypeOf(op) != op.getType() && op.getKind() != ReduceKind::Prod;
+}
 
 Type Accumulator::wideTypeOf(ir::AccumulateOp op) {
   bool widens = op.getType().isF32() && !isExtreme(op.getKind()) && !op.getSequential();
@@ -81,27 +85,34 @@ Value Accumulator::combineLanes(Value total) {
   return code.firstLane(total);
 }
 
-Value Accumulator::combineColumns(ArrayRef<Value> columns) {
-  // Null stands for the identity.
-  auto join = [&](Value left, Value right, Type type) {
-    return left && right ? code.apply(combiner, type, type, {right, left}) : left ? left : right;
-  };
-  size_t lanes = code.target.lanes;
-  Values totals(lanes);
-  for (size_t lane = 0; lane < std::min(lanes, columns.size()); ++lane) {
-    Values chains(2);
-    for (size_t column = lane; column < columns.size(); column += lanes) {
-      Value &chain = chains[blocked ? column / lanes % 2 : 0];
-      chain = blocked ? join(chain, columns[column], element)
-                      : join(chain, widen(columns[column]), wide);
-    }
-    totals[lane] = blocked ? widen(join(chains[0], chains[1], element)) : chains[0];
+/// Null stands for the identity.
+Value Accumulator::join(Value left, Value right, Type type) {
+  return left && right ? code.apply(combiner, type, type, {right, left}) : left ? left : right;
+}
+
+Value Accumulator::chain(ArrayRef<Value> values) {
+  Values chains(2);
+  for (auto [number, value] : llvm::enumerate(values)) {
+    Value &own = chains[blocked ? number % 2 : 0];
+    own = blocked ? join(own, value, element) : join(own, widen(value), wide);
   }
-  for (size_t half = lanes / 2; half > 0; half /= 2)
+  return join(chains[0], chains[1], element);
+}
+
+Value Accumulator::combineChains(ArrayRef<Value> chains) {
+  Values totals(code.target.lanes);
+  for (auto [total, own] : llvm::zip(totals, chains))
+    total = blocked ? widen(own) : own;
+  Value total = combineTotals(totals);
+  // A sum starts from 0, so it is never -0.
+  return combiner == MapKind::Add ? combine(identity(lanesOf(total)), total) : total;
+}
+
+Value Accumulator::combineTotals(Values totals) {
+  for (size_t half = totals.size() / 2; half > 0; half /= 2)
     for (size_t lane = 0; lane < half; ++lane)
       totals[lane] = join(totals[lane], totals[lane + half], wide);
-  // A sum starts from 0, so it is never -0.
-  return combiner == MapKind::Add ? combine(identity(lanesOf(totals[0])), totals[0]) : totals[0];
+  return totals[0];
 }
 
 Value Accumulator::finish(Value total, Value count) {

@@ -17,6 +17,7 @@ public:
 
   /// Whether it sums in blocks.
   bool isBlocked() const { return blocked; }
+  static bool sumsInBlocks(ir::AccumulateOp op);
   Type wideType() const { return wide; }
   static Type wideTypeOf(ir::AccumulateOp op);
   Value identityOf(Type type, int64_t lanes);
@@ -31,13 +32,19 @@ public:
   Value combine(Value left, Value right);
   Value widen(Value values) { return code.convert(values, element, wide); }
   Value combineLanes(Value total);
-  /// The wide totals of rows that are shorter than a block, from a vector for each of their
-  /// columns.
-  Value combineColumns(ArrayRef<Value> columns);
+  /// The same, where each lane is a value of its own.
+  Value combineTotals(Values totals);
+  /// The same order in two steps, for rows of at most one block, where a lane of that order need
+  /// not be one of a vector: what a lane makes of its columns, and the wide total of the first
+  /// lanes.
+  Value chain(ArrayRef<Value> values);
+  Value combineChains(ArrayRef<Value> chains);
   /// The result of the reduction, over `count` elements.
   Value finish(Value total, Value count);
 
 private:
+  Value join(Value left, Value right, Type type);
+
   LoopBuilder &code;
   ir::ReduceKind kind;
   ir::MapKind combiner;

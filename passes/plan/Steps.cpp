@@ -36,6 +36,10 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &tr
       stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
         return stages.levelOf(store) == KernelStages::PerRow;
       });
+  if (traversal.kind == Traversal::TransposedRows) {
+    int64_t pieces = rt::roundUp(rt::divideUp(rows, Traversal::mostRowsSideBySide), 2);
+    return {1, rows, columns, std::min(rows, rt::roundUp(rt::divideUp(rows, pieces), 16)), columns};
+  }
   if (traversal.shortRow || !traversal.transposed.empty()) {
     // Whole steps of short rows, and whole bands.
     int64_t width = wholeRows || traversal.shortRow
@@ -47,6 +51,24 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &tr
   int64_t pieces = wholeRows ? 1 : rt::roundUp(rt::divideUp(columns, size), columns > size ? 2 : 1);
   return {1, rows, columns, std::min(rows, rt::divideUp(size, columns)),
           rt::roundUp(rt::divideUp(columns, pieces), 64)};
+}
+
+void reserveWorkspace(rt::KernelStep &step, KernelOp kernel, const Traversal &traversal,
+                      int64_t lanes) {
+  if (traversal.kind == Traversal::TransposedRows)
+    step.workspace = static_cast<int64_t>(llvm::range_size(kernel.getOps<AccumulateOp>())) * 2 *
+                     lanes * Traversal::mostRowsSideBySide;
+  if (traversal.transposed.empty())
+    return;
+  // A band should use the whole of each cache line that it reads, and stay in the L2 cache. Rows
+  // too long for both get the first, as far as memory allows.
+  int64_t columns = step.tiling.columnsPerTile;
+  int64_t rows = columns <= 1024 ? 64 : columns <= 2048 ? 32 : 16;
+  step.bandRows =
+      std::min({rows, step.tiling.rowsPerTile,
+                rt::divideUp(Traversal::largestBand, columns * std::ssize(traversal.transposed))});
+  step.bandPitch = rt::roundUp(columns, 32) + 16;
+  step.workspace = std::ssize(traversal.transposed) * step.bandRows * step.bandPitch;
 }
 
 /// The bytes that the kernel has to read and write at least, and its arithmetic operations.
@@ -97,9 +119,11 @@ std::optional<rt::Step> describeKernel(KernelOp kernel, const KernelStages &stag
                        .tiling = tile(kernel, stages, traversal, target.lanes),
                        .totals = std::ssize(stages.totals),
                        .columnTotals = std::ssize(stages.columns),
-                       .scratchRows = static_cast<int64_t>(stages.scratchRows.size()),
-                       .transposedLoads = std::ssize(traversal.transposed),
+                       .scratchRows = static_cast<int64_t>(stages.scratchRows.size() +
+                                                           traversal.blockedColumns.size()),
+
                        .streaming = traffic > largestCachedTraffic};
+  reserveWorkspace(loops, kernel, traversal, target.lanes);
   // A row costs a few vectors however short it is.
   int64_t vectors = points / kernel.getExtents().back() *
                     (rt::divideUp(kernel.getExtents().back(), target.lanes) + 2);
