@@ -5,6 +5,7 @@
 // strides, packing, the epilogue or the threads.
 #include "runtime/Steps.h"
 #include "runtime/ThreadPool.h"
+#include "runtime/Unaligned.h"
 
 #include <cstring>
 #include <numeric>
@@ -249,7 +250,7 @@ private:
                       p > 0 ? ProductTile::Resume : ProductTile::Overwrite);
     for (int64_t i = 0; from > 0 && i < rows; ++i)
       for (int64_t at = i * blocking.pitch; at < i * blocking.pitch + columns; ++at)
-        sums[at] += chains[at];
+        sums[at] = sums[at] + chains[at];
   }
 
   void finishStrip(int64_t i, T *c) const {
@@ -297,9 +298,9 @@ void run(const MatmulStep &step, const StepContext &context) {
       blocking.batches * divideUp(step.m, blocking.rows) * divideUp(step.n, blocking.columns);
   parallelFor(tasks, blocking.workers, [&](int64_t task, int worker) {
     if (step.type == DType::Float32)
-      BlockProduct<float>(step, blocking, context, task, worker).compute();
+      BlockProduct<Unaligned<float>>(step, blocking, context, task, worker).compute();
     else
-      BlockProduct<double>(step, blocking, context, task, worker).compute();
+      BlockProduct<Unaligned<double>>(step, blocking, context, task, worker).compute();
   });
 }
 

@@ -2,6 +2,7 @@
 // float32, float64 or int64 before it asks for any but the first.
 #include "runtime/Steps.h"
 #include "runtime/ThreadPool.h"
+#include "runtime/Unaligned.h"
 
 #include <algorithm>
 #include <cmath>
@@ -68,8 +69,8 @@ int scanWorkers(const RoutineStep &step, int threads) {
 }
 
 template <typename T> void scan(const RoutineStep &step, const StepContext &context) {
-  const auto *source = reinterpret_cast<const T *>(context.buffers[0]);
-  auto *target = reinterpret_cast<T *>(context.buffers[1]);
+  const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]);
+  auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[1]);
   int64_t extent = step.extents[0];
   auto sumAlong = [&](int64_t outer, RunningSum<T> *sums, auto width) {
     std::fill_n(sums, width, RunningSum<T>{});
@@ -107,37 +108,37 @@ int sortWorkers(const RoutineStep &step, int threads) {
 template <typename T> void argsort(const RoutineStep &step, const StepContext &context) {
   using Entry = std::pair<T, int64_t>;
   int64_t extent = step.extents[0];
-  parallelFor(step.outer * step.inner, sortWorkers(step, context.threads),
-              [&](int64_t line, int worker) {
-                int64_t first = line / step.inner * extent * step.inner + line % step.inner;
-                const T *source = reinterpret_cast<const T *>(context.buffers[0]) + first;
-                Entry *entries = reinterpret_cast<Entry *>(context.scratch) + worker * extent;
-                // NaNs go last, and the position breaks ties.
-                int64_t ordered = 0;
-                for (int64_t i = 0, unordered = extent; i < extent; ++i) {
-                  T value = source[i * step.inner];
-                  entries[std::isnan(value) ? --unordered : ordered++] = {value, i};
-                }
-                std::sort(entries, entries + ordered);
-                std::reverse(entries + ordered, entries + extent);
-                for (int64_t i = 0; i < extent; ++i)
-                  reinterpret_cast<int64_t *>(context.buffers[1])[first + i * step.inner] =
-                      entries[i].second;
-              });
+  parallelFor(
+      step.outer * step.inner, sortWorkers(step, context.threads), [&](int64_t line, int worker) {
+        int64_t first = line / step.inner * extent * step.inner + line % step.inner;
+        const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]) + first;
+        Entry *entries = reinterpret_cast<Entry *>(context.scratch) + worker * extent;
+        // NaNs go last, and the position breaks ties.
+        int64_t ordered = 0;
+        for (int64_t i = 0, unordered = extent; i < extent; ++i) {
+          T value = source[i * step.inner];
+          entries[std::isnan(value) ? --unordered : ordered++] = {value, i};
+        }
+        std::sort(entries, entries + ordered);
+        std::reverse(entries + ordered, entries + extent);
+        for (int64_t i = 0; i < extent; ++i)
+          reinterpret_cast<Unaligned<int64_t> *>(context.buffers[1])[first + i * step.inner] =
+              entries[i].second;
+      });
 }
 
 /// target[outer, index[outer, i, inner], inner] += source[outer, i, inner], in order of i.
 template <typename T> void scatterAdd(const RoutineStep &step, const StepContext &context) {
-  const auto *source = reinterpret_cast<const T *>(context.buffers[0]);
-  const auto *indices = reinterpret_cast<const int64_t *>(context.buffers[1]);
-  auto *target = reinterpret_cast<T *>(context.buffers[2]);
+  const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]);
+  const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[1]);
+  auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[2]);
   auto *sums = reinterpret_cast<Wide<T> *>(context.scratch);
   int64_t slab = step.extents[2] * step.inner;
   for (int64_t outer = 0; outer < step.outer; ++outer) {
     std::fill_n(sums, slab, 0);
     for (int64_t i = 0; i < step.extents[0]; ++i)
       for (int64_t inner = 0; inner < step.inner; ++inner)
-        sums[*indices++ * step.inner + inner] += static_cast<Wide<T>>(*source++);
+        sums[*indices++ * step.inner + inner] += static_cast<Wide<T>>(T{*source++});
     target =
         std::transform(sums, sums + slab, target, [](Wide<T> sum) { return static_cast<T>(sum); });
   }

@@ -12,9 +12,10 @@ namespace {
 template <typename T>
 void copyRow(char *target, int64_t targetStep, const char *source, int64_t sourceStep,
              int64_t count) {
+  // Signed, as the steps are.
+  constexpr int64_t size = sizeof(T);
   for (int64_t i = 0; i < count; ++i)
-    std::memcpy(target + i * targetStep * sizeof(T), source + i * sourceStep * sizeof(T),
-                sizeof(T));
+    std::memcpy(target + i * targetStep * size, source + i * sourceStep * size, size);
 }
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "runtime/Transpose.h"
 
+#include "runtime/Unaligned.h"
+
 #include <cstring>
 
 namespace oblea::rt {
@@ -8,8 +10,8 @@ namespace {
 /// Four rows of eight 4-byte columns, or two rows of four 8-byte ones. Each half of a vector is
 /// loaded from a column of its own, so that no shuffle has to cross the halves.
 template <typename T>
-[[gnu::always_inline]] inline void transposeBlock(T *target, int64_t targetPitch, const T *source,
-                                                  int64_t sourcePitch) {
+[[gnu::always_inline]] inline void transposeBlock(Unaligned<T> *target, int64_t targetPitch,
+                                                  const Unaligned<T> *source, int64_t sourcePitch) {
   using Half [[gnu::vector_size(16)]] = T;
   using Whole [[gnu::vector_size(32)]] = T;
   constexpr int side = 16 / sizeof(T);
@@ -43,8 +45,9 @@ template <typename T>
 }
 
 template <typename T>
-[[gnu::always_inline]] inline void transposeAs(T *target, int64_t targetPitch, const T *source,
-                                               int64_t sourcePitch, int64_t rows, int64_t columns) {
+[[gnu::always_inline]] inline void transposeAs(Unaligned<T> *target, int64_t targetPitch,
+                                               const Unaligned<T> *source, int64_t sourcePitch,
+                                               int64_t rows, int64_t columns) {
   constexpr int64_t height = 16 / sizeof(T);
   constexpr int64_t width = 2 * height;
   constexpr int64_t line = 64 / sizeof(T);
@@ -70,11 +73,11 @@ template <typename T>
                                                 int64_t rows, int64_t columns,
                                                 int64_t elementBytes) {
   if (elementBytes == 4)
-    transposeAs(static_cast<float *>(target), targetPitch, static_cast<const float *>(source),
-                sourcePitch, rows, columns);
+    transposeAs(static_cast<Unaligned<float> *>(target), targetPitch,
+                static_cast<const Unaligned<float> *>(source), sourcePitch, rows, columns);
   else
-    transposeAs(static_cast<double *>(target), targetPitch, static_cast<const double *>(source),
-                sourcePitch, rows, columns);
+    transposeAs(static_cast<Unaligned<double> *>(target), targetPitch,
+                static_cast<const Unaligned<double> *>(source), sourcePitch, rows, columns);
 }
 
 #if defined(__x86_64__)

@@ -12,7 +12,8 @@ sanitize_addresses() {
   export OBLEA=$build/bin/oblea
   cd "$root"
   # ASan cannot start within a limit on address space, and its libraries need more than libc.
-  local pytest=("$tools/bin/pytest" -q -n "$(nproc)" -k 'not memory_is_limited and not only_libc')
+  local pytest=("$tools/bin/pytest" -q -n "$(nproc)" 
+    -k 'not memory_is_limited and not no_memory and not only_libc')
   if (($#)); then
     "${pytest[@]}" "$@"
     return
@@ -27,7 +28,10 @@ sanitize_addresses() {
   rm -rf "$reports"
   # test/stress measures memory, which ASan holds on to.
   "${pytest[@]}" --ignore=test/{embed,python,stress} || failed+=(py)
-  CFLAGS=-fsanitize=address,undefined ASAN_OPTIONS=$guest "${pytest[@]}" test/embed || failed+=(c)
+  # Only one of the C cases releases all that it holds.
+  export CFLAGS=-fsanitize=address,undefined
+  ASAN_OPTIONS=$guest:detect_leaks=0 "${pytest[@]}" test/embed || failed+=(c)
+  ASAN_OPTIONS=$guest "${pytest[@]}" test/embed -k leaks || failed+=(leaks)
   # The interpreter is not instrumented, and frees little at exit.
   LD_PRELOAD="$(clang-22 -print-file-name="libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
     ASAN_OPTIONS=$guest:detect_leaks=0 \
