@@ -38,6 +38,8 @@ struct NodeInfo {
   int64_t views = 0;
   /// It is a stored view that its users read from memory, where they would look through any other.
   bool endsViews = false;
+  /// It is a short formula of scalar inputs alone, such as an optimizer's step size.
+  bool isSetting = false;
   /// Set if the node must be computed into memory, with the reason.
   StringRef storedBecause;
   /// The kernel that owns it, and its value there.
@@ -145,6 +147,8 @@ private:
   /// The values in all kernels so far.
   size_t drafted = 0;
   DenseMap<Value, NodeInfo> nodes;
+  /// The settings that are computed before all else.
+  llvm::SetVector<Operation *> settings;
   std::deque<Draft> drafts;
   /// The latest kernel of each size and row length.
   DenseMap<std::pair<int64_t, int64_t>, int> latest;

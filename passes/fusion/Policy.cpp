@@ -100,8 +100,11 @@ void Fuser::markRepeated(Operation *op) {
                  computed.getDefiningOp<MapOp>() &&
                  (!computed.hasOneUse() || forksIntoViews(computed));
     bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand);
-    if (canStore && scalarInLoop &&
-        (source.depth > longestChain / 4 || source.cost > 4 * storeCost))
+    if (canStore && scalarInLoop && info(computed).isSetting && source.cost > 4 * storeCost &&
+        !operand.hasOneUse() && info(computed).storedBecause.empty()) {
+      store(operand, "a costly scalar is computed once, before the loops that use it");
+      settings.insert(computed.getDefiningOp());
+    } else if (canStore && scalarInLoop && source.depth > longestChain / 4)
       store(operand, "a long scalar calculation is kept for later kernels");
     else if (canStore && repeats && source.cost > loadCost)
       store(operand, "it is broadcast, so computing it once is cheaper");
@@ -134,6 +137,10 @@ void Fuser::markStored() {
     ++visits;
     Value result = op.getResult(0);
     NodeInfo &node = info(result);
+    node.isSetting = sizeOf(result) == 1 && isa<InputOp, ConstantOp, MapOp, ReshapeOp>(op) &&
+                     llvm::all_of(op.getOperands(), [&](Value operand) {
+                       return info(operand).isSetting && info(operand).depth < longestChain / 4;
+                     });
     if (isa<MatmulOp>(op) || isRoutine(&op) || isa<ReduceOp, InputOp>(op))
       node.cost = loadCost;
     else
@@ -366,8 +373,12 @@ void Fuser::visit(Operation *op) {
 
 std::optional<size_t> Fuser::run() {
   markStored();
+  // In their own place, these could come between a product and its epilogue.
+  for (Operation *op : settings)
+    visit(op);
   for (Operation &op : dag.getBody()->without_terminator()) {
-    visit(&op);
+    if (!settings.contains(&op))
+      visit(&op);
     if (drafted > mostFusedValues)
       return std::nullopt;
   }
