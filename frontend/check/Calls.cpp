@@ -55,11 +55,19 @@ Operand Body::callByName(const Node &node, Type hint) {
     return callCandidates(node, found, {}, nullptr, hint);
   if (auto request = program.findTransform(scope, node, callee.text, node[1]))
     return transform(node, *request, hint);
+  size_t reported = program.errors.size();
   Operand value = name(callee);
-  if (value.form == Operand::TypeName)
-    return typeError(
-        callee, quote(callee.text) + " is a type, not a function",
-        value.exactClass ? "create an object with heap " + std::string(callee.text) + "(...)" : "");
+  Class &tensor = program.coreClass("Tensor");
+  if (program.errors.size() > reported && !program.findMethods(tensor, callee.text).empty())
+    program.errors.back().note("the library has Tensor." + std::string(callee.text));
+  if (value.form == Operand::TypeName) {
+    std::string advice;
+    if (value.exactClass == &tensor)
+      advice = "create a tensor with Tensor.of(values)";
+    else if (value.exactClass)
+      advice = "create an object with heap " + std::string(callee.text) + "(...)";
+    return typeError(callee, quote(callee.text) + " is a type, not a function", advice);
+  }
   return callValue(node, std::move(value));
 }
 

@@ -1,4 +1,5 @@
 // Variables, captures and fields.
+#include "frontend/check/Advice.h"
 #include "frontend/check/Body.h"
 
 #include <numbers>
@@ -249,17 +250,28 @@ Operand Body::name(const Node &node) {
                   llvm::any_of(scope.file->script, [&](const Node *statement) {
                     return statement->is(Kind::Local) && statement->text == node.text;
                   });
+  StringRef advice = topLevel ? "" : adviceForName(node.text, session != nullptr);
+  if (!advice.empty())
+    choices.clear();
   Diagnostic &diagnostic =
       program.unknownName(scope, node, "unknown name " + quote(node.text), choices);
   if (topLevel)
     diagnostic.note("a function cannot see top-level variables; pass it as an argument");
+  else if (!advice.empty())
+    diagnostic.note(advice.str());
   return {};
 }
 
 Operand Body::unknownMember(const Node &node, Class &owner, const Twine &of) {
-  if (!program.resolve(owner).incomplete)
-    program.unknownName(scope, node, of + " has no member " + quote(node.text),
-                        program.memberNames(owner));
+  if (program.resolve(owner).incomplete)
+    return {};
+  std::string message = (of + " has no member " + quote(node.text)).str();
+  StringRef advice =
+      owner.decl->file == &program.core ? adviceForMember(owner.node().text, node.text) : "";
+  if (advice.empty())
+    program.unknownName(scope, node, message, program.memberNames(owner));
+  else
+    error(ErrorCode::Name, node, message).note(advice.str());
   return {};
 }
 
@@ -320,8 +332,13 @@ std::optional<Body::Place> Body::place(const Node &node) {
   } else if (node.is(Kind::Name) && scope.owner) {
     found = findField(*scope.owner, nullptr, node, true);
   }
+  size_t reported = program.errors.size();
   if (!found && !(node.is(Kind::Select) ? member(object, node) : checkOrType(node)).failed())
     typeError(node, "this cannot be assigned to");
+  else if (node.is(Kind::Name) && program.errors.size() > reported &&
+           program.errors.back().code == ErrorCode::Name && adviceForName(node.text, false).empty())
+    program.errors.back().note("a new variable is declared as in var " + std::string(node.text) +
+                               " = ...");
   return found && found->type ? found : std::nullopt;
 }
 

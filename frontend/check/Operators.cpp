@@ -124,9 +124,17 @@ Operand Body::mismatch(const Node &node, StringRef op, const Operand &left, cons
     auto tensor = dyn_cast_or_null<ir::HandleType>(type);
     return tensor ? tensor.getElement() : type;
   };
+  auto isGradResult = [&](Type type) {
+    Class *of = type ? program.classOf(type) : nullptr;
+    return of && of->decl->file == &program.core && of->node().text == "GradResult";
+  };
   std::string advice;
-  if (first && second && elementOf(first) != elementOf(second) && ir::isScalar(elementOf(first)) &&
-      ir::isScalar(elementOf(second)))
+  if (op == "^" && first && isFloat(elementOf(first)))
+    advice = "'^' is exclusive or; for a power, use t.pow(y) or Math.pow(x, y)";
+  else if (isGradResult(first) || isGradResult(second))
+    advice = "the gradient is its field grads, and the function's result its field value";
+  else if (first && second && elementOf(first) != elementOf(second) &&
+           ir::isScalar(elementOf(first)) && ir::isScalar(elementOf(second)))
     advice = "only integers widen by themselves; convert one side, as in (float32) x or "
              "t.cast<float32>()";
   return typeError(

@@ -63,9 +63,12 @@ private:
     size_t least = most;
     while (least > 0 && params[least - 1][1])
       --least;
+    // `t.f(x)` is `Tensor.f(t, x)`.
+    bool countsReceiver = at.is(Kind::Call) && arguments.size() > at[2].size();
     if (arguments.size() < least || (arguments.size() > most && !variadic))
       return refuse(name() + " takes " + (least < most ? Twine(least) + " to " : Twine()) +
-                    counted(most, "argument") + ", not " + Twine(arguments.size()));
+                    counted(most, "argument") + ", not " + Twine(arguments.size()) +
+                    (countsReceiver ? ", counting the value before the dot" : ""));
     if (typeArgs > typeParams.size())
       return refuse(name() + " takes " + counted(typeParams.size(), "type argument") + ", not " +
                     Twine(typeArgs));
@@ -351,6 +354,12 @@ std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candi
   if (signatures.size() > 1 || nearest->progress == 0)
     for (StringAttr signature : signatures)
       diagnostic.note("it is declared as " + signature.str());
+  // NumPy's reductions take an axis, and ours have a second name for that.
+  const Candidate &first = candidates.front();
+  std::string alongAxis = std::string(first.node->text) + "Axis";
+  if (nearest->progress == 0 && first.file->isLibrary && first.owner &&
+      !program.findMethods(*first.owner, alongAxis).empty())
+    diagnostic.note("along one axis, use " + alongAxis);
   return std::nullopt;
 }
 

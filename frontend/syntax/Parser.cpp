@@ -1,6 +1,7 @@
 // Drives ANTLR, and turns what goes wrong into one located error per statement.
 #include "frontend/syntax/Parser.h"
 
+#include "frontend/syntax/Advice.h"
 #include "frontend/syntax/CheckedLexer.h"
 #include "frontend/syntax/TreeBuilder.h"
 
@@ -8,23 +9,6 @@ namespace oblea::ast {
 namespace {
 
 using antlr4::Token;
-
-/// For the Java that people try and Oblea lacks.
-std::string adviceFor(antlr4::TokenStream &tokens, Token *culprit) {
-  size_t first = culprit->getTokenIndex();
-  while (first > 0 && tokens.get(first - 1)->getText().find_first_of(";{}") != 0)
-    --first;
-  std::string start = tokens.get(first)->getText();
-  if (start == "switch")
-    return "there is no switch; use if and else";
-  if (start == "enum")
-    return "there are no enums; use static final fields";
-  if (start == "throw")
-    return "there are no exceptions; stop with assert false : \"message\";";
-  if (start == "class" || start == "interface")
-    return culprit->getText() == start ? "classes are declared at the top level" : "";
-  return "";
-}
 
 /// The generated parser, with bounds on its recursion and on its chains.
 class BoundedParser : public ObleaParser {
@@ -72,7 +56,8 @@ public:
     reachedEnd = culprit->getType() == Token::EOF;
     bool mismatch = dynamic_cast<const antlr4::InputMismatchException *>(&error) != nullptr;
     report(parser, mismatch ? expectedText(parser) : "");
-    if (std::string advice = adviceFor(*parser->getTokenStream(), culprit); !advice.empty())
+    std::string advice = adviceFor(*parser->getTokenStream(), culprit->getTokenIndex());
+    if (!advice.empty())
       errors.back().note(advice);
   }
 

@@ -33,6 +33,24 @@ def test_no_prompt_or_banner(oblea, command):
     assert (result.returncode, result.stdout, result.stderr) == (0, "3 : int32\n", "")
 
 
+@pytest.mark.parametrize("text", ["help", "exit", "quit()"])
+def test_pythons_commands_lead_to_ours(repl, text):
+    assert ":help lists the commands, and :quit leaves" in repl(text).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        ("Tensor.ones([2]).sum(axis=0)", ["arguments have no names; give them in order"]),
+        ("var a = [1 : 2]", []),
+    ],
+)
+def test_advice_that_does_not_fit_is_left_out(repl, text, notes):
+    errors = repl(text).stderr
+    assert "error[" in errors
+    assert [note.strip() for note in errors.split("note: ")[1:]] == notes
+
+
 def test_echo_shows_type_and_shape(repl):
     result = repl(
         "var t = Tensor.of([1.0f, 2.0f], [1, 2])", "t", '"año 東京";', "[1.5, 2]", "t = t"
