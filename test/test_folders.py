@@ -3,6 +3,7 @@
 CMake cannot see to that, since every target has the repository's root on its include path.
 """
 
+import graphlib
 import re
 from pathlib import Path
 
@@ -43,6 +44,15 @@ def test_a_folder_includes_only_what_it_may_use(folder):
         for path in paths
         for header in forbidden(folder, path.read_text(encoding="utf-8"))
     ]
+
+
+def test_the_passes_do_not_include_each_other_in_a_circle():
+    uses = {}
+    for path in (ROOT / "passes").glob("*/*"):
+        folders = re.findall(r'#include "passes/(\w+)/', path.read_text(encoding="utf-8"))
+        uses.setdefault(path.parent.name, set()).update(set(folders) - {path.parent.name})
+    order = list(graphlib.TopologicalSorter(uses).static_order())
+    assert order.index("dag") < order.index("fusion") < order.index("cpu")
 
 
 @pytest.mark.parametrize(

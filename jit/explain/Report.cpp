@@ -1,7 +1,7 @@
 #include "jit/explain/Report.h"
 
 #include "mlir/IR/AsmState.h"
-#include "passes/plan/KernelStages.h"
+#include "passes/fusion/KernelStages.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <set>

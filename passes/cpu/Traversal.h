@@ -1,7 +1,7 @@
 // How a CPU goes through a kernel's points, where that depends on its sizes and strides.
 #pragma once
 
-#include "passes/plan/KernelStages.h"
+#include "passes/fusion/KernelStages.h"
 
 namespace oblea {
 

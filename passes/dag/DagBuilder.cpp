@@ -1,7 +1,5 @@
 #include "passes/dag/DagBuilder.h"
 
-#include "passes/precision/Casts.h"
-
 namespace oblea {
 
 using namespace ir;
@@ -29,6 +27,15 @@ mlir::TypedAttr splatOf(Value value) {
   Value scalar = repeatedScalar(value);
   auto constant = scalar ? scalar.getDefiningOp<ConstantOp>() : nullptr;
   return constant ? cast<mlir::TypedAttr>(constant.getValueAttr()) : nullptr;
+}
+
+Location withPrecision(Location location, mlir::DictionaryAttr answers) {
+  return mlir::FusedLoc::get(answers.getContext(), location, answers);
+}
+
+mlir::DictionaryAttr precisionOf(Location location) {
+  auto fused = dyn_cast<mlir::FusedLoc>(location);
+  return fused ? dyn_cast_or_null<mlir::DictionaryAttr>(fused.getMetadata()) : nullptr;
 }
 
 void eraseDeadNodes(DagOp dag) {

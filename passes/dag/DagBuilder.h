@@ -15,6 +15,12 @@ mlir::TypedAttr splatOf(Value value);
 /// Erases the ops that the DAG's outputs do not depend on.
 void eraseDeadNodes(ir::DagOp dag);
 
+/// A node's location carries the answers of `Autocast`'s policy. They give a primitive the half
+/// type to work in, or a unit attribute if it is to follow its operands. The others stay float32.
+Location withPrecision(Location location, mlir::DictionaryAttr answers);
+/// Null if there are none.
+mlir::DictionaryAttr precisionOf(Location location);
+
 /// Callers check shapes beforehand: the methods assume valid operands.
 class DagBuilder {
 public:

@@ -5,7 +5,7 @@
 // the tiles that matter to a reduction follow from the shape alone, so fusion moves no bits.
 #pragma once
 
-#include "passes/plan/KernelStages.h"
+#include "passes/fusion/KernelStages.h"
 #include "runtime/Plan.h"
 
 namespace oblea::gpu {

@@ -1,7 +1,7 @@
 // The run-time description of one op of a fused DAG.
 #pragma once
 
-#include "passes/plan/KernelStages.h"
+#include "passes/fusion/KernelStages.h"
 #include "passes/plan/Planner.h"
 
 namespace oblea {

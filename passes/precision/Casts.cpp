@@ -111,15 +111,6 @@ ArrayRef<StringRef> castablePrimitives() {
   return names;
 }
 
-Location withPrecision(Location location, mlir::DictionaryAttr answers) {
-  return mlir::FusedLoc::get(answers.getContext(), location, answers);
-}
-
-mlir::DictionaryAttr precisionOf(Location location) {
-  auto fused = dyn_cast<mlir::FusedLoc>(location);
-  return fused ? dyn_cast_or_null<mlir::DictionaryAttr>(fused.getMetadata()) : nullptr;
-}
-
 int64_t insertCasts(DagOp dag) {
   if (llvm::none_of(*dag.getBody(), [](Operation &op) { return precisionOf(op.getLoc()); }))
     return 0;

@@ -13,12 +13,6 @@ namespace oblea {
 /// broadcasts one operand over a matrix product.
 ArrayRef<StringRef> castablePrimitives();
 
-/// `answers` gives a primitive the half type to work in, or a unit attribute if it is to follow its
-/// operands. The others stay float32.
-Location withPrecision(Location location, mlir::DictionaryAttr answers);
-/// Null if there are none.
-mlir::DictionaryAttr precisionOf(Location location);
-
 /// Applies the answers and removes them. Returns how many conversions that has put into the DAG.
 int64_t insertCasts(ir::DagOp dag);
 

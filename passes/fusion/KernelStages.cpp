@@ -1,4 +1,4 @@
-#include "passes/plan/KernelStages.h"
+#include "passes/fusion/KernelStages.h"
 
 #include "passes/fusion/Fusion.h"
 
