@@ -99,7 +99,7 @@ LLVM::LLVMFuncOp HostModule::outline(ir::MapOp op) {
   Location location = builder.getUnknownLoc();
   Type type = lowerType(op.getType());
   // Only these need other dialects, which a short script should not pay for.
-  if (op.getKind() == ir::MapKind::Sin || op.getKind() == ir::MapKind::Cos) {
+  if (llvm::is_contained({ir::MapKind::Sin, ir::MapKind::Cos, ir::MapKind::Pow}, op.getKind())) {
     loadCodeDialects(*builder.getContext());
     hasScfOps = true;
   }

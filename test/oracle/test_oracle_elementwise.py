@@ -1,6 +1,7 @@
 """Elementwise operations and `Math`, against NumPy."""
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -290,3 +291,15 @@ def test_any_two_layouts_broadcast_together(program, rng):
 
 # The tensor operations that have a test of their own above.
 COVERED = {*MAPS, "cast", "where"}
+
+
+@pytest.mark.parametrize(
+    "call", ["exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tanh", "erf", "pow"]
+)
+def test_a_scalar_function_can_be_all_that_a_script_does(run_source, call):
+    """A short script loads no more of the compiler than its own functions need."""
+    given = [0.5, 1.5][: 1 + (call == "pow")]
+    operands = ", ".join(f'float64.parse("{x}")' for x in given)
+    process = run_source(f'System.stdout.println("{{:.17g}}", Math.{call}({operands}));')
+    assert process.returncode == 0, process.stderr
+    assert float(process.stdout) == pytest.approx(getattr(math, call)(*given), 1e-15)
