@@ -55,7 +55,9 @@ private:
     return stride ? stride : code.integer(0);
   }
 
-  Value newBuffer(Type element) { return code.stackBuffer(element, (columns + 1) * lanes); }
+  Value newBuffer(Operation *access) {
+    return code.stackBuffer(elementOfAccess(access), vectorsOf(access) * lanes);
+  }
 
   /// Whether the step's elements of the access lie in memory as they do in its vectors.
   Value isDense(Operation *access) {
@@ -93,7 +95,7 @@ private:
     rows = code.integer(1);
     for (LoadOp load : kernel.getOps<LoadOp>())
       if (stages.levelOf(load) != KernelStages::Once && !layouts[load][rank - 1])
-        copy(load, places[load] = newBuffer(load.getType()));
+        copy(load, places[load] = newBuffer(load));
     return code.loop(begin, end, lanes, sums, [&](Value row, Values now) {
       goToRow(row);
       rows = code.min(code.sub(end, row), code.integer(lanes));
@@ -117,7 +119,7 @@ private:
     for (Operation *op : ops) {
       if (!isa<LoadOp, StoreOp>(op) || places.contains(op))
         continue;
-      Value buffer = newBuffer(elementOfAccess(op));
+      Value buffer = newBuffer(op);
       Value dense = isDense(op);
       places[op] = code.select(dense, rowPointer(op), buffer);
       if (isa<StoreOp>(op)) {
@@ -268,7 +270,7 @@ private:
     Type element = op.getType();
     Value buffer = lastingPlaceOf(op.getValue());
     if (!buffer) {
-      buffer = newBuffer(element);
+      buffer = code.stackBuffer(element, (columns + 1) * lanes);
       flat.push_back(flat.back());
       for (auto [vector, value] : llvm::enumerate(flat))
         code.store(code.address(buffer, element, firstLaneOf(vector)), element, value);
