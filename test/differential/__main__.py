@@ -3,9 +3,11 @@
 import argparse
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from differential.campaign import campaign
+from differential.recipes import recipe
 from differential.runner import GPU_SETTINGS, Runner
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -20,6 +22,7 @@ def parse():
     add("--first", type=int, default=0, metavar="SEED", help="the first program's seed")
     add("--count", type=int, default=1000, metavar="N", help="how many programs (default: 1000)")
     add("--steps", type=int, metavar="N", help="give each program N steps (default: mostly 2 to 4)")
+    add("--tall", action="store_true", help="give each program many rows, or transposed bands")
     add("--cpu", metavar="NAME", help="compile for this processor, such as haswell or x86-64")
     add("--cuda", action="store_true", help="run on the GPU simulator")
     add("--shrink", type=int, default=5, metavar="N", help="shrink the first N failures")
@@ -43,7 +46,8 @@ def main():
         runner.settings = GPU_SETTINGS
         runner.environment["LD_LIBRARY_PATH"] = str(BUILD / "simulator")
     seeds = range(options.first, options.first + options.count)
-    return 1 if campaign(runner, seeds, options.steps, options.into, options.shrink) else 0
+    make = partial(recipe, length=options.steps, tall=options.tall)
+    return 1 if campaign(runner, seeds, make, options.into, options.shrink) else 0
 
 
 sys.exit(main())

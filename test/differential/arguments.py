@@ -94,7 +94,10 @@ def layout(name, shape, rng):
         return (*shape, 2), ".index(-1, 1)", lambda at: at[..., 1]
     if name == "dense" or not shape:
         return shape, "", lambda at: at
-    if name == "transposed":
+    if name == "swapped" and len(shape) > 2:
+        stored = (*shape[:-2], shape[-1], shape[-2])
+        return stored, ".swapAxes(-1, -2)", lambda at: at.swapaxes(-1, -2)
+    if name in ("transposed", "swapped"):
         return shape[::-1], ".transpose()", np.transpose
     if name == "sliced":
         return (*shape[:-1], shape[-1] + 3), ".slice(-1, 1, -2)", lambda at: at[..., 1:-2]

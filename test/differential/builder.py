@@ -129,7 +129,10 @@ class Builder:
         rows, columns, batch, _ = self.recipe.extents
         shapes = [(rows, columns), (rows * columns,), (batch, rows, columns)]
         shapes += [(rows, batch, columns), (batch, rows, 1, columns), (1,) * least_rank]
-        shape = rng.choices(shapes, [30, 8, 4, 2, 1, 0.5])[0]
+        weights = [30, 8, 4, 2, 1, 0.5]
+        if self.recipe.tall:
+            shapes[0], weights = (batch * rows, columns), [20, 0, 16, 3, 1, 0]
+        shape = rng.choices(shapes, weights)[0]
         if found and found.scalar:
             # A scalar goes on by scaling a tensor.
             other = self.find(lambda v: v.rank and v.element is found.element)
@@ -200,8 +203,9 @@ class Builder:
     def argument(self, element, shape):
         # Drawing from the step's own generator would make its other choices depend on this one.
         rng = random.Random(self.step.seed + len(self.parameters) - self.older_parameters + 1)
-        kinds = ["dense", "transposed", "sliced", "strided", "broadcast"]
-        kind = rng.choices(kinds, [16, 2, 2, 1, 1])[0]
+        kinds = ["dense", "transposed", "sliced", "strided", "broadcast", "swapped"]
+        weights = [7, 1, 2, 1, 1, 8] if self.recipe.tall else [16, 2, 2, 1, 1, 0]
+        kind = rng.choices(kinds, weights)[0]
         kind = kind if self.recipe.layouts else "dense"
         stored, call, function = arguments.layout(kind, shape, random.Random(rng.random()))
         size = math.prod(stored)

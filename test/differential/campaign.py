@@ -14,11 +14,11 @@ def cpu_seconds():
     return sum(each.ru_utime + each.ru_stime for each in used)
 
 
-def failures(runner, seeds, steps=None, batch=BATCH):
+def failures(runner, seeds, make=recipe, batch=BATCH):
     """After each batch: the seeds that it held, and the programs that failed, with how."""
     for start in range(0, len(seeds), batch):
         part = seeds[start : start + batch]
-        programs = [Program(recipe(seed, steps)) for seed in part]
+        programs = [Program(make(seed)) for seed in part]
         found = runner.check(programs)
         yield part, [(each, found[each.seed]) for each in programs if each.seed in found]
 
@@ -28,10 +28,10 @@ def judged(counts):
     return "{:.0%} of the results have sharp bounds, {:.0%} on special values".format(*shares)
 
 
-def campaign(runner, seeds, steps, folder, shrinks):
+def campaign(runner, seeds, make, folder, shrinks):
     """Writes each failure into the folder as a program, the first few shrunk. Gives their count."""
     failed = 0
-    for part, found in failures(runner, seeds, steps):
+    for part, found in failures(runner, seeds, make):
         for program, failure in found:
             failed += 1
             if failed <= shrinks:

@@ -15,6 +15,11 @@ LARGE = [
     *[(2, 8192), (4, 8192), (8192, 3), (2, 16384), (2048, 16), (64, 128), (64, 384), (32, 256)],
     *[(256, 32), (128, 192), (2, 24000), (1026, 32), (256, 256)],
 ]
+# From 2,048 rows on, a CPU has code for short rows and sums columns in blocks. It reads transposed
+# inputs in bands of up to 64 rows and 512 columns, or reduces up to 512 of their rows at once.
+TALL_SHARE = 0.04
+TALL_COLUMNS = [*range(2, 17), 2, 4, 8, 16, 17, 17, 18, 19, 20, 24, 31, 32, 32, 33, 48, 64, 128]
+BANDED = [(70, 600), (130, 130), (300, 70), (1100, 20), (20, 1100), (35, 2100)]
 FUSIBLE = {"unary": 8, "binary": 10, "select": 3, "compare": 1, "cast": 3, "view": 8, "reduce": 7}
 FUSIBLE |= {
     "total": 3,
@@ -58,9 +63,20 @@ class Recipe:
     rounds: tuple = (0, 1)
     # The type of the arguments that steps start from, which otherwise each step draws.
     element: object = None
+    # More of its arguments are transposed, or have a batch.
+    tall: bool = False
 
 
-def recipe(seed, length=None):
+def tall_extents(rng):
+    """Rows, columns and a batch. The rows of a batch count together, and seldom fill vectors."""
+    if rng.random() < 0.3:
+        return *(n + rng.randint(-4, 4) for n in rng.choice(BANDED)), rng.randint(1, 2)
+    columns, batch = rng.choice(TALL_COLUMNS), rng.choice([1, 1, 2, 3, 7, 50])
+    rows = 2048 + rng.choice([0, 1, rng.randrange(16384 // columns)])
+    return -(-rows // batch), columns, batch
+
+
+def recipe(seed, length=None, tall=False):
     rng = random.Random(seed)
     numbers = itertools.count()
 
@@ -82,14 +98,20 @@ def recipe(seed, length=None):
     extents = [rng.choice(EXTENTS), rng.choice(EXTENTS), rng.randint(1, 3), rng.choice(EXTENTS)]
     if large := rng.random() < 0.08:
         extents[:3] = *(n + rng.randint(-1, 1) for n in rng.choice(LARGE)), 1
+    rounds = (0,) if large else (0, 1)
+    own = random.Random(f"tall {seed}")
+    if tall := own.random() < TALL_SHARE or tall:
+        extents[:3], rounds = tall_extents(own), (own.choice([0, 0, 1]),)
     usual = rng.randint(7, 16) if rng.random() < 0.02 else rng.choice([2, 2, 2, 3, 3, 4])
     weights = FUSIBLE | OTHERS
     if rng.random() < THEMED:
         weights, usual = rng.choice(THEMES), rng.randint(4, 7)
+    if tall:
+        weights = weights | {"reduce": 25, "total": 5}
     length = length or usual
     kind = rng.choices(["fusible", "any", "gradient"], [4, 4, 2.5])[0]
     if kind == "gradient":
         body = (step("grad", 0, False, max(length - 1, 1)),)
     else:
         body = steps(length, 0, kind == "fusible")
-    return Recipe(seed, tuple(extents), body, kind == "fusible", rounds=(0,) if large else (0, 1))
+    return Recipe(seed, tuple(extents), body, kind == "fusible", rounds=rounds, tall=tall)

@@ -3,6 +3,7 @@
 import platform
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -37,6 +38,13 @@ def test_random_programs(oblea_path, seeds, flags):
         for program, failure in found:
             pytest.fail(standalone(*shrink(runner, program, failure)), pytrace=False)
     assert runner.counts["round 0 judged"] > 0.8 * runner.counts["round 0 results"]
+
+
+def test_tall_programs(oblea_path):
+    runner = Runner(oblea_path)
+    for _, found in failures(runner, range(20), partial(recipe, tall=True)):
+        for program, failure in found:
+            pytest.fail(standalone(*shrink(runner, program, failure)), pytrace=False)
 
 
 def test_the_generator_reaches_the_whole_library():
