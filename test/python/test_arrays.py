@@ -20,6 +20,7 @@ static Tensor<float32> turned(Tensor<float32> t) { return t.transpose(); }
 static Tensor<float32> spread(Tensor<float32> t) { return t.broadcastTo([2, 3]); }
 @Jit static void put(Tensor<float32> to, Tensor<float32> from) { to.assign(from + 1); }
 static float32 seen(Tensor<float32> a, Tensor<float32> b) { put(a, a); return b.max(); }
+static Tensor<float32> sums(Tensor<float32> t) { return t.sumAxis(-1); }
 @Vmap static float32 rows(Tensor<float32> t) { return t.sum(); }
 class Kept { static Tensor<float32> t; }
 static void keep(Tensor<float32> t) { Kept.t = t; }
@@ -70,6 +71,15 @@ def test_layouts_are_read_and_written(m, make):
     m.put(x, x)
     np.testing.assert_array_equal(x, before + 1)
     assert not x.size or m.seen(x, x) == before.max() + 2
+
+
+@pytest.mark.parametrize("shape", [(2051, 5), (2050, 32), (70, 600)], ids=str)
+def test_large_reversed_layouts_give_the_same_bits(m, shape):
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    for stored in [x, np.asfortranarray(x)]:
+        for view in [stored[::-1], stored[:, ::-1], stored[::-1, ::-1]]:
+            np.testing.assert_array_equal(m.f(view), view * view + view)
+            np.testing.assert_array_equal(m.sums(view), m.sums(np.ascontiguousarray(view)))
 
 
 @pytest.mark.parametrize("make", [grid, packed])

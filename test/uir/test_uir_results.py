@@ -235,7 +235,7 @@ def test_large_folds_keep_their_order(run_uir, tmp_path, flags):
         for scale, dtype in [(1, np.float32), (1e5, np.int32)]:
             a, b = (rng.normal(0, scale, shape).astype(dtype) for shape in [(m, k), (k, n)])
             check(f"matmul {table(a)} {table(b)}", reduce(a.T[:, :, None] * b[:, None], "add", 1))
-    for shape, pop in [((300, 100), 2), ((70, 3, 2500), 1), ((9, 500, 3), 2)]:
+    for shape, pop in [((300, 100), 2), ((70, 3, 2500), 1), ((9, 500, 3), 2), ((2051, 16), 1)]:
         x = rng.normal(1, 0.01, shape).astype(np.float32)
         for op in ("add", "mul"):
             check(f"reduce {table(x)} op={op} pop={pop}", reduce(x, op, pop))
