@@ -4,6 +4,7 @@
 #include "runtime/Guard.h"
 #include "runtime/Locks.h"
 
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <sys/mman.h>
@@ -82,6 +83,28 @@ Block acquirePooled(int64_t capacity) {
   return map(capacity);
 }
 
+/// From this size on, glibc has no cache for each thread, and a loop's `malloc` and `free` take as
+/// long as its kernel. So the last such allocation is kept, with its size in its first word.
+constexpr int64_t smallestSpare = 960;
+std::atomic<void *> spare = nullptr;
+
+void *allocateSmall(int64_t bytes) {
+  void *base = bytes >= smallestSpare ? spare.exchange(nullptr) : nullptr;
+  if (base && *static_cast<int64_t *>(base) == bytes)
+    return base;
+  std::free(base);
+  return std::malloc(bytes + blockAlignment);
+}
+
+void freeSmall(Block block) {
+  if (block.capacity >= smallestSpare) {
+    *static_cast<int64_t *>(block.base) = block.capacity;
+    block.base = spare.exchange(block.base);
+  }
+  if (block.base)
+    std::free(block.base);
+}
+
 } // namespace
 
 Block acquirePages(int64_t bytes) { return acquirePooled(sizeClass(bytes)); }
@@ -93,7 +116,7 @@ Block acquireBlock(int64_t bytes) {
   Block block;
   if (bytes >= smallestPooled)
     block = acquirePages(bytes);
-  else if (void *base = std::malloc(bytes + blockAlignment))
+  else if (void *base = allocateSmall(bytes))
     block = {alignUp(base, blockAlignment), base, bytes};
   if (!block.data)
     failToAllocate(bytes);
@@ -104,7 +127,7 @@ void releaseBlock(Block block) {
   if (block.capacity == guardedCapacity) [[unlikely]] {
     releaseGuarded(block);
   } else if (block.capacity < smallestPooled) {
-    std::free(block.base);
+    freeSmall(block);
   } else if (block.capacity > pooledBytesLimit) {
     munmap(block.base, mappedBytes(block.capacity));
   } else {

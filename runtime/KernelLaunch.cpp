@@ -5,6 +5,15 @@
 namespace oblea::rt {
 namespace {
 
+/// A batch has to stay in the L1 cache.
+int64_t batchRowsOf(const Tiling &tiling) {
+  return tiling.rows == 1 ? 1 : std::clamp<int64_t>(1024 / tiling.columns, 1, Tile::largestBatch);
+}
+
+bool needsScratch(const KernelStep &step) {
+  return step.totals + step.columnTotals + step.scratchRows + step.workspace != 0;
+}
+
 /// The scratch memory of one launch, in slots.
 struct ScratchMap {
   ScratchMap(const KernelStep &step, int threads)
@@ -14,9 +23,8 @@ struct ScratchMap {
         pitch(roundUp(step.tiling.columns, 64) + 64),
         columnTotals(roundUp(tiles * step.totals, 32)),
         rows(columnTotals + step.tiling.groups * rowTiles * step.columnTotals * pitch),
-        // A batch has to stay in the L1 cache.
-        batchRows(std::clamp<int64_t>(1024 / step.tiling.columns, 1, Tile::largestBatch)),
-        workspace(step.scratchRows * batchRows * pitch), perWorker(workspace + step.workspace),
+        batchRows(batchRowsOf(step.tiling)), workspace(step.scratchRows * batchRows * pitch),
+        perWorker(workspace + step.workspace),
         end(rows + (step.parallel ? threads : 1) * perWorker) {}
 
   int64_t rowTiles;
@@ -34,7 +42,7 @@ struct ScratchMap {
 } // namespace
 
 int64_t scratchBytes(const KernelStep &step, int threads) {
-  if (step.totals + step.columnTotals + step.scratchRows + step.workspace == 0)
+  if (!needsScratch(step))
     return 0;
   return ScratchMap(step, threads).end * static_cast<int64_t>(sizeof(Slot));
 }
@@ -44,6 +52,15 @@ void run(const KernelStep &step, const StepContext &context) {
   const KernelCode &code = *step.code;
   char *const *buffers = context.buffers;
   const int64_t *parameters = step.parameters.data();
+  // For a small elementwise kernel, the divisions below would be a tenth of the call.
+  if (!needsScratch(step) && !code.finishTotals && tiling.rows == tiling.rowsPerTile &&
+      tiling.columns <= tiling.columnsPerTile) {
+    Tile tile{.rowEnd = tiling.rows,
+              .columnEnd = tiling.columns,
+              .batchRows = batchRowsOf(tiling),
+              .streaming = step.streaming};
+    return code.tile(buffers, parameters, &tile);
+  }
   ScratchMap map(step, context.threads);
   auto *slots = reinterpret_cast<Slot *>(context.scratch);
   int workers = step.parallel ? context.threads : 1;

@@ -237,6 +237,14 @@ private:
     return result;
   }
 
+  Value combineColumns(Accumulator &accumulator, ArrayRef<Value> flat) {
+    SmallVector<Values> byLane(std::min(lanes, columns));
+    for (auto [column, value] : llvm::enumerate(byColumn(flat)))
+      byLane[column % lanes].push_back(value);
+    return accumulator.combineChains(
+        llvm::map_to_vector(byLane, [&](const Values &own) { return accumulator.chain(own); }));
+  }
+
   /// Where a value still lies in memory after its pass, if whole vectors of its rows can be read
   /// there.
   Value lastingPlaceOf(Value value) {
@@ -255,15 +263,9 @@ private:
     Accumulator accumulator(code, op);
     Values flat = vectorsFrom(op.getValue(), 0, columns);
     if (op.getExtent() == Extent::Row) {
-      Values chains = byColumn(fillsVectors() ? rowChains[op] : flat);
-      if (!fillsVectors()) {
-        SmallVector<Values> byLane(std::min(lanes, columns));
-        for (auto [column, value] : llvm::enumerate(chains))
-          byLane[column % lanes].push_back(value);
-        chains = Values(
-            llvm::map_range(byLane, [&](const Values &own) { return accumulator.chain(own); }));
-      }
-      values[op] = {accumulator.finish(accumulator.combineChains(chains), code.integer(columns))};
+      Value totals = fillsVectors() ? accumulator.combineRows(rowChains[op])
+                                    : combineColumns(accumulator, flat);
+      values[op] = {accumulator.finish(totals, code.integer(columns))};
       return;
     }
     // The other reductions take their rows in order. Lanes past a row's end hold the next row.

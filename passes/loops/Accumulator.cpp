@@ -103,8 +103,27 @@ Value Accumulator::combineChains(ArrayRef<Value> chains) {
   Values totals(code.target.lanes);
   for (auto [total, own] : llvm::zip(totals, chains))
     total = blocked ? widen(own) : own;
-  Value total = combineTotals(totals);
-  // A sum starts from 0, so it is never -0.
+  return fromIdentity(combineTotals(totals));
+}
+
+Value Accumulator::combineRows(Values rows) {
+  int64_t lanes = code.target.lanes;
+  for (Value &row : rows)
+    row = blocked ? widen(row) : row;
+  // Each round halves every row, and packs the halves of two vectors into one.
+  for (int64_t half = lanes / 2; half > 0; half /= 2) {
+    Shape low(llvm::map_range(
+        llvm::seq(lanes), [&](int64_t lane) { return lane & half ? lanes + lane - half : lane; }));
+    Shape high(llvm::map_range(low, [&](int64_t lane) { return lane + half; }));
+    for (int64_t i = 0; i < half; ++i)
+      rows[i] = combine(code.shuffle(rows[i], rows[i + half], low),
+                        code.shuffle(rows[i], rows[i + half], high));
+  }
+  return fromIdentity(rows[0]);
+}
+
+/// A sum starts from 0, so it is never -0.
+Value Accumulator::fromIdentity(Value total) {
   return combiner == MapKind::Add ? combine(identity(lanesOf(total)), total) : total;
 }
 

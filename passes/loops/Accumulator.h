@@ -39,10 +39,13 @@ public:
   /// lanes.
   Value chain(ArrayRef<Value> values);
   Value combineChains(ArrayRef<Value> chains);
+  /// The second step for as many rows as there are lanes, each a vector of its lanes' chains.
+  Value combineRows(Values rows);
   /// The result of the reduction, over `count` elements.
   Value finish(Value total, Value count);
 
 private:
+  Value fromIdentity(Value total);
   Value join(Value left, Value right, Type type);
 
   LoopBuilder &code;
