@@ -25,6 +25,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("filters", nargs="*", metavar="NAME", help="part of a workload's name")
     parser.add_argument("--only-oblea", action="store_true", help="skip the peers")
+    parser.add_argument("--rounds", type=int, default=3, help="the best counts (default: 3)")
     parser.add_argument("--quick", action="store_true", help="one short round, for a rough look")
     parser.add_argument("--threads", type=int, default=2, help="for every contender (default: 2)")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
@@ -34,18 +35,20 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
             parser.error(f"no workload's name contains '{part}'; there are {names} and sweep")
     if options.threads < 1:
         parser.error("--threads must be at least 1")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     return options
 
 
 def measure(
-    workload: workloads.Workload, names: list[str], quick: bool
+    workload: workloads.Workload, names: list[str], count: int, quick: bool
 ) -> dict[str, report.Result]:
-    """The best of three rounds' medians. Contenders take turns, so that noise hits them alike."""
+    """The best of the rounds' medians. Contenders take turns, so that noise hits them alike."""
     exact = with_numpy.exact_samples(workload)
     rounds: dict[str, list[Round]] = {}
     pause = PAUSE_SECONDS if len(names) > 1 else 0
     time.sleep(pause)
-    for _ in range(1 if quick else 3):
+    for _ in range(1 if quick else count):
         for name in names:
             if result := contenders.run(name, workload, 0.01 if quick else 0.1):
                 rounds.setdefault(name, []).append(result)
@@ -63,7 +66,7 @@ def main(arguments: list[str]) -> int:
         for workload in workloads.select(options.filters):
             print(f"timing {workload.name}", file=sys.stderr)
             try:
-                results[workload.name] = measure(workload, names, options.quick)
+                results[workload.name] = measure(workload, names, options.rounds, options.quick)
             except subprocess.CalledProcessError as failure:
                 sys.exit(f"{workload.name}: oblea ended with exit code {failure.returncode}")
     setup = machine.describe_setup(options.threads, [] if options.only_oblea else PACKAGES)

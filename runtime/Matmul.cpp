@@ -7,6 +7,7 @@
 #include "runtime/ThreadPool.h"
 #include "runtime/Unaligned.h"
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
@@ -55,8 +56,9 @@ struct Blocking {
       return divideUp(batches * down * pieces, workers) *
              evenPiece(step.n, pieces, step.shape.width);
     };
-    if (across > 1 && workers > 1 && longestShare(across + workers) < longestShare(across))
-      across += workers;
+    if (across > 1 && workers > 1)
+      across = std::ranges::min({across, across + workers, across + int64_t{2} * workers}, {},
+                                longestShare);
     columns = evenPiece(step.n, across, width);
     rows = evenPiece(step.m, down, height);
     pitch = columns + 64 / item;
