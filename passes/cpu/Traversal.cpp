@@ -58,13 +58,13 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
   if (extents.size() < kernel.getGroups() + 2)
     return;
-  if (paysToUnrollRows(kernel, stages) && !onlyReducesTransposedRows(kernel, stages)) {
-    kind = ShortRows;
-    shortRow = extents.back();
-    return;
-  }
   if (onlyReducesTransposedRows(kernel, stages)) {
     kind = TransposedRows;
+    return;
+  }
+  if (paysToUnrollRows(kernel, stages)) {
+    kind = ShortRows;
+    shortRow = extents.back();
     return;
   }
   if (sumsColumnsInBlocks(sizeOf(extents.drop_front(kernel.getGroups()).drop_back()),
