@@ -1,8 +1,7 @@
 """What a program's comments say that it does, and how output is compared with that.
 
 // expect: TEXT      the next line of standard output
-// error: CODE       CAJETA_ERROR_CODE is reported on this line at compile time
-// fails: CODE       the same at run time
+// fails: CODE       CAJETA_ERROR_CODE is reported on this line at run time
 // says: TEXT        standard error contains TEXT
 // flags: FLAGS      given to `oblea run`
 // same with: FLAGS  a second run with FLAGS added prints the very same bytes
@@ -13,7 +12,7 @@ import re
 import shlex
 from collections import defaultdict
 
-DIRECTIVE = re.compile(r"// (?P<kind>expect|error|fails|says|flags|same with):(?: (?P<text>.*))?$")
+DIRECTIVE = re.compile(r"// (?P<kind>expect|fails|says|flags|same with):(?: (?P<text>.*))?$")
 NUMERAL = re.compile(r"(-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)")
 
 
@@ -47,7 +46,7 @@ def check_program(oblea, path):
         if match := DIRECTIVE.search(line):
             text = (match["text"] or "").rstrip()
             texts[match["kind"]].append(text)
-            if match["kind"] in ("error", "fails"):
+            if match["kind"] == "fails":
                 errors.append((number, text))
     assert texts["expect"] or errors, "the program expects nothing"
 
@@ -55,7 +54,7 @@ def check_program(oblea, path):
     # Kernels that other tests left in the cache would hide those that this one should not compile.
     env = {"OBLEA_CACHE_SIZE": "0"} if b"kernelCompiles" in path.read_bytes() else {}
     result = oblea("run", *flags, path, env=env)
-    exit_code = 2 if texts["error"] else 1 if texts["fails"] else 0
+    exit_code = 1 if errors else 0
     assert result.returncode == exit_code, result.stderr
     assert_output(texts["expect"], result.stdout)
 
