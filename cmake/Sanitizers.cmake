@@ -1,4 +1,4 @@
-# Instrumented builds, for the `asan` and `tsan` presets. docs/fuzzing.md says what they cannot see.
+# Instrumented builds, for the `asan` and `tsan` presets. docs/testing.md says what they cannot see.
 set(OBLEA_SANITIZE "" CACHE STRING "address (with UBSan and libFuzzer's coverage), thread, or empty")
 if(NOT OBLEA_SANITIZE)
   return()

@@ -1,1 +1,1 @@
-"""The check of the GPU back end on a real GPU, which docs/gpu-check.md describes."""
+"""The check of the GPU back end on a real GPU, which docs/gpu-backend.md describes."""

@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TOP = "oblea-gpu-check"
 LARGEST = 60 * 2**20
 SOURCES = ["bench/**/*.py", "bench/**/*.oblea", "test/gpu/kernels/**/*.oblea"]
-SOURCES += ["test/gpu/primitives.oblea", "docs/gpu-check.md"]
+SOURCES += ["test/gpu/primitives.oblea", "docs/gpu-backend.md"]
 
 
 def revision() -> str:
