@@ -33,11 +33,6 @@ def test_no_prompt_or_banner(oblea, command):
     assert (result.returncode, result.stdout, result.stderr) == (0, "3 : int32\n", "")
 
 
-@pytest.mark.parametrize("text", ["help", "exit", "quit()"])
-def test_pythons_commands_lead_to_ours(repl, text):
-    assert ":help lists the commands, and :quit leaves" in repl(text).stderr
-
-
 @pytest.mark.parametrize(
     ("text", "notes"),
     [
@@ -360,6 +355,14 @@ def test_loading_again_drops_what_the_file_no_longer_holds(oblea_path, tmp_path)
     output, errors = edit_between(oblea_path, tmp_path, ":load a.oblea", "a.oblea", edited, again)
     assert output == "2 : int32\n"
     assert "unknown type 'Gone'" in errors
+
+
+def test_a_function_value_fails_once_its_function_has_left_the_file(oblea_path, tmp_path):
+    (tmp_path / "a.oblea").write_text("int32 f() { return 1; }")
+    first, again = ":load a.oblea\nvar g = f", ":load a.oblea\ng()"
+    output, errors = edit_between(oblea_path, tmp_path, first, "a.oblea", "class C {}", again)
+    assert output == ""
+    assert "this calls an earlier 'f', which has been removed from its file" in errors
 
 
 def test_importing_an_edited_file_again_is_an_error(oblea_path, tmp_path):

@@ -26,5 +26,6 @@ config.environment["OBLEA_CACHE_SIZE"] = "0"
 unexpected = "--implicit-check-not='error[' --implicit-check-not='invalid: '"
 config.substitutions.append(("%check-errors", f"FileCheck %s --strict-whitespace {unexpected}"))
 # `%cases STATUS COMMAND...` runs the command on each case of the test; the script says how.
-cases = shlex.join([sys.executable, str(here / "diagnostics" / "Inputs" / "cases.py")])
-config.substitutions.append(("%cases", f"{cases} %s"))
+script = shlex.quote(str(here / "diagnostics" / "Inputs" / "cases.py"))
+config.substitutions.append(("%cases", f"%python {script} %s"))
+config.substitutions.append(("%python", shlex.quote(sys.executable)))

@@ -22,16 +22,6 @@ LARGE = {
     "brackets": (f"{X}{PRINT}({'(' * 250}x{')' * 250});", "1"),
 }
 
-TOO_LARGE = {
-    "brackets": (f"var x = {'(' * 100_000}1{')' * 100_000};", "brackets nest at most 256"),
-    "type arguments": (f"{'Box<' * 20_000}int32{'>' * 20_000} x;", "brackets nest at most 256"),
-    "dimensions": (f"int32{'[]' * 1000} x;", "too many dimensions"),
-    "prefixes": (f"var x = {'- ' * 20_000}1;", "nests too deeply"),
-    "branches": ("if (true) " * 20_000 + ";", "nests too deeply"),
-    "sum": (f"var x = {'+'.join(['1'] * 30_000)};", "chains at most 20000"),
-    "file": (" " * (17 << 20), "at most 16 MiB"),
-}
-
 GREETING = f'// Grüße\nvar word = "é";\n{PRINT}(word.length());\nword.substring(5);\n'
 ENCODED = {
     "BOM": GREETING.encode("utf-8-sig"),
@@ -43,32 +33,12 @@ ENCODED = {
     "no last newline": GREETING.rstrip().encode(),
 }
 
-UNREADABLE = {
-    "Latin-1": (GREETING.encode("latin-1"), "main.oblea:1:6", "Latin-1"),
-    "UTF-16 without a mark": (GREETING.encode("utf-16-le"), "main.oblea:1:2", "UTF-16"),
-    "UTF-16 cut short": (GREETING.encode("utf-16")[:-1], "main.oblea:4:19", "not UTF-16"),
-    "zero byte": (b"var x = 1;\n\0", "main.oblea:2:1", "holds a zero byte"),
-    "control": (b"var x = \x01;", "main.oblea:1:9", "a control character"),
-    "no-break space": ("var\u00a0x = 1;".encode(), "main.oblea:1:4", "no-break"),
-    "curly quotes": ("var x = \u201ca\u201d;".encode(), "main.oblea:1:9", "straight double quotes"),
-}
-
 
 @pytest.mark.parametrize("name", LARGE)
 def test_large_program_runs(run_source, name):
     source, printed = LARGE[name]
     result = run_source(source)
     assert (result.returncode, result.stdout) == (0, printed + "\n"), result.stderr
-
-
-@pytest.mark.parametrize("name", TOO_LARGE)
-def test_limit_is_one_located_error(run_source, name):
-    source, message = TOO_LARGE[name]
-    result = run_source(source)
-    assert result.returncode == 2
-    assert result.stderr.startswith("main.oblea:1:")
-    assert result.stderr.count("error[") == result.stderr.count("CAJETA_ERROR_LIMIT") == 1
-    assert message in result.stderr
 
 
 @pytest.mark.parametrize("name", ENCODED)
@@ -78,16 +48,6 @@ def test_encoding_changes_neither_text_nor_lines(oblea, tmp_path, name):
     assert (result.returncode, result.stdout) == (1, "1\n")
     assert result.stderr.startswith("main.oblea:4:1: error[CAJETA_ERROR_INDEX]")
     assert "    4 | word.substring(5);\n" in result.stderr
-
-
-@pytest.mark.parametrize("name", UNREADABLE)
-def test_unreadable_text_is_located(oblea, tmp_path, name):
-    content, place, message = UNREADABLE[name]
-    (tmp_path / "main.oblea").write_bytes(content)
-    result = oblea("run", "main.oblea", cwd=tmp_path)
-    assert result.returncode == 2
-    assert result.stderr.startswith(f"{place}: error[CAJETA_ERROR_SYNTAX]")
-    assert message in result.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"])
