@@ -24,6 +24,8 @@ SEED_TESTS = [
     "test/uir/test_uir_results.py",
     "test/uir/test_uir_validation.py",
 ]
+# The comments that seeds go without.
+COMMENTS = {"source": rb"(?m)(^| )\s*//.*", "uir": rb"(?m)^# (RUN|CHECK).*\n"}
 
 
 def target_of(path: Path, contents: bytes) -> str | None:
@@ -37,6 +39,12 @@ def target_of(path: Path, contents: bytes) -> str | None:
     return "idx" if contents.startswith((b"\0\0", b"\x1f\x8b")) else None
 
 
+def cases_of(contents: bytes) -> list[bytes]:
+    """A test of diagnostics may hold many programs; see test/lit/diagnostics/Inputs/cases.py."""
+    shared, *cases = re.split(rb"(?m)^(?://|#) -----$", contents)
+    return [shared + case for case in cases] or [shared]
+
+
 def seeds_under(folder: Path) -> Iterator[tuple[str, bytes]]:
     for path in sorted(folder.rglob("*")):
         if path.is_file() and path.stat().st_size < 1 << 20:
@@ -45,9 +53,11 @@ def seeds_under(folder: Path) -> Iterator[tuple[str, bytes]]:
                 for block in re.findall(rb"(?s)```java\n(.*?)```", contents):
                     yield "source", block
             elif target := target_of(path, contents):
-                if target == "source":
-                    contents = re.sub(rb"(?m)(^| )\s*//.*", b"", contents)
-                yield target, contents
+                if target in COMMENTS:
+                    for program in cases_of(contents):
+                        yield target, re.sub(COMMENTS[target], b"", program)
+                else:
+                    yield target, contents
 
 
 def plant(corpus: Path, folders: list[Path]) -> None:
