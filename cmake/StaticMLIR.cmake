@@ -23,7 +23,7 @@ target_link_libraries(oblea_mlir INTERFACE oblea_options MLIRIR MLIRPass)
 
 # oblea_tablegen(OUTPUT INPUT ARGS...): runs mlir-tblgen, and adds OUTPUT to `generated`.
 function(oblea_tablegen output input)
-  file(GLOB definitions CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.td)
+  file(GLOB_RECURSE definitions CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.td)
   list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
   add_custom_command(OUTPUT ${output} DEPENDS ${definitions}
     COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen ${ARGN} ${includes} -I${PROJECT_SOURCE_DIR}

@@ -1,6 +1,6 @@
 #include "frontend/Diagnostics.h"
 
-#include "runtime/Passwords.h"
+#include "runtime/system/Passwords.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Format.h"
@@ -61,12 +61,13 @@ llvm::json::Object toJson(const std::string &message, const rt::Site &site) {
 std::string codeText(rt::ErrorCode code) { return "CAJETA_ERROR_" + std::string(rt::nameOf(code)); }
 
 void render(const Diagnostic &diagnostic, const Sources &sources, llvm::raw_ostream &out,
-            bool colour) {
+            bool colour, Severity severity) {
   auto paint = [&](const char *escape) { return colour ? escape : ""; };
   out << paint("\033[1m");
   writePosition(diagnostic.site.file.empty() ? rt::Site{"oblea"} : diagnostic.site, out);
-  out << ": " << paint("\033[31m") << "error[" << codeText(diagnostic.code) << "]"
-      << paint("\033[39m") << ": " << diagnostic.message << paint("\033[0m") << '\n';
+  out << ": " << paint("\033[31m") << (severity == Severity::Error ? "error[" : "warning[")
+      << codeText(diagnostic.code) << "]" << paint("\033[39m") << ": " << diagnostic.message
+      << paint("\033[0m") << '\n';
   renderExcerpt(rt::hidePasswords(sources.lineOf(diagnostic.site)), diagnostic.site, out, colour);
   for (const Note &note : diagnostic.notes) {
     out << "  " << paint("\033[36m") << "note" << paint("\033[0m") << ": " << note.message;

@@ -10,9 +10,11 @@ namespace oblea {
 /// Such as `CAJETA_ERROR_SHAPE`.
 std::string codeText(rt::ErrorCode code);
 
+enum class Severity : uint8_t { Error, Warning };
+
 /// `file:line:column: error[CODE]: message`, the marked source line, and the notes.
 void render(const Diagnostic &diagnostic, const Sources &sources, llvm::raw_ostream &out,
-            bool colour);
+            bool colour, Severity severity = Severity::Error);
 
 /// By position, and without repeats. Files keep the order in which they first come up.
 void sortErrors(Diagnostics &errors);

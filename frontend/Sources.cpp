@@ -1,7 +1,7 @@
 #include "frontend/Sources.h"
 
-#include "runtime/Decode.h"
-#include "runtime/Utf8.h"
+#include "runtime/system/Decode.h"
+#include "runtime/system/Utf8.h"
 
 #include <cerrno>
 #include <cstdio>

@@ -1,7 +1,7 @@
 // Errors in the user's program. The front end, the passes and the runtime all end up here.
 #pragma once
 
-#include "runtime/Error.h"
+#include "runtime/system/Error.h"
 
 namespace oblea {
 

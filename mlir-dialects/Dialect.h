@@ -1,6 +1,8 @@
 // The oblea dialect, and helpers for its types and locations.
 #pragma once
 
+#include "mlir-dialects/MapInfo.h"
+#include "mlir-dialects/Traits.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -12,13 +14,15 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-#include "runtime/DType.h"
-#include "runtime/Error.h"
+#include "runtime/object/DType.h"
+#include "runtime/system/Error.h"
 
 #include "mlir-dialects/Dialect.h.inc"
 #include "mlir-dialects/Enums.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "mlir-dialects/Types.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "mlir-dialects/Attributes.h.inc"
 #define GET_OP_CLASSES
 #include "mlir-dialects/Ops.h.inc"
 
@@ -50,7 +54,10 @@ using Shape = SmallVector<int64_t, 6>;
 
 namespace oblea::ir {
 
-inline bool isScalar(Type type) { return type.isIntOrFloat(); }
+/// Null unless the type is one of the language's element types.
+std::optional<rt::DType> findDType(Type type);
+inline bool isScalar(Type type) { return findDType(type).has_value(); }
+inline bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 inline bool isReference(Type type) {
   return isa<StringType, ArrayType, HandleType, ObjectType, mlir::FunctionType>(type);
 }
@@ -81,8 +88,55 @@ Shape rowMajorStrides(ArrayRef<int64_t> shape);
 /// Without the axes of extent 1.
 Shape squeezed(ArrayRef<int64_t> shape);
 
-unsigned arityOf(MapKind kind);
-inline bool isComparison(MapKind kind) { return kind >= MapKind::Lt && kind <= MapKind::Ne; }
+/// With the axes in [first, last) at extent 1.
+Shape reducedShape(ArrayRef<int64_t> shape, int64_t first, int64_t last);
+
+// For the verifiers.
+
+inline LogicalResult require(Operation *op, bool condition, const Twine &rule) {
+  return condition ? success() : op->emitOpError(rule);
+}
+inline bool hasAxis(Value value, int64_t axis) { return 0 <= axis && axis < rankOf(value); }
+/// Whether both have the axis, and equal extents on all others.
+bool agreeOffAxis(Value left, Value right, int64_t axis);
+bool broadcastsTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to);
+bool permutesTo(ArrayRef<int64_t> from, ArrayRef<int64_t> order, ArrayRef<int64_t> to);
+/// Whether both are floats, and `to` holds every value of `from`.
+bool widensTo(Type from, Type to);
+
+/// The value whose memory a reshape shares.
+inline Value throughReshapes(Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>())
+    value = reshape.getSource();
+  return value;
+}
+
+/// Null unless the value is an input of an `oblea.dag`.
+InputAttr inputOf(Value value);
+/// Of a block argument. That of a node's region is row-major.
+Shape stridesOfInput(Value input);
+/// Whether the op is the end of its block or one of the effects, whose operands must be in memory.
+inline bool isSink(Operation *op) { return op->getNumResults() == 0 && !isa<KernelOp>(op); }
+
+/// The names of two attributes that any op of a DAG may have.
+constexpr llvm::StringLiteral precisionName = "precision";
+constexpr llvm::StringLiteral stepName = "step";
+
+/// The items of a list that may be absent.
+template <typename Attr> auto itemsOf(mlir::ArrayAttr list) {
+  return llvm::map_range(list ? list.getValue() : ArrayRef<mlir::Attribute>(),
+                         [](mlir::Attribute item) { return cast<Attr>(item); });
+}
+
+inline const MapInfo &infoOf(MapKind kind) { return MapOp::infos[static_cast<size_t>(kind)]; }
+inline bool isComparison(MapKind kind) { return infoOf(kind).gives == MapInfo::Boolean; }
+/// A rough count of the vector instructions that a primitive takes.
+inline int64_t costOf(MapOp op) {
+  const MapInfo &info = infoOf(op.getKind());
+  return elementOf(op.getInputs().back()).isInteger() ? info.integerCost : info.cost;
+}
+/// For a reduction or a product, of a DAG or a kernel.
+template <typename Op> bool isSequential(Op op) { return op.getOrder() == SumOrder::Sequential; }
 inline bool chainsLeft(Chained sides) { return sides == Chained::Left || sides == Chained::Both; }
 inline bool chainsRight(Chained sides) { return sides == Chained::Right || sides == Chained::Both; }
 /// Which of the three forms a reduction has, if any.
@@ -97,5 +151,7 @@ rt::Site siteOf(Location location, StringRef function = "");
 /// Names the function that contains `op`.
 rt::Site siteOf(Operation *op);
 bool isInLibrary(Location location);
+/// Whether messages should blame the op's caller.
+bool isInLibrary(Operation *op);
 
 } // namespace oblea::ir

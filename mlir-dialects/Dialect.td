@@ -18,9 +18,11 @@ def Oblea_Dialect : Dialect {
     transformed function, with static shapes. *Kernel ops* are that DAG after fusion. `oblea.map`
     and `oblea.constant` serve at all three, so scalars and tensors share one arithmetic.
 
-    `i1` is the language's boolean and `i8` its uint8; the other integers are signed.
+    `i1` is the language's boolean and `ui8` its uint8; `i32` and `i64` are signed.
   }];
   let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let extraClassDeclaration = "void addOps();";
 }
 
 class Oblea_Op<string mnemonic, list<Trait> traits = []> : Op<Oblea_Dialect, mnemonic, traits>;
@@ -63,20 +65,19 @@ class Oblea_Enum<string name, string summary, list<string> cases>
   let cppNamespace = "::oblea::ir";
 }
 
-def Oblea_MapKind : Oblea_Enum<"MapKind", "elementwise primitive", [
-  "add", "sub", "mul", "div", "rem", "min", "max", "pow", "chain", "chainBoth", "chainDiv",
-  "and", "or", "xor", "shl", "shr", "random",
-  "lt", "le", "eq", "ne",
-  "neg", "abs", "floor", "ceil", "round", "sqrt", "exp", "log", "log1p", "expm1", "sin", "cos",
-  "tanh", "erf", "exp2", "log2", "bitcast", "cast", "select", "chainRatio"]>;
-
 def Oblea_ReduceKind : Oblea_Enum<"ReduceKind", "reduction", ["sum", "mean", "prod", "min", "max"]>;
+
+def Oblea_SumOrder : Oblea_Enum<"SumOrder", "the order of a sum's terms", ["blocked", "sequential"]>;
+def Oblea_SumOrderAttr : DefaultValuedAttr<Oblea_SumOrder, "SumOrder::Blocked">;
 
 def Oblea_Chained : Oblea_Enum<"Chained", "the operands whose zeros stay zeros in a product",
   ["none", "left", "right", "both"]>;
 
 def Oblea_TransformKind : Oblea_Enum<"TransformKind", "transform",
   ["fuse", "jit", "grad", "gradAll", "vmap", "noGrad", "eager", "autocast", "unreached"]>;
+
+def Oblea_FunctionRole : Oblea_Enum<"FunctionRole", "what a function stands for",
+  ["plain", "reference", "constructor", "initializer"]>;
 
 def Oblea_Extent : Oblea_Enum<"Extent", "what an accumulator spans", ["row", "column", "total"]>;
 
@@ -89,23 +90,21 @@ def Oblea_ConstantOp : Oblea_Op<"constant", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Oblea_MapOp : Oblea_Op<"map", [Pure]> {
-  let summary = "an elementwise primitive";
-  let description = [{
-    Rounds once, to the result type, and is never contracted with a neighbour. In a DAG each operand
-    has the result's shape or rank 0.
-
-    `min` and `max` propagate NaN. `chain(g, d)` is `g * d`, except that it is 0 where `g` is 0;
-    `chainBoth` is 0 where either is. `chainDiv(g, x)` is `g / x`, and 0 where `g` is 0.
-    `chainRatio(g, y, x)` is `g * y / x`, and 0 where `g` or `y` is; it rounds twice, in an order that
-    stays in range if the result does. `random(seed, counter)` gives 64 bits of Philox-4x32-10.
-    Integer division by zero fails in host code and gives 0 in a kernel, which a check precedes.
-    `bitcast` keeps the bits of a number and changes its type.
-  }];
-  let arguments = (ins Oblea_MapKind:$kind, Variadic<AnyType>:$inputs);
-  let results = (outs AnyType:$result);
-  let assemblyFormat = "$kind `(` $inputs `)` attr-dict `:` functional-type($inputs, $result)";
-  let hasVerifier = 1;
+// As `I64Attr`, but signed in C++.
+def Oblea_Integer : SignlessIntegerAttrBase<I64, "64-bit integer"> {
+  let returnType = "int64_t";
+  let convertFromStorage = "$_self.getInt()";
 }
+
+def Oblea_Scalar : Type<CPred<"::oblea::ir::isScalar($_self)">, "an element type">;
+def Oblea_Tensor : StaticShapeTensorOf<[Oblea_Scalar]>;
+
+// `Traits.h` says what these mean.
+class Oblea_Trait<string name> : NativeOpTrait<name> { let cppNamespace = "::oblea::ir::trait"; }
+def Oblea_HasRules : Oblea_Trait<"HasRules">;
+def Oblea_IsView : Oblea_Trait<"IsView">;
+def Oblea_IsRoutine : Oblea_Trait<"IsRoutine">;
+def Oblea_StepOfItsOwn : Oblea_Trait<"StepOfItsOwn">;
+def Oblea_NotPromised : Oblea_Trait<"NotPromised">;
 
 #endif

@@ -2,35 +2,39 @@
 
 namespace oblea::ir {
 
-rt::DType toDType(Type scalar) {
-  using rt::DType;
-  if (isa<mlir::FloatType>(scalar))
-    return scalar.isF32()   ? DType::Float32
-           : scalar.isF64() ? DType::Float64
-           : scalar.isF16() ? DType::Float16
-                            : DType::BFloat16;
-  unsigned width = scalar.getIntOrFloatBitWidth();
-  return width == 1    ? DType::Bool
-         : width == 8  ? DType::UInt8
-         : width == 32 ? DType::Int32
-                       : DType::Int64;
+std::optional<rt::DType> findDType(Type type) {
+  using rt::NumberClass;
+  if (auto integer = dyn_cast<mlir::IntegerType>(type)) {
+    if (integer.isSignlessInteger(1))
+      return rt::DType::Bool;
+    if (integer.isSigned() || integer.getWidth() % 8 != 0)
+      return std::nullopt;
+    return rt::findDType(integer.isUnsigned() ? NumberClass::Unsigned : NumberClass::Signed,
+                         integer.getWidth() / 8);
+  }
+  if (type.isF32() || type.isF64() || type.isF16())
+    return rt::findDType(NumberClass::Float, type.isF32() ? 4 : type.isF64() ? 8 : 2);
+  return type.isBF16() ? rt::findDType(NumberClass::BrainFloat, 2) : std::nullopt;
 }
+
+rt::DType toDType(Type scalar) { return findDType(scalar).value(); }
 
 Type fromDType(mlir::MLIRContext *context, rt::DType type) {
   mlir::Builder builder(context);
-  switch (type) {
-  case rt::DType::Bool:
+  auto width = static_cast<unsigned>(8 * rt::byteSize(type));
+  switch (rt::classOf(type)) {
+  case rt::NumberClass::Boolean:
     return builder.getI1Type();
-  case rt::DType::Float16:
-    return builder.getF16Type();
-  case rt::DType::BFloat16:
+  case rt::NumberClass::Unsigned:
+    return builder.getIntegerType(width, false);
+  case rt::NumberClass::Signed:
+    return builder.getIntegerType(width);
+  case rt::NumberClass::Float:
+    return width == 16   ? builder.getF16Type()
+           : width == 32 ? builder.getF32Type()
+                         : builder.getF64Type();
+  case rt::NumberClass::BrainFloat:
     return builder.getBF16Type();
-  case rt::DType::Float32:
-    return builder.getF32Type();
-  case rt::DType::Float64:
-    return builder.getF64Type();
-  default:
-    return builder.getIntegerType(rt::byteSize(type) * 8);
   }
 }
 
@@ -38,7 +42,9 @@ rt::Slot toSlot(mlir::Attribute number) {
   if (auto real = dyn_cast<mlir::FloatAttr>(number))
     return static_cast<rt::Slot>(real.getValue().bitcastToAPInt().getZExtValue());
   auto integer = cast<mlir::IntegerAttr>(number);
-  return rt::wrapInteger(toDType(integer.getType()), integer.getValue().getSExtValue());
+  bool isSigned = !integer.getType().isUnsignedInteger() && !integer.getType().isInteger(1);
+  return isSigned ? integer.getValue().getSExtValue()
+                  : static_cast<rt::Slot>(integer.getValue().getZExtValue());
 }
 
 mlir::TypedAttr fromSlot(Type scalar, rt::Slot bits) {
@@ -86,8 +92,49 @@ Shape squeezed(ArrayRef<int64_t> shape) {
   return Shape(llvm::make_filter_range(shape, [](int64_t extent) { return extent != 1; }));
 }
 
-unsigned arityOf(MapKind kind) {
-  return kind >= MapKind::Select ? 3 : kind >= MapKind::Neg ? 1 : 2;
+Shape reducedShape(ArrayRef<int64_t> shape, int64_t first, int64_t last) {
+  Shape reduced(shape);
+  std::fill(reduced.begin() + first, reduced.begin() + last, 1);
+  return reduced;
+}
+
+bool agreeOffAxis(Value left, Value right, int64_t axis) {
+  if (rankOf(left) != rankOf(right) || !hasAxis(left, axis))
+    return false;
+  Shape shape(shapeOf(left));
+  shape[axis] = shapeOf(right)[axis];
+  return shape == shapeOf(right);
+}
+
+bool broadcastsTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
+  return from.size() <= to.size() &&
+         llvm::all_of(llvm::zip(from, to.take_back(from.size())), [](auto extents) {
+           return std::get<0>(extents) == 1 || std::get<0>(extents) == std::get<1>(extents);
+         });
+}
+
+bool permutesTo(ArrayRef<int64_t> from, ArrayRef<int64_t> order, ArrayRef<int64_t> to) {
+  Shape sorted(order);
+  llvm::sort(sorted);
+  return llvm::equal(sorted, llvm::seq<int64_t>(std::ssize(from))) &&
+         llvm::equal(to, llvm::map_range(order, [&](int64_t axis) { return from[axis]; }));
+}
+
+bool widensTo(Type from, Type to) {
+  return isa<mlir::FloatType>(from) && isa<mlir::FloatType>(to) &&
+         (from == to || from.getIntOrFloatBitWidth() < to.getIntOrFloatBitWidth());
+}
+
+InputAttr inputOf(Value value) {
+  auto argument = dyn_cast<mlir::BlockArgument>(value);
+  auto dag = argument ? dyn_cast<DagOp>(argument.getOwner()->getParentOp()) : nullptr;
+  return dag ? cast<InputAttr>(dag.getInputsAttr()[argument.getArgNumber()]) : nullptr;
+}
+
+Shape stridesOfInput(Value input) {
+  InputAttr place = inputOf(input);
+  return place && !place.getStrides().empty() ? Shape(place.getStrides())
+                                              : rowMajorStrides(shapeOf(input));
 }
 
 std::optional<Extent> classifyReduction(ArrayRef<int64_t> shape, int64_t first, int64_t last) {
@@ -122,6 +169,11 @@ rt::Site siteOf(Operation *op) {
 bool isInLibrary(Location location) {
   auto range = dyn_cast<mlir::FileLineColRange>(location);
   return !range || rt::isLibraryFile(range.getFilename().strref());
+}
+
+bool isInLibrary(Operation *op) {
+  auto function = op->getParentOfType<FuncOp>();
+  return isInLibrary(op->getLoc()) || (function && function.getLibrary());
 }
 
 } // namespace oblea::ir

@@ -3,32 +3,45 @@ include "mlir-dialects/Dialect.td"
 // Host code is structured: each region is one block, which `return`, `break` and `continue` may
 // leave early. Reference counting is implicit.
 
+def Oblea_UsesSymbols : DeclareOpInterfaceMethods<SymbolUserOpInterface>;
+
 def Oblea_FuncOp : Oblea_Op<"func", [Symbol, IsolatedFromAbove, NoTerminator, SingleBlock]> {
   let summary = "a function";
   let description = [{
-    `display` is its name in messages. `unfusible` bars it from `Fuse`, and `not_alone` from being
-    all that a fused body does.
+    `display` is its name in messages. `library` marks one that is not the user's, and `not_alone`
+    bars it from being all that a fused body does. The `role` of a lambda that only names another
+    function is `reference`.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$type, StrAttr:$display,
-                       UnitAttr:$unfusible, UnitAttr:$not_alone);
+                       UnitAttr:$library, UnitAttr:$not_alone,
+                       DefaultValuedAttr<Oblea_FunctionRole, "FunctionRole::Plain">:$role);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$sym_name $display `:` $type attr-dict-with-keyword $region";
+  let assemblyFormat = "$sym_name $display (`role` $role^)? `:` $type attr-dict-with-keyword $region";
   let hasVerifier = 1;
 }
 
-def Oblea_TransformOp : Oblea_Op<"transform", [Symbol]> {
+def Oblea_TransformOp : Oblea_Op<"transform", [Symbol, Oblea_UsesSymbols]> {
   let summary = "a function that is another one, transformed";
   let description = [{
     The first `bound` parameters are captures or `this`, which transforms pass through. `operand` is
     Grad's N or GradAll's K. `eager` marks a library operation: one plan when host code calls it.
+    One that an annotation asked for has the name of the function that it `annotates`. `of_gradient`
+    says that the target gives a `GradResult`, whose `grads` is the value to differentiate.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$type,
                        Oblea_TransformKind:$kind, FlatSymbolRefAttr:$target, I64Attr:$bound,
-                       I64Attr:$operand);
+                       I64Attr:$operand, OptionalAttr<StrAttr>:$annotates, UnitAttr:$of_gradient);
   let assemblyFormat = "$sym_name `=` $kind $target `:` $type attr-dict";
 }
 
-def Oblea_ClassOp : Oblea_Op<"class", [Symbol]> {
+def Oblea_EntryOp : Oblea_Op<"entry", [Oblea_UsesSymbols]> {
+  let summary = "asks for a call to be planned, on tensors of these shapes and scalars of value 1";
+  let arguments = (ins FlatSymbolRefAttr:$callee,
+                       TypedArrayAttrBase<DenseI64ArrayAttr, "shapes">:$shapes);
+  let assemblyFormat = "$callee $shapes attr-dict";
+}
+
+def Oblea_ClassOp : Oblea_Op<"class", [Symbol, Oblea_UsesSymbols]> {
   let summary = "the fields and methods of a class";
   let description = [{
     Inherited fields come first, `methods` maps every selector to its function, and `supertypes`
@@ -44,7 +57,7 @@ def Oblea_ClassOp : Oblea_Op<"class", [Symbol]> {
   let hasVerifier = 1;
 }
 
-def Oblea_CallOp : Oblea_Op<"call"> {
+def Oblea_CallOp : Oblea_Op<"call", [Oblea_UsesSymbols]> {
   let summary = "calls a function or a transform";
   let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<AnyType>:$inputs);
   let results = (outs Optional<AnyType>:$result);
@@ -127,14 +140,16 @@ def Oblea_ConditionOp : Oblea_Op<"condition", [HasParent<"LoopOp">]> {
 def Oblea_BreakOp : Oblea_Op<"break"> {
   let summary = "leaves the innermost loop";
   let assemblyFormat = "attr-dict";
+  let hasVerifier = 1;
 }
 
 def Oblea_ContinueOp : Oblea_Op<"continue"> {
   let summary = "goes on to the innermost loop's step";
   let assemblyFormat = "attr-dict";
+  let hasVerifier = 1;
 }
 
-def Oblea_NewOp : Oblea_Op<"new"> {
+def Oblea_NewOp : Oblea_Op<"new", [Oblea_UsesSymbols]> {
   let summary = "creates an object, whose leading fields are the operands and the others zero";
   let description = [{ A closure without captures is a constant, and allocates nothing. }];
   let arguments = (ins FlatSymbolRefAttr:$of, Variadic<AnyType>:$fields);
@@ -142,7 +157,7 @@ def Oblea_NewOp : Oblea_Op<"new"> {
   let assemblyFormat = "$of `(` $fields `)` attr-dict `:` functional-type($fields, $result)";
 }
 
-def Oblea_StaticsOp : Oblea_Op<"statics"> {
+def Oblea_StaticsOp : Oblea_Op<"statics", [Oblea_UsesSymbols]> {
   let summary = "the object that holds a class's static fields, initialized at its first use";
   let arguments = (ins FlatSymbolRefAttr:$of);
   let results = (outs Oblea_ObjectType:$result);

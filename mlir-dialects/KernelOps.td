@@ -7,9 +7,9 @@ def Oblea_KernelOp : Oblea_Op<"kernel", [Pure, IsolatedFromAbove, NoTerminator, 
     `groups` axes the *groups*, and those between the *rows*. Where and how often each op runs follows
     from what it depends on (see `KernelStages`). Operands and results are flat buffers.
   }];
-  let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs, DenseI64ArrayAttr:$extents,
+  let arguments = (ins Variadic<Oblea_Tensor>:$inputs, DenseI64ArrayAttr:$extents,
                        I64Attr:$groups, StrAttr:$boundary);
-  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let results = (outs Variadic<Oblea_Tensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `(` $inputs `)` `over` $extents `groups` $groups `because` $boundary attr-dict-with-keyword
@@ -47,25 +47,25 @@ def Oblea_StoreOp : Oblea_KernelPart<"store"> {
 def Oblea_AccumulateOp : Oblea_KernelPart<"accumulate"> {
   let summary = "reduces a value along its row, down its group's rows, or over the whole domain";
   let arguments = (ins Oblea_ReduceKind:$kind, Oblea_Extent:$extent, AnyType:$value,
-                       UnitAttr:$sequential);
+                       Oblea_SumOrderAttr:$order);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
-    $kind $extent $value (`sequential` $sequential^)? attr-dict `:` functional-type($value, $result)
+    $kind $extent $value (`order` $order^)? attr-dict `:` functional-type($value, $result)
   }];
 }
 
-def Oblea_ProductOp : Oblea_KernelPart<"product"> {
+def Oblea_ProductOp : Oblea_KernelPart<"product", [Oblea_StepOfItsOwn]> {
   let summary = "this point's element of the matrix product of the first two inputs";
   let description = [{
     `shape` is [batch..., m, n, k]. Each operand's layout is its offset, its batch strides, and its
     row and column strides. The rest of the kernel is the product's epilogue.
   }];
   let arguments = (ins DenseI64ArrayAttr:$shape, DenseI64ArrayAttr:$lhs, DenseI64ArrayAttr:$rhs,
-                       UnitAttr:$sequential,
+                       Oblea_SumOrderAttr:$order,
                        DefaultValuedAttr<Oblea_Chained, "Chained::None">:$chained);
   let results = (outs AnyFloat:$result);
   let assemblyFormat = [{
-    $shape `of` $lhs `by` $rhs (`sequential` $sequential^)? (`chained` $chained^)? attr-dict `:`
+    $shape `of` $lhs `by` $rhs (`order` $order^)? (`chained` $chained^)? attr-dict `:`
     type($result)
   }];
 }

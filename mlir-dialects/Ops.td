@@ -1,3 +1,5 @@
+include "mlir-dialects/MapOps.td"
 include "mlir-dialects/HostOps.td"
 include "mlir-dialects/DagOps.td"
+include "mlir-dialects/NodeOps.td"
 include "mlir-dialects/KernelOps.td"

@@ -1,31 +1,33 @@
+// The verifiers of scalar ops, requests and kernels. NodeOps.td has those of the other nodes.
 #include "mlir-dialects/Dialect.h"
 
 namespace oblea::ir {
 namespace {
 
-LogicalResult require(Operation *op, bool condition, const Twine &rule) {
-  return condition ? success() : op->emitOpError(rule);
+bool takes(MapInfo::Elements elements, Type element) {
+  switch (elements) {
+  case MapInfo::Any:
+    return true;
+  case MapInfo::Floats:
+    return isa<mlir::FloatType>(element);
+  case MapInfo::Integers:
+    return element.isInteger();
+  case MapInfo::Int64:
+    return element.isInteger(64);
+  }
 }
 
-bool agreeOffAxis(Value left, Value right, uint64_t axis) {
-  if (rankOf(left) != rankOf(right) || axis >= shapeOf(left).size())
-    return false;
-  Shape shape(shapeOf(left));
-  shape[axis] = shapeOf(right)[axis];
-  return shape == shapeOf(right);
-}
-
-bool broadcastsTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
-  return from.size() <= to.size() &&
-         llvm::all_of(llvm::zip(from, to.take_back(from.size())), [](auto extents) {
-           return std::get<0>(extents) == 1 || std::get<0>(extents) == std::get<1>(extents);
-         });
-}
-
-LogicalResult verifyWindow(Operation *op, Value window, Value whole, uint64_t axis) {
-  return require(op,
-                 agreeOffAxis(window, whole, axis) && shapeOf(window)[axis] <= shapeOf(whole)[axis],
-                 "needs a window that is no longer on its axis, and equal on the others");
+bool gives(MapInfo::Result rule, Type element, Type result) {
+  switch (rule) {
+  case MapInfo::Same:
+    return result == element;
+  case MapInfo::Boolean:
+    return result.isInteger(1);
+  case MapInfo::SameWidth:
+    return result.getIntOrFloatBitWidth() == element.getIntOrFloatBitWidth();
+  case MapInfo::AnyElement:
+    return true;
+  }
 }
 
 } // namespace
@@ -36,141 +38,35 @@ LogicalResult ConstantOp::verify() {
     return require(*this, !number || (isa<StringType>(getType()) && isa<mlir::StringAttr>(number)),
                    "of a reference type must be a string or null");
   bool scalar =
-      isScalar(getType()) || (isa<mlir::RankedTensorType>(getType()) && rankOf(*this) == 0);
+      isScalar(elementOf(*this)) &&
+      (isScalar(getType()) || (isa<mlir::RankedTensorType>(getType()) && rankOf(*this) == 0));
   return require(*this, scalar && number && number.getType() == elementOf(*this),
                  "needs one number of its element type");
 }
 
 LogicalResult MapOp::verify() {
-  if (getNumOperands() != arityOf(getKind()))
-    return emitOpError("takes ") << arityOf(getKind()) << " operands";
+  const MapInfo &info = infoOf(getKind());
+  if (getNumOperands() != info.arity)
+    return emitOpError("takes ") << info.arity << " operands";
   bool onTensors = isa<mlir::RankedTensorType>(getType());
+  auto isNumeric = [&](Value value) {
+    return isScalar(onTensors ? elementOf(value) : value.getType());
+  };
+  if (!isNumeric(*this) || (onTensors && !cast<mlir::RankedTensorType>(getType()).hasStaticShape()))
+    return emitOpError("gives a scalar, or a tensor of static shape");
   for (Value input : getInputs())
-    if (isa<mlir::RankedTensorType>(input.getType()) != onTensors ||
+    if (isa<mlir::RankedTensorType>(input.getType()) != onTensors || !isNumeric(input) ||
         (onTensors && rankOf(input) != 0 && shapeOf(input) != shapeOf(*this)))
       return emitOpError("needs operands of the result's shape or of rank 0");
-  auto values = getInputs().drop_front(getKind() == MapKind::Select ? 1 : 0);
+  bool selects = getKind() == MapKind::Select;
+  auto values = getInputs().drop_front(selects ? 1 : 0);
   Type element = elementOf(values.front());
-  Type result = isComparison(getKind()) ? mlir::IntegerType::get(getContext(), 1) : element;
-  return require(*this,
-                 llvm::all_of(values, [&](Value value) { return elementOf(value) == element; }) &&
-                     (getKind() == MapKind::Cast || elementOf(*this) == result ||
-                      (getKind() == MapKind::Bitcast && elementOf(*this).getIntOrFloatBitWidth() ==
-                                                            element.getIntOrFloatBitWidth())) &&
-                     (getKind() != MapKind::Select || elementOf(getOperand(0)).isInteger(1)),
-                 "mixes element types");
-}
-
-LogicalResult FuncOp::verify() {
-  return require(*this, llvm::equal(getBody()->getArgumentTypes(), getType().getInputs()),
-                 "has block arguments that differ from its type");
-}
-
-LogicalResult ClassOp::verify() {
-  return require(*this,
-                 getFieldNames().size() == getFieldTypes().size() &&
-                     getFieldNames().size() == getFrozen().size(),
-                 "needs one name, type and frozen flag per field");
-}
-
-LogicalResult ReturnOp::verify() {
-  auto function = (*this)->getParentOfType<FuncOp>();
-  return require(*this, function && llvm::equal(getOperandTypes(), function.getType().getResults()),
-                 "must give its function's result type");
-}
-
-LogicalResult LoopOp::verify() {
-  mlir::Block &test = getTest().front();
-  return require(*this, !test.empty() && isa<ConditionOp>(test.back()),
-                 "needs a test that ends in a condition");
-}
-
-LogicalResult InputOp::verify() {
-  return require(*this, getStrides().size() == shapeOf(*this).size(), "needs one stride per axis");
-}
-
-LogicalResult BroadcastOp::verify() {
-  return require(*this, broadcastsTo(shapeOf(getSource()), shapeOf(*this)),
-                 "can only stretch axes of extent 1");
-}
-
-LogicalResult ReshapeOp::verify() {
-  return require(*this, sizeOf(getSource()) == sizeOf(*this), "must keep the number of elements");
-}
-
-LogicalResult PermuteOp::verify() {
-  Shape order(getOrder());
-  llvm::sort(order);
-  bool valid = llvm::equal(order, llvm::seq<int64_t>(rankOf(getSource()))) &&
-               llvm::equal(shapeOf(*this), llvm::map_range(getOrder(), [&](int64_t axis) {
-                             return shapeOf(getSource())[axis];
-                           }));
-  return require(*this, valid, "needs a permutation that gives the result's shape");
-}
-
-LogicalResult SliceOp::verify() { return verifyWindow(*this, *this, getSource(), getAxis()); }
-LogicalResult PadOp::verify() { return verifyWindow(*this, getSource(), *this, getAxis()); }
-
-LogicalResult GatherOp::verify() {
-  return require(
-      *this, shapeOf(getIndices()) == shapeOf(*this) && agreeOffAxis(getSource(), *this, getAxis()),
-      "needs one index per result element");
-}
-
-LogicalResult ScatterAddOp::verify() {
-  return require(*this,
-                 shapeOf(getIndices()) == shapeOf(getSource()) &&
-                     agreeOffAxis(getSource(), *this, getAxis()),
-                 "needs one index per source element");
-}
-
-LogicalResult ReduceOp::verify() {
-  Shape shape(shapeOf(getSource()));
-  auto first = static_cast<int64_t>(getFirst());
-  auto last = static_cast<int64_t>(getLast());
-  if (first < 0 || first >= last || last > std::ssize(shape) ||
-      !classifyReduction(shape, first, last))
-    return emitOpError("must reduce all axes, the last alone, or some before the last");
-  std::fill(shape.begin() + first, shape.begin() + last, 1);
-  return require(*this, shape == shapeOf(*this), "must keep the reduced axes, with extent 1");
-}
-
-LogicalResult MatmulOp::verify() {
-  int64_t rank = rankOf(*this);
-  return require(*this,
-                 rank >= 2 && agreeOffAxis(getLhs(), *this, rank - 1) &&
-                     agreeOffAxis(getRhs(), *this, rank - 2) &&
-                     shapeOf(getLhs())[rank - 1] == shapeOf(getRhs())[rank - 2],
-                 "needs [..., m, k] and [..., k, n]");
-}
-
-LogicalResult ConcatOp::verify() {
-  int64_t extent = 0;
-  for (Value piece : getPieces()) {
-    if (!agreeOffAxis(piece, *this, getAxis()))
-      return emitOpError("needs pieces that differ only on its axis");
-    extent += shapeOf(piece)[getAxis()];
-  }
-  return require(*this, !getPieces().empty() && extent == shapeOf(*this)[getAxis()],
-                 "needs pieces that add up to the result");
-}
-
-LogicalResult ScanOp::verify() {
-  return require(*this, getSource().getType() == getType() && getAxis() < shapeOf(*this).size(),
-                 "needs an axis of its source, whose type it keeps");
-}
-
-LogicalResult ArgsortOp::verify() {
-  return require(*this, shapeOf(getSource()) == shapeOf(*this) && getAxis() < shapeOf(*this).size(),
-                 "needs an axis of its source, whose shape it keeps");
-}
-
-LogicalResult SlopeOp::verify() {
-  return require(*this,
-                 getValue().getType() == getType() &&
-                     getSlope().getType() == getSource().getType() &&
-                     broadcastsTo(shapeOf(*this), shapeOf(getSource())),
-                 "needs a slope for each element of its source");
+  if (llvm::any_of(values, [&](Value value) { return elementOf(value) != element; }) ||
+      !gives(info.gives, element, elementOf(*this)) ||
+      (selects && !elementOf(getOperand(0)).isInteger(1)))
+    return emitOpError("mixes element types");
+  return require(*this, takes(info.elements, element),
+                 "cannot take the " + stringifyMapKind(getKind()) + " of " + spell(element));
 }
 
 LogicalResult GradientOp::verify() {
@@ -179,6 +75,18 @@ LogicalResult GradientOp::verify() {
       llvm::equal(getVariables().getTypes(), getResultTypes()) &&
           llvm::all_of(getVariables(), [](Value v) { return v.getDefiningOp<VariableOp>(); }),
       "needs variables, and gives one result of the same type for each");
+}
+
+LogicalResult BatchOp::verify() {
+  if (!getVariable().getDefiningOp<VariableOp>() || rankOf(getVariable()) != 0 ||
+      rankOf(getItems()) != 1 || elementOf(getItems()) != elementOf(getVariable()))
+    return emitOpError("needs a scalar variable, and a list of items for it");
+  auto isStacked = [&](Value value, Value result) {
+    return rankOf(result) > 0 && shapeOf(result).front() == sizeOf(getItems()) &&
+           shapeOf(result).drop_front() == shapeOf(value) && elementOf(result) == elementOf(value);
+  };
+  return require(*this, llvm::equal(getValues(), getResults(), isStacked),
+                 "gives each value with one more axis, of the items");
 }
 
 LogicalResult KernelOp::verify() {

@@ -18,7 +18,7 @@ COMPILER = (*DIALECT, "frontend/", "passes/", "jit/")
 # Besides its own headers and those of other libraries.
 MAY_USE = {
     "runtime/": (),
-    "mlir-dialects/": (*LLVM, "runtime/DType.h", "runtime/Error.h"),
+    "mlir-dialects/": (*LLVM, "runtime/object/DType.h", "runtime/system/Error.h"),
     "frontend/": (*DIALECT, "grammar/"),
     "passes/": DIALECT,
     "stdlib/": ("frontend/syntax/",),
@@ -59,7 +59,7 @@ def test_the_passes_do_not_include_each_other_in_a_circle():
     ("folder", "header"),
     [
         ("runtime/", "<llvm/ADT/StringRef.h>"),
-        ("passes/", '"jit/Engine.h"'),
+        ("passes/", '"jit/engine/Engine.h"'),
         ("frontend/", '"../passes/Passes.h"'),
         ("bindings/python/", '"bindings/c/Api.h"'),
     ],

@@ -13,11 +13,11 @@ endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS oblea/*.cpp)
 add_executable(oblea ${sources})
-target_link_libraries(oblea PRIVATE oblea_jit CLI11::CLI11 ${archives} Threads::Threads)
+target_link_libraries(oblea PRIVATE oblea_jit oblea_uir CLI11::CLI11 ${archives} Threads::Threads)
 target_precompile_headers(oblea REUSE_FROM oblea_dialect)
 set_source_files_properties(oblea/CommandLine.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS OBLEA_VERSION="${PROJECT_VERSION}")
 
 add_executable(oblea-opt oblea-opt/Main.cpp)
-target_link_libraries(oblea-opt PRIVATE oblea_passes MLIROptLib)
+target_link_libraries(oblea-opt PRIVATE oblea_jit MLIROptLib)
 target_precompile_headers(oblea-opt REUSE_FROM oblea_dialect)

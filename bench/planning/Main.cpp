@@ -7,7 +7,7 @@
 int main() {
   using Clock = std::chrono::steady_clock;
   using Microseconds = std::chrono::duration<double, std::micro>;
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  oblea::testing::TestContext context;
   llvm::outs() << "  nodes  building us  planning us   (medians)\n";
   for (int64_t layers : {10, 100, 1000}) {
     std::vector<double> building;

@@ -3,10 +3,10 @@
 
 #include "bindings/c/Turns.h"
 #include "bindings/c/oblea.h"
-#include "jit/Engine.h"
-#include "runtime/Callable.h"
-#include "runtime/Embedding.h"
-#include "runtime/Stack.h"
+#include "jit/engine/Engine.h"
+#include "runtime/plan/Callable.h"
+#include "runtime/system/Embedding.h"
+#include "runtime/system/Stack.h"
 #include "llvm/ADT/DenseSet.h"
 
 #include <deque>

@@ -1,13 +1,13 @@
 // Running code, and the state of the process that running code shares.
 #include "bindings/c/Api.h"
-#include "jit/HostCompiler.h"
-#include "runtime/FloatMode.h"
-#include "runtime/Interrupts.h"
-#include "runtime/Locks.h"
-#include "runtime/ThreadPool.h"
+#include "jit/engine/HostCompiler.h"
 #include "runtime/cuda/Device.h"
 #include "runtime/cuda/Loans.h"
 #include "runtime/data/Source.h"
+#include "runtime/system/FloatMode.h"
+#include "runtime/system/Interrupts.h"
+#include "runtime/system/Locks.h"
+#include "runtime/system/ThreadPool.h"
 #include "llvm/ADT/ScopeExit.h"
 
 #include <pthread.h>

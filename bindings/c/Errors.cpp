@@ -1,7 +1,7 @@
 // Diagnostics, as plain C structs.
 #include "bindings/c/Api.h"
 #include "frontend/Diagnostics.h"
-#include "runtime/Locks.h"
+#include "runtime/system/Locks.h"
 
 struct oblea_error { // NOLINT(readability-identifier-naming)
   std::vector<const oblea_diagnostic *> diagnostics;

@@ -1,9 +1,9 @@
 // Compiling a program, and finding its functions.
 #include "bindings/c/Api.h"
 #include "frontend/Diagnostics.h"
-#include "jit/HostCompiler.h"
-#include "runtime/Locks.h"
+#include "jit/engine/HostCompiler.h"
 #include "runtime/cuda/Device.h"
+#include "runtime/system/Locks.h"
 #include "llvm/Support/Path.h"
 
 #include <cstring>

@@ -1,7 +1,7 @@
 // Types, and the objects other than tensors.
 #include "bindings/c/Api.h"
-#include "runtime/Cycles.h"
-#include "runtime/FloatMode.h"
+#include "runtime/object/Cycles.h"
+#include "runtime/system/FloatMode.h"
 #include "llvm/Support/JSON.h"
 
 using namespace oblea;

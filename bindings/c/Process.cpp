@@ -1,8 +1,8 @@
 // The settings and counters of the process.
 #include "bindings/c/oblea.h"
-#include "runtime/Counters.h"
-#include "runtime/Locks.h"
-#include "runtime/ThreadPool.h"
+#include "runtime/system/Counters.h"
+#include "runtime/system/Locks.h"
+#include "runtime/system/ThreadPool.h"
 
 #include <string_view>
 #include <utility>

@@ -1,12 +1,12 @@
 // Tensors in the caller's memory, and ours in the caller's hands.
 #include "bindings/c/Api.h"
-#include "runtime/Counters.h"
-#include "runtime/Cycles.h"
-#include "runtime/FloatMode.h"
-#include "runtime/Guard.h"
-#include "runtime/Packing.h"
-#include "runtime/Region.h"
-#include "runtime/Tensor.h"
+#include "runtime/object/Cycles.h"
+#include "runtime/system/Counters.h"
+#include "runtime/system/FloatMode.h"
+#include "runtime/system/Guard.h"
+#include "runtime/tensor/Packing.h"
+#include "runtime/tensor/Region.h"
+#include "runtime/tensor/Tensor.h"
 
 using namespace oblea;
 using namespace oblea::api;

@@ -1,6 +1,6 @@
 #include "bindings/c/Turns.h"
 
-#include "runtime/Error.h"
+#include "runtime/system/Error.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -26,11 +26,11 @@ bool mayReplaceStaticObjects(mlir::SymbolTable &program) {
     if (!isa<ir::SetOp, ir::SetItemOp>(op) || !ir::isReference(op->getOperands().back().getType()))
       return;
     // No other thread can see what an initializer or a constructor is filling in.
-    StringRef function = op->getParentOfType<ir::FuncOp>().getSymName().split('#').first;
+    ir::FunctionRole role = op->getParentOfType<ir::FuncOp>().getRole();
     if (op->getOperand(0).getDefiningOp<ir::StaticsOp>())
-      replacesStatic = replacesStatic || !function.ends_with(".initialize");
+      replacesStatic = replacesStatic || role != ir::FunctionRole::Initializer;
     else
-      replacesOther = replacesOther || !function.ends_with(".construct");
+      replacesOther = replacesOther || role != ir::FunctionRole::Constructor;
   });
   return replacesStatic || (replacesOther && staticsLeadFurther);
 }

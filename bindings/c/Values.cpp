@@ -7,17 +7,27 @@ namespace {
 using rt::DType;
 using rt::TypeInfo;
 
-/// By `rt::DType`.
-constexpr uint8_t dlpackCodes[] = {OBLEA_BOOL,  OBLEA_UINT,   OBLEA_INT,   OBLEA_INT,
-                                   OBLEA_FLOAT, OBLEA_BFLOAT, OBLEA_FLOAT, OBLEA_FLOAT};
+uint8_t dlpackCodeOf(DType type) {
+  switch (rt::classOf(type)) {
+  case rt::NumberClass::Boolean:
+    return OBLEA_BOOL;
+  case rt::NumberClass::Unsigned:
+    return OBLEA_UINT;
+  case rt::NumberClass::Signed:
+    return OBLEA_INT;
+  case rt::NumberClass::Float:
+    return OBLEA_FLOAT;
+  case rt::NumberClass::BrainFloat:
+    return OBLEA_BFLOAT;
+  }
+}
 
 bool fits(const TypeInfo &type, const TypeInfo &wanted) {
   if (&type == &wanted)
     return true;
   if (type.kind != wanted.kind || type.owner != wanted.owner || type.kind < TypeInfo::Instance)
     return false;
-  return llvm::is_contained(type.supertypes,
-                            wanted.supertypes.empty() ? wanted.name : wanted.supertypes.front());
+  return llvm::is_contained(type.supertypes, wanted.supertypes.front());
 }
 
 std::string describe(const oblea_value &value, const TypeInfo &wanted) {
@@ -89,14 +99,13 @@ std::optional<rt::Slot> convert(const oblea_value &value, const TypeInfo &type) 
 } // namespace
 
 oblea_dtype toDlpack(DType type) {
-  return {dlpackCodes[static_cast<int>(type)], static_cast<uint8_t>(8 * rt::byteSize(type)), 1};
+  return {dlpackCodeOf(type), static_cast<uint8_t>(8 * rt::byteSize(type)), 1};
 }
 
 std::optional<DType> fromDlpack(oblea_dtype type) {
-  for (size_t i = std::size(dlpackCodes); type.lanes == 1 && i-- > 0;)
-    if (auto known = static_cast<DType>(i);
-        type.code == dlpackCodes[i] && type.bits == 8 * rt::byteSize(known))
-      return known;
+  for (const rt::DTypeInfo &known : rt::allDTypes)
+    if (type.lanes == 1 && type.code == dlpackCodeOf(known.type) && type.bits == 8 * known.bytes)
+      return known.type;
   return std::nullopt;
 }
 

@@ -75,6 +75,7 @@ void BodyLog::emitAgain(Entry &entry) {
   }
   ir::FuncOp fresh = program.addFunc(entry.symbol.strref().split('#').first, earlier.getDisplay(),
                                      earlier.getType(), earlier.getLoc());
+  fresh.setRole(earlier.getRole());
   size_t firstName = names.size();
   std::optional<Diagnostic> error = emitOrFail(fresh, source);
   entry.names.insert_range(ArrayRef(names).drop_front(firstName));

@@ -1,6 +1,6 @@
 // Calls of functions, methods, constructors and function values.
 #include "frontend/check/Body.h"
-#include "runtime/Format.h"
+#include "runtime/tensor/Format.h"
 
 namespace oblea::check {
 

@@ -296,6 +296,7 @@ ir::ClassOp Program::staticsOf(Class &self) {
                             namesAndTypes(resolve(self).staticFields), locate(self.node()));
   ir::FuncOp initializer =
       addProcedure(name + ".initialize", "the static fields of " + name, locate(self.node()));
+  initializer.setRole(ir::FunctionRole::Initializer);
   self.staticsOp.setInitializer(initializer.getSymName());
   pending.emplace_back([this, &self, initializer] {
     bodies.emit(initializer, {self.scope, &self.node(), &Body::emitStaticFields});
@@ -367,6 +368,7 @@ StringAttr Program::defaultConstructor(Class &self) {
   std::string name = ir::spell(self.type);
   ir::FuncOp func =
       addFunc(name + ".construct", name, types.getFunctionType(self.type, {}), locate(self.node()));
+  func.setRole(ir::FunctionRole::Constructor);
   pending.emplace_back([this, &self, func] {
     bodies.emit(func, {.scope = self.scope,
                        .at = &self.node(),

@@ -161,8 +161,8 @@ std::vector<std::string> Program::visibleNames(const File &file, bool withFuncti
       if (withFunctions)
         names.push_back(name.str());
   }
-  for (int type = 0; type <= static_cast<int>(rt::DType::Float64); ++type)
-    names.emplace_back(rt::nameOf(static_cast<rt::DType>(type)));
+  for (const rt::DTypeInfo &type : rt::allDTypes)
+    names.emplace_back(type.name);
   if (withFunctions)
     names.insert(names.end(), {"Fuse", "Grad", "GradAll", "Jit", "Vmap"});
   return names;

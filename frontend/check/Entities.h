@@ -132,6 +132,8 @@ struct TransformRequest {
   const Node *node;
   /// Autocast's, which becomes the function's last capture.
   Value policy;
+  /// If it is an annotation, the name of its function.
+  StringRef annotates;
 };
 
 struct Variable {

@@ -73,7 +73,8 @@ Function &Program::instantiate(const Candidate &decl, const Bindings &bindings,
     return function;
   }
   function.body = addFunc(name, display, function.type, locate(node));
-  function.body.setUnfusible(node.findAnnotation("NotFusible"));
+  if (node.has(ast::Constructor))
+    function.body.setRole(ir::FunctionRole::Constructor);
   function.body.setNotAlone(node.findAnnotation("NotFusibleAlone"));
   applyAnnotations(function);
   pending.emplace_back([this, &function] {
@@ -95,8 +96,10 @@ void Program::applyAnnotations(Function &function) {
     if (annotation.text == "Op" && function.decl.file->isLibrary)
       request = {ir::TransformKind::Eager, -1, &annotation};
     // Autocast needs a policy, and so is no annotation.
-    if (request && current && request->kind != ir::TransformKind::Autocast)
+    if (request && current && request->kind != ir::TransformKind::Autocast) {
+      request->annotates = function.decl.node->text;
       current = applyTransform(function.scope, *request, current);
+    }
   }
   function.symbol = current.symbol;
   function.type = current ? ir::signatureOf(symbols.lookup(current.symbol)) : FunctionType();

@@ -8,7 +8,7 @@ namespace oblea::check {
 /// function hands all of its parameters to, or else the function itself.
 static StringAttr forwardedTo(mlir::SymbolTable &symbols, StringAttr symbol) {
   auto function = symbols.lookup<ir::FuncOp>(symbol);
-  if (!function || !function.getDisplay().starts_with("a reference to "))
+  if (!function || function.getRole() != ir::FunctionRole::Reference)
     return symbol;
   auto calls = function.getOps<ir::CallOp>();
   if (!llvm::hasSingleElement(calls))

@@ -129,6 +129,8 @@ Operand Body::closureOver(const Node &at, ArrayRef<Type> params, Type result,
   ir::FuncOp lambda = program.addFunc(
       "lambda", at.is(Kind::Lambda) ? "a lambda" : "a reference to " + std::string(at.text),
       builder.getFunctionType(params, {}), locate(at));
+  if (!at.is(Kind::Lambda))
+    lambda.setRole(ir::FunctionRole::Reference);
   Body inner(program, scope, lambda, this);
   inner.resultType = result;
   bool reachesEnd = emitBody(inner, SmallVector<Value>(lambda.getBody()->getArguments()));

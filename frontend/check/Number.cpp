@@ -1,6 +1,6 @@
 #include "frontend/check/Number.h"
 
-#include "runtime/Prologue.h"
+#include "runtime/plan/Prologue.h"
 
 #include <cmath>
 

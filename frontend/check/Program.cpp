@@ -79,6 +79,7 @@ ir::FuncOp Program::addFunc(const Twine &name, const Twine &display, FunctionTyp
   mlir::OpBuilder builder(&context);
   auto func =
       ir::FuncOp::create(builder, location, freshSymbol(name).strref(), type, display.str());
+  func.setLibrary(ir::isInLibrary(location));
   mlir::Block &entry = func.getRegion().emplaceBlock();
   for (Type input : type.getInputs())
     entry.addArgument(input, location);

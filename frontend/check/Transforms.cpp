@@ -118,9 +118,13 @@ Known Program::applyTransform(const Scope &scope, const TransformRequest &reques
   mlir::OpBuilder builder(&context);
   StringAttr symbol =
       freshSymbol(target.symbol.strref() + "." + ir::stringifyTransformKind(request.kind));
-  symbols.insert(ir::TransformOp::create(builder, locate(*request.node), symbol.strref(),
-                                         functionType(inputs, result), request.kind,
-                                         target.symbol.strref(), target.bound, operand));
+  auto transform = ir::TransformOp::create(
+      builder, locate(*request.node), symbol.strref(), functionType(inputs, result), request.kind,
+      target.symbol.strref(), target.bound, operand,
+      request.annotates.empty() ? nullptr : builder.getStringAttr(request.annotates));
+  Class *given = classOf(resultOf(visible));
+  transform.setOfGradient(given && given->decl == core.classes.lookup("GradResult"));
+  symbols.insert(transform);
   return {symbol, target.bound};
 }
 

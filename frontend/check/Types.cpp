@@ -38,9 +38,8 @@ Type Program::findSimpleType(const Scope &scope, StringRef name) {
   for (auto [parameter, type] : llvm::reverse(scope.bindings))
     if (parameter == name)
       return type;
-  for (int type = 0; type <= static_cast<int>(rt::DType::Float64); ++type)
-    if (name == StringRef(rt::nameOf(static_cast<rt::DType>(type))))
-      return ir::fromDType(&context, static_cast<rt::DType>(type));
+  if (std::optional<rt::DType> scalar = rt::findDType(name))
+    return ir::fromDType(&context, *scalar);
   if (name == "String")
     return ir::StringType::get(&context);
   return name == "void" ? types.getNoneType() : Type();
@@ -103,8 +102,11 @@ int Program::distance(Type from, Type to) {
   if (from == to)
     return 0;
   if (isInteger(from) && isInteger(to)) {
-    int steps = static_cast<int>(ir::toDType(to)) - static_cast<int>(ir::toDType(from));
-    return steps > 0 ? steps : -1;
+    // One step for each doubling of the width. No unsigned type holds a negative number.
+    auto doublings = [](Type type) { return std::countr_zero(type.getIntOrFloatBitWidth()); };
+    bool holds =
+        doublings(to) > doublings(from) && (from.isUnsignedInteger() || !to.isUnsignedInteger());
+    return holds ? doublings(to) - doublings(from) : -1;
   }
   Class *source = classOf(from);
   if (!source)

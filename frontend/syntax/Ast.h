@@ -2,7 +2,7 @@
 // built into the binary as data and a program starts without parsing them.
 #pragma once
 
-#include "runtime/Error.h"
+#include "runtime/system/Error.h"
 
 #include <deque>
 #include <span>

@@ -1,6 +1,6 @@
 // The syntax trees of expressions.
 #include "frontend/syntax/TreeBuilder.h"
-#include "runtime/Utf8.h"
+#include "runtime/system/Utf8.h"
 
 #include <charconv>
 #include <optional>

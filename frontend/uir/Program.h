@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/uir/Graph.h"
-#include "runtime/Tensor.h"
+#include "runtime/tensor/Tensor.h"
 
 #include <map>
 

@@ -1,9 +1,9 @@
 #include "frontend/uir/Text.h"
 
 #include "frontend/Sources.h"
-#include "runtime/Decode.h"
-#include "runtime/Passwords.h"
-#include "runtime/Utf8.h"
+#include "runtime/system/Decode.h"
+#include "runtime/system/Passwords.h"
+#include "runtime/system/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cstdlib>

@@ -3,7 +3,8 @@
 #include "jit/explain/Report.h"
 #include "passes/plan/Arena.h"
 #include "passes/plan/Validator.h"
-#include "runtime/Utf8.h"
+#include "runtime/plan/Names.h"
+#include "runtime/system/Utf8.h"
 
 namespace oblea {
 namespace {
@@ -55,29 +56,10 @@ template <typename Visit> void fields(std::pair<int32_t, int32_t> &it, Visit vis
 #undef FIELD
 // clang-format on
 
-/// The names of an enumeration's values, or of a step's alternatives, in order.
-SmallVector<StringRef> words(StringRef text) { return llvm::to_vector(llvm::split(text, ' ')); }
-auto namesOf(rt::Buffer::Kind) { return words("argument operand constant arena result"); }
-auto namesOf(rt::RoutineStep::Kind) { return words("concat scan reverseScan argsort scatterAdd"); }
-auto namesOf(rt::Node::Kind) {
-  return words("constant operand element argument text tensor view array batch instance choice");
-}
-auto namesOf(rt::DType) {
-  return words("boolean uint8 int32 int64 float16 bfloat16 float32 float64");
-}
-auto namesOf(rt::Opcode) {
-  return words(
-      "constant argument field item position initialized guard add sub mul div rem and or xor "
-      "shiftLeft shiftRight less lessEqual equal notEqual min max select convert");
-}
-SmallVector<StringRef> namesOf(rt::ErrorCode) {
-  return {
-#define OBLEA_ERROR(name, spelling) spelling,
-#include "runtime/ErrorCodes.def"
-  };
-}
 using Work = decltype(rt::Step::work);
-auto workNames() { return words("kernel matmul routine copy check"); }
+/// Of the alternatives, in order.
+constexpr std::array<StringRef, std::variant_size_v<Work>> workNames = {"kernel", "matmul",
+                                                                        "routine", "copy", "check"};
 
 template <typename T>
 concept Pointer = requires { typename T::element_type; };
@@ -88,7 +70,7 @@ public:
 
   template <typename T> void write(const T &value) {
     if constexpr (std::is_enum_v<T>) {
-      out.value(namesOf(value)[static_cast<size_t>(value)]);
+      out.value(StringRef(rt::wordFor(value)));
     } else if constexpr (std::is_same_v<T, bool>) {
       out.value(value);
     } else if constexpr (std::is_integral_v<T>) {
@@ -96,12 +78,12 @@ public:
     } else if constexpr (std::is_same_v<T, std::string>) {
       out.value(jsonText(value));
     } else if constexpr (std::is_pointer_v<T>) {
-      write(value->name);
+      write(std::string(value->name));
     } else if constexpr (Pointer<T>) {
       write(*value);
     } else if constexpr (std::is_same_v<T, Work>) {
       out.object([&] {
-        std::visit([&](const auto &work) { member(workNames()[value.index()], work); }, value);
+        std::visit([&](const auto &work) { member(workNames[value.index()], work); }, value);
       });
     } else if constexpr (std::ranges::range<T>) {
       out.array([&] { llvm::for_each(value, [&](const auto &item) { write(item); }); });
@@ -144,34 +126,33 @@ template <typename T> bool read(const json::Value &from, T &value, json::Path pa
 template <typename T>
 bool readMember(const json::Value &from, StringRef name, T &value, json::Path path) {
   const json::Value *member = from.getAsObject() ? from.getAsObject()->get(name) : nullptr;
-  // Reports of earlier releases lack these.
-  bool optional =
-      llvm::is_contained({"sequential", "casts", "workspace", "bandRows", "bandPitch"}, name);
   return member ? read(*member, value, path.field(name))
-                : optional || refuse(path.field(name), "missing value");
+                : refuse(path.field(name), "missing value");
 }
 
 template <size_t Index = 0> bool readWork(const json::Value &from, Work &work, json::Path path) {
   if constexpr (Index == std::variant_size_v<Work>)
     return refuse(path, "unknown kind of step");
-  else if (from.getAsObject() && from.getAsObject()->get(workNames()[Index]))
-    return readMember(from, workNames()[Index], work.emplace<Index>(), path);
+  else if (from.getAsObject() && from.getAsObject()->get(workNames[Index]))
+    return readMember(from, workNames[Index], work.emplace<Index>(), path);
   else
     return readWork<Index + 1>(from, work, path);
 }
 
 template <typename T> bool read(const json::Value &from, T &value, json::Path path) {
   if constexpr (std::is_enum_v<T>) {
-    SmallVector<StringRef> names = namesOf(T());
-    size_t index = llvm::find(names, from.getAsString()) - names.begin();
-    value = static_cast<T>(index % names.size());
-    return index < names.size() || refuse(path, "unknown name");
+    std::optional<T> named = rt::parseWord<T>(from.getAsString().value_or(""));
+    value = named.value_or(value);
+    return named || refuse(path, "unknown name");
   } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::string>) {
     return json::fromJSON(from, value, path);
   } else if constexpr (std::is_integral_v<T>) {
     std::optional<int64_t> number = from.getAsInteger();
     value = static_cast<T>(number.value_or(0));
     return static_cast<int64_t>(value) == number || refuse(path, "expected an integer in range");
+  } else if constexpr (std::is_same_v<T, const rt::Routine *>) {
+    value = rt::findRoutine(from.getAsString().value_or(""));
+    return value || refuse(path, "unknown name");
   } else if constexpr (std::is_pointer_v<T>) {
     value = typeNamed(from.getAsString().value_or(""));
     return from.getAsString() || refuse(path, "expected a type's name");

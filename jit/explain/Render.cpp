@@ -1,7 +1,7 @@
 // Reports as text and as Graphviz drawings.
 #include "jit/explain/Report.h"
 #include "passes/plan/Arena.h"
-#include "runtime/Utf8.h"
+#include "runtime/system/Utf8.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 

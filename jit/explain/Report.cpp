@@ -2,7 +2,8 @@
 
 #include "mlir/IR/AsmState.h"
 #include "passes/fusion/KernelStages.h"
-#include "runtime/Passwords.h"
+#include "runtime/plan/Names.h"
+#include "runtime/system/Passwords.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <set>
@@ -65,7 +66,7 @@ StepReport describeStep(const rt::Plan &plan, const rt::Step &step, Operation *o
       report.lines.push_back({check->trace[0].file, check->trace[0].line});
     return report;
   }
-  if (!op) {
+  if (isa<CopyOp>(op)) {
     rt::Dims shape = std::get<rt::CopyStep>(step.work).target.shape();
     bool commits = plan.buffers[step.buffers.back()].kind == rt::Buffer::Argument;
     return {
@@ -101,20 +102,20 @@ StepReport describeStep(const rt::Plan &plan, const rt::Step &step, Operation *o
 
 } // namespace
 
-PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const Trace &trace,
-                        const PlanOrigins &origins) {
-  const rt::Plan &plan = *trace.plan;
-  rt::Site site = siteOf(trace.dag.get().getLoc());
-  PlanReport report{function ? nameOf(symbols, function) : trace.dag.get().getSymName().str(),
+PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, DagOp dag,
+                        const ExportedPlan &exported) {
+  const rt::Plan &plan = *exported.plan;
+  rt::Site site = siteOf(dag.getLoc());
+  PlanReport report{function ? nameOf(symbols, function) : dag.getSymName().str(),
                     {site.file, site.line},
                     {},
-                    trace.plan};
-  for (InputOp input : trace.dag.get().getOps<InputOp>())
-    if (trace.inputs[input.getNumber()].kind == rt::Buffer::Argument)
+                    exported.plan};
+  for (Value input : dag.getBody()->getArguments())
+    if (rt::parseWord<rt::Buffer::Kind>(inputOf(input).getKind()) == rt::Buffer::Argument)
       report.inputs.push_back(spell(elementOf(input)) + rt::toString(shapeOf(input).vec()));
-  for (auto [step, op] : llvm::zip(plan.steps, origins))
+  for (auto [step, op] : llvm::zip(plan.steps, exported.origins))
     report.steps.push_back(describeStep(plan, step, op));
-  report.casts = trace.casts;
+  report.casts = static_cast<int64_t>(dag.getCasts().value_or(0));
   plan.stepTimes.assign(plan.steps.size(), std::numeric_limits<int64_t>::max());
   return report;
 }

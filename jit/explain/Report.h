@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/Sources.h"
-#include "passes/plan/Planner.h"
+#include "passes/plan/PlanAttributes.h"
 
 namespace oblea {
 
@@ -41,8 +41,8 @@ using PlanReports = std::vector<std::shared_ptr<PlanReport>>;
 
 /// Its lines have no text yet. Switches on the timing of the plan's steps. Without a `function`,
 /// the report has the name of the DAG.
-PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, const Trace &trace,
-                        const PlanOrigins &origins);
+PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, ir::DagOp dag,
+                        const ExportedPlan &exported);
 /// Gives the lines their text, unless they have it.
 void quoteSources(PlanReport &report, const Sources &sources);
 

@@ -4,7 +4,7 @@
 #include "passes/cpu/TileBuilder.h"
 #include "passes/cpu/Traversal.h"
 #include "passes/loops/Accumulator.h"
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea::cpu {
 

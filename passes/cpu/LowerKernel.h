@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/scalar/ScalarEmitter.h"
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea {
 

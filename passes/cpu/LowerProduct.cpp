@@ -2,7 +2,7 @@
 // inner dimension goes by.
 #include "passes/cpu/LowerKernel.h"
 #include "passes/cpu/TileBuilder.h"
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea {
 

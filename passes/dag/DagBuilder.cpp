@@ -1,5 +1,7 @@
 #include "passes/dag/DagBuilder.h"
 
+#include "runtime/plan/Names.h"
+
 namespace oblea {
 
 using namespace ir;
@@ -29,19 +31,30 @@ mlir::TypedAttr splatOf(Value value) {
   return constant ? cast<mlir::TypedAttr>(constant.getValueAttr()) : nullptr;
 }
 
-Location withPrecision(Location location, mlir::DictionaryAttr answers) {
-  return mlir::FusedLoc::get(answers.getContext(), location, answers);
+Origin::Origin(Location location, PrecisionAttr precision) : location(location) {
+  mlir::Builder builder(location.getContext());
+  if (precision)
+    attributes = builder.getDictionaryAttr(builder.getNamedAttr(precisionName, precision));
 }
 
-mlir::DictionaryAttr precisionOf(Location location) {
-  auto fused = dyn_cast<mlir::FusedLoc>(location);
-  return fused ? dyn_cast_or_null<mlir::DictionaryAttr>(fused.getMetadata()) : nullptr;
-}
-
-void eraseDeadNodes(DagOp dag) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*dag.getBody())))
-    if (op.use_empty() && !isa<OutputOp>(op))
+void eraseDeadNodes(mlir::Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (op.use_empty() && !isSink(&op))
       op.erase();
+    else if (op.getNumRegions() != 0 && !isa<KernelOp>(op))
+      for (mlir::Region &region : op.getRegions())
+        eraseDeadNodes(region.front());
+  }
+  auto dag = dyn_cast<DagOp>(block.getParentOp());
+  auto isDead = [](mlir::BlockArgument input) { return input.use_empty(); };
+  if (!dag || llvm::none_of(block.getArguments(), isDead))
+    return;
+  SmallVector<mlir::Attribute> places;
+  for (mlir::BlockArgument input : block.getArguments())
+    if (!isDead(input))
+      places.push_back(inputOf(input));
+  block.eraseArguments(isDead);
+  dag.setInputsAttr(mlir::ArrayAttr::get(dag.getContext(), places));
 }
 
 unsigned DagBuilder::SameNode::getHashValue(Operation *op) {
@@ -53,44 +66,91 @@ bool DagBuilder::SameNode::isEqual(Operation *left, Operation *right) {
   auto isMarker = [](Operation *op) { return op == getEmptyKey() || op == getTombstoneKey(); };
   if (left == right || isMarker(left) || isMarker(right))
     return left == right;
+  // The precision of the others matters only to their derivatives.
+  bool isRuledByPolicy = isa<MapOp, ReduceOp, MatmulOp>(left);
   return left->getName() == right->getName() &&
          left->getResult(0).getType() == right->getResult(0).getType() &&
          llvm::equal(left->getOperands(), right->getOperands()) &&
-         (!isa<MapOp, ReduceOp, MatmulOp>(left) ||
-          precisionOf(left->getLoc()) == precisionOf(right->getLoc())) &&
+         (!isRuledByPolicy || precisionOf(left) == precisionOf(right)) &&
          (!left->getPropertiesStorageSize() ||
           left->getName().compareOpProperties(left->getPropertiesStorage(),
                                               right->getPropertiesStorage()));
 }
 
 DagBuilder::DagBuilder(mlir::Block &block)
-    : location(block.getParentOp()->getLoc()), builder(mlir::OpBuilder::atBlockEnd(&block)) {}
+    : origin(block.getParentOp()->getLoc()), builder(mlir::OpBuilder::atBlockEnd(&block)) {
+  for (Value argument : block.getArguments())
+    nodes.try_emplace(keyOf(argument), nodes.size());
+}
 
-Value DagBuilder::intern(Operation *op) {
+void DagBuilder::adopt(Operation *op) {
+  if (isSink(op))
+    return;
+  if (origin.attributes)
+    op->setDiscardableAttrs(origin.attributes);
+  nodes.try_emplace(op, nodes.size());
+}
+
+Operation *DagBuilder::intern(Operation *op) {
+  if (origin.attributes)
+    op->setDiscardableAttrs(origin.attributes);
   auto [known, fresh] = distinct.insert(op);
   if (fresh)
     nodes.try_emplace(op, nodes.size());
   else
     op->erase();
-  return (*known)->getResult(0);
+  return *known;
 }
 
 Value DagBuilder::empty(ArrayRef<int64_t> shape, Type element) {
-  return intern(BroadcastOp::create(builder, location, mlir::RankedTensorType::get(shape, element),
-                                    number(element, 0)));
+  return intern(BroadcastOp::create(builder, origin.location,
+                                    mlir::RankedTensorType::get(shape, element),
+                                    number(element, 0)))
+      ->getResult(0);
 }
 
 Value DagBuilder::constant(mlir::TypedAttr number) {
   return add<ConstantOp>({}, number.getType(), mlir::Attribute(number));
 }
 
-Value DagBuilder::input(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
-                        Type element) {
+Value DagBuilder::input(InputAttr place, ArrayRef<int64_t> shape, Type element) {
+  if (sizeOf(shape) == 0)
+    return empty(shape, element);
+  inputs.push_back(place);
+  Value value =
+      builder.getBlock()->addArgument(mlir::RankedTensorType::get(shape, element), origin.location);
+  nodes.try_emplace(keyOf(value), nodes.size());
+  return value;
+}
+
+Value DagBuilder::argument(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
+                           Type element, int64_t shares) {
   // The stride of an axis of extent 1 means nothing, and is not part of the signature.
-  Shape canonical = rowMajorStrides(shape);
+  Shape rowMajor = rowMajorStrides(shape);
+  Shape canonical = rowMajor;
   for (auto [stride, given, extent] : llvm::zip(canonical, strides, shape))
     stride = extent == 1 ? stride : given;
-  return add<InputOp>(shape, element, number, ArrayRef(canonical));
+  if (canonical == rowMajor)
+    canonical.clear();
+  return input(InputAttr::get(context(), rt::wordFor(rt::Buffer::Argument), number, canonical,
+                              shares == number ? -1 : shares, {}),
+               shape, element);
+}
+
+Value DagBuilder::operand(int64_t slot, Type element) {
+  return input(InputAttr::get(context(), rt::wordFor(rt::Buffer::Operand), slot, {}, -1, {}), {},
+               element);
+}
+
+Value DagBuilder::table(ArrayRef<rt::Slot> items, ArrayRef<int64_t> shape, Type element) {
+  rt::DType type = toDType(element);
+  std::vector<char> bytes(items.size() * rt::byteSize(type));
+  for (auto [index, bits] : llvm::enumerate(items))
+    rt::storeScalar(type, &bytes[index * rt::byteSize(type)], bits);
+  int64_t offset = std::exchange(tableBytes, tableBytes + rt::roundUp(std::ssize(bytes), 8));
+  return input(InputAttr::get(context(), rt::wordFor(rt::Buffer::Constant), offset, {}, -1,
+                              mlir::DenseArrayAttr::get(element, std::ssize(items), bytes)),
+               shape, element);
 }
 
 Value DagBuilder::iota(ArrayRef<int64_t> shape) { return add<IotaOp>(shape, builder.getI64Type()); }
@@ -221,8 +281,7 @@ Value DagBuilder::argsort(Value source, int64_t axis) {
 Value DagBuilder::reduce(ReduceKind kind, Value source, int64_t first, int64_t last) {
   ArrayRef<int64_t> from = shapeOf(source);
   Type element = elementOf(source);
-  Shape shape(from);
-  std::fill(shape.begin() + first, shape.begin() + last, 1);
+  Shape shape = reducedShape(from, first, last);
   if (sizeOf(source) == 0)
     return broadcast(number(element, kind == ReduceKind::Mean ? NAN : kind == ReduceKind::Prod),
                      shape);
@@ -261,13 +320,13 @@ Value DagBuilder::sumTo(Value source, ArrayRef<int64_t> shape) {
   return cast(reshape(source, shape), element);
 }
 
-Value DagBuilder::matmul(Value lhs, Value rhs, Chained chained) {
+Value DagBuilder::matmul(Value lhs, Value rhs, Chained chained, Type element) {
   Shape shape = withExtent(shapeOf(lhs), rankOf(lhs) - 1, shapeOf(rhs).back());
+  element = element ? element : elementOf(lhs);
   if (sizeOf(lhs) == 0 || sizeOf(rhs) == 0)
-    return zeros(shape, elementOf(lhs));
-  return elementOf(lhs).isInteger()
-             ? matmulBySums(lhs, rhs)
-             : add<MatmulOp>(shape, elementOf(lhs), lhs, rhs, false, chained);
+    return zeros(shape, element);
+  return element.isInteger() ? matmulBySums(lhs, rhs)
+                             : add<MatmulOp>(shape, element, lhs, rhs, SumOrder::Blocked, chained);
 }
 
 Value DagBuilder::matmulBySums(Value lhs, Value rhs, Chained chained) {
@@ -287,39 +346,8 @@ Value DagBuilder::matmulBySums(Value lhs, Value rhs, Chained chained) {
                  withExtent(shapeOf(lhs), rank - 1, right.back()));
 }
 
-Value DagBuilder::fold(ReduceKind kind, Value source, int64_t count) {
-  Shape shape(shapeOf(source));
-  std::fill_n(shape.begin(), count, 1);
-  if (shape != shapeOf(source))
-    source = add<ReduceOp>(shape, elementOf(source), kind, source, 0, count, true);
-  return reshape(source, ArrayRef(shape).drop_front(count));
-}
-
-Value DagBuilder::sequentialMatmul(Value lhs, Value rhs) {
-  int64_t m = shapeOf(lhs)[0];
-  int64_t k = shapeOf(rhs)[0];
-  int64_t n = shapeOf(rhs)[1];
-  if (!elementOf(lhs).isInteger() && n > 1 && k > 1)
-    return add<MatmulOp>({m, n}, elementOf(lhs), lhs, rhs, true);
-  Value products =
-      map(MapKind::Mul, {reshape(swapLastAxes(lhs), {k, m, 1}), reshape(rhs, {k, 1, n})});
-  return fold(ReduceKind::Sum, products, 1);
-}
-
-Value DagBuilder::orderedMax(Value left, Value right) {
-  Value larger = map(MapKind::Max, {left, right});
-  Type element = elementOf(left);
-  if (element.isInteger())
-    return larger;
-  // Of equal numbers only zeros differ, and their sum is negative only if both are.
-  Value zero = number(element, 0);
-  Value bothZero =
-      map(MapKind::And, {map(MapKind::Eq, {left, zero}), map(MapKind::Eq, {right, zero})});
-  return select(bothZero, map(MapKind::Add, {left, right}), larger);
-}
-
 Value DagBuilder::variable(Value source) {
-  return intern(VariableOp::create(builder, location, source, nodes.size()));
+  return intern(VariableOp::create(builder, origin.location, source, nodes.size()))->getResult(0);
 }
 
 Value DagBuilder::detach(Value source, uint64_t depth) {
@@ -334,10 +362,8 @@ Value DagBuilder::slope(Value value, Value source, Value slope) {
 }
 
 mlir::ValueRange DagBuilder::gradient(Value value, ArrayRef<Value> variables, uint64_t depth) {
-  Operation *op = GradientOp::create(builder, location, mlir::ValueRange(variables).getTypes(),
-                                     value, variables, depth);
-  nodes.try_emplace(op, nodes.size());
-  return op->getResults();
+  return append<GradientOp>(mlir::ValueRange(variables).getTypes(), value, variables, depth)
+      .getResults();
 }
 
 mlir::ValueRange DagBuilder::batch(Value variable, Value items, ArrayRef<Value> values) {
@@ -346,31 +372,39 @@ mlir::ValueRange DagBuilder::batch(Value variable, Value items, ArrayRef<Value> 
     shape.insert(shape.begin(), sizeOf(items));
     return mlir::RankedTensorType::get(shape, elementOf(value));
   });
-  Operation *op = BatchOp::create(builder, location, types, variable, items, values);
-  nodes.try_emplace(op, nodes.size());
-  return op->getResults();
+  return append<BatchOp>(types, variable, items, values).getResults();
 }
 
-void DagBuilder::output(ArrayRef<Value> values) { OutputOp::create(builder, location, values); }
+void DagBuilder::output(ArrayRef<Value> values) {
+  append<OutputOp>(values);
+  if (!inputs.empty())
+    llvm::cast<DagOp>(builder.getBlock()->getParentOp())
+        .setInputsAttr(builder.getArrayAttr(inputs));
+}
 
-Value DagBuilder::rebuild(Operation *op, ArrayRef<Value> operands) {
-  location = op->getLoc();
-  Value result = op->getResult(0);
+SmallVector<Value> DagBuilder::rebuild(Operation *op, ArrayRef<Value> operands) {
+  origin = Origin(op);
   if (auto elementwise = dyn_cast<MapOp>(op))
-    return map(elementwise.getKind(), operands, elementOf(result));
-  if (isa<ReshapeOp>(op))
-    return reshape(operands[0], shapeOf(result));
-  if (isa<BroadcastOp>(op))
-    return broadcast(operands[0], shapeOf(result));
+    return {map(elementwise.getKind(), operands, elementOf(elementwise))};
+  if (auto view = dyn_cast<ReshapeOp>(op))
+    return {reshape(operands[0], shapeOf(view))};
+  if (auto view = dyn_cast<BroadcastOp>(op))
+    return {broadcast(operands[0], shapeOf(view))};
   if (isa<VariableOp>(op))
-    return variable(operands[0]);
+    return {variable(operands[0])};
   Operation *copy = builder.insert(op->cloneWithoutRegions());
   copy->setOperands(operands);
+  for (auto [own, old] : llvm::zip(copy->getRegions(), op->getRegions()))
+    own.takeBody(old);
   // A view has the type of what it looks at.
-  if (isa<PermuteOp, SliceOp, PadOp, GatherOp>(op))
+  if (op->hasTrait<trait::IsView>())
     copy->getResult(0).setType(
-        mlir::RankedTensorType::get(shapeOf(result), elementOf(operands[0])));
-  return intern(copy);
+        mlir::RankedTensorType::get(shapeOf(op->getResult(0)), elementOf(operands[0])));
+  if (copy->getNumResults() == 1 && copy->getNumRegions() == 0 && copy->isRegistered())
+    copy = intern(copy);
+  else
+    adopt(copy);
+  return copy->getResults();
 }
 
 } // namespace oblea

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mlir-dialects/Dialect.h"
+#include "runtime/tensor/Layout.h"
 
 namespace oblea {
 
@@ -12,27 +13,57 @@ std::optional<Shape> broadcastShapes(ArrayRef<int64_t> left, ArrayRef<int64_t> r
 /// The number that all of the value's elements are known to be, or null.
 mlir::TypedAttr splatOf(Value value);
 
-/// Erases the ops that the DAG's outputs do not depend on.
-void eraseDeadNodes(ir::DagOp dag);
+/// Erases the nodes, and a DAG's inputs, that no output or effect depends on.
+void eraseDeadNodes(mlir::Block &block);
 
-/// A node's location carries the answers of `Autocast`'s policy. They give a primitive the half
-/// type to work in, or a unit attribute if it is to follow its operands. The others stay float32.
-Location withPrecision(Location location, mlir::DictionaryAttr answers);
-/// Null if there are none.
-mlir::DictionaryAttr precisionOf(Location location);
+/// What a node hands on to those that are derived from it.
+struct Origin {
+  Origin(Location location) : location(location) {}
+  Origin(Location location, ir::PrecisionAttr precision);
+  explicit Origin(Operation *op)
+      : location(op->getLoc()), attributes(op->getRawDictionaryAttrs()) {}
+
+  Location location;
+  /// The discardable attributes, of which `precision` is the only one.
+  mlir::DictionaryAttr attributes;
+};
+
+/// Null outside `Autocast`.
+inline ir::PrecisionAttr precisionOf(Operation *op) {
+  return op->getRawDictionaryAttrs().empty()
+             ? nullptr
+             : dyn_cast_or_null<ir::PrecisionAttr>(op->getDiscardableAttr(ir::precisionName));
+}
 
 /// Callers check shapes beforehand: the methods assume valid operands.
 class DagBuilder {
 public:
+  /// The block has no ops yet, and may have arguments.
   explicit DagBuilder(mlir::Block &block);
 
   /// Given to the nodes built from now on.
-  Location location;
+  Origin origin;
 
   mlir::MLIRContext *context() const { return builder.getContext(); }
   size_t size() const { return nodes.size(); }
   /// Nodes are numbered in the order of their creation, which is a topological order.
-  size_t numberOf(Value value) const { return nodes.lookup(value.getDefiningOp()); }
+  size_t numberOf(Value value) const { return nodes.lookup(keyOf(value)); }
+
+  /// Any node of one result, as it is.
+  template <typename Op, typename... Args>
+  Value add(ArrayRef<int64_t> shape, Type element, Args &&...args) {
+    if (ir::sizeOf(shape) == 0)
+      return empty(shape, element);
+    return intern(Op::create(builder, origin.location, mlir::RankedTensorType::get(shape, element),
+                             std::forward<Args>(args)...))
+        ->getResult(0);
+  }
+  /// An op that is never merged with another: an effect, or a node of several results.
+  template <typename Op, typename... Args> Op append(Args &&...args) {
+    auto op = Op::create(builder, origin.location, std::forward<Args>(args)...);
+    adopt(op);
+    return op;
+  }
 
   Value constant(mlir::TypedAttr number);
   Value number(Type element, double value) { return constant(ir::numberAttr(element, value)); }
@@ -41,7 +72,15 @@ public:
   Value zeros(ArrayRef<int64_t> shape, Type element) {
     return broadcast(number(element, 0), shape);
   }
-  Value input(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, Type element);
+
+  // Each call of these adds an input to an `oblea.dag`.
+
+  /// `shares` is the first of the arguments that may overlap it.
+  Value argument(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, Type element,
+                 int64_t shares);
+  Value operand(int64_t slot, Type element);
+  Value table(ArrayRef<rt::Slot> items, ArrayRef<int64_t> shape, Type element);
+
   Value iota(ArrayRef<int64_t> shape);
   /// Each element's coordinate on one axis, in a shape that broadcasts to `shape`.
   Value coordinate(ArrayRef<int64_t> shape, int64_t axis);
@@ -71,28 +110,21 @@ public:
   Value reduceToScalar(ir::ReduceKind kind, Value source);
   /// The transpose of a broadcast from `shape`.
   Value sumTo(Value source, ArrayRef<int64_t> shape);
-  Value matmul(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None);
+  /// In the type of `lhs`, unless `element` is given.
+  Value matmul(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None, Type element = {});
   /// The same product as a multiplication and a sum.
   Value matmulBySums(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None);
-
-  // These pin every rounding and the sign of every zero. They take 32- and 64-bit types.
-
-  /// Removes the first `count` axes by a sum, product or maximum, in row-major order.
-  Value fold(ir::ReduceKind kind, Value source, int64_t count);
-  /// Of two matrices: each product is rounded, and they are folded in order.
-  Value sequentialMatmul(Value lhs, Value rhs);
-  /// `max`, in which 0 beats -0.
-  Value orderedMax(Value left, Value right);
 
   Value variable(Value source);
   Value detach(Value source, uint64_t depth = 0);
   Value slope(Value value, Value source, Value slope);
   mlir::ValueRange gradient(Value value, ArrayRef<Value> variables, uint64_t depth = 1);
   mlir::ValueRange batch(Value variable, Value items, ArrayRef<Value> values);
+  /// Ends the block.
   void output(ArrayRef<Value> values);
 
-  /// An op of another DAG, on these operands.
-  Value rebuild(Operation *op, ArrayRef<Value> operands);
+  /// An op of another block, on these operands. It gives up its regions.
+  SmallVector<Value> rebuild(Operation *op, ArrayRef<Value> operands);
 
 private:
   struct SameNode : llvm::DenseMapInfo<Operation *> {
@@ -100,20 +132,21 @@ private:
     static bool isEqual(Operation *left, Operation *right);
   };
 
-  template <typename Op, typename... Args>
-  Value add(ArrayRef<int64_t> shape, Type element, Args &&...args) {
-    if (ir::sizeOf(shape) == 0)
-      return empty(shape, element);
-    return intern(Op::create(builder, location, mlir::RankedTensorType::get(shape, element),
-                             std::forward<Args>(args)...));
+  static const void *keyOf(Value value) {
+    Operation *op = value.getDefiningOp();
+    return op ? op : value.getAsOpaquePointer();
   }
-  Value intern(Operation *op);
+  void adopt(Operation *op);
+  Operation *intern(Operation *op);
+  Value input(ir::InputAttr place, ArrayRef<int64_t> shape, Type element);
   Value empty(ArrayRef<int64_t> shape, Type element);
   Value simplify(ir::MapKind kind, ArrayRef<Value> inputs, Type element);
 
   mlir::OpBuilder builder;
   DenseSet<Operation *, SameNode> distinct;
-  DenseMap<Operation *, size_t> nodes;
+  DenseMap<const void *, size_t> nodes;
+  SmallVector<mlir::Attribute> inputs;
+  int64_t tableBytes = 0;
 };
 
 /// The shape with one extent replaced.
@@ -122,6 +155,8 @@ inline Shape withExtent(ArrayRef<int64_t> shape, int64_t axis, int64_t extent) {
   result[axis] = extent;
   return result;
 }
+
+inline rt::Dims dims(ArrayRef<int64_t> shape) { return {shape.data(), shape.size()}; }
 
 inline Shape inversePermutation(ArrayRef<int64_t> order) {
   Shape inverse(order.size());

@@ -4,30 +4,40 @@
 
 namespace oblea {
 
-bool rebuildDag(ir::DagOp dag, Rewrite rewrite, Finish finish) {
-  eraseDeadNodes(dag);
-  mlir::Block *old = dag.getBody();
-  DagBuilder builder(dag.getRegion().emplaceBlock());
+static LogicalResult rebuildInto(mlir::Block &fresh, mlir::Block &old, Rewrite rewrite,
+                                 Finish finish) {
   mlir::IRMapping mapping;
-  for (Operation &op : *old) {
+  for (Value input : old.getArguments())
+    mapping.map(input, fresh.addArgument(input.getType(), input.getLoc()));
+  DagBuilder builder(fresh);
+  for (Operation &op : old) {
     auto operands = llvm::map_to_vector(op.getOperands(),
                                         [&](Value operand) { return mapping.lookup(operand); });
-    builder.location = op.getLoc();
-    if (!isa<ir::OutputOp>(op)) {
-      SmallVector<Value> results = rewrite(builder, &op, operands);
-      if (results.empty()) {
-        dag.getRegion().back().erase();
-        return false;
-      }
-      mapping.map(op.getResults(), results);
+    builder.origin = Origin(&op);
+    if (ir::isSink(&op)) {
+      for (auto [before, now] : llvm::zip(op.getOperands(), operands))
+        now = finish ? finish(builder, before, now) : now;
+      builder.rebuild(&op, operands);
       continue;
     }
-    for (auto [before, now] : llvm::zip(op.getOperands(), operands))
-      now = finish ? finish(builder, before, now) : now;
-    builder.output(operands);
+    for (mlir::Region &inner : op.getRegions())
+      if (failed(rebuildDag(inner, rewrite, finish)))
+        return failure();
+    Rebuilt results = rewrite(builder, &op, operands);
+    if (failed(results))
+      return failure();
+    mapping.map(op.getResults(), *results);
   }
-  old->erase();
-  return true;
+  return success();
+}
+
+LogicalResult rebuildDag(mlir::Region &region, Rewrite rewrite, Finish finish) {
+  mlir::Block &old = region.front();
+  eraseDeadNodes(old);
+  mlir::Block &fresh = region.emplaceBlock();
+  LogicalResult result = rebuildInto(fresh, old, rewrite, finish);
+  (succeeded(result) ? old : fresh).erase();
+  return result;
 }
 
 } // namespace oblea

@@ -4,14 +4,25 @@
 
 namespace oblea {
 
-/// Gives the new results of an op, from its new operands; or none, to give up.
-using Rewrite = llvm::function_ref<SmallVector<Value>(DagBuilder &, Operation *, ArrayRef<Value>)>;
+using Rebuilt = mlir::FailureOr<SmallVector<Value>>;
 
-/// Gives what to put out, from an old output and its new value.
+/// Gives the new results of a node, from its new operands; or reports an error.
+using Rewrite = llvm::function_ref<Rebuilt(DagBuilder &, Operation *, ArrayRef<Value>)>;
+
+/// Gives the operand of an output or an effect, from the old one and its new value.
 using Finish = llvm::function_ref<Value(DagBuilder &, Value, Value)>;
 
-/// Builds the DAG anew, node by node, which also merges the nodes that have become equal.
-/// If a rewrite gives up, this returns false and the DAG computes what it did before.
-bool rebuildDag(ir::DagOp dag, Rewrite rewrite, Finish finish = {});
+/// Builds a DAG anew, node by node, which also merges the nodes that have become equal. A node's
+/// regions are rebuilt before it is. After a failure the DAG is only fit to be erased.
+LogicalResult rebuildDag(mlir::Region &region, Rewrite rewrite, Finish finish = {});
+
+/// Whether any op of a DAG, or of its nodes' regions, is such a one.
+inline bool hasNode(mlir::Region &region, llvm::function_ref<bool(Operation *)> isWanted) {
+  return llvm::any_of(region.front(), [&](Operation &op) {
+    return isWanted(&op) || llvm::any_of(op.getRegions(), [&](mlir::Region &inner) {
+             return hasNode(inner, isWanted);
+           });
+  });
+}
 
 } // namespace oblea

@@ -2,7 +2,7 @@
 // row (p / stride) % rows, which a reshape leaves as it is.
 #include "passes/dag/Rows.h"
 
-#include "llvm/ADT/TypeSwitch.h"
+#include "passes/dag/Interfaces.h"
 
 namespace oblea {
 namespace {
@@ -50,27 +50,10 @@ private:
     int64_t inner = sizeOf(from.drop_front(axis + 1));
     if (stride % inner != 0 || from[axis] % (stride / inner * rows) != 0)
       return std::nullopt;
-    int64_t after = axisAfter(op, operand.getOperandNumber(), axis);
+    int64_t after = cast<Batchable>(op).axisAfter(operand.getOperandNumber(), axis);
     if (after < 0 || to[after] != from[axis])
       return std::nullopt;
     return stride / inner * sizeOf(to.drop_front(after + 1));
-  }
-
-  /// Where an operand's axis is in the result, or -1 if the op may work along it.
-  static int64_t axisAfter(Operation *op, unsigned operand, int64_t axis) {
-    int64_t rank = rankOf(op->getResult(0));
-    auto unlessAlong = [&](uint64_t along) { return std::cmp_equal(along, axis) ? -1 : axis; };
-    return llvm::TypeSwitch<Operation *, int64_t>(op)
-        .Case([&](BroadcastOp view) { return axis + rank - rankOf(view.getSource()); })
-        .Case([&](PermuteOp view) { return inversePermutation(view.getOrder())[axis]; })
-        .Case([&](GatherOp view) { return operand == 0 ? unlessAlong(view.getAxis()) : axis; })
-        .Case<SliceOp, PadOp, ScatterAddOp, ConcatOp, ScanOp, ArgsortOp>(
-            [&](auto along) { return unlessAlong(along.getAxis()); })
-        .Case([&](MatmulOp) { return unlessAlong(rank - 1 - operand); })
-        // An axis that these reduce changes its extent.
-        .Case<ReduceOp, SlopeOp>(
-            [&](auto) { return rankOf(op->getOperand(operand)) == rank ? axis : -1; })
-        .Default([](Operation *) { return -1; });
   }
 
   int64_t rows;
@@ -86,16 +69,17 @@ bool keepsRowsApart(ArrayRef<Value> inputs, ArrayRef<Operation *> nodes, Value r
   if (!llvm::all_of(inputs, hasRows) || !hasRows(result))
     return false;
   RowTracer tracer(inputs);
-  return llvm::all_of(
-             nodes,
-             [&](Operation *op) { return !isa<GradientOp, BatchOp>(op) && tracer.add(op); }) &&
+  return llvm::all_of(nodes,
+                      [&](Operation *op) {
+                        return isa<Batchable>(op) && op->getNumResults() == 1 && tracer.add(op);
+                      }) &&
          tracer.hasRowsFirst(result);
 }
 
 bool differOnlyInShapes(Value left, Value right) {
   // Whether these are needed at all depends on the shapes.
   auto skipViews = [](Value value) {
-    while (isa<ReshapeOp, BroadcastOp>(value.getDefiningOp()))
+    while (llvm::isa_and_present<ReshapeOp, BroadcastOp>(value.getDefiningOp()))
       value = value.getDefiningOp()->getOperand(0);
     return value;
   };
@@ -105,6 +89,11 @@ bool differOnlyInShapes(Value left, Value right) {
     auto [one, other] = work.pop_back_val();
     Operation *first = skipViews(one).getDefiningOp();
     Operation *second = skipViews(other).getDefiningOp();
+    if (!first || !second) {
+      if (skipViews(one) != skipViews(other))
+        return false;
+      continue;
+    }
     if (first == second || !seen.insert({first, second}).second ||
         (isa<VariableOp>(first) && isa<VariableOp>(second)))
       continue;

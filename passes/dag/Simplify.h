@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mlir-dialects/Dialect.h"
-#include "runtime/Prologue.h"
+#include "runtime/plan/Prologue.h"
 
 namespace oblea {
 

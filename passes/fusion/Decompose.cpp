@@ -1,9 +1,11 @@
-// Two rewrites that come just before fusion, so that Grad and Autocast see the simple forms:
+// Rewrites that come just before fusion, so that Grad and Autocast see the simple forms:
 //
-//   matmul(a, v)   becomes   sum(a * v')
-//   mean(x)        becomes   isFinite(mean(x)) ? mean(x) : mean(x / 2^k) * 2^k
+//   matmul(a, v)      becomes   sum(a * v')
+//   matmul(half, b)   becomes   matmul(cast(half), b)
+//   mean(x)           becomes   isFinite(mean(x)) ? mean(x) : mean(x / 2^k) * 2^k
 #include "passes/fusion/Decompose.h"
 
+#include "passes/dag/Interfaces.h"
 #include "passes/dag/Rebuild.h"
 
 namespace oblea {
@@ -18,15 +20,29 @@ bool isDegenerateProduct(Operation *op) {
          (shapeOf(op->getResult(0)).back() == 1 || shapeOf(op->getOperand(0)).back() == 1);
 }
 
+bool hasNarrowFactor(Operation *op) {
+  auto product = dyn_cast<MatmulOp>(op);
+  return product && (elementOf(product.getLhs()) != elementOf(product) ||
+                     elementOf(product.getRhs()) != elementOf(product));
+}
+
+Value plainProduct(DagBuilder &dag, MatmulOp op, ArrayRef<Value> operands) {
+  auto widen = [&](Value factor) {
+    return elementOf(factor) == elementOf(op) ? factor
+                                              : castUnderViews(dag, factor, elementOf(op)).first;
+  };
+  std::array<Value, 2> factors = {widen(operands[0]), widen(operands[1])};
+  return isDegenerateProduct(op) ? dag.matmulBySums(factors[0], factors[1], op.getChained())
+                                 : dag.rebuild(op, factors).front();
+}
+
 bool isMeanThatCanOverflow(Operation *op) {
   auto reduce = dyn_cast<ReduceOp>(op);
   if (!reduce || reduce.getKind() != ReduceKind::Mean)
     return false;
   // Down columns, a float32 mean adds each element in float64.
-  auto first = static_cast<int64_t>(reduce.getFirst());
-  auto last = static_cast<int64_t>(reduce.getLast());
-  if (elementOf(reduce).isF32() &&
-      classifyReduction(shapeOf(reduce.getSource()), first, last) == Extent::Column)
+  if (elementOf(reduce).isF32() && classifyReduction(shapeOf(reduce.getSource()), reduce.getFirst(),
+                                                     reduce.getLast()) == Extent::Column)
     return false;
   auto map = reduce.getSource().getDefiningOp<MapOp>();
   if (!map || map.getKind() != MapKind::Cast)
@@ -43,8 +59,8 @@ Value guardedMean(DagBuilder &dag, ReduceOp op, Value source) {
   auto scaled = [&](Value value, int by) {
     return dag.map(MapKind::Mul, {value, dag.number(element, std::ldexp(1.0, by))});
   };
-  Value plain = dag.rebuild(op, source);
-  Value safe = scaled(dag.rebuild(op, scaled(source, -exponent)), exponent);
+  Value plain = dag.rebuild(op, source).front();
+  Value safe = scaled(dag.rebuild(op, scaled(source, -exponent)).front(), exponent);
   Value isFinite =
       dag.map(MapKind::Lt, {dag.map(MapKind::Abs, plain), dag.number(element, INFINITY)});
   return dag.select(isFinite, plain, safe);
@@ -52,21 +68,20 @@ Value guardedMean(DagBuilder &dag, ReduceOp op, Value source) {
 
 } // namespace
 
-void decomposeReductions(DagOp dag) {
-  auto changes = [](Operation &op) {
-    return isDegenerateProduct(&op) || isMeanThatCanOverflow(&op);
-  };
-  auto rewrite = [](DagBuilder &builder, Operation *op,
-                    ArrayRef<Value> operands) -> SmallVector<Value> {
-    if (isDegenerateProduct(op))
-      return {builder.matmulBySums(operands[0], operands[1], cast<MatmulOp>(op).getChained())};
+LogicalResult decomposeReductions(DagOp dag) {
+  auto isOddProduct = [](Operation *op) { return isDegenerateProduct(op) || hasNarrowFactor(op); };
+  auto changes = [&](Operation *op) { return isOddProduct(op) || isMeanThatCanOverflow(op); };
+  auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
+    if (isOddProduct(op))
+      return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands)};
     if (isMeanThatCanOverflow(op))
-      return {guardedMean(builder, cast<ReduceOp>(op), operands[0])};
-    return {builder.rebuild(op, operands)};
+      return SmallVector<Value>{guardedMean(builder, cast<ReduceOp>(op), operands[0])};
+    return builder.rebuild(op, operands);
   };
-  if (llvm::any_of(*dag.getBody(), changes))
-    rebuildDag(dag, rewrite);
-  eraseDeadNodes(dag);
+  if (hasNode(dag.getRegion(), changes) && failed(rebuildDag(dag.getRegion(), rewrite)))
+    return failure();
+  eraseDeadNodes(*dag.getBody());
+  return success();
 }
 
 } // namespace oblea

@@ -6,6 +6,6 @@ namespace oblea {
 
 /// Rewrites the products and means that kernels do not compute as they stand, and erases dead
 /// nodes.
-void decomposeReductions(ir::DagOp dag);
+LogicalResult decomposeReductions(ir::DagOp dag);
 
 } // namespace oblea

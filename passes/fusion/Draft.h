@@ -1,6 +1,7 @@
 // Kernels while they are being put together, and what the fuser knows about each node.
 #pragma once
 
+#include "passes/dag/Interfaces.h"
 #include "passes/fusion/Fusion.h"
 #include "passes/fusion/IndexSpace.h"
 #include "llvm/ADT/SetVector.h"
@@ -51,19 +52,28 @@ struct NodeInfo {
   bool extendsProduct = false;
 };
 
+/// Whether the node is a step that no kernel is part of, on row-major operands. It may be null.
+inline bool runsAlone(Operation *op) {
+  return op && (isa<Routine>(op) || (op->getNumRegions() != 0 && !isa<ir::KernelOp>(op)));
+}
+
 struct Draft {
-  Draft(ArrayRef<int64_t> extents, Operation *origin, StringRef boundary)
-      : extents(extents), origin(origin), boundary(boundary), builder(origin->getContext()),
-        space(extents, &builder, origin->getLoc()) {
+  Draft(ArrayRef<int64_t> extents, Value origin, StringRef boundary)
+      : extents(extents), origin(origin), runsAlone(fusion::runsAlone(origin.getDefiningOp())),
+        boundary(boundary), builder(origin.getContext()),
+        space(extents, &builder, origin.getLoc()) {
     builder.setInsertionPointToEnd(body.get());
   }
 
   int64_t size() const { return ir::sizeOf(extents); }
   int64_t columns() const { return extents.back(); }
   int64_t rows() const { return ir::sizeOf(ArrayRef(extents).drop_back()); }
+  bool isProduct() const { return origin.getDefiningOp<ir::MatmulOp>(); }
 
   Shape extents;
-  Operation *origin;
+  /// The first root.
+  Value origin;
+  bool runsAlone;
   StringRef boundary;
   bool hasRow = false;
   bool hasTotal = false;
@@ -93,10 +103,15 @@ struct Task {
   Value inside;
 };
 
+/// Puts the group axes first, and merges the neighbours that every access treats as one. Gives the
+/// extents and the number of group axes.
+std::pair<Shape, int64_t> arrangeAxes(Draft &draft);
+
 /// The fuser's state. `Policy.cpp` decides, and `Drafting.cpp` writes the kernels' bodies.
 class Fuser {
 public:
-  Fuser(ir::DagOp dag, const FusionOptions &options);
+  Fuser(mlir::Block &block, bool contract, const FusionOptions &options);
+  /// Gives the number of visits, or null if the kernels would be too large.
   std::optional<size_t> run();
 
 private:
@@ -108,13 +123,16 @@ private:
   Needs needsOf(Operation *op);
   Needs throughView(Operation *view, Needs source);
   void visit(Operation *op);
+  void visitStored(Value value);
+  /// Copies a strided input that has to be row-major.
+  void visitInputsOf(Operation *op);
   /// Why the node cannot be part of the kernel, or nothing.
-  StringRef obstacle(int kernel, Operation *op, const Needs &needs);
+  StringRef obstacle(int kernel, Value root, const Needs &needs);
   StringRef reductionObstacle(const Draft &draft, ir::ReduceOp op);
   bool sharesData(int kernel, Value value);
-  int place(Operation *op, const Needs &needs);
+  int place(Value root, const Needs &needs);
   bool isWorthStoring(const NodeInfo &node) const;
-  int addDraft(ArrayRef<int64_t> extents, Operation *origin, StringRef boundary);
+  int addDraft(ArrayRef<int64_t> extents, Value origin, StringRef boundary);
 
   // Drafting.cpp
 
@@ -128,7 +146,7 @@ private:
   /// A value as a view, by strides alone, of something that is or can be in memory.
   Strided asStrided(Value value);
   void draftMatmul(ir::MatmulOp op);
-  void draftRoot(int kernel, Operation *op);
+  void draftRoot(int kernel, Value root);
   Value evaluate(int kernel, Value node, const Position *at);
   Value step(int kernel, Task &task, SmallVector<Task> &waiting);
   Value load(Draft &draft, Value node, const Position *at);
@@ -142,7 +160,9 @@ private:
 
   NodeInfo &info(Value value) { return nodes.find(value)->second; }
 
-  ir::DagOp dag;
+  mlir::Block &block;
+  /// The effects, and then the output.
+  SmallVector<Operation *> sinks;
   FusionOptions options;
   bool contract;
   size_t visits = 0;
@@ -156,21 +176,13 @@ private:
   DenseMap<std::pair<int64_t, int64_t>, int> latest;
 };
 
-inline bool isView(Operation *op) {
-  return isa<ir::ReshapeOp, ir::BroadcastOp, ir::PermuteOp, ir::SliceOp, ir::PadOp, ir::GatherOp>(
-      op);
-}
+inline bool isView(Operation *op) { return llvm::isa_and_present<View>(op); }
+inline bool isInput(Value value) { return isa<mlir::BlockArgument>(value); }
 
 inline ir::Extent extentOf(ir::ReduceOp op) {
-  if (op.getSequential())
+  if (ir::isSequential(op))
     return ir::Extent::Column;
-  return ir::classifyReduction(ir::shapeOf(op.getSource()), static_cast<int64_t>(op.getFirst()),
-                               static_cast<int64_t>(op.getLast()))
-      .value();
-}
-
-inline bool isRowMajor(ir::InputOp input) {
-  return input.getStrides() == ArrayRef(ir::rowMajorStrides(ir::shapeOf(input)));
+  return ir::classifyReduction(ir::shapeOf(op.getSource()), op.getFirst(), op.getLast()).value();
 }
 
 } // namespace oblea::fusion

@@ -19,13 +19,14 @@ Fuser::Strided Fuser::asStrided(Value value) {
   for (Strided best;; ++visits) {
     Operation *op = value.getDefiningOp();
     best = found(value, space.flat(at), false);
-    if (auto input = dyn_cast<InputOp>(op)) {
-      Index address = space.address(at, shapeOf(value), input.getStrides());
+    if (!op) {
+      Index address = space.address(at, shapeOf(value), stridesOfInput(value));
       return space.isLinear() ? found(value, address, true) : best;
     }
-    if (!isa<ReshapeOp, BroadcastOp, PermuteOp, SliceOp>(op))
+    auto view = dyn_cast<View>(op);
+    if (!view)
       return best;
-    at = space.through(op, at, {});
+    at = space.through(view, at, {});
     if (!space.isLinear())
       return best;
     value = op->getOperand(0);
@@ -50,17 +51,16 @@ void Fuser::draftMatmul(MatmulOp op) {
   }
   shape.push_back(shapeOf(op.getLhs()).back());
   node.atHome = ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0],
-                                  layouts[1], op.getSequential(), op.getChained());
+                                  layouts[1], op.getOrder(), op.getChained());
 }
 
-void Fuser::draftRoot(int kernel, Operation *op) {
+void Fuser::draftRoot(int kernel, Value result) {
   Draft &draft = drafts[kernel];
-  Value result = op->getResult(0);
   Value value;
-  if (auto reduce = dyn_cast<ReduceOp>(op)) {
+  if (auto reduce = result.getDefiningOp<ReduceOp>()) {
     value = evaluate(kernel, reduce.getSource(), draft.space.own());
-    value = AccumulateOp::create(draft.builder, op->getLoc(), elementOf(result), reduce.getKind(),
-                                 extentOf(reduce), value, reduce.getSequential());
+    value = AccumulateOp::create(draft.builder, reduce.getLoc(), elementOf(result),
+                                 reduce.getKind(), extentOf(reduce), value, reduce.getOrder());
   } else {
     int64_t size = sizeOf(result);
     value = evaluate(kernel, result,
@@ -74,7 +74,7 @@ void Fuser::draftRoot(int kernel, Operation *op) {
 
 void Fuser::keep(Value value) {
   NodeInfo &node = info(value);
-  if (node.home == none || isRoutine(value.getDefiningOp()))
+  if (node.home == none || drafts[node.home].runsAlone)
     return;
   Draft &draft = drafts[node.home];
   if (!draft.outputs.insert(value))
@@ -82,7 +82,7 @@ void Fuser::keep(Value value) {
   // The result has the kernel's axes, less those that it does not vary along.
   Shape shape = draft.extents;
   auto reduce = value.getDefiningOp<ReduceOp>();
-  if (sizeOf(value) == 1 && !isa<MatmulOp>(draft.origin))
+  if (sizeOf(value) == 1 && !draft.isProduct())
     std::ranges::fill(shape, 1);
   else if (reduce && extentOf(reduce) == Extent::Column)
     std::fill(shape.begin() + draft.columnAxes->first, shape.begin() + draft.columnAxes->second, 1);
@@ -91,20 +91,20 @@ void Fuser::keep(Value value) {
   Shape strides = rowMajorStrides(shape);
   for (auto [stride, own, extent] : llvm::zip(strides, shape, draft.extents))
     stride = own == extent ? stride : 0;
-  if (draft.size() == 1 && !isa<MatmulOp>(draft.origin))
+  if (draft.size() == 1 && !draft.isProduct())
     strides = {0};
   StoreOp::create(draft.builder, value.getLoc(), node.atHome, draft.outputs.size() - 1, strides);
 }
 
 Value Fuser::load(Draft &draft, Value node, const Position *at) {
-  auto input = node.getDefiningOp<InputOp>();
+  bool input = isInput(node);
   if (!input)
     keep(node);
   Index address =
-      input ? draft.space.address(at, shapeOf(node), input.getStrides()) : draft.space.flat(at);
+      input ? draft.space.address(at, shapeOf(node), stridesOfInput(node)) : draft.space.flat(at);
   auto [number, fresh] = draft.inputNumbers.try_emplace(node, draft.inputs.size());
   if (fresh)
-    draft.inputs.emplace_back(node, static_cast<bool>(input));
+    draft.inputs.emplace_back(node, input);
   return LoadOp::create(draft.builder, draft.space.location, elementOf(node), number->second,
                         address.strides, address.offset, address.shift, at->guard);
 }
@@ -134,17 +134,18 @@ Value Fuser::compute(int kernel, Task &task, SmallVector<Task> &waiting) {
                : Value();
   }
 
+  auto view = cast<View>(op);
   if (!task.source) {
     Value start = op->getNumOperands() > 1 && !splatOf(op->getOperand(1))
                       ? operand(op->getOperand(1), task.at)
                       : Value();
     if (!waiting.empty())
       return {};
-    task.source = draft.space.through(op, task.at, start);
+    task.source = draft.space.through(view, task.at, start);
     task.inside = draft.space.inside;
   }
   Value source = operand(op->getOperand(0), task.source);
-  if (!source || !isa<PadOp>(op))
+  if (!source || !view.hasZeros())
     return source;
   Value zero = ConstantOp::create(draft.builder, op->getLoc(), element, numberAttr(element, 0));
   return MapOp::create(draft.builder, op->getLoc(), element, MapKind::Select,
@@ -155,14 +156,14 @@ Value Fuser::step(int kernel, Task &task, SmallVector<Task> &waiting) {
   Draft &draft = drafts[kernel];
   NodeInfo &node = info(task.node);
   Operation *op = task.node.getDefiningOp();
-  bool isMap = isa<MapOp>(op);
-  bool isSource = isa<ReduceOp, MatmulOp>(op) || isRoutine(op);
-  draft.space.location = op->getLoc();
+  bool isMap = llvm::isa_and_present<MapOp>(op);
+  bool isSource = op && !isMap && (isa<ReduceOp, MatmulOp>(op) || runsAlone(op));
+  draft.space.location = task.node.getLoc();
   if (isSource && node.home == kernel)
     return node.atHome;
   bool earlier = node.home != none && node.home < kernel;
   bool wasStored = earlier && drafts[node.home].outputs.contains(task.node);
-  if (isSource || isa<InputOp>(op) || (node.endsViews && earlier) ||
+  if (isSource || !op || (node.endsViews && earlier) ||
       (isMap && earlier && (wasStored || isWorthStoring(node))))
     return load(draft, task.node, task.at);
 
@@ -192,7 +193,7 @@ Value Fuser::evaluate(int kernel, Value node, const Position *at) {
     } else if (Value value = step(kernel, task, waiting)) {
       draft.values[{task.node, task.at}] = value;
       ++drafted;
-      draft.opCount += isa<MapOp>(task.node.getDefiningOp());
+      draft.opCount += task.node.getDefiningOp<MapOp>() != nullptr;
     }
     stack.append(waiting.rbegin(), waiting.rend());
     waiting.clear();

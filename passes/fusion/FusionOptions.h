@@ -16,6 +16,7 @@ struct FusionOptions {
   bool forGpu = false;
 
   static FusionOptions off() { return {false, false, false, false}; }
+  bool operator==(const FusionOptions &) const = default;
   bool all() const { return elementwise && reduction && row && epilogue; }
 };
 

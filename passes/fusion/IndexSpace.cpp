@@ -11,26 +11,27 @@ IndexSpace::IndexSpace(ArrayRef<int64_t> domain, mlir::OpBuilder *builder, Locat
   SmallVector<Index> indices(domain.size(), constant(0));
   for (auto [axis, index] : llvm::enumerate(indices))
     index.strides[axis] = 1;
-  ownPosition = intern(domain, indices, {});
-  rowPosition = intern(domain.drop_back(), ArrayRef(indices).drop_back(), {});
-  scalarPosition = intern({}, {}, {});
+  ownPosition = position(domain, indices, {});
+  rowPosition = position(domain.drop_back(), ArrayRef(indices).drop_back(), {});
+  scalarPosition = position({}, {}, {});
 }
 
-const Position *IndexSpace::intern(ArrayRef<int64_t> shape, ArrayRef<Index> indices, Value guard) {
+const Position *IndexSpace::position(ArrayRef<int64_t> shape, ArrayRef<Index> indices,
+                                     Value guard) {
   auto identity = [](Value value) { return std::bit_cast<int64_t>(value.getAsOpaquePointer()); };
-  Position position;
+  Position fresh;
   SmallVector<int64_t, 16> key;
   for (auto [extent, index] : llvm::zip_equal(shape, indices)) {
     if (extent == 1)
       continue;
-    position.shape.push_back(extent);
-    position.indices.push_back(index);
+    fresh.shape.push_back(extent);
+    fresh.indices.push_back(index);
     key.append({extent, index.offset, identity(index.shift)});
     key.append(index.strides);
   }
-  position.guard = key.empty() ? Value() : guard;
-  key.push_back(identity(position.guard));
-  return &positions.try_emplace(key, std::move(position)).first->second;
+  fresh.guard = key.empty() ? Value() : guard;
+  key.push_back(identity(fresh.guard));
+  return &positions.try_emplace(key, std::move(fresh)).first->second;
 }
 
 Value IndexSpace::number(int64_t value) {
@@ -127,39 +128,26 @@ Index IndexSpace::address(const Position *at, ArrayRef<int64_t> shape, ArrayRef<
   return sum;
 }
 
-const Position *IndexSpace::through(Operation *view, const Position *at, Value start) {
-  if (isa<ReshapeOp>(view))
-    return at;
-  ArrayRef<int64_t> source = shapeOf(view->getOperand(0));
-  if (sizeOf(source) == 1 && !isa<PadOp>(view))
-    return scalarPosition;
-  SmallVector<Index> indices = coordinates(at, shapeOf(view->getResult(0)));
-  if (isa<BroadcastOp>(view))
-    return intern(source, ArrayRef(indices).take_back(source.size()), at->guard);
-  if (auto permute = dyn_cast<PermuteOp>(view))
-    return intern(source,
-                  llvm::map_to_vector(inversePermutation(permute.getOrder()),
-                                      [&](int64_t axis) { return indices[axis]; }),
-                  at->guard);
+Index IndexSpace::indexOf(Value operand, Value computed) {
+  if (mlir::TypedAttr fixed = splatOf(operand))
+    return constant(toSlot(fixed));
+  linear = false;
+  Index index = constant(0);
+  index.shift = computed;
+  return index;
+}
 
-  int64_t axis = cast<mlir::IntegerAttr>(*view->getInherentAttr("axis")).getInt();
-  Index moved = constant(0);
-  mlir::TypedAttr fixed = splatOf(view->getOperand(1));
-  moved.offset = fixed ? toSlot(fixed) : 0;
-  moved.shift = fixed ? Value() : start;
-  linear = linear && fixed;
-  if (isa<GatherOp>(view))
-    indices[axis] = moved;
-  else
-    addScaled(indices[axis], moved, isa<PadOp>(view) ? -1 : 1);
-  Value guard = at->guard;
-  if (isa<PadOp>(view)) {
-    Value place = materialize(indices[axis]);
-    inside = apply(MapKind::And, apply(MapKind::Le, number(0), place),
-                   apply(MapKind::Lt, place, number(source[axis])));
-    guard = guard ? apply(MapKind::And, guard, inside) : inside;
-  }
-  return intern(source, indices, guard);
+Value IndexSpace::guardRange(const Index &index, int64_t extent, Value guard) {
+  Value place = materialize(index);
+  inside = apply(MapKind::And, apply(MapKind::Le, number(0), place),
+                 apply(MapKind::Lt, place, number(extent)));
+  return guard ? apply(MapKind::And, guard, inside) : inside;
+}
+
+const Position *IndexSpace::through(View view, const Position *at, Value index) {
+  if (sizeOf(view->getOperand(0)) == 1 && !view.hasZeros())
+    return scalarPosition;
+  return view.locate(*this, at, index);
 }
 
 } // namespace oblea

@@ -1,7 +1,7 @@
 // Views as index arithmetic: where a kernel's point lands in each node that the kernel computes.
 #pragma once
 
-#include "mlir-dialects/Dialect.h"
+#include "passes/dag/Interfaces.h"
 
 #include <map>
 
@@ -34,9 +34,8 @@ public:
   /// The position of a value that has one element per row.
   const Position *ownRow() const { return rowPosition; }
 
-  /// The position in the source of a view. `start` is the kernel's value for a slice's or a pad's
-  /// start that is not constant, or for a gather's index.
-  const Position *through(Operation *view, const Position *at, Value start);
+  /// As `View::locate`.
+  const Position *through(View view, const Position *at, Value index);
 
   /// The offset in memory of a position, for a tensor laid out by `strides`.
   Index address(const Position *at, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides);
@@ -44,15 +43,23 @@ public:
   Value materialize(const Index &index);
   bool isLinear() const { return linear; }
 
+  // For the rules of views.
+
+  /// One for each axis of `shape`, which has the position's size.
+  SmallVector<Index> coordinates(const Position *at, ArrayRef<int64_t> shape);
+  const Position *position(ArrayRef<int64_t> shape, ArrayRef<Index> indices, Value guard);
+  Index constant(int64_t value) const { return {value, Shape(domain.size(), 0)}; }
+  /// An operand of a view, which is a constant or has the value `computed` in the kernel.
+  Index indexOf(Value operand, Value computed);
+  void addScaled(Index &sum, const Index &term, int64_t factor);
+  /// Sets `inside` to whether 0 <= index < extent, and gives `guard` narrowed by that.
+  Value guardRange(const Index &index, int64_t extent, Value guard);
+
   Location location;
-  /// After going through a pad: whether the position lies in its source.
+  /// After going through a view that has zeros: whether the position lies in its source.
   Value inside;
 
 private:
-  const Position *intern(ArrayRef<int64_t> shape, ArrayRef<Index> indices, Value guard);
-  SmallVector<Index> coordinates(const Position *at, ArrayRef<int64_t> shape);
-  Index constant(int64_t value) const { return {value, Shape(domain.size(), 0)}; }
-  void addScaled(Index &sum, const Index &term, int64_t factor);
   std::pair<Index, Index> divide(const Index &index, int64_t divisor);
   Value apply(ir::MapKind kind, Value left, Value right);
   Value number(int64_t value);

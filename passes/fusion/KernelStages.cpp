@@ -1,7 +1,5 @@
 #include "passes/fusion/KernelStages.h"
 
-#include "passes/fusion/Fusion.h"
-
 namespace oblea {
 
 using namespace ir;
@@ -142,7 +140,7 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
     } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
       note(accumulate.getKind());
       note(accumulate.getExtent());
-      note(accumulate.getSequential());
+      note(accumulate.getOrder());
     } else if (auto constant = dyn_cast<ConstantOp>(op)) {
       mlir::Attribute value = constant.getValueAttr();
       int form = value == numberAttr(constant.getType(), 0)   ? 0

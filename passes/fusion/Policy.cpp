@@ -24,11 +24,11 @@ constexpr int64_t mostViews = 64;
 constexpr size_t largestKernel = 256;
 constexpr size_t mostBuffers = 16;
 
-Shape domainOf(Operation *root) {
-  Shape domain = squeezed(shapeOf(isa<ReduceOp>(root) ? root->getOperand(0) : root->getResult(0)));
+Shape domainOf(Value root) {
+  auto reduce = root.getDefiningOp<ReduceOp>();
+  Shape domain = squeezed(shapeOf(reduce ? reduce.getSource() : root));
   // A fold runs down columns, even if there is only one.
-  if (auto reduce = dyn_cast<ReduceOp>(root);
-      reduce && reduce.getSequential() && sizeOf(reduce) == 1)
+  if (reduce && isSequential(reduce) && sizeOf(reduce) == 1)
     domain.push_back(1);
   if (domain.empty() || sizeOf(domain) == 0)
     return {sizeOf(domain)};
@@ -72,13 +72,13 @@ Needs completed(const Needs &needs) {
 
 } // namespace
 
-Fuser::Fuser(DagOp dag, const FusionOptions &options)
-    : dag(dag), options(options), contract(dag.getContract() && options.all()) {}
+Fuser::Fuser(mlir::Block &block, bool contract, const FusionOptions &options)
+    : block(block), options(options), contract(contract && options.all()) {}
 
 void Fuser::store(Value value, StringRef reason) {
   value = throughReshapes(value);
-  auto input = value.getDefiningOp<InputOp>();
-  if ((!input || !isRowMajor(input)) && info(value).storedBecause.empty())
+  bool isInPlace = isInput(value) && stridesOfInput(value) == rowMajorStrides(shapeOf(value));
+  if (!isInPlace && info(value).storedBecause.empty())
     info(value).storedBecause = reason;
 }
 
@@ -87,17 +87,18 @@ void Fuser::markRepeated(Operation *op) {
   Value result = op->getResult(0);
   NodeInfo &node = info(result);
   bool reshapes = isa<ReshapeOp>(op);
+  auto view = dyn_cast<View>(op);
   for (Value operand : op->getOperands()) {
     NodeInfo &source = info(operand);
     Value computed = throughReshapes(operand);
     bool canStore = !contract && computed.getDefiningOp<MapOp>();
     bool scalarInLoop = sizeOf(operand) == 1 && sizeOf(result) > 1;
-    bool perRow =
-        isa<BroadcastOp>(op) && addsColumns(shapeOf(operand), shapeOf(result), domainOf(op).back());
-    bool repeats =
-        sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow && !isa<PadOp>(op);
-    bool moves = isView(op) && !reshapes && !perRow && sizeOf(operand) > 1 &&
-                 computed.getDefiningOp<MapOp>();
+    bool perRow = isa<BroadcastOp>(op) &&
+                  addsColumns(shapeOf(operand), shapeOf(result), domainOf(result).back());
+    bool repeats = sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow &&
+                   !(view && view.hasZeros());
+    bool moves =
+        view && !reshapes && !perRow && sizeOf(operand) > 1 && computed.getDefiningOp<MapOp>();
     bool forksHere = moves && (!computed.hasOneUse() || forksIntoViews(computed));
     bool forks = forksHere || (moves && source.shares);
     bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand);
@@ -124,33 +125,47 @@ void Fuser::markRepeated(Operation *op) {
           !inMemory && !forks && (source.shares || (source.depth > 0 && !operand.hasOneUse()));
     }
   }
-  if (isa<PermuteOp, SliceOp, PadOp, GatherOp>(op) && ++node.views > mostViews && !contract &&
-      sizeOf(result) > 1) {
+  bool addsArithmetic = view && !reshapes && !isa<BroadcastOp>(op);
+  if (addsArithmetic && ++node.views > mostViews && !contract && sizeOf(result) > 1) {
     store(result, "the chain of views is too long for one kernel");
     node.endsViews = true;
   }
 }
 
 void Fuser::markStored() {
-  for (Operation &op : dag.getBody()->without_terminator())
-    nodes.try_emplace(op.getResult(0));
-  for (Value output : dag.getBody()->getTerminator()->getOperands())
-    store(output, "it is a result");
-  for (Operation &op : dag.getBody()->without_terminator()) {
+  for (Value input : block.getArguments())
+    nodes[input] = {.cost = loadCost, .isSetting = sizeOf(input) == 1};
+  for (Operation &op : block) {
+    for (Value result : op.getResults())
+      nodes.try_emplace(result);
+    if (isSink(&op))
+      sinks.push_back(&op);
+  }
+  for (Operation *sink : sinks)
+    for (Value output : sink->getOperands())
+      store(output, "it is a result");
+  for (Operation &op : block) {
     ++visits;
+    if (isSink(&op))
+      continue;
+    if (runsAlone(&op)) {
+      for (Value result : op.getResults())
+        info(result).cost = loadCost;
+      for (Value operand : op.getOperands())
+        store(operand, "a step that moves data reads it");
+      continue;
+    }
     Value result = op.getResult(0);
     NodeInfo &node = info(result);
-    node.isSetting = sizeOf(result) == 1 && isa<InputOp, ConstantOp, MapOp, ReshapeOp>(op) &&
+    node.isSetting = sizeOf(result) == 1 && isa<ConstantOp, MapOp, ReshapeOp>(op) &&
                      llvm::all_of(op.getOperands(), [&](Value operand) {
                        return info(operand).isSetting && info(operand).depth < longestChain / 4;
                      });
-    if (isa<MatmulOp>(op) || isRoutine(&op) || isa<ReduceOp, InputOp>(op))
+    if (isa<MatmulOp, ReduceOp>(op))
       node.cost = loadCost;
     else
       markRepeated(&op);
     for (Value operand : op.getOperands()) {
-      if (isRoutine(&op))
-        store(operand, "a step that moves data reads it");
       if (Strided matrix = isa<MatmulOp>(op) ? asStrided(operand) : Strided();
           matrix.base && !matrix.inPlace)
         store(matrix.base, "a matrix product reads it");
@@ -178,31 +193,34 @@ Needs Fuser::throughView(Operation *view, Needs source) {
   ArrayRef<int64_t> to = shapeOf(view->getResult(0));
   // Spreading a row's value over that row, or picking from the row, stays inside it.
   bool spreads = isa<BroadcastOp>(view) && source.perRow && addsColumns(from, to, draft.columns());
-  bool picks = isa<SliceOp>(view) && !source.perRow && !isa<MatmulOp>(draft.origin) &&
-               draft.rows() > 1 && addsColumns(to, from, draft.columns());
+  bool picks = isa<SliceOp>(view) && !source.perRow && !draft.isProduct() && draft.rows() > 1 &&
+               addsColumns(to, from, draft.columns());
   source.perRow = picks;
   return spreads || picks ? source : completed(source);
 }
 
 Needs Fuser::needsOf(Operation *op) {
   Needs needs;
+  bool viewing = isView(op);
   for (mlir::OpOperand &operand : op->getOpOperands()) {
     const Needs &own = info(operand.get()).needs;
     bool isSource = operand.getOperandNumber() == 0;
-    merge(needs, isView(op) && isSource             ? throughView(op, own)
-                 : isView(op) && !isa<GatherOp>(op) ? completed(own)
-                                                    : own);
+    // Such as a slice's start. An index for each point is read like the operand of a map.
+    bool movesAllPoints = viewing && rankOf(operand.get()) == 0;
+    merge(needs, viewing && isSource ? throughView(op, own)
+                 : movesAllPoints    ? completed(own)
+                                     : own);
   }
   return needs;
 }
 
 StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   Extent extent = extentOf(op);
-  if (isa<MatmulOp>(draft.origin))
+  if (draft.isProduct())
     return "a reduction cannot be part of a product's epilogue";
   if (!options.reduction)
     return "fusion into reductions is off";
-  if (draft.folds != op.getSequential() && (draft.hasRow || draft.hasTotal || draft.columnAxes))
+  if (draft.folds != isSequential(op) && (draft.hasRow || draft.hasTotal || draft.columnAxes))
     return "a sequential reduction and a blocked one take the elements in different orders";
   Shape domain = domainOf(op);
   bool allRows = !draft.columnAxes ||
@@ -228,25 +246,26 @@ StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   return {};
 }
 
-StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
+StringRef Fuser::obstacle(int kernel, Value root, const Needs &needs) {
   const Draft &draft = drafts[kernel];
-  Shape domain = domainOf(op);
+  auto reduce = root.getDefiningOp<ReduceOp>();
+  Shape domain = domainOf(root);
   bool isScalar = sizeOf(domain) == 1;
   if (kernel <= needs.after || (kernel <= needs.totals && !isScalar) ||
       kernel < std::max(needs.with, needs.totals))
     return needs.totals >= needs.after ? "it needs the total of an earlier pass"
-           : isRoutine(drafts[needs.after].origin)
+           : drafts[needs.after].runsAlone
                ? "it reads the result of a step that moves data"
                : "it reads an earlier result out of that kernel's order";
-  if (isRoutine(draft.origin) || draft.size() == 0)
+  if (draft.runsAlone || draft.size() == 0)
     return "it follows a step that moves data";
   if (!contract && (isScalar ? draft.size() == 1 && draft.opCount > longestChain
                              : draft.opCount > largestKernel))
     return "that kernel is large enough";
   if (isScalar)
-    return isa<MatmulOp>(draft.origin) ? "a scalar cannot be part of a product's epilogue" : "";
+    return draft.isProduct() ? "a scalar cannot be part of a product's epilogue" : "";
   bool inRow = needs.with == kernel && needs.perRow;
-  if (inRow ? isa<ReduceOp>(op)
+  if (inRow ? reduce != nullptr
             : sizeOf(domain) != draft.size() ||
                   (domain.back() != draft.columns() && draft.columns() != 1))
     return inRow ? "it reduces across the rows of a row kernel" : "it runs over another shape";
@@ -254,11 +273,10 @@ StringRef Fuser::obstacle(int kernel, Operation *op, const Needs &needs) {
     return "that kernel has enough buffers";
   if (!options.elementwise && !draft.outputs.empty())
     return "elementwise fusion is off";
-  if (!options.epilogue && isa<MatmulOp>(draft.origin))
+  if (!options.epilogue && draft.isProduct())
     return "epilogue fusion is off";
   if (!options.row && draft.hasRow)
     return "row fusion is off";
-  auto reduce = dyn_cast<ReduceOp>(op);
   return reduce ? reductionObstacle(draft, reduce)
          : !options.reduction && (draft.hasRow || draft.hasTotal || draft.columnAxes)
              ? "fusion into reductions is off"
@@ -283,7 +301,8 @@ bool Fuser::sharesData(int kernel, Value value) {
       if (meetsKernel(user))
         return true;
     Operation *op = node.getDefiningOp();
-    if (isa<MapOp, ReshapeOp>(op) && (node == value || info(node).storedBecause.empty()))
+    if (llvm::isa_and_present<MapOp, ReshapeOp>(op) &&
+        (node == value || info(node).storedBecause.empty()))
       llvm::append_range(work, llvm::make_filter_range(op->getOperands(), [](Value operand) {
                            return rankOf(operand) != 0;
                          }));
@@ -291,82 +310,99 @@ bool Fuser::sharesData(int kernel, Value value) {
   return false;
 }
 
-int Fuser::addDraft(ArrayRef<int64_t> extents, Operation *origin, StringRef boundary) {
+int Fuser::addDraft(ArrayRef<int64_t> extents, Value origin, StringRef boundary) {
   int number = static_cast<int>(drafts.size());
   Draft &draft = drafts.emplace_back(extents, origin, number ? boundary : "it is the first");
-  if (!isRoutine(origin))
+  if (!draft.runsAlone)
     latest[{draft.size(), draft.columns()}] = number;
   return number;
 }
 
-int Fuser::place(Operation *op, const Needs &needs) {
-  Shape domain = domainOf(op);
-  Value value = isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0);
+int Fuser::place(Value root, const Needs &needs) {
+  Shape domain = domainOf(root);
+  auto reduce = root.getDefiningOp<ReduceOp>();
+  Value value = reduce ? reduce.getSource() : root;
   int previous = static_cast<int>(drafts.size()) - 1;
   int last = std::max({needs.after, needs.totals, needs.with});
   StringRef boundary = "it shares no data with a kernel of its shape";
   if (last != none)
-    boundary = obstacle(last, op, needs);
+    boundary = obstacle(last, root, needs);
   if (boundary.empty())
     return last;
   // A scalar costs nothing to tack on, and anything else must at least save a read.
   auto sibling = latest.find({sizeOf(domain), domain.back()});
   int candidate = sizeOf(domain) == 1 ? previous : sibling == latest.end() ? none : sibling->second;
   if (candidate > last && (sizeOf(domain) == 1 || sharesData(candidate, value))) {
-    StringRef why = obstacle(candidate, op, needs);
+    StringRef why = obstacle(candidate, root, needs);
     if (why.empty())
       return candidate;
     boundary = why;
   }
-  return addDraft(domain, op, boundary);
+  return addDraft(domain, root, boundary);
 }
 
 bool Fuser::isWorthStoring(const NodeInfo &node) const {
   // An epilogue keeps only where it branches out, such as an activation's input.
-  return !contract &&
-         (isa<MatmulOp>(drafts[node.home].origin) ? node.extendsProduct : node.cost > storeCost);
+  return !contract && (drafts[node.home].isProduct() ? node.extendsProduct : node.cost > storeCost);
+}
+
+void Fuser::visitStored(Value value) {
+  NodeInfo &node = info(value);
+  int kernel = place(value, node.needs);
+  bool perRow = node.needs.with == kernel && node.needs.perRow;
+  draftRoot(kernel, value);
+  keep(value);
+  // Those who use a stored view look through it, unless it ends a chain.
+  if (node.endsViews)
+    node.needs = {.after = kernel};
+  else if (value.getDefiningOp<MapOp>())
+    node.needs =
+        sizeOf(value) == 1 ? Needs{.totals = kernel} : Needs{.with = kernel, .perRow = perRow};
+}
+
+void Fuser::visitInputsOf(Operation *op) {
+  for (Value operand : op->getOperands())
+    if (isInput(operand) && !info(operand).storedBecause.empty() && info(operand).home == none)
+      visitStored(operand);
 }
 
 void Fuser::visit(Operation *op) {
   ++visits;
+  visitInputsOf(op);
+  if (isSink(op))
+    return;
   Value result = op->getResult(0);
   NodeInfo &node = info(result);
   node.needs = needsOf(op);
-  if (isRoutine(op)) {
+  if (runsAlone(op)) {
     for (Value operand : op->getOperands())
       keep(throughReshapes(operand));
-    node.home = addDraft({sizeOf(result)}, op, "it moves data, which is a step of its own");
-    node.needs = {.after = node.home};
+    int step = addDraft({sizeOf(result)}, result, "it moves data, which is a step of its own");
+    for (Value each : op->getResults()) {
+      info(each).home = step;
+      info(each).needs = {.after = step};
+    }
   } else if (auto matmul = dyn_cast<MatmulOp>(op)) {
     draftMatmul(matmul);
     node.extendsProduct = true;
     node.needs = sizeOf(result) == 1 ? Needs{.after = node.home} : Needs{.with = node.home};
   } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
-    int kernel = place(op, node.needs);
+    int kernel = place(result, node.needs);
     Draft &draft = drafts[kernel];
     Extent extent = extentOf(reduce);
     draft.hasRow = draft.hasRow || extent == Extent::Row;
     draft.hasTotal = draft.hasTotal || extent == Extent::Total;
-    draft.folds = reduce.getSequential();
+    draft.folds = isSequential(reduce);
     if (extent == Extent::Column)
-      draft.columnAxes = domainOf(op) == draft.extents
+      draft.columnAxes = domainOf(result) == draft.extents
                              ? reducedAxes(reduce)
                              : std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
-    draftRoot(kernel, op);
+    draftRoot(kernel, result);
     node.needs = extent == Extent::Row     ? Needs{.with = kernel, .perRow = true}
                  : extent == Extent::Total ? Needs{.totals = kernel}
                                            : Needs{.after = kernel};
   } else if (!node.storedBecause.empty()) {
-    int kernel = place(op, node.needs);
-    bool perRow = node.needs.with == kernel && node.needs.perRow;
-    draftRoot(kernel, op);
-    keep(result);
-    // Those who use a stored view look through it, unless it ends a chain.
-    if (node.endsViews)
-      node.needs = {.after = kernel};
-    else if (isa<MapOp>(op))
-      node.needs =
-          sizeOf(result) == 1 ? Needs{.totals = kernel} : Needs{.with = kernel, .perRow = perRow};
+    visitStored(result);
   }
   if (isa<MapOp, ReshapeOp>(op))
     node.extendsProduct = llvm::any_of(op->getOperands(), [&](Value operand) {
@@ -379,14 +415,15 @@ std::optional<size_t> Fuser::run() {
   // In their own place, these could come between a product and its epilogue.
   for (Operation *op : settings)
     visit(op);
-  for (Operation &op : dag.getBody()->without_terminator()) {
+  for (Operation &op : block) {
     if (!settings.contains(&op))
       visit(&op);
     if (drafted > mostFusedValues)
       return std::nullopt;
   }
-  for (Value output : dag.getBody()->getTerminator()->getOperands())
-    keep(throughReshapes(output));
+  for (Operation *sink : sinks)
+    for (Value output : sink->getOperands())
+      keep(throughReshapes(output));
   emitKernels();
   return visits;
 }

@@ -2,7 +2,7 @@
 // they depend on the reduced value's shape and on nothing else.
 #pragma once
 
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea {
 

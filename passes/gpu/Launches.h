@@ -1,18 +1,26 @@
-// From a plan to the launches that carry it out on a GPU.
+// From a plan to the launches that carry it out on a GPU, and the kernels that those need.
+//
+//   oblea.kernel(%x) over [1000] {            gpu.module @kernels {
+//     %0 = oblea.load 0 at [1] + 0              gpu.func @tiles(...) kernel {
+//     %1 = oblea.map neg(%0)            =>        %thread = gpu.thread_id x
+//     oblea.store %1 to 0 at [1]                  ...
+//   }                                             %1 = llvm.fneg %0 : vector<4xf32>
 #pragma once
 
-#include "passes/plan/Planner.h"
+#include "passes/loops/CodeRequest.h"
+#include "passes/plan/PlanAttributes.h"
 #include "runtime/cuda/Program.h"
 
 namespace oblea::gpu {
 
-/// Supplies PTX. `lower` fills a `gpu.module`, and is not called if the key is known. Fails with
-/// null.
-using ModuleSource = llvm::function_ref<std::shared_ptr<const rt::cuda::Module>(
-    const std::string &key, llvm::function_ref<void(Operation *module)> lower)>;
+using Module = std::shared_ptr<const rt::cuda::Module>;
 
-/// The plan's schedule must put every step after the checks that precede it. Fails with null.
-std::shared_ptr<const rt::cuda::Program>
-describeLaunches(const rt::Plan &plan, const PlanOrigins &origins, ModuleSource modules);
+/// Supplies PTX. Fails with null.
+using ModuleSource = llvm::function_ref<Module(const CodeRequest &)>;
+
+/// First changes the plan's schedule, so that every step comes after the checks that precede it.
+/// Fails through `rt::fail`, with null.
+std::shared_ptr<const rt::cuda::Program> describeLaunches(const ExportedPlan &exported,
+                                                          ModuleSource modules);
 
 } // namespace oblea::gpu

@@ -1,5 +1,5 @@
 // Writes kernels into a `gpu.module`. Each comment names the entries and lists the parameters that
-// follow the flag (see `ThreadBuilder`); `Launches.cpp` supplies them.
+// follow the flag (see `ThreadBuilder`); `Launches.cpp` and `LaunchList.cpp` supply them.
 #pragma once
 
 #include "passes/gpu/Mapping.h"
@@ -24,14 +24,5 @@ void lowerProduct(ir::KernelOp kernel, const Variant &variant, Operation *module
 void lowerBookkeeping(Operation *module);
 /// `copy`: source, target, then the extent and the target's stride for each axis.
 void lowerCopy(Type element, int64_t rank, Operation *module);
-/// `chunks` and `scan`: source, target, the chunks' sums, outer, extent, inner, the length of a
-/// chunk, and whether to run backwards.
-void lowerScan(Type element, Operation *module);
-/// `merge`: keys, the order so far, the next order, outer, extent, inner, and the logarithm of the
-/// length of the runs that are in order. With runs of one, the order so far is not read.
-void lowerArgsort(Type element, Operation *module);
-/// `scatter`: source, indices, target, wide sums, outer, the source's and the target's extent,
-/// inner, and the power of two of threads that share a line.
-void lowerScatterAdd(Type element, Operation *module);
 
 } // namespace oblea::gpu

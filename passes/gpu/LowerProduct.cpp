@@ -135,7 +135,7 @@ private:
 
   /// The chains over [from, end). The next slab is on its way while this one is multiplied.
   Values multiply(Value from, Value end) {
-    bool sequential = stages.product.getSequential();
+    bool sequential = isSequential(stages.product);
     size_t count = side * side;
     Values state = filled(sequential ? -0.0 : 0.0);
     state.append(fetch(from, end));

@@ -50,7 +50,7 @@ Mapping mapKernel(KernelOp kernel, const KernelStages &stages) {
   int64_t columns = extents.back();
   int64_t width = stripWidth(kernel, stages);
   int64_t sweep = width * threadsPerBlock;
-  bool folds = llvm::any_of(stages.columns, [](AccumulateOp op) { return op.getSequential(); });
+  bool folds = llvm::any_of(stages.columns, [](AccumulateOp op) { return isSequential(op); });
 
   auto covering = static_cast<int64_t>(llvm::PowerOf2Ceil(divideUp(columns, width)));
   int64_t team = folds ? threadsPerBlock : std::min(covering, threadsPerBlock);

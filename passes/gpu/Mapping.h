@@ -6,7 +6,7 @@
 #pragma once
 
 #include "passes/fusion/KernelStages.h"
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea::gpu {
 

@@ -16,7 +16,12 @@ Operation *createModule(mlir::ModuleOp parent, StringRef name) {
   return mlir::gpu::GPUModuleOp::create(builder, parent.getLoc(), name);
 }
 
-LogicalResult convertToNvvm(Operation *module) {
+void registerGpuDialects(mlir::DialectRegistry &registry) {
+  registerCodeDialects(registry);
+  registry.insert<mlir::gpu::GPUDialect, mlir::NVVM::NVVMDialect>();
+}
+
+static LogicalResult convertKernels(mlir::gpu::GPUModuleOp module) {
   mlir::MLIRContext *context = module->getContext();
   mlir::LLVMTypeConverter converter(context);
   mlir::configureGpuToNVVMTypeConverter(converter);
@@ -27,6 +32,21 @@ LogicalResult convertToNvvm(Operation *module) {
   target.addLegalDialect<mlir::NVVM::NVVMDialect>();
   target.addLegalOp<mlir::gpu::GPUModuleOp>();
   return convertCode(module, converter, target, std::move(patterns));
+}
+
+bool holdsGpuCode(mlir::ModuleOp parent) {
+  return !parent.getOps<mlir::gpu::GPUModuleOp>().empty();
+}
+
+LogicalResult convertToNvvm(mlir::ModuleOp parent) {
+  for (auto kernels : llvm::to_vector(parent.getOps<mlir::gpu::GPUModuleOp>())) {
+    if (failed(convertKernels(kernels)))
+      return failure();
+    parent.getBody()->getOperations().splice(kernels->getIterator(),
+                                             kernels.getBody()->getOperations());
+    kernels.erase();
+  }
+  return success();
 }
 
 } // namespace oblea::gpu

@@ -111,6 +111,9 @@ void Frame::store(Value value, Value address) {
 }
 
 void Frame::storeSlot(Value value, Value address) {
+  static_assert(!rt::findDType(rt::NumberClass::Signed, 1) &&
+                    !rt::findDType(rt::NumberClass::Signed, 2),
+                "a narrow register is taken to be unsigned, or the bits of a half type");
   Type type = value.getType();
   if (type.isInteger(32))
     value = emit<LLVM::SExtOp>(i64, value);

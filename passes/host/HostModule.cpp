@@ -2,7 +2,7 @@
 
 #include "passes/host/Lowering.h"
 #include "passes/loops/ToLlvm.h"
-#include "runtime/Abi.h"
+#include "runtime/builtins/Abi.h"
 
 namespace oblea::host {
 
@@ -99,7 +99,7 @@ LLVM::LLVMFuncOp HostModule::outline(ir::MapOp op) {
   Location location = builder.getUnknownLoc();
   Type type = lowerType(op.getType());
   // Only these need other dialects, which a short script should not pay for.
-  if (llvm::is_contained({ir::MapKind::Sin, ir::MapKind::Cos, ir::MapKind::Pow}, op.getKind())) {
+  if (ir::infoOf(op.getKind()).branches) {
     loadCodeDialects(*builder.getContext());
     hasScfOps = true;
   }

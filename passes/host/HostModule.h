@@ -5,7 +5,7 @@
 #include "passes/host/HostProgram.h"
 #include "passes/host/Reach.h"
 #include "passes/scalar/ScalarEmitter.h"
-#include "runtime/Builtins.h"
+#include "runtime/builtins/Builtins.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <deque>

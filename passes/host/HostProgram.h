@@ -1,8 +1,8 @@
 // What host code links against in the running program, and how its functions are called.
 #pragma once
 
-#include "passes/specialize/ProgramView.h"
-#include "runtime/Callable.h"
+#include "passes/program/ProgramView.h"
+#include "runtime/plan/Callable.h"
 
 namespace oblea::host {
 

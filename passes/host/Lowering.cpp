@@ -15,10 +15,6 @@ constexpr int64_t fieldOffset(uint64_t field) {
   return static_cast<int64_t>(sizeof(rt::Instance) + field * sizeof(rt::Slot));
 }
 
-bool isLongPrimitive(MapKind kind) {
-  return kind == MapKind::Pow || (kind >= MapKind::Exp && kind <= MapKind::Erf);
-}
-
 bool isNeverNull(Value value) {
   auto retype = value.getDefiningOp<ir::RetypeOp>();
   return (retype && retype.getNonNull()) ||
@@ -219,7 +215,7 @@ private:
       frame.blame(op);
       frame.require(frame.isNotZero(inputs[1]), "rt.failDivision");
     }
-    if (isLongPrimitive(kind))
+    if (ir::infoOf(kind).isLong)
       values[op] = frame.emit<LLVM::CallOp>(module.outline(op), inputs).getResult();
     else
       values[op] = ScalarEmitter(frame.builder, module.target)

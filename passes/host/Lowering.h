@@ -1,4 +1,8 @@
 // From host ops to the LLVM dialect, making reference counts and run-time checks explicit.
+//
+//   oblea.func @f : (i32, i32) -> i32 {       llvm.func @host.f(%limit, %result, %a, %b) -> i1 {
+//     %0 = oblea.map div(%a, %b)        =>      llvm.cond_br %isNotZero, ^divide, ^fail
+//     oblea.return(%0)                        ^divide: ... llvm.store %0, %result
 #pragma once
 
 #include "passes/host/HostModule.h"

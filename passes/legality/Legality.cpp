@@ -1,6 +1,7 @@
 #include "passes/legality/Legality.h"
 
 #include "passes/legality/DataFlow.h"
+#include "passes/legality/Fusibility.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace oblea {
@@ -23,6 +24,10 @@ struct Fault {
   std::string message;
   std::string advice;
 };
+
+Fault notFusible(Refusal refusal) {
+  return {ErrorCode::NotFusible, std::move(refusal.message), std::move(refusal.advice)};
+}
 
 /// What a caller needs to know about a function.
 struct Summary {
@@ -77,7 +82,8 @@ Facts resultFacts(Operation *op, ArrayRef<Facts> operands) {
 
 class Checker {
 public:
-  Checker(mlir::SymbolTable &symbols, Diagnostics &errors) : symbols(symbols), errors(errors) {}
+  Checker(mlir::SymbolTable &symbols, Diagnostics &errors)
+      : symbols(symbols), errors(errors), fusibility(symbols) {}
 
   void check(ir::TransformOp transform) {
     root = transform;
@@ -110,6 +116,9 @@ private:
                   Fault{rules == Rules::Fused ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody,
                         "Tree.unreached is not possible inside a transformed function",
                         "ask before the call, and pass the names"}};
+    if (kind == TransformKind::Eager && rules == Rules::Fused)
+      if (std::optional<Refusal> refusal = fusibility.ofOperation(transform))
+        return {{.data = true}, notFusible(*refusal)};
     SmallVector<Facts> withoutPolicy;
     if (kind == TransformKind::Autocast && !arguments.empty()) {
       withoutPolicy.assign(arguments);
@@ -131,11 +140,6 @@ private:
   }
 
   Summary summarize(ir::FuncOp function, Rules rules, ArrayRef<Facts> arguments) {
-    if (rules == Rules::Fused && function.getUnfusible())
-      return {.fault = Fault{
-                  ErrorCode::NotFusible, "'" + function.getDisplay().str() + "' cannot be fused",
-                  "Fuse takes elementwise operations, selects, fills, views and reductions; "
-                  "use Jit, or move this out of the fused function"}};
     llvm::StringMap<Summary> &known = summaries[{function, rules}];
     std::string context;
     for (Facts facts : arguments)
@@ -155,7 +159,7 @@ private:
 
     Summary summary;
     auto blame = [&](Operation *op, std::optional<Fault> fault) {
-      if (fault && !ir::isInLibrary(op->getLoc()))
+      if (fault && !ir::isInLibrary(op))
         report(op, *fault);
       else if (!summary.fault)
         summary.fault = std::move(fault);
@@ -192,14 +196,11 @@ private:
   /// For an op that calls no known function.
   static std::optional<Fault> faultOf(Operation *op, Rules rules, ArrayRef<Facts> operands) {
     if (auto builtin = dyn_cast<ir::BuiltinOp>(op); builtin && builtin.getEffect()) {
-      std::string effect = builtin.getEffect()->str();
-      std::string advice = builtin.getBuiltin().starts_with("tensor.")
-                               ? "compute a new tensor instead, for example with where"
-                               : "do it before or after the call, and pass or return the values";
       if (rules == Rules::Fused)
-        return Fault{ErrorCode::NotFusible, effect + " cannot be fused", advice};
+        return notFusible(Fusibility::ofEffect(builtin));
       return Fault{ErrorCode::UnsupportedBody,
-                   effect + " is not possible inside a transformed function", advice};
+                   builtin.getEffect()->str() + " is not possible inside a transformed function",
+                   adviceOnEffect(builtin).str()};
     }
     if (rules == Rules::Differentiated && isFloatRemainder(op))
       return Fault{ErrorCode::UnsupportedBody, "'%' on floats has no derivative",
@@ -208,11 +209,7 @@ private:
     if (rules != Rules::Fused)
       return std::nullopt;
     if (isa<ir::SetOp, ir::SetItemOp>(op) && !operands[0].local)
-      return Fault{ErrorCode::NotFusible,
-                   std::string("writing to ") +
-                       (isa<ir::SetOp>(op) ? "a field of an object" : "an array") +
-                       " that outlives the call cannot be fused",
-                   "a fused function changes only what it creates; return the value instead"};
+      return notFusible(Fusibility::ofWrite(isa<ir::SetItemOp>(op)));
     auto dispatch = dyn_cast<ir::DispatchOp>(op);
     if (!dispatch)
       return std::nullopt;
@@ -272,7 +269,7 @@ private:
       }
       auto function = dyn_cast_or_null<ir::FuncOp>(callee);
       if (function && function.getNotAlone()) {
-        while (!calls.empty() && ir::isInLibrary(calls.back()->getLoc()))
+        while (!calls.empty() && ir::isInLibrary(calls.back()))
           calls.pop_back();
         report(calls.empty() ? root.getOperation() : calls.pop_back_val(),
                {ErrorCode::NotFusible,
@@ -308,7 +305,7 @@ private:
     Diagnostic diagnostic{fault.code, fault.message, ir::siteOf(culprit)};
     size_t depth = 0;
     for (Operation *call : llvm::reverse(calls))
-      if (!ir::isInLibrary(call->getLoc()) && ++depth <= mostCallsShown)
+      if (!ir::isInLibrary(call) && ++depth <= mostCallsShown)
         diagnostic.note("called from " + ir::siteOf(call).function, ir::siteOf(call));
     if (depth > mostCallsShown)
       diagnostic.note(std::to_string(depth - mostCallsShown) + " more calls are not shown");
@@ -321,6 +318,7 @@ private:
 
   mlir::SymbolTable &symbols;
   Diagnostics &errors;
+  Fusibility fusibility;
   ir::TransformOp root;
   /// From the root's function down to the one being checked.
   SmallVector<Operation *> calls;

@@ -1,4 +1,8 @@
-// Raises the transform errors before anything runs, from the static call graph.
+// Raises the transform errors before anything runs, from the static call graph. It changes nothing.
+//
+//   oblea.transform @f.fuse = fuse @f
+//   oblea.func @f {
+//     oblea.builtin "stdout.println"() {effect = "printing"}   =>   error: TRANSFORM_NOT_FUSIBLE
 #pragma once
 
 #include "mlir-dialects/Diagnostic.h"

@@ -1,7 +1,7 @@
 #include "passes/legality/LostWrites.h"
 
-#include "runtime/Builtins.h"
-#include "runtime/Stack.h"
+#include "passes/rules/Rules.h"
+#include "runtime/system/Stack.h"
 
 namespace oblea {
 namespace {
@@ -10,9 +10,8 @@ using ir::TransformKind;
 
 bool isView(StringRef builtin) {
   // A write to a broadcast is an error of its own.
-  std::optional<rt::ViewKind> kind = rt::findViewBuiltin(builtin);
-  return kind ? kind != rt::ViewKind::BroadcastTo
-              : builtin == "tensor.slice" || builtin == "tensor.index";
+  const ViewPrimitive *view = findViewPrimitive(builtin);
+  return view ? view->write != nullptr : builtin == "tensor.slice" || builtin == "tensor.index";
 }
 
 class Checker {
@@ -77,7 +76,7 @@ void checkWrites(mlir::SymbolTable &symbols, ArrayRef<ir::FuncOp> functions, Dia
   // By position, so that all instantiations of a generic function count as one.
   DenseSet<Location> reported;
   for (ir::FuncOp function : functions) {
-    if (ir::isInLibrary(function.getLoc()))
+    if (function.getLibrary())
       continue;
     function.walk([&](Operation *op) {
       if (!checker.isWrite(op) || !checker.isOnlyReference(op->getOperand(0)) ||

@@ -14,7 +14,7 @@ Accumulator::Accumulator(LoopBuilder &code, ir::AccumulateOp op)
                                                : kind == ReduceKind::Max  ? MapKind::Max
                                                : kind == ReduceKind::Prod ? MapKind::Mul
                                                                           : MapKind::Add),
-      element(op.getType()), sequential(op.getSequential()), wide(wideTypeOf(op)),
+      element(op.getType()), sequential(ir::isSequential(op)), wide(wideTypeOf(op)),
       blocked(sumsInBlocks(op)) {}
 
 bool Accumulator::sumsInBlocks(ir::AccumulateOp op) {
@@ -23,7 +23,7 @@ bool Accumulator::sumsInBlocks(ir::AccumulateOp op) {
 }
 
 Type Accumulator::wideTypeOf(ir::AccumulateOp op) {
-  bool widens = op.getType().isF32() && !isExtreme(op.getKind()) && !op.getSequential();
+  bool widens = op.getType().isF32() && !isExtreme(op.getKind()) && !ir::isSequential(op);
   return widens ? mlir::Float64Type::get(op.getContext()) : op.getType();
 }
 

@@ -15,7 +15,7 @@ Type widened(Type element, int64_t lanes) {
   return lanes ? mlir::VectorType::get({lanes}, element) : element;
 }
 
-unsigned alignmentOf(Type scalar) { return rt::byteSize(ir::toDType(scalar)); }
+unsigned alignmentOf(Type scalar) { return llvm::divideCeil(scalar.getIntOrFloatBitWidth(), 8); }
 
 } // namespace
 

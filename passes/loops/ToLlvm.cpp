@@ -4,22 +4,25 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace oblea {
 
+void registerCodeDialects(mlir::DialectRegistry &registry) {
+  registry.insert<mlir::arith::ArithDialect, mlir::cf::ControlFlowDialect, mlir::LLVM::LLVMDialect,
+                  mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+}
+
 void loadCodeDialects(mlir::MLIRContext &context) {
   context
       .loadDialect<mlir::arith::ArithDialect, mlir::cf::ControlFlowDialect, mlir::LLVM::LLVMDialect,
-                   mlir::math::MathDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+                   mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
 }
 
 LogicalResult convertCode(Operation *module, mlir::LLVMTypeConverter &converter,
@@ -28,7 +31,6 @@ LogicalResult convertCode(Operation *module, mlir::LLVMTypeConverter &converter,
   mlir::populateSCFToControlFlowConversionPatterns(patterns);
   mlir::arith::populateArithToLLVMConversionPatterns(converter, patterns);
   mlir::cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
-  mlir::populateMathToLLVMConversionPatterns(converter, patterns);
   mlir::populateVectorToLLVMConversionPatterns(converter, patterns);
   mlir::ConversionConfig config;
   config.allowPatternRollback = false;

@@ -116,13 +116,13 @@ void pack(SmallVector<Lifetime *> lifetimes, size_t steps) {
 
 /// A buffer lives from the step that writes it to the last that reads it.
 struct Lifetimes {
-  explicit Lifetimes(const rt::Plan &plan) : byBuffer(plan.buffers.size()) {
+  Lifetimes(const rt::Plan &plan, ArrayRef<int32_t> readAtEnd) : byBuffer(plan.buffers.size()) {
     int64_t end = std::ssize(plan.steps);
     std::vector<int64_t> lastUse(plan.buffers.size());
     for (int64_t time = 0; time < end; ++time)
       for (int32_t buffer : plan.steps[time].buffers)
         lastUse[buffer] = time;
-    for (int32_t buffer : buffersReadAtEnd(plan))
+    for (int32_t buffer : readAtEnd)
       lastUse[buffer] = end;
 
     auto isUnplaced = [&](int32_t buffer) {
@@ -163,8 +163,8 @@ SmallVector<int32_t> buffersReadAtEnd(const rt::Plan &plan) {
   return buffers;
 }
 
-void packArena(rt::Plan &plan) {
-  Lifetimes lifetimes(plan);
+void packArena(rt::Plan &plan, ArrayRef<int32_t> readAtEnd) {
+  Lifetimes lifetimes(plan, readAtEnd);
   pack(llvm::to_vector(llvm::make_pointer_range(lifetimes.all)), plan.steps.size() + 1);
   for (auto [buffer, lifetime] : llvm::zip(plan.buffers, lifetimes.byBuffer))
     if (lifetime) {
@@ -174,7 +174,7 @@ void packArena(rt::Plan &plan) {
 }
 
 ArenaBounds boundsOf(const rt::Plan &plan) {
-  Lifetimes lifetimes(plan);
+  Lifetimes lifetimes(plan, buffersReadAtEnd(plan));
   ArenaBounds bounds;
   for (auto [buffer, lifetime] : llvm::zip(plan.buffers, lifetimes.byBuffer))
     bounds.unplanned += lifetime ? paddedSize(buffer) : 0;

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "mlir-dialects/Dialect.h"
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea {
 
-/// Gives each `Arena` buffer its offset, and sets the arena's size.
-void packArena(rt::Plan &plan);
+/// Gives each `Arena` buffer its offset, and sets the arena's size. Those that are `readAtEnd`
+/// outlive the steps.
+void packArena(rt::Plan &plan, ArrayRef<int32_t> readAtEnd);
 
 /// The buffers that the results are read from, once all steps are done.
 SmallVector<int32_t> buffersReadAtEnd(const rt::Plan &plan);

@@ -1,7 +1,7 @@
 // A value for each range of the memory that a plan touches.
 #pragma once
 
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 #include <map>
 

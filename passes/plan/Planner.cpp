@@ -2,10 +2,13 @@
 // unless that would overwrite something that is still needed; then it is copied there at the end.
 #include "passes/plan/Planner.h"
 
-#include "passes/fusion/Fusion.h"
+#include "mlir-dialects/Reporting.h"
+#include "passes/dag/Interfaces.h"
 #include "passes/plan/Arena.h"
+#include "passes/plan/PlanAttributes.h"
 #include "passes/plan/Schedule.h"
-#include "passes/plan/Steps.h"
+#include "passes/plan/Work.h"
+#include "runtime/plan/Names.h"
 
 namespace oblea {
 namespace {
@@ -15,31 +18,32 @@ using rt::Buffer;
 
 class Planner {
 public:
-  Planner(Trace &trace, CodeSource &code, const CpuTarget &target)
-      : trace(trace), plan(*trace.plan), code(code), target(target),
-        outputs(llvm::map_to_vector(trace.dag->getBody()->getTerminator()->getOperands(),
-                                    throughReshapes)) {}
+  explicit Planner(DagOp dag)
+      : dag(dag), output(cast<OutputOp>(dag.getBody()->getTerminator())),
+        checks(llvm::to_vector(dag.getOps<CheckOp>())) {}
 
-  std::optional<PlanOrigins> run() {
-    collectChecks();
-    addReadyChecks(nullptr);
-    for (Operation &op : trace.dag->getBody()->without_terminator()) {
-      if (!addSteps(&op))
-        return std::nullopt;
-      addReadyChecks(&op);
+  LogicalResult run() {
+    addReadyChecks();
+    for (Operation &op : *dag.getBody()) {
+      if (auto kernel = dyn_cast<KernelOp>(op))
+        addKernel(kernel);
+      else if (isa<Routine>(op))
+        addStep(&op, {.work = rt::RoutineStep()});
+      else if (!isSink(&op) && !isa<ReshapeOp>(op))
+        return reportMissingRule(&op, "step in a plan");
+      addReadyChecks();
     }
-    placeResults();
+    placeOutputs();
     placeCommits();
     // Scalar arithmetic is part of some kernel's launch, unless it is all that there is.
-    auto isKernel = [](const rt::Step &step) {
-      return std::holds_alternative<rt::KernelStep>(step.work);
-    };
-    if (auto first = llvm::find_if(plan.steps, isKernel);
-        first != plan.steps.end() && llvm::none_of(plan.steps, std::mem_fn(&rt::Step::isLaunch)))
-      first->isLaunch = true;
-    packArena(plan);
+    if (const auto *first = llvm::find_if(ops, llvm::IsaPred<KernelOp>);
+        first != ops.end() && llvm::none_of(plan.steps, std::mem_fn(&rt::Step::isLaunch)))
+      plan.steps[first - ops.begin()].isLaunch = true;
+    packArena(plan, readAtEnd);
     schedule(plan);
-    return std::move(origins);
+    moveChecks();
+    writePlan(dag, plan, ops, outputBuffers);
+    return success();
   }
 
 private:
@@ -49,21 +53,35 @@ private:
     return static_cast<int32_t>(plan.buffers.size() - 1);
   }
 
+  static Buffer placeOf(Value value) {
+    InputAttr input = inputOf(value);
+    if (!input)
+      return {Buffer::Arena, 0, bytesOf(value)};
+    Buffer buffer{rt::parseWord<Buffer::Kind>(input.getKind()).value(), input.getWhere(),
+                  bytesOf(value)};
+    if (buffer.kind == Buffer::Argument)
+      buffer.storage = input.getShares() < 0 ? input.getWhere() : input.getShares();
+    return buffer;
+  }
+
   int32_t bufferOf(Value value) {
     value = throughReshapes(value);
     auto [entry, fresh] = buffers.try_emplace(value);
-    auto input = value.getDefiningOp<InputOp>();
     if (fresh)
-      entry->second = addBuffer(input ? trace.inputs[input.getNumber()]
-                                      : Buffer{Buffer::Arena, 0, bytesOf(value)});
+      entry->second = addBuffer(placeOf(value));
     return entry->second;
   }
 
-  void addStep(rt::Step step, ArrayRef<int32_t> inputs, ArrayRef<int32_t> results,
-               Operation *origin = nullptr) {
-    step.buffers = inputs.vec();
+  SmallVector<int32_t> buffersOf(mlir::ValueRange values) {
+    return llvm::map_to_vector(values, [&](Value value) { return bufferOf(value); });
+  }
+
+  /// The step's `work` says only of which sort it is.
+  void addStep(Operation *op, rt::Step step, ArrayRef<int32_t> inputs, ArrayRef<int32_t> results) {
+    step.buffers.reserve(inputs.size() + results.size());
+    llvm::append_range(step.buffers, inputs);
     llvm::append_range(step.buffers, results);
-    if (!llvm::isa_and_present<KernelOp>(origin))
+    if (!isa<KernelOp>(op))
       for (int32_t buffer : step.buffers)
         step.bytes += plan.buffers[buffer].bytes;
     step.inputCount = static_cast<int32_t>(inputs.size());
@@ -73,66 +91,63 @@ private:
     for (int32_t buffer : results)
       producers[buffer] = std::ssize(plan.steps);
     plan.steps.push_back(std::move(step));
-    origins.push_back(origin);
+    ops.push_back(op);
   }
 
-  bool addSteps(Operation *op) {
-    auto kernel = dyn_cast<KernelOp>(op);
-    if (kernel ? sizeOf(kernel.getExtents()) == 0 : !isRoutine(op))
-      return true;
-    auto buffersOf = [&](mlir::ValueRange values) {
-      return llvm::map_to_vector(values, [&](Value value) { return bufferOf(value); });
-    };
+  void addStep(Operation *op, rt::Step step) {
     SmallVector<int32_t> inputs = buffersOf(op->getOperands());
-    if (!kernel) {
-      addStep(describeRoutine(op), inputs, buffersOf(op->getResults()), op);
-      return true;
-    }
+    addStep(op, std::move(step), inputs, buffersOf(op->getResults()));
+  }
+
+  void addKernel(KernelOp kernel) {
+    int64_t points = sizeOf(kernel.getExtents());
+    if (points == 0)
+      return;
     KernelStages stages(kernel);
-    std::optional<rt::Step> step = describeKernel(kernel, stages, code, target);
-    if (!step)
-      return false;
-    addStep(std::move(*step), inputs, buffersOf(op->getResults()), op);
+    auto [bytes, flops] = measureWork(kernel, stages);
+    addStep(kernel, {.isLaunch = stages.product || points > 1, .bytes = bytes, .flops = flops});
+    rt::Step &step = plan.steps.back();
+    ArrayRef<int32_t> inputs = ArrayRef(step.buffers).take_front(step.inputCount);
     for (StoreOp store : kernel.getOps<StoreOp>())
       for (unsigned input = 0;
            input < inputs.size() && stages.levelOf(store) == KernelStages::PerPoint; ++input)
         if (bytesOf(kernel.getOperand(input)) == bytesOf(kernel.getResult(store.getOutput())) &&
             llvm::count(inputs, inputs[input]) == 1 && stages.mayOverwrite(store, input))
-          plan.steps.back().overwritable.emplace_back(input, inputs.size() + store.getOutput());
-    return true;
-  }
-
-  void collectChecks() {
-    checkOperands.resize(trace.checks.size());
-    for (auto [use, value] : llvm::zip(trace.outputs, outputs))
-      if (use.kind == OutputUse::Check)
-        checkOperands[use.target].push_back(value);
+          step.overwritable.emplace_back(input, inputs.size() + store.getOutput());
   }
 
   /// Checks keep the program's order, and each runs as soon as it can.
-  void addReadyChecks(Operation *done) {
+  void addReadyChecks() {
     auto isReady = [&](Value value) {
-      return value.getDefiningOp<InputOp>() ||
-             (done && !done->isBeforeInBlock(value.getDefiningOp()));
+      value = throughReshapes(value);
+      return isa<mlir::BlockArgument>(value) || buffers.contains(value);
     };
-    for (; nextCheck < checkOperands.size() && llvm::all_of(checkOperands[nextCheck], isReady);
+    for (; nextCheck < checks.size() && llvm::all_of(checks[nextCheck].getOperands(), isReady);
          ++nextCheck) {
-      addStep({.work = trace.checks[nextCheck], .isLaunch = false},
-              llvm::map_to_vector(checkOperands[nextCheck],
-                                  [&](Value value) { return bufferOf(value); }),
-              {});
+      addStep(checks[nextCheck], {.work = rt::CheckStep(), .isLaunch = false});
       lastCheck = std::ssize(plan.steps) - 1;
     }
   }
 
-  void addCopy(Value value, int32_t from, int32_t to,
-               std::optional<rt::Layout> layout = std::nullopt) {
-    int64_t size = sizeOf(value);
-    if (size != 0)
-      addStep({.work = rt::CopyStep{toDType(elementOf(value)),
-                                    layout.value_or(rt::Layout::rowMajor({&size, 1}))},
-               .isLaunch = size > 1},
-              from, to);
+  void moveChecks() {
+    for (auto [number, op] : llvm::enumerate(ops)) {
+      if (!isa<CheckOp>(op))
+        continue;
+      op->setOperands(llvm::map_to_vector(op->getOperands(), throughReshapes));
+      if (number != 0)
+        op->moveAfter(ops[number - 1]);
+      else if (op != &dag.getBody()->front())
+        op->moveBefore(&dag.getBody()->front());
+    }
+  }
+
+  /// Without strides, the target is row-major.
+  void addCopy(Value value, int32_t from, int32_t to, mlir::DenseI64ArrayAttr strides = {}) {
+    if (sizeOf(value) == 0)
+      return;
+    mlir::OpBuilder builder(output);
+    addStep(CopyOp::create(builder, value.getLoc(), value, strides),
+            {.work = rt::CopyStep(), .isLaunch = sizeOf(value) > 1}, from, to);
   }
 
   /// A buffer with the value that no write to an argument can change.
@@ -145,75 +160,101 @@ private:
     return copy;
   }
 
-  void placeResults() {
-    for (auto [use, value] : llvm::zip(trace.outputs, outputs)) {
-      if (use.kind == OutputUse::Read) {
-        rt::Node &node = plan.nodes[use.target];
-        if (node.kind == rt::Node::Batch)
-          node.children.push_back(detachedBuffer(value));
-        else
-          node.index = detachedBuffer(value);
-      } else if (use.kind == OutputUse::Fill) {
-        Buffer result{Buffer::Result, use.target, bytesOf(value)};
-        int32_t buffer = bufferOf(value);
-        if (plan.buffers[buffer].kind == Buffer::Arena)
-          plan.buffers[buffer] = result;
-        else
-          addCopy(value, buffer, addBuffer(result));
-      }
+  /// Of an output that is read when the steps are done.
+  int32_t keepToEnd(Value value) { return readAtEnd.emplace_back(detachedBuffer(value)); }
+
+  /// Of an output that becomes the elements of the call's value with this number.
+  int32_t fill(Value value, int64_t number) {
+    Buffer result{Buffer::Result, number, bytesOf(value)};
+    int32_t buffer = bufferOf(value);
+    if (plan.buffers[buffer].kind == Buffer::Arena) {
+      plan.buffers[buffer] = result;
+      return buffer;
     }
+    int32_t copy = addBuffer(result);
+    addCopy(value, buffer, copy);
+    return copy;
   }
 
-  bool mayWriteInPlace(const OutputUse &use, int32_t buffer) {
+  void placeOutputs() {
+    outputBuffers.assign(output.getNumOperands(), -1);
+    for (auto [number, value] : llvm::enumerate(itemsOf<ValueAttr>(dag.getValuesAttr())))
+      for (int32_t position : value.getOutputs())
+        outputBuffers[position] = isReadAtEnd(value) ? keepToEnd(output.getOperand(position))
+                                                     : fill(output.getOperand(position), number);
+    for (auto [position, value, buffer] : llvm::enumerate(output.getOperands(), outputBuffers))
+      if (buffer < 0)
+        buffer = dag.getValuesAttr() ? bufferOf(value) : fill(value, position);
+  }
+
+  struct Commit {
+    Value value;
+    int32_t buffer;
+    int32_t target;
+    ArrayRef<int32_t> sharers;
+    rt::Layout layout;
+  };
+
+  bool mayWriteInPlace(const Commit &commit) {
+    int32_t buffer = commit.buffer;
     int64_t time = producers[buffer];
-    if (plan.buffers[buffer].kind != Buffer::Arena || time <= lastCheck || !use.layout.isRowMajor())
+    if (plan.buffers[buffer].kind != Buffer::Arena || time <= lastCheck ||
+        !commit.layout.isRowMajor())
       return false;
-    for (int32_t sharer : use.sharers)
-      if (sharer != use.target &&
+    for (int32_t sharer : commit.sharers)
+      if (sharer != commit.target &&
           (lastRead.lookup_or(sharer, -1) >= time || committed.contains(sharer)))
         return false;
     const rt::Step &step = plan.steps[time];
     auto position = [&](int32_t wanted) {
       return static_cast<int32_t>(llvm::find(step.buffers, wanted) - step.buffers.begin());
     };
-    return lastRead.lookup_or(use.target, -1) <= time &&
+    return lastRead.lookup_or(commit.target, -1) <= time &&
            llvm::all_of(ArrayRef(step.buffers).take_front(step.inputCount), [&](int32_t input) {
              const Buffer &source = plan.buffers[input];
-             return source.kind != Buffer::Argument || source.where != use.target ||
+             return source.kind != Buffer::Argument || source.where != commit.target ||
                     llvm::is_contained(step.overwritable,
                                        std::pair(position(input), position(buffer)));
            });
   }
 
   void placeCommits() {
-    SmallVector<std::tuple<const OutputUse *, Value, int32_t>> commits;
-    for (auto [use, value] : llvm::zip(trace.outputs, outputs)) {
-      if (use.kind != OutputUse::Commit)
-        continue;
+    SmallVector<Commit, 0> commits;
+    for (CommitOp op : llvm::to_vector(dag.getOps<CommitOp>())) {
+      Value value = op.getValue();
+      auto target = static_cast<int32_t>(op.getArgument());
       const Buffer &source = plan.buffers[bufferOf(value)];
-      if (source.kind == Buffer::Argument && source.where == use.target)
+      if (source.kind == Buffer::Argument && source.where == target)
         continue;
-      commits.emplace_back(&use, value, detachedBuffer(value));
-      committed.insert(use.target);
+      commits.push_back({value, detachedBuffer(value), target,
+                         op.getSharers().value_or(ArrayRef<int32_t>()),
+                         layoutOf(shapeOf(value), op.getStrides())});
+      committed.insert(target);
     }
     plan.firstCommit = plan.steps.size();
-    for (auto [use, value, buffer] : commits) {
-      Buffer argument{Buffer::Argument, use->target, bytesOf(value), use->sharers.front()};
-      if (mayWriteInPlace(*use, buffer)) {
-        plan.buffers[buffer] = argument;
-        plan.firstCommit = std::min<size_t>(plan.firstCommit, producers[buffer]);
+    for (const Commit &commit : commits) {
+      Buffer argument{Buffer::Argument, commit.target, bytesOf(commit.value),
+                      commit.sharers.empty() ? commit.target : commit.sharers.front()};
+      if (mayWriteInPlace(commit)) {
+        plan.buffers[commit.buffer] = argument;
+        plan.firstCommit = std::min<size_t>(plan.firstCommit, producers[commit.buffer]);
       } else {
-        addCopy(value, buffer, addBuffer(argument), use->layout);
+        rt::Dims strides = commit.layout.strides();
+        addCopy(commit.value, commit.buffer, addBuffer(argument),
+                mlir::DenseI64ArrayAttr::get(dag.getContext(), {strides.data(), strides.size()}));
       }
     }
   }
 
-  Trace &trace;
-  rt::Plan &plan;
-  CodeSource &code;
-  const CpuTarget &target;
-  SmallVector<Value> outputs;
-  PlanOrigins origins;
+  DagOp dag;
+  OutputOp output;
+  SmallVector<CheckOp> checks;
+  /// With buffers, steps and a schedule alone.
+  rt::Plan plan;
+  /// By step.
+  SmallVector<Operation *> ops;
+  SmallVector<int32_t> outputBuffers;
+  SmallVector<int32_t> readAtEnd;
 
   DenseMap<Value, int32_t> buffers;
   /// By buffer, the step that writes it.
@@ -221,15 +262,16 @@ private:
   /// By number in the signature, the last step that reads what the argument held at first.
   DenseMap<int64_t, int64_t> lastRead;
   DenseSet<int32_t> committed;
-  std::vector<SmallVector<Value>> checkOperands;
   size_t nextCheck = 0;
   int64_t lastCheck = -1;
 };
 
 } // namespace
 
-std::optional<PlanOrigins> buildPlan(Trace &trace, CodeSource &code, const CpuTarget &target) {
-  return Planner(trace, code, target).run();
+LogicalResult planDag(DagOp dag) {
+  if (!dag.getFused())
+    return report(dag.getLoc(), rt::ErrorCode::Internal, "run oblea-fuse first");
+  return dag.getPlanAttr() ? success() : Planner(dag).run();
 }
 
 } // namespace oblea

@@ -1,38 +1,18 @@
-// From a fused DAG to a plan: steps, their buffers, and where each buffer lies.
+// Makes a plan of a fused DAG, for any target: its steps, their buffers, and where each buffer
+// lies.
+//
+//   %1 = oblea.kernel(%x) ...          %1 = oblea.kernel(%x) ... {step = <buffers = [0, 1]>}
+//   %2 = oblea.kernel(%1) ...    =>    %2 = oblea.kernel(%1) ... {step = <buffers = [1, 2], after =
+//   [0]>} oblea.output %2                    oblea.output %2
+//                                    } buffers [argument 0 ..., arena 0 ..., result 0 ...]
 #pragma once
 
-#include "passes/scalar/ScalarEmitter.h"
-#include "passes/specialize/Specialize.h"
+#include "mlir-dialects/Dialect.h"
 
 namespace oblea {
 
-/// Supplies the machine code of steps. Fails with null.
-class CodeSource {
-public:
-  virtual ~CodeSource() = default;
-  virtual std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp kernel,
-                                                       const std::string &key) = 0;
-  virtual std::shared_ptr<const rt::KernelCode> productTile(Type element, rt::TileShape shape) = 0;
-};
-
-/// For a plan whose steps will not run on the CPU.
-class NoCode final : public CodeSource {
-public:
-  std::shared_ptr<const rt::KernelCode> kernel(ir::KernelOp, const std::string &) override {
-    return nothing;
-  }
-  std::shared_ptr<const rt::KernelCode> productTile(Type, rt::TileShape) override {
-    return nothing;
-  }
-
-private:
-  std::shared_ptr<const rt::KernelCode> nothing = std::make_shared<rt::KernelCode>();
-};
-
-/// The op behind each step; null for copies and checks.
-using PlanOrigins = std::vector<Operation *>;
-
-/// Completes `trace.plan`.
-std::optional<PlanOrigins> buildPlan(Trace &trace, CodeSource &code, const CpuTarget &target);
+/// Also moves each check to where it runs, and adds the copies that results and commits need.
+/// Reports an op that cannot be a step.
+LogicalResult planDag(ir::DagOp dag);
 
 } // namespace oblea

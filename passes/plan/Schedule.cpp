@@ -48,34 +48,9 @@ void findDependences(rt::Plan &plan, Checks checks) {
 
 int64_t finishOf(const rt::Timing &timing) { return timing.earliest + timing.duration; }
 
-void findSlack(rt::Plan &plan) {
-  std::vector<rt::Timing> &timings = plan.schedule;
-  auto byFinish = [&](int32_t left, int32_t right) {
-    return finishOf(timings[left]) < finishOf(timings[right]);
-  };
-  int32_t last = 0;
-  for (auto [number, timing] : llvm::enumerate(timings)) {
-    timing.duration = estimate(plan.steps[number]);
-    for (int32_t other : timing.after) {
-      timing.earliest = std::max(timing.earliest, finishOf(timings[other]));
-      timing.wavefront = std::max(timing.wavefront, timings[other].wavefront + 1);
-    }
-    last = std::max(last, static_cast<int32_t>(number), byFinish);
-  }
-  for (rt::Timing &timing : timings)
-    timing.latest = finishOf(timings[last]) - timing.duration;
-  for (rt::Timing &timing : llvm::reverse(timings))
-    for (int32_t other : timing.after)
-      timings[other].latest =
-          std::min(timings[other].latest, timing.latest - timings[other].duration);
-
-  for (plan.criticalPath = {last}; !timings[last].after.empty(); plan.criticalPath.push_back(last))
-    last = *std::ranges::max_element(timings[last].after, byFinish);
-  std::ranges::reverse(plan.criticalPath);
-}
-
 /// Each step goes where it could start soonest; on a tie, behind the step that it follows.
-void assignStreams(std::vector<rt::Timing> &timings) {
+void assignStreams(rt::Plan &plan) {
+  std::vector<rt::Timing> &timings = plan.schedule;
   // For each stream, the last of its steps that is known to be over.
   using Clock = std::array<int32_t, mostStreams>;
   Clock tails;
@@ -83,7 +58,7 @@ void assignStreams(std::vector<rt::Timing> &timings) {
   const Clock start = tails;
   std::vector<Clock> clocks;
   std::vector<int64_t> finishes;
-  for (rt::Timing &timing : timings) {
+  for (auto [step, timing] : llvm::zip_equal(plan.steps, timings)) {
     int64_t ready = 0;
     for (int32_t other : timing.after)
       ready = std::max(ready, finishes[other]);
@@ -107,7 +82,7 @@ void assignStreams(std::vector<rt::Timing> &timings) {
     }
     clock[timing.stream] = tails[timing.stream] = static_cast<int32_t>(clocks.size());
     clocks.push_back(clock);
-    finishes.push_back(std::get<0>(best) + timing.duration);
+    finishes.push_back(std::get<0>(best) + estimate(step));
   }
 }
 
@@ -115,11 +90,36 @@ void assignStreams(std::vector<rt::Timing> &timings) {
 
 void schedule(rt::Plan &plan, Checks checks) {
   plan.schedule.assign(plan.steps.size(), {});
+  findDependences(plan, checks);
+  assignStreams(plan);
+}
+
+void estimateTimes(rt::Plan &plan) {
   if (plan.steps.empty())
     return;
-  findDependences(plan, checks);
-  findSlack(plan);
-  assignStreams(plan.schedule);
+  std::vector<rt::Timing> &timings = plan.schedule;
+  auto byFinish = [&](int32_t left, int32_t right) {
+    return finishOf(timings[left]) < finishOf(timings[right]);
+  };
+  int32_t last = 0;
+  for (auto [number, timing] : llvm::enumerate(timings)) {
+    timing.duration = estimate(plan.steps[number]);
+    for (int32_t other : timing.after) {
+      timing.earliest = std::max(timing.earliest, finishOf(timings[other]));
+      timing.wavefront = std::max(timing.wavefront, timings[other].wavefront + 1);
+    }
+    last = std::max(last, static_cast<int32_t>(number), byFinish);
+  }
+  for (rt::Timing &timing : timings)
+    timing.latest = finishOf(timings[last]) - timing.duration;
+  for (rt::Timing &timing : llvm::reverse(timings))
+    for (int32_t other : timing.after)
+      timings[other].latest =
+          std::min(timings[other].latest, timing.latest - timings[other].duration);
+
+  for (plan.criticalPath = {last}; !timings[last].after.empty(); plan.criticalPath.push_back(last))
+    last = *std::ranges::max_element(timings[last].after, byFinish);
+  std::ranges::reverse(plan.criticalPath);
 }
 
 } // namespace oblea

@@ -1,7 +1,7 @@
 // Which steps of a plan depend on which, and how they could run side by side.
 #pragma once
 
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea {
 
@@ -11,7 +11,10 @@ constexpr int32_t mostStreams = 4;
 /// the outcome has each later step look at it.
 enum class Checks : uint8_t { BeforeCommits, BeforeAllLaterSteps };
 
-/// Fills in `plan.schedule` and `plan.criticalPath`. Buffers must have their places.
+/// Gives each step its dependences, its stream and its events. Buffers must have their places.
 void schedule(rt::Plan &plan, Checks checks = Checks::BeforeCommits);
+
+/// Completes the schedule with times and wavefronts, and finds the critical path.
+void estimateTimes(rt::Plan &plan);
 
 } // namespace oblea

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 
 namespace oblea {
 

@@ -60,9 +60,11 @@ Number roundToOddSingle(Number x) {
 }
 
 /// LLVM's saturating conversion would go lane by lane on x86.
-Number saturate(Number x, int width) {
-  if (width == 8)
-    return atMost(select(x > 0, x, 0), 255).toInteger(32).toInteger(8);
+Number saturate(Number x, Type to) {
+  int width = static_cast<int>(to.getIntOrFloatBitWidth());
+  // The unsigned types are narrow enough to go through int32.
+  if (to.isUnsignedInteger())
+    return atMost(select(x > 0, x, 0), (1 << width) - 1).toInteger(32).toInteger(width);
   double limit = std::ldexp(1, width - 1);
   // Converting a value out of range gives poison, which the selects leave behind.
   Number result = atLeast(x, -limit).toInteger(width);
@@ -89,7 +91,7 @@ Number convert(Number x, Type from, Type to) {
     return x.toFloat(width);
   if (width == 1)
     return unequal(x, 0);
-  return x.isFloat() ? saturate(x, width) : x.toInteger(width);
+  return x.isFloat() ? saturate(x, to) : x.toInteger(width);
 }
 
 } // namespace oblea::scalar

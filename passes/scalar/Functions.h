@@ -5,20 +5,15 @@
 
 namespace oblea::scalar {
 
-/// Each takes float32 or float64.
-Number exp(Number x);
-Number expm1(Number x);
-Number tanh(Number x);
-Number log(Number x);
-Number log1p(Number x);
-Number sin(Number x);
-Number cos(Number x);
-Number erf(Number x);
+// Each takes float32 or float64, apart from `exp2` and `log2`. Those take float32 and work in
+// float64, and so are exact at powers of two.
+
+/// One for each `Oblea_Function` of MapOps.td.
+#define OBLEA_DECLARE(Kind, name) Number name(Number x);
+OBLEA_MATH_FUNCTIONS(OBLEA_DECLARE)
+#undef OBLEA_DECLARE
 Number pow(Number x, Number y);
 Number fmod(Number x, Number y);
-/// For float32 only. They work in float64, and so are exact at powers of two.
-Number exp2(Number x);
-Number log2(Number x);
 
 /// `exp(x)`, for an `x` whose result is a normal number. `expm1Tail` sets the accuracy: it is P in
 /// `expm1(r) = r + r^2 P(r)`.

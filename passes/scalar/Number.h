@@ -20,16 +20,16 @@ struct Site {
 class Operand;
 
 /// A scalar or a vector in a register. Every operation emits IR, and none is ever contracted.
-/// As in the language, integers of up to 8 bits are unsigned and wider ones are signed.
 class Number {
 public:
-  Number(const Site &site, Value value) : where(&site), held(value) {}
+  Number(const Site &site, Value value, bool isUnsigned = false)
+      : where(&site), held(value), isUnsigned(isUnsigned) {}
 
   const Site &site() const { return *where; }
   Value value() const { return held; }
   Type element() const { return mlir::getElementTypeOrSelf(held); }
   bool isFloat() const { return isa<mlir::FloatType>(element()); }
-  bool isSigned() const { return width() > 8; }
+  bool isSigned() const { return width() > 1 && !isUnsigned; }
   int width() const { return static_cast<int>(element().getIntOrFloatBitWidth()); }
   /// 0 for a scalar.
   int64_t lanes() const;
@@ -42,7 +42,10 @@ public:
 
   /// The operand itself, or the literal with this number's type.
   Number like(const Operand &operand) const;
-  Number with(Value value) const { return {*where, value}; }
+  /// An integer of the same width is as signed as this one.
+  Number with(Value value) const {
+    return {*where, value, isUnsigned && mlir::getElementTypeOrSelf(value) == element()};
+  }
   template <typename Op, typename... Arguments> Number make(Arguments &&...arguments) const {
     return with(Op::create(where->builder, where->location, std::forward<Arguments>(arguments)...)
                     ->getResult(0));
@@ -60,6 +63,7 @@ public:
 private:
   const Site *where;
   Value held;
+  bool isUnsigned;
 };
 
 /// A number, or a literal that takes its type from the other operand.

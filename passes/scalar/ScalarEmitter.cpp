@@ -11,13 +11,6 @@ using scalar::Number;
 
 namespace {
 
-bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
-
-[[noreturn]] void reportMistyped(MapKind kind) {
-  llvm::report_fatal_error("oblea.map " + ir::stringifyMapKind(kind) +
-                           " has the wrong element type");
-}
-
 /// The hardware traps on a divisor of 0, and of -1 under the most negative number.
 Number divideIntegers(MapKind kind, Number a, Number b) {
   Number isZero = equal(b, 0);
@@ -27,90 +20,6 @@ Number divideIntegers(MapKind kind, Number a, Number b) {
     return a % divisor;
   // Dividing by 0 or -1 gives what multiplying by it does.
   return select(traps, a * b, a / divisor);
-}
-
-Number applyToIntegers(MapKind kind, Number a, Number b) {
-  switch (kind) {
-  case MapKind::Div:
-  case MapKind::Rem:
-    return divideIntegers(kind, a, b);
-  case MapKind::Min:
-    return atMost(a, b);
-  case MapKind::Max:
-    return atLeast(a, b);
-  case MapKind::Chain:
-  case MapKind::ChainBoth:
-    return a * b;
-  case MapKind::And:
-    return a & b;
-  case MapKind::Or:
-    return a | b;
-  case MapKind::Xor:
-    return a ^ b;
-  case MapKind::Shl:
-    return a << (b & (a.width() - 1));
-  case MapKind::Shr:
-    return a >> (b & (a.width() - 1));
-  case MapKind::Random:
-    return philox(a, b);
-  case MapKind::Floor:
-  case MapKind::Ceil:
-  case MapKind::Round:
-    return a;
-  default:
-    reportMistyped(kind);
-  }
-}
-
-Number applyToFloats(MapKind kind, Number a, Number b) {
-  switch (kind) {
-  case MapKind::Div:
-    return a / b;
-  case MapKind::Rem:
-    return fmod(a, b);
-  case MapKind::Min:
-    return nanWhere(isNan(a), atMost(b, a));
-  case MapKind::Max:
-    return nanWhere(isNan(a), atLeast(b, a));
-  case MapKind::Pow:
-    return pow(a, b);
-  case MapKind::Chain:
-    return select(unequal(a, 0), a * b, 0);
-  case MapKind::ChainBoth:
-    return select(unequal(a, 0) & unequal(b, 0), a * b, 0);
-  case MapKind::ChainDiv:
-    return select(unequal(a, 0), a / b, 0);
-  case MapKind::Floor:
-    return a.make<LLVM::FFloorOp>(a.value());
-  case MapKind::Ceil:
-    return a.make<LLVM::FCeilOp>(a.value());
-  case MapKind::Round:
-    return a.make<LLVM::RoundEvenOp>(a.value());
-  case MapKind::Sqrt:
-    return a.make<LLVM::SqrtOp>(a.value());
-  case MapKind::Exp:
-    return exp(a);
-  case MapKind::Log:
-    return log(a);
-  case MapKind::Exp2:
-    return exp2(a);
-  case MapKind::Log2:
-    return log2(a);
-  case MapKind::Log1p:
-    return log1p(a);
-  case MapKind::Expm1:
-    return expm1(a);
-  case MapKind::Sin:
-    return sin(a);
-  case MapKind::Cos:
-    return cos(a);
-  case MapKind::Tanh:
-    return tanh(a);
-  case MapKind::Erf:
-    return erf(a);
-  default:
-    reportMistyped(kind);
-  }
 }
 
 /// Multiplies first, unless that leaves the normal range; then dividing first cannot.
@@ -123,8 +32,10 @@ Number chainRatio(Number g, Number y, Number x) {
                 select(fits, product, g) / x * select(fits, y.like(1), y), 0);
 }
 
-/// A unary primitive ignores `b`.
-Number apply(MapKind kind, Number a, Number b) {
+/// For operands that are integers, float32 or float64.
+Number apply(MapKind kind, ArrayRef<Number> inputs) {
+  Number a = inputs.front();
+  Number b = inputs.back();
   switch (kind) {
   case MapKind::Add:
     return a + b;
@@ -132,10 +43,36 @@ Number apply(MapKind kind, Number a, Number b) {
     return a - b;
   case MapKind::Mul:
     return a * b;
-  case MapKind::Neg:
-    return -a;
-  case MapKind::Abs:
-    return abs(a);
+  case MapKind::Div:
+    return a.isFloat() ? a / b : divideIntegers(kind, a, b);
+  case MapKind::Rem:
+    return a.isFloat() ? fmod(a, b) : divideIntegers(kind, a, b);
+  case MapKind::Min:
+    return a.isFloat() ? nanWhere(isNan(a), atMost(b, a)) : atMost(a, b);
+  case MapKind::Max:
+    return a.isFloat() ? nanWhere(isNan(a), atLeast(b, a)) : atLeast(a, b);
+  case MapKind::Pow:
+    return pow(a, b);
+  case MapKind::Chain:
+    return a.isFloat() ? select(unequal(a, 0), a * b, 0) : a * b;
+  case MapKind::ChainBoth:
+    return a.isFloat() ? select(unequal(a, 0) & unequal(b, 0), a * b, 0) : a * b;
+  case MapKind::ChainDiv:
+    return select(unequal(a, 0), a / b, 0);
+  case MapKind::ChainRatio:
+    return chainRatio(a, inputs[1], b);
+  case MapKind::And:
+    return a & b;
+  case MapKind::Or:
+    return a | b;
+  case MapKind::Xor:
+    return a ^ b;
+  case MapKind::Shl:
+    return a << (b & (a.width() - 1));
+  case MapKind::Shr:
+    return a >> (b & (a.width() - 1));
+  case MapKind::Random:
+    return philox(a, b);
   case MapKind::Lt:
     return a < b;
   case MapKind::Le:
@@ -144,35 +81,54 @@ Number apply(MapKind kind, Number a, Number b) {
     return equal(a, b);
   case MapKind::Ne:
     return unequal(a, b);
-  default:
-    return a.isFloat() ? applyToFloats(kind, a, b) : applyToIntegers(kind, a, b);
+  case MapKind::Neg:
+    return -a;
+  case MapKind::Abs:
+    return abs(a);
+  case MapKind::Floor:
+    return a.isFloat() ? a.make<LLVM::FFloorOp>(a.value()) : a;
+  case MapKind::Ceil:
+    return a.isFloat() ? a.make<LLVM::FCeilOp>(a.value()) : a;
+  case MapKind::Round:
+    return a.isFloat() ? a.make<LLVM::RoundEvenOp>(a.value()) : a;
+  case MapKind::Sqrt:
+    return a.make<LLVM::SqrtOp>(a.value());
+#define OBLEA_CASE(Kind, name)                                                                     \
+  case MapKind::Kind:                                                                              \
+    return scalar::name(a);
+    OBLEA_MATH_FUNCTIONS(OBLEA_CASE)
+#undef OBLEA_CASE
+  case MapKind::Select:
+  case MapKind::Cast:
+  case MapKind::Bitcast:
+    llvm_unreachable("these take a half type as it is");
   }
 }
 
 } // namespace
 
 Type registerType(Type scalar) {
-  return isHalf(scalar) ? mlir::IntegerType::get(scalar.getContext(), 16) : scalar;
+  if (ir::isHalf(scalar) || scalar.isUnsignedInteger())
+    return mlir::IntegerType::get(scalar.getContext(), scalar.getIntOrFloatBitWidth());
+  return scalar;
 }
 
 Value ScalarEmitter::emit(Location location, MapKind kind, Type from, Type to,
                           mlir::ValueRange inputs) {
   scalar::Site site{builder, location, target};
-  Number first(site, inputs.front()), last(site, inputs.back());
+  Number first(site, inputs.front(), from.isUnsignedInteger());
   if (kind == MapKind::Select)
-    return select(first, first.with(inputs[1]), last).value();
+    return select(first, first.with(inputs[1]), first.with(inputs[2])).value();
   if (kind == MapKind::Cast)
     return convert(first, from, to).value();
 
   if (kind == MapKind::Bitcast)
     return first.make<LLVM::BitcastOp>(first.shaped(registerType(to)), first.value()).value();
 
-  Type working = isHalf(from) ? builder.getF32Type() : from;
-  Number a = convert(first, from, working);
-  Number b = inputs.size() == 1 ? a : convert(last, from, working);
-  Number result = kind == MapKind::ChainRatio
-                      ? chainRatio(a, convert(first.with(inputs[1]), from, working), b)
-                      : apply(kind, a, b);
+  Type working = ir::isHalf(from) ? builder.getF32Type() : from;
+  Number result = apply(kind, llvm::map_to_vector(inputs, [&](Value input) {
+                          return convert(first.with(input), from, working);
+                        }));
   return (ir::isComparison(kind) ? result : convert(result, working, from)).value();
 }
 

@@ -14,11 +14,12 @@ struct CpuTarget {
   bool hasFma = true;
 };
 
-/// The type that holds a scalar in a register: itself, except that half types are their 16 bits.
+/// The type that holds a scalar in a register: itself, except that half and unsigned types are
+/// their bits.
 Type registerType(Type scalar);
 
-/// Emits straight-line `llvm` ops, so that dialect must be loaded, with two exceptions that need
-/// `scf`: `sin` and `cos` branch for huge arguments, and float `%` is a loop on a GPU.
+/// Emits straight-line `llvm` ops, so that dialect must be loaded, and `scf` for the kinds whose
+/// record says that they branch. Float `%` is a loop on a GPU.
 class ScalarEmitter {
 public:
   ScalarEmitter(mlir::OpBuilder &builder, const CpuTarget &target)

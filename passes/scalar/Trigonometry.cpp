@@ -1,4 +1,4 @@
-// sin and cos, which start from |x| = quadrant * pi / 2 + r with |r| about pi / 4 at most.
+// sin, cos and tan, which start from |x| = quadrant * pi / 2 + r with |r| about pi / 4 at most.
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "passes/scalar/Coefficients.h"
@@ -144,12 +144,16 @@ Angle reduce(Number a) {
   return {parts[0], parts[1]};
 }
 
-/// The bits of sin(quadrant * pi / 2 + r).
-Number sineBits(Number r, Number quadrant) {
+std::pair<Number, Number> sineAndCosine(Number r) {
   using namespace coefficients;
   Number square = r * r;
-  Number sine = mulAdd(horner(square, forWidth(r, sinSingle, sinDouble)), r * square, r);
-  Number cosine = mulAdd(horner(square, forWidth(r, cosSingle, cosDouble)), square, 1);
+  return {mulAdd(horner(square, forWidth(r, sinSingle, sinDouble)), r * square, r),
+          mulAdd(horner(square, forWidth(r, cosSingle, cosDouble)), square, 1)};
+}
+
+/// The bits of sin(quadrant * pi / 2 + r).
+Number sineBits(Number r, Number quadrant) {
+  auto [sine, cosine] = sineAndCosine(r);
   int top = r.width() - 1;
   return select((quadrant << top) < 0, cosine, sine).bits() ^ ((quadrant & 2) << (top - 1));
 }
@@ -164,6 +168,14 @@ Number sin(Number x) {
 Number cos(Number x) {
   auto [r, quadrant] = reduce(abs(x));
   return sineBits(r, quadrant + 1).asFloat();
+}
+
+Number tan(Number x) {
+  auto [r, quadrant] = reduce(abs(x));
+  auto [sine, cosine] = sineAndCosine(r);
+  Number isOdd = unequal(quadrant & 1, 0);
+  Number ratio = select(isOdd, -cosine, sine) / select(isOdd, sine, cosine);
+  return (ratio.bits() ^ signBit(x)).asFloat();
 }
 
 } // namespace oblea::scalar

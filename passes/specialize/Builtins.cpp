@@ -1,225 +1,191 @@
-// The library's builtins and primitives, on abstract values.
-#include "passes/specialize/Specializer.h"
+// The library's builtins, on abstract values. passes/rules/ has those that build one op.
+#include "passes/specialize/Calls.h"
 
 namespace oblea::specializer {
 
-static std::string describe(Value node) { return rt::toString(dims(ir::shapeOf(node))); }
+using ir::MapKind;
 
-Result Specializer::builtin(ir::BuiltinOp op, Arguments arguments) {
-  if (op.getEffect())
-    return fault(fuseStart ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody,
-                 *op.getEffect() + " cannot be part of a transformed function");
-  auto [family, name] = op.getBuiltin().split('.');
-  if (family == "fail") {
-    Text message;
-    if (!appendText(message, arguments[1]))
-      return std::nullopt;
-    return raise(
-        rt::parseErrorCode(arguments[0].object->text.pieces[0]).value_or(ErrorCode::Internal),
-        message);
-  }
-  if (family == "prim")
-    return primitive(name, arguments);
-  if (family == "reduce")
-    return reduce(ir::symbolizeReduceKind(name).value(), arguments);
-  if (family == "string")
-    return stringBuiltin(op, arguments);
-  if (std::optional<rt::ViewKind> kind = rt::findViewBuiltin(op.getBuiltin()))
-    return view(*kind, arguments);
-  if (family == "object") {
-    Object *object = arguments[0] == Abstract::reference(nullptr) ? nullptr : deref(arguments[0]);
-    if (arguments[0].kind == Abstract::Conflict)
-      return std::nullopt;
-    return Abstract::constant(
-        object && llvm::is_contained(object->type->supertypes, arguments[1].object->text.pieces[0]),
-        DType::Bool);
-  }
-  const TypeInfo &result = program.typeOf(op.getResult().getType());
-  if (family == "map")
-    return map(ir::symbolizeMapKind(name).value(), arguments, result);
-  if (family == "tree" && name == "find")
-    return findInstances(arguments[0], result);
-  return family == "tree" ? tree(arguments, result, name == "names")
-                          : tensorBuiltin(name, arguments, result);
+Result unknownBuiltin(const Twine &name) {
+  return fault(ErrorCode::UnsupportedBody, "the builtin '" + name + "' cannot be planned");
 }
 
-Result Specializer::tensorBuiltin(StringRef name, Arguments arguments, const TypeInfo &result) {
-  if (name == "slice")
-    return slice(arguments);
-  if (name == "index")
-    return index(arguments);
-  if (name == "get" || name == "flatGet")
-    return element(arguments[0], arguments.drop_front(), name == "flatGet");
-  Object *object = deref(arguments[name == "getAt"]);
-  if (!object)
+namespace {
+
+/// Gives a primitive its arguments.
+class Call final : public PrimitiveCall {
+public:
+  Call(Specializer &s, Arguments arguments) : PrimitiveCall(s.dag), s(s), arguments(arguments) {}
+
+  Value tensor(size_t position) override { return s.memory.read(arguments[position]); }
+  std::optional<SmallVector<Value>> tensors(size_t position) override {
+    Object *array = s.heap.deref(arguments[position]);
+    if (!array)
+      return std::nullopt;
+    SmallVector<Value> items;
+    for (int64_t i = 0; i < array->count; ++i)
+      if (!items.emplace_back(s.memory.read(s.heap.cellAt(*array, i).value)))
+        return std::nullopt;
+    return items;
+  }
+  std::optional<int64_t> integer(size_t position, StringRef use) override {
+    return s.scalars.pin(arguments[position], use);
+  }
+  std::optional<Shape> shape(size_t position) override {
+    return s.heap.pinAll(arguments[position], "a shape");
+  }
+
+private:
+  Specializer &s;
+  Arguments arguments;
+};
+
+} // namespace
+
+static Result fail(Specializer &s, Arguments arguments) {
+  Text message;
+  if (!s.texts.appendText(message, arguments[1]))
     return std::nullopt;
-  if (name == "getAt") {
-    SmallVector<Abstract> indices;
-    for (int64_t i = 0; i < std::min<int64_t>(object->count, 64); ++i)
-      indices.push_back(cellAt(*object, i).value);
-    return element(arguments[0], indices, false);
-  }
-  if (name == "of") {
-    if (!rt::checkShape({&object->count, 1}))
-      return std::nullopt;
-    Abstract flat = newTensor(itemsOf(*object));
-    Result shaped = arguments.size() > 1 ? view(rt::ViewKind::Reshape, {flat, arguments[1]}) : flat;
-    return shaped ? Result(newTensor(read(*shaped))) : std::nullopt;
-  }
-  if (name == "rank")
-    return Abstract::constant(object->layout.rank, DType::Int32);
-  if (name == "size")
-    return Abstract::constant(object->layout.size());
-  if (name == "shape")
-    return Abstract::reference(
-        newFilled(result, llvm::map_to_vector(object->shape(), [](int64_t extent) {
-                    return Abstract::constant(extent);
-                  })));
-  std::optional<int64_t> axis = axisOf(object->shape(), arguments[1]);
-  return axis ? Result(Abstract::constant(object->shape()[*axis])) : std::nullopt;
+  return s.checking.raise(
+      rt::parseErrorCode(arguments[0].object->text.pieces[0]).value_or(ErrorCode::Internal),
+      message);
 }
 
-Result Specializer::reduce(ir::ReduceKind kind, Arguments arguments) {
-  Value source = read(arguments[0]);
-  if (!source)
+static Result isInstance(Specializer &s, Arguments arguments) {
+  Object *object =
+      arguments[0] == Abstract::reference(nullptr) ? nullptr : s.heap.deref(arguments[0]);
+  if (arguments[0].kind == Abstract::Conflict)
     return std::nullopt;
-  int64_t first = pin(arguments[1], "").value_or(0);
-  int64_t last = pin(arguments[2], "").value_or(0);
-  bool needsOne = kind == ir::ReduceKind::Min || kind == ir::ReduceKind::Max;
-  if (needsOne && ir::sizeOf(ir::shapeOf(source).slice(first, last - first)) == 0)
-    return fault(ErrorCode::Shape, Twine("there is no ") +
-                                       (kind == ir::ReduceKind::Min ? "smallest" : "largest") +
-                                       " of no elements, in shape " + describe(source));
-  return newTensor(dag.reduce(kind, source, first, last));
+  return Abstract::constant(
+      object && llvm::is_contained(object->type->supertypes, arguments[1].object->text.pieces[0]),
+      DType::Bool);
 }
 
-Result Specializer::matmul(Value lhs, Value rhs) {
-  Shape left(ir::shapeOf(lhs));
-  Shape right(ir::shapeOf(rhs));
-  // A vector counts as a row on the left and as a column on the right, and the result drops that
-  // axis.
-  if (left.size() == 1)
-    left.insert(left.begin(), 1);
-  if (right.size() == 1)
-    right.push_back(1);
-  std::optional<Shape> batch;
-  if (!left.empty() && !right.empty() && left.back() == right[right.size() - 2])
-    batch = broadcastShapes(ArrayRef(left).drop_back(2), ArrayRef(right).drop_back(2));
-  if (!batch)
-    return fault(ErrorCode::Shape, "cannot multiply shapes " + describe(lhs) + " and " +
-                                       describe(rhs) + " as matrices");
-  Shape shape = *batch;
-  if (ir::rankOf(lhs) > 1)
-    shape.push_back(left[left.size() - 2]);
-  if (ir::rankOf(rhs) > 1)
-    shape.push_back(right.back());
+Result map(Specializer &s, MapKind kind, Arguments inputs, const TypeInfo &result) {
+  // The check before the program runs cannot see behind function values and virtual calls.
+  if (kind == MapKind::Rem && rt::isFloat(result.dtype) && s.mode.differentiating)
+    return fault(
+        ErrorCode::UnsupportedBody,
+        "'%' on floats has no derivative; write it with floor, or move it into a @NoGrad function");
+  bool divides = (kind == MapKind::Div || kind == MapKind::Rem) && !rt::isFloat(result.dtype);
+  const Text byZero{{"integer division by zero"}};
+  if (!result.isReference()) {
+    Abstract faults =
+        divides ? s.scalars.compute(MapKind::Eq, {inputs[1], Abstract::constant(0, result.dtype)})
+                : Abstract::constant(0);
+    if (!faults.isKnown())
+      s.checking.addCheck(faults.node, ErrorCode::Arithmetic, byZero);
+    else if (s.scalars.pin(faults, "") == 1)
+      return s.checking.raise(ErrorCode::Arithmetic, byZero);
+    return s.scalars.compute(kind, inputs, result.dtype);
+  }
+
+  SmallVector<Value, 3> nodes;
+  Shape shape;
+  for (const Abstract &input : inputs) {
+    if (!nodes.emplace_back(s.memory.read(input)))
+      return std::nullopt;
+    std::optional<Shape> common = broadcastShapes(shape, ir::shapeOf(nodes.back()));
+    if (!common)
+      return fault(ErrorCode::Shape, "shapes " + rt::toString(dims(shape)) + " and " +
+                                         rt::toString(dims(ir::shapeOf(nodes.back()))) +
+                                         " do not broadcast together");
+    shape = *common;
+  }
   if (!rt::checkShape(dims(shape)))
     return std::nullopt;
-  auto stacked = [&](Value operand, ArrayRef<int64_t> own) {
-    Shape full = *batch;
-    llvm::append_range(full, own.take_back(2));
-    return dag.broadcast(dag.reshape(operand, own), full);
-  };
-  // With one matrix on the right, the stack on the left is just a taller matrix.
-  Value product =
-      ir::sizeOf(ArrayRef(right).drop_back(2)) == 1
-          ? dag.matmul(dag.reshape(lhs, {ir::sizeOf(ArrayRef(left).drop_back()), left.back()}),
-                       dag.reshape(rhs, ArrayRef(right).take_back(2)))
-          : dag.matmul(stacked(lhs, left), stacked(rhs, right));
-  return newTensor(dag.reshape(product, shape));
-}
-
-Result Specializer::concat(Arguments arguments) {
-  Object *array = deref(arguments[0]);
-  if (!array)
-    return std::nullopt;
-  if (array->count == 0)
-    return fault(ErrorCode::Shape, "there are no tensors to join");
-  SmallVector<Value> pieces;
-  for (int64_t i = 0; i < array->count; ++i)
-    if (!pieces.emplace_back(read(cellAt(*array, i).value)))
-      return std::nullopt;
-  std::optional<int64_t> axis = axisOf(ir::shapeOf(pieces[0]), arguments[1]);
-  if (!axis)
-    return std::nullopt;
-  Shape shape = withExtent(ir::shapeOf(pieces[0]), *axis, 0);
-  for (Value piece : pieces) {
-    if (ir::rankOf(piece) != std::ssize(shape) ||
-        withExtent(ir::shapeOf(piece), *axis, shape[*axis]) != shape)
-      return fault(ErrorCode::Shape, "cannot join shapes " + describe(pieces[0]) + " and " +
-                                         describe(piece) + " along axis " + Twine(*axis));
-    shape[*axis] += ir::shapeOf(piece)[*axis];
-    if (!rt::checkShape(dims(shape)))
-      return std::nullopt;
+  if (divides && ir::sizeOf(shape) != 0) {
+    Value isZero = s.dag.map(MapKind::Eq, {nodes[1], s.dag.number(ir::elementOf(nodes[1]), 0)});
+    s.checking.addCheck(s.dag.reduceToScalar(ir::ReduceKind::Max, isZero), ErrorCode::Arithmetic,
+                        byZero);
   }
-  return newTensor(dag.concat(pieces, *axis));
+  return s.heap.newTensor(s.dag.map(kind, nodes, s.scalars.typeOf(result.dtype)));
 }
 
-Result Specializer::primitive(StringRef name, Arguments arguments) {
-  if (name == "concat")
-    return concat(arguments);
+static Result assignTo(Specializer &s, Arguments arguments, Value target) {
+  Value source = s.memory.read(arguments[1]);
+  if (!source)
+    return std::nullopt;
+  ArrayRef<int64_t> shape = ir::shapeOf(target);
+  if (!ir::broadcastsTo(ir::shapeOf(source), shape))
+    return fault(ErrorCode::Shape, "cannot assign shape " +
+                                       rt::toString(dims(ir::shapeOf(source))) + " to shape " +
+                                       rt::toString(dims(shape)));
+  if (s.mode.noGrad)
+    source = s.dag.detach(source, s.mode.noGrad->stop.depth);
+  return s.assignments.assign(*s.heap.deref(arguments[0]), {s.dag.broadcast(source, shape)})
+             ? Result(Abstract())
+             : std::nullopt;
+}
+
+static Result primitive(Specializer &s, StringRef name, Arguments arguments) {
   if (name == "iota") {
-    std::optional<Shape> shape = pinAll(arguments[0], "a shape");
-    return shape && rt::checkShape(dims(*shape)) ? Result(newTensor(dag.iota(*shape)))
+    std::optional<Shape> shape = s.heap.pinAll(arguments[0], "a shape");
+    return shape && rt::checkShape(dims(*shape)) ? Result(s.heap.newTensor(s.dag.iota(*shape)))
                                                  : std::nullopt;
   }
   if (name == "isRowwise")
-    return isRowwise(arguments);
+    return isRowwise(s, arguments);
   if (name == "same") {
-    ++comparisons;
-    Object *left = deref(arguments[0]);
-    Object *right = left ? deref(arguments[1]) : nullptr;
+    ++s.heap.comparisons;
+    Object *left = s.heap.deref(arguments[0]);
+    Object *right = left ? s.heap.deref(arguments[1]) : nullptr;
     return right ? Result(Abstract::constant(&left->origin() == &right->origin(), DType::Bool))
                  : std::nullopt;
   }
-  Value source = read(arguments[0]);
+  Value source = s.memory.read(arguments[0]);
   if (!source)
     return std::nullopt;
-  ArrayRef<int64_t> shape = ir::shapeOf(source);
   if (name == "tensor" || name == "detach")
-    return newTensor(name == "detach" && gradientDepth ? dag.detach(source) : source);
+    return s.heap.newTensor(name == "detach" && s.mode.gradientDepth ? s.dag.detach(source)
+                                                                     : source);
   if (name == "slope") {
-    if (!gradientDepth || ir::elementOf(source).isInteger())
+    if (!s.mode.gradientDepth || ir::elementOf(source).isInteger())
       return arguments[0];
-    Result slope = dispatch(ir::applySelector, arguments[2]);
-    return slope ? Result(newTensor(dag.slope(source, read(arguments[1]), read(*slope))))
+    Result slope = s.interpreter.dispatch(ir::applySelector, arguments[2]);
+    return slope ? Result(s.heap.newTensor(
+                       s.dag.slope(source, s.memory.read(arguments[1]), s.memory.read(*slope))))
                  : std::nullopt;
   }
-  if (name == "sumTo") {
-    Shape target = pinAll(arguments[1], "").value_or(Shape());
-    if (broadcastShapes(target, shape) != Shape(shape))
-      return fault(ErrorCode::Shape,
-                   "cannot sum shape " + describe(source) + " to " + rt::toString(dims(target)));
-    return newTensor(dag.sumTo(source, target));
-  }
-  if (name == "matmul" || name == "assign") {
-    Value other = read(arguments[1]);
-    if (!other || name == "matmul")
-      return other ? matmul(source, other) : std::nullopt;
-    if (broadcastShapes(shape, ir::shapeOf(other)) != Shape(shape))
-      return fault(ErrorCode::Shape,
-                   "cannot assign shape " + describe(other) + " to shape " + describe(source));
-    if (noGrad)
-      other = dag.detach(other, noGrad->stop.depth);
-    return assign(*deref(arguments[0]), {dag.broadcast(other, shape)}) ? Result(Abstract())
-                                                                       : std::nullopt;
-  }
+  if (name == "assign")
+    return assignTo(s, arguments, source);
+  if (name != "axis")
+    return unknownBuiltin("prim." + name);
+  std::optional<int64_t> axis = axisOf(s, ir::shapeOf(source), arguments[1]);
+  return axis ? Result(Abstract::constant(*axis)) : std::nullopt;
+}
 
-  std::optional<int64_t> axis = axisOf(shape, arguments[name == "gather" ? 2 : 1]);
-  if (!axis)
-    return std::nullopt;
-  if (name == "axis")
-    return Abstract::constant(*axis);
-  if (name == "gather")
-    return newTensor(dag.gather(source, *axis, read(arguments[1])));
-  if (name != "pad")
-    return newTensor(name == "scan" ? dag.scan(source, *axis, false) : dag.argsort(source, *axis));
-  std::optional<int64_t> low = pin(arguments[2], "a width");
-  std::optional<int64_t> high = pin(arguments[3], "a width");
-  if (!low || !high || !rt::checkShape({&*low, 1}) || !rt::checkShape({&*high, 1}) ||
-      !rt::checkShape(dims(withExtent(shape, *axis, *low + shape[*axis] + *high))))
-    return std::nullopt;
-  return newTensor(dag.pad(source, *axis, dag.index(*low), *low + shape[*axis] + *high));
+Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
+  if (op.getEffect() && s.mode.fuseStart)
+    return refuse(Fusibility::ofEffect(op));
+  if (op.getEffect())
+    return fault(ErrorCode::UnsupportedBody,
+                 *op.getEffect() + " cannot be part of a transformed function");
+  auto [family, name] = op.getBuiltin().split('.');
+  if (family == "map")
+    return map(s, ir::symbolizeMapKind(name).value(), arguments,
+               s.program.typeOf(op.getResult().getType()));
+  if (const Primitive *known = findPrimitive(op.getBuiltin())) {
+    Call given(s, arguments);
+    Value node = known->build(given);
+    return node ? Result(s.heap.newTensor(node)) : std::nullopt;
+  }
+  if (findViewPrimitive(op.getBuiltin()))
+    return view(s, op.getBuiltin(), arguments);
+  if (family == "prim")
+    return primitive(s, name, arguments);
+  if (family == "tensor")
+    return tensorBuiltin(s, op, name, arguments);
+  if (family == "string")
+    return stringBuiltin(s, op, arguments);
+  if (family == "fail")
+    return fail(s, arguments);
+  if (family == "object")
+    return isInstance(s, arguments);
+  if (op.getBuiltin() == "tree.find")
+    return s.trees.findInstances(arguments[0], s.program.typeOf(op.getResult().getType()));
+  if (op.getBuiltin() == "tree.leaves" || op.getBuiltin() == "tree.names")
+    return s.trees.tree(arguments, s.program.typeOf(op.getResult().getType()), name == "names");
+  return unknownBuiltin(op.getBuiltin());
 }
 
 } // namespace oblea::specializer

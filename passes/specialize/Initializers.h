@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/specialize/ProgramView.h"
+#include "passes/program/ProgramView.h"
 
 namespace oblea::specializer {
 

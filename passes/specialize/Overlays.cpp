@@ -1,7 +1,4 @@
-// Writes to a part of a tensor. Each is a select over the whole, so a loop that fills a tensor row
-// by row would cost rows x elements. Where the positions are constants, a read of a part goes
-// straight to what was written there, and a long chain of writes becomes one concatenation.
-#include "passes/specialize/Specializer.h"
+#include "passes/specialize/Overlays.h"
 
 namespace oblea::specializer {
 
@@ -13,7 +10,7 @@ static int64_t constantOf(Value position) {
   return fixed ? ir::toSlot(fixed) : -1;
 }
 
-Value Specializer::overlay(Value base, int64_t axis, Value start, Value part) {
+Value Overlays::overlay(Value base, int64_t axis, Value start, Value part) {
   if (ir::sizeOf(part) == 0 || ir::shapeOf(part) == ir::shapeOf(base))
     return ir::sizeOf(part) == 0 ? base : part;
   auto place = [&](Value node) { return dag.pad(node, axis, start, ir::shapeOf(base)[axis]); };
@@ -24,7 +21,7 @@ Value Specializer::overlay(Value base, int64_t axis, Value start, Value part) {
   return node;
 }
 
-Value Specializer::sliceThroughOverlays(Value source, int64_t axis, Value start, int64_t length) {
+Value Overlays::sliceThroughOverlays(Value source, int64_t axis, Value start, int64_t length) {
   int64_t first = constantOf(start);
   for (auto found = overlays.find(source); found != overlays.end(); found = overlays.find(source)) {
     const Overlay &top = found->second;
@@ -41,7 +38,7 @@ Value Specializer::sliceThroughOverlays(Value source, int64_t axis, Value start,
   return dag.slice(settle(source), axis, start, length);
 }
 
-Value Specializer::settle(Value node) {
+Value Overlays::settle(Value node) {
   SmallVector<Overlay *> chain;
   Value base = node;
   for (auto found = overlays.find(base); found != overlays.end(); found = overlays.find(base)) {

@@ -14,7 +14,7 @@ Parameter::~Parameter() {
 
 Result Parameter::copy(const Abstract &value) {
   if (value.kind == Abstract::Data) {
-    whole = s.scalarOf(0, value.type);
+    whole = s.scalars.scalarOf(0, value.type);
     return Abstract::data(sums.emplace_back(addVariable(value.node), &whole.node).first);
   }
   llvm::SetVector<Object *> tensors;
@@ -31,16 +31,16 @@ Result Parameter::copy(const Abstract &value) {
     else if (object.holdsObjects() || object.isFloatArray())
       containers.push_back(&object);
   };
-  if (!s.walk(value, Specializer::Walk::Parameters, noteTrainable))
+  if (!s.trees.walk(value, Trees::Walk::Parameters, noteTrainable))
     return std::nullopt;
   size_t leaves = tensors.size();
-  if (!s.walk(value, Specializer::Walk::Everything, note) ||
+  if (!s.trees.walk(value, Trees::Walk::Everything, note) ||
       !copyTensors(tensors.getArrayRef(), leaves, value))
     return std::nullopt;
 
   whole = mirrorOf(value, false);
   while (!unfilled.empty()) {
-    if (!s.checkLimits())
+    if (!s.budget.checkLimits())
       return std::nullopt;
     auto [mirror, object, frozen] = unfilled.pop_back_val();
     fillMirror(*mirror, *object, frozen);
@@ -54,20 +54,20 @@ Value Parameter::addVariable(Value source) {
 }
 
 Abstract Parameter::copyOf(const Abstract &value) {
-  Object *copy = value.object ? made.lookup(s.deref(value)) : nullptr;
+  Object *copy = value.object ? made.lookup(s.heap.deref(value)) : nullptr;
   return copy ? Abstract::reference(copy) : value;
 }
 
 /// Gives the copy's contents.
 Value Parameter::copyTensor(Object &tensor, bool isVariable) {
-  Value contents = isVariable ? addVariable(s.read(tensor)) : s.read(tensor);
-  Object *copy = made[&tensor] = s.newTensor(contents).object;
+  Value contents = isVariable ? addVariable(s.memory.read(tensor)) : s.memory.read(tensor);
+  Object *copy = made[&tensor] = s.heap.newTensor(contents).object;
   copy->layout = tensor.layout;
   copy->variants = tensor.variants;
   copy->readOnly = tensor.readOnly;
   copy->source = &tensor;
   copy->storage->parameter = this;
-  SmallVector<Object *> places = Specializer::alternativesOf(*tensor.storage);
+  SmallVector<Object *> places = Tensors::alternativesOf(*tensor.storage);
   places.push_back(&tensor);
   for (Object *place : places) {
     if (place->storage->copied.empty() || place->storage->copied.back().second != this)
@@ -79,13 +79,13 @@ Value Parameter::copyTensor(Object &tensor, bool isVariable) {
 
 /// The first `leaves` of the tensors are trainable. The others are copied if they lie near those.
 bool Parameter::copyTensors(ArrayRef<Object *> tensors, size_t leaves, const Abstract &root) {
-  std::optional<std::vector<Cluster>> clusters = s.clustersOf(tensors, leaves);
+  std::optional<std::vector<Cluster>> clusters = s.sharing.clustersOf(tensors, leaves);
   if (!clusters)
     return false;
   for (const Cluster &cluster : *clusters) {
     if (!copyCluster(cluster)) {
       // This finds the same overlap, and has the names to report it by.
-      s.leavesOf(root);
+      s.trees.leavesOf(root);
       return false;
     }
   }
@@ -121,10 +121,11 @@ bool Parameter::copyCluster(const Cluster &cluster) {
     Object *&memory = memories[owner];
     if (!memory) {
       int64_t length = (region.high() - region.low()) / rt::byteSize(region.type);
-      memory = s.newTensor(dag.zeros({length}, s.typeOf(region.type))).object;
-      mirrors[{tensors[owner], false}] = s.stridedView(*memory, region.low(), region);
+      memory = s.heap.newTensor(dag.zeros({length}, s.scalars.typeOf(region.type))).object;
+      mirrors[{tensors[owner], false}] = s.sharing.stridedView(*memory, region.low(), region);
     }
-    mirrors[{tensors[number], false}] = s.stridedView(*memory, region.low(), regions[number]);
+    mirrors[{tensors[number], false}] =
+        s.sharing.stridedView(*memory, region.low(), regions[number]);
     weights[own[owner]].uses.push_back({own[number], regions[number]});
   }
   for (auto [number, owner] : llvm::enumerate(found.owners)) {
@@ -148,7 +149,7 @@ void Parameter::copyContainers(ArrayRef<Object *> containers) {
   auto copy = [&](Object *object) {
     auto [entry, fresh] = made.try_emplace(object);
     if (fresh) {
-      entry->second = object->copies.emplace_back(s.newObject(*object->type, object->count));
+      entry->second = object->copies.emplace_back(s.heap.newObject(*object->type, object->count));
       entry->second->source = object;
     }
   };
@@ -158,17 +159,17 @@ void Parameter::copyContainers(ArrayRef<Object *> containers) {
       copy(object);
     else
       for (int64_t i = 0; object->holdsObjects() && i < object->count; ++i)
-        if (const Abstract &part = s.cellAt(*object, i).value; part.object)
-          holders[s.deref(part)].push_back(object);
+        if (const Abstract &part = s.heap.cellAt(*object, i).value; part.object)
+          holders[s.heap.deref(part)].push_back(object);
   }
   for (size_t next = 0; next < made.size(); ++next)
     llvm::for_each(holders.lookup(made.begin()[static_cast<ptrdiff_t>(next)].first), copy);
 
   for (auto [object, twin] : made) {
     if (object->holdsObjects()) {
-      s.bytes += object->count * cellBytes;
+      s.budget.bytes += object->count * cellBytes;
       for (int64_t i = 0; i < object->count; ++i)
-        twin->cells[i] = {copyOf(s.cellAt(*object, i).value), twin->birth};
+        twin->cells[i] = {copyOf(s.heap.cellAt(*object, i).value), twin->birth};
     }
     if (!object->storage && trainable.contains(keyOf(*object)))
       addScalarVariables(*twin);
@@ -178,7 +179,7 @@ void Parameter::copyContainers(ArrayRef<Object *> containers) {
 void Parameter::addScalarVariables(Object &copy) {
   Object &mirror = *mirrors.lookup({&copy.origin(), false});
   if (copy.isFloatArray()) {
-    copy.columns = {addVariable(s.itemsOf(*copy.source))};
+    copy.columns = {addVariable(s.arrayItems.itemsOf(*copy.source))};
     sums.emplace_back(copy.columns[0], mirror.columns.data());
   }
   for (auto [index, field] : llvm::enumerate(copy.type->fields)) {
@@ -193,18 +194,19 @@ void Parameter::addScalarVariables(Object &copy) {
 /// The gradient's counterpart of a reference, with zeros. What holds no weights is the same in
 /// both.
 Abstract Parameter::mirrorOf(const Abstract &value, bool frozen) {
-  Object *object = value.object ? s.deref(value) : nullptr;
+  Object *object = value.object ? s.heap.deref(value) : nullptr;
   if (!object ||
       !(object->isFloatTensor() || object->isFloatArray() || object->is(TypeInfo::Instance) ||
         (object->is(TypeInfo::Array) && object->holdsObjects())))
     return value;
   Object *&mirror = mirrors[{keyOf(*object), frozen}];
   if (!mirror && object->storage) {
-    mirror = s.newTensor(dag.zeros(object->shape(), s.typeOf(object->type->dtype))).object;
+    mirror =
+        s.heap.newTensor(dag.zeros(object->shape(), s.scalars.typeOf(object->type->dtype))).object;
   } else if (!mirror) {
-    mirror = s.newObject(*object->type, object->count);
+    mirror = s.heap.newObject(*object->type, object->count);
     if (object->isFloatArray())
-      mirror->columns = {dag.zeros({object->count}, s.typeOf(object->type->item->dtype))};
+      mirror->columns = {dag.zeros({object->count}, s.scalars.typeOf(object->type->item->dtype))};
     else
       unfilled.emplace_back(mirror, object, frozen);
   }
@@ -212,15 +214,15 @@ Abstract Parameter::mirrorOf(const Abstract &value, bool frozen) {
 }
 
 void Parameter::fillMirror(Object &mirror, Object &object, bool frozen) {
-  s.bytes += object.count * cellBytes;
+  s.budget.bytes += object.count * cellBytes;
   for (int64_t i = 0; i < object.count; ++i) {
     const TypeInfo &type = object.typeAt(i);
-    Abstract part = s.cellAt(object, i).value;
+    Abstract part = s.heap.cellAt(object, i).value;
     if (type.isReference())
       part = mirrorOf(part,
                       frozen || (object.is(TypeInfo::Instance) && object.type->fields[i].frozen));
     else if (rt::isFloat(type.dtype))
-      part = s.zeroOf(type);
+      part = s.scalars.zeroOf(type);
     mirror.cells[i] = {part, mirror.birth, true};
   }
 }
@@ -235,12 +237,12 @@ SmallVector<Value> Parameter::variablesOf(Value weight) const {
 /// Moves the gradients of a weight's other uses into its own shape. That is the transpose of
 /// viewing it as they do, which is the gradient of the views' products with those gradients.
 Value Parameter::gatherUses(const Weight &weight, const DenseMap<Value, Value> &gradients) {
-  Type element = s.typeOf(weight.region.type);
+  Type element = s.scalars.typeOf(weight.region.type);
   Value probe = dag.variable(dag.zeros(weight.mirror->shape(), element));
   Value total = dag.number(element, 0);
   for (const auto &[variable, region] : weight.uses) {
     Value view =
-        s.overlaid(region, dag.zeros(ir::shapeOf(variable), element), weight.region, probe);
+        s.sharing.overlaid(region, dag.zeros(ir::shapeOf(variable), element), weight.region, probe);
     Value products = dag.map(MapKind::Mul, {view, gradients.lookup(variable)});
     total = dag.map(MapKind::Add, {total, dag.reduceToScalar(ir::ReduceKind::Sum, products)});
   }
@@ -260,7 +262,7 @@ Abstract Parameter::gradient(mlir::ValueRange gradients) {
     if (!weight.uses.empty())
       sum = dag.map(MapKind::Add, {sum, gatherUses(weight, byVariable)});
     Value &memory = weight.mirror->storage->contents.value.node;
-    memory = s.withWritten(*weight.mirror, memory, sum);
+    memory = s.memory.withWritten(*weight.mirror, memory, sum);
   }
   return whole;
 }

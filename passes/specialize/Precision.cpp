@@ -1,64 +1,70 @@
 // Autocast: asks the policy about each tensor operation that the function calls.
-#include "passes/precision/Casts.h"
-#include "passes/specialize/Specializer.h"
+#include "passes/specialize/Calls.h"
 
+#include "passes/precision/Casts.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace oblea::specializer {
 
-Result Specializer::autocast(ir::TransformOp op, Operation *target, Arguments arguments) {
+Result autocast(Specializer &s, ir::TransformOp op, Operation *target, Arguments arguments) {
   // The policy is the last capture.
   SmallVector<Abstract> rest(arguments);
   auto *place = rest.begin() + op.getBound() - 1;
-  CastScope scope{.policy = *place, .identity = ++clock};
+  CastScope scope{.policy = *place, .identity = ++s.paths.clock};
   rest.erase(place);
-  if (!deref(scope.policy))
+  if (!s.heap.deref(scope.policy))
     return std::nullopt;
-  llvm::SaveAndRestore enter(casting, &scope);
-  return call(target, rest);
+  llvm::SaveAndRestore enter(s.mode.casting, &scope);
+  return s.interpreter.call(target, rest);
 }
 
-mlir::DictionaryAttr Specializer::askPolicy(CastScope &scope, StringRef function) {
-  mlir::Builder builder(dag.context());
-  SmallVector<mlir::NamedAttribute> answers;
-  Abstract name = newText({{function.str()}});
-  for (StringRef primitive : castablePrimitives()) {
-    Result answer =
-        dispatch("typeFor(String, String)", {scope.policy, newText({{primitive.str()}}), name});
-    Object *text = answer ? deref(*answer) : nullptr;
-    std::optional<std::string> type = text ? pinText(textOf(*text)) : std::nullopt;
+static ir::PrecisionAttr askPolicy(Specializer &s, CastScope &scope, StringRef function) {
+  SmallVector<mlir::StringAttr> float16;
+  SmallVector<mlir::StringAttr> bfloat16;
+  SmallVector<mlir::StringAttr> operands;
+  Abstract name = s.texts.newText({{function.str()}});
+  for (StringRef asked : castablePrimitives()) {
+    Result answer = s.interpreter.dispatch("typeFor(String, String)",
+                                           {scope.policy, s.texts.newText({{asked.str()}}), name});
+    Object *text = answer ? s.heap.deref(*answer) : nullptr;
+    std::optional<std::string> type = text ? s.texts.pinText(s.texts.textOf(*text)) : std::nullopt;
     if (!type)
       return nullptr;
-    if (*type == "operands") {
-      answers.emplace_back(primitive, builder.getUnitAttr());
-    } else if (*type == "float16" || *type == "bfloat16") {
-      answers.emplace_back(primitive, mlir::TypeAttr::get(typeOf(
-                                          *type == "float16" ? DType::Float16 : DType::BFloat16)));
-    } else if (*type != "float32") {
-      fault(ErrorCode::Type, "the cast policy gives '" + *type + "' for " + primitive + " in " +
+    if (*type == "float32")
+      continue;
+    auto *list = llvm::StringSwitch<SmallVector<mlir::StringAttr> *>(*type)
+                     .Case("float16", &float16)
+                     .Case("bfloat16", &bfloat16)
+                     .Case("operands", &operands)
+                     .Default(nullptr);
+    if (!list) {
+      fault(ErrorCode::Type, "the cast policy gives '" + *type + "' for " + asked + " in " +
                                  function + ", not float32, float16, bfloat16 or operands");
       return nullptr;
     }
+    list->push_back(mlir::StringAttr::get(s.dag.context(), asked));
   }
-  return builder.getDictionaryAttr(answers);
+  return ir::PrecisionAttr::get(s.dag.context(), float16, bfloat16, operands);
 }
 
-Result Specializer::callOperation(Operation *target, Arguments arguments) {
-  if (!casting)
-    return call(target, arguments);
+Result callOperation(Specializer &s, ir::TransformOp op, Operation *target, Arguments arguments) {
+  if (!s.mode.casting)
+    return s.interpreter.call(target, arguments);
   // What the operation calls in turn is part of it, and the policy's own code is not cast.
-  CastScope &scope = *casting;
-  llvm::SaveAndRestore<CastScope *> inside(casting, nullptr);
-  StringRef display = cast<ir::FuncOp>(target).getDisplay();
-  StringRef function = display.substr(display.rfind('.') + 1);
-  mlir::DictionaryAttr &answers = scope.answers[function];
+  CastScope &scope = *s.mode.casting;
+  llvm::SaveAndRestore<CastScope *> inside(s.mode.casting, nullptr);
+  StringRef function = op.getAnnotates().value_or("");
+  ir::PrecisionAttr &answers = scope.answers[function];
   if (!answers)
-    answers = askPolicy(scope, function);
+    answers = askPolicy(s, scope, function);
   if (!answers)
     return std::nullopt;
-  llvm::SaveAndRestore place(dag.location,
-                             answers.empty() ? dag.location : withPrecision(dag.location, answers));
-  return call(target, arguments);
+  bool narrows = !answers.getFloat16().empty() || !answers.getBfloat16().empty() ||
+                 !answers.getOperands().empty();
+  llvm::SaveAndRestore place(s.dag.origin,
+                             narrows ? Origin(s.dag.origin.location, answers) : s.dag.origin);
+  return s.interpreter.call(target, arguments);
 }
 
 } // namespace oblea::specializer

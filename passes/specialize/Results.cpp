@@ -1,31 +1,58 @@
-// What outlives the call: its result, and what it wrote to the objects of its arguments.
-#include "passes/specialize/Specializer.h"
+#include "passes/specialize/Results.h"
+
+#include "passes/specialize/ChoiceLifter.h"
+#include "runtime/plan/Names.h"
 
 namespace oblea::specializer {
+
+namespace {
 
 using rt::Node;
 
 class ResultBuilder {
 public:
-  explicit ResultBuilder(Specializer &specializer)
-      : s(specializer), plan(*specializer.trace.plan), lifter(specializer) {}
+  explicit ResultBuilder(Specializer &specializer) : s(specializer), lifter(specializer) {}
 
   bool build(const Abstract &result, const TypeInfo *type) {
-    for (auto [number, check] : llvm::enumerate(s.checks)) {
-      s.trace.checks.push_back(check.step);
-      output(check.condition, {OutputUse::Check, static_cast<int32_t>(number)});
-      for (Value value : check.values)
-        output(value, {OutputUse::Check, static_cast<int32_t>(number)});
-    }
-    bool succeeded = s.gone || describeEffects(result, type);
+    if (!s.paths.gone && !describeEffects(result, type))
+      return false;
+    s.checking.emitChecks();
+    for (auto [object, contents] : commits)
+      emitCommit(*object, contents);
     s.dag.output(outputs);
-    return succeeded;
+    return true;
+  }
+
+  void describe(ir::DagOp dag, Imports &imports) const {
+    mlir::Builder builder(dag.getContext());
+    auto listOf = [&](const auto &items, auto convert) -> mlir::ArrayAttr {
+      SmallVector<mlir::Attribute> list(llvm::map_range(items, convert));
+      return list.empty() ? nullptr : builder.getArrayAttr(list);
+    };
+    dag.setValuesAttr(listOf(llvm::seq(plan.nodes.size()), [&](size_t number) {
+      const Node &node = plan.nodes[number];
+      auto rank = static_cast<size_t>(node.layout.rank);
+      return builder.getAttr<ir::ValueAttr>(
+          rt::wordFor(node.kind), imports.nameOf(dag.getContext(), *node.type), node.index,
+          node.children, outputsOf[number], ArrayRef(node.layout.extents.data(), rank),
+          ArrayRef(node.layout.steps.data(), rank), node.readOnly,
+          node.kind == Node::Text ? builder.getStringAttr(node.text) : nullptr);
+    }));
+    dag.setWritesAttr(listOf(plan.writes, [&](const rt::Write &write) {
+      return builder.getAttr<ir::WriteAttr>(write.object, write.index, write.node, write.indexNode);
+    }));
+    dag.setInitializationsAttr(listOf(plan.initializations, [&](const rt::Initialization &first) {
+      return builder.getAttr<ir::InitializationAttr>(
+          imports.nameOf(dag.getContext(), *first.statics), first.node, first.condition);
+    }));
+    if (plan.result >= 0)
+      dag.setReturns(plan.result);
   }
 
 private:
   bool describeEffects(const Abstract &result, const TypeInfo *type) {
     SmallVector<std::pair<Object *, int64_t>> writes;
-    for (auto [number, object] : s.adopted)
+    for (auto [number, object] : s.heap.adopted)
       for (auto &[index, cell] : object->cells)
         if (cell.written)
           writes.emplace_back(object, index);
@@ -33,12 +60,12 @@ private:
           return reach(write.first->cells[write.second].value);
         }))
       return false;
-    for (const FirstUse &use : s.firstUses)
+    for (const FirstUse &use : s.statics.firstUses)
       reach(Abstract::reference(use.holder));
     for (size_t next = 0; next < escaping.size(); ++next) {
       Object &object = *escaping[next];
       for (int64_t i = 0; isBuiltFromParts(object) && i < object.count; ++i)
-        if (!s.checkLimits() || !reach(s.cellAt(object, i).value))
+        if (!s.budget.checkLimits() || !reach(s.heap.cellAt(object, i).value))
           return false;
     }
     reachAlternatives();
@@ -52,31 +79,40 @@ private:
         return false;
     for (Object *object : escaping)
       for (int64_t i = 0; isBuiltFromParts(*object) && i < object->count; ++i) {
-        int32_t child = nodeFor(s.cellAt(*object, i).value, object->typeAt(i));
+        int32_t child = nodeFor(s.heap.cellAt(*object, i).value, object->typeAt(i));
         plan.nodes[numbers[object]].children.push_back(child);
       }
-    for (auto [number, object] : s.adopted)
+    for (auto [number, object] : s.heap.adopted)
       for (const Patch &patch : object->patches)
         plan.writes.push_back({number, 0, nodeFor(patch.value, *object->type->item),
                                nodeFor(patch.index, rt::scalarType(DType::Int64))});
     for (auto [object, index] : writes)
       plan.writes.push_back(
           {object->number, index, nodeFor(object->cells[index].value, object->typeAt(index))});
-    for (const FirstUse &use : s.firstUses)
+    for (const FirstUse &use : s.statics.firstUses)
       plan.initializations.push_back(
           {use.statics, numbers[use.holder],
            nodeFor(Abstract::data(use.condition), rt::scalarType(DType::Bool))});
     if (type)
       plan.result = nodeFor(result, *type);
-    for (auto [number, object] : s.adopted)
+    for (auto [number, object] : s.heap.adopted)
       if (object->storage && object->modified && object->layout.size() != 0)
-        output(s.read(*object),
-               {OutputUse::Commit, number, object->layout, s.sharersOf(object->real).vec()});
+        commits.emplace_back(object, s.memory.read(*object));
     return true;
   }
 
+  void emitCommit(Object &tensor, Value contents) {
+    mlir::Builder builder(s.dag.context());
+    ArrayRef<int64_t> strides(tensor.layout.steps.data(), tensor.layout.rank);
+    ArrayRef<int32_t> sharers = s.heap.sharersOf(tensor.real);
+    s.dag.append<ir::CommitOp>(
+        contents, tensor.number,
+        tensor.layout.isRowMajor() ? nullptr : builder.getDenseI64ArrayAttr(strides),
+        sharers.size() > 1 ? builder.getDenseI32ArrayAttr(sharers) : nullptr);
+  }
+
   Object *resolve(const Abstract &reference) {
-    Object *object = s.deref(reference);
+    Object *object = s.heap.deref(reference);
     return object && object->storage ? lifter.lift(*object) : object;
   }
 
@@ -101,7 +137,7 @@ private:
   }
 
   Object *alternative(const Object &chosen, size_t side) {
-    return s.deref(Abstract::reference(chosen.storage->choices[side]));
+    return s.heap.deref(Abstract::reference(chosen.storage->choices[side]));
   }
 
   /// Of the tensors that a chosen one may be, some must stay themselves: those that can be seen
@@ -155,7 +191,7 @@ private:
       for (Outcome known : standIns)
         if (haveSameStrides(known.hidden->layout, outcome.hidden->layout))
           return known.node;
-      standIns.push_back({addTensorLike(s.read(chosen), *outcome.hidden), outcome.hidden});
+      standIns.push_back({addTensorLike(s.memory.read(chosen), *outcome.hidden), outcome.hidden});
       return standIns.back().node;
     };
     DenseMap<Object *, Outcome> described;
@@ -191,19 +227,21 @@ private:
 
   int32_t add(Node node) {
     plan.nodes.push_back(std::move(node));
+    outputsOf.emplace_back();
     return static_cast<int32_t>(plan.nodes.size() - 1);
   }
 
-  int32_t output(Value value, OutputUse use) {
+  /// Makes a value of the DAG fill a node, or be read by it.
+  int32_t output(Value value, int32_t node) {
+    outputsOf[node].push_back(static_cast<int32_t>(outputs.size()));
     outputs.push_back(value);
-    return s.trace.outputs.emplace_back(std::move(use)).target;
+    return node;
   }
 
   int32_t addTensor(Value contents, const TypeInfo &type) {
-    return output(contents, {OutputUse::Fill,
-                             add({.kind = Node::Tensor,
-                                  .type = &type,
-                                  .layout = rt::Layout::rowMajor(dims(ir::shapeOf(contents)))})});
+    return output(contents, add({.kind = Node::Tensor,
+                                 .type = &type,
+                                 .layout = rt::Layout::rowMajor(dims(ir::shapeOf(contents)))}));
   }
 
   /// A new tensor that any reshape copies exactly if it would copy `model`. Its axes lie in the
@@ -233,7 +271,7 @@ private:
       return addTensor(s.dag.reshape(contents, model.shape()), *model.type);
     return add({.kind = Node::View,
                 .type = model.type,
-                .index = s.slotOf(Abstract::constant(0)),
+                .index = s.scalars.slotOf(Abstract::constant(0)),
                 .children = {addTensor(contents, *model.type)},
                 .layout = layout});
   }
@@ -244,23 +282,24 @@ private:
     Object &root = *tensor.storage->root;
     // If nothing else can see the storage, only the part that this view shows has to exist.
     if (!root.real && holders[tensor.storage] == 1 && canStandAlone(tensor))
-      return addTensorLike(s.read(tensor), tensor);
+      return addTensorLike(s.memory.read(tensor), tensor);
     auto [entry, fresh] = bases.try_emplace(&root);
     if (fresh)
       entry->second = root.real
                           ? add({.kind = Node::Argument, .type = root.type, .index = root.number})
-                          : addTensor(s.read(root), *root.type);
+                          : addTensor(s.memory.read(root), *root.type);
     if (&tensor == &root)
       return entry->second;
     std::vector<int32_t> children = {entry->second};
     if (!tensor.offset.isKnown())
       children.push_back(nodeFor(tensor.offset, rt::scalarType(DType::Int64)));
-    return add({.kind = Node::View,
-                .type = tensor.type,
-                .index = s.slotOf(tensor.offset.isKnown() ? tensor.offset : Abstract::constant(0)),
-                .children = std::move(children),
-                .layout = tensor.layout,
-                .readOnly = tensor.readOnly});
+    return add(
+        {.kind = Node::View,
+         .type = tensor.type,
+         .index = s.scalars.slotOf(tensor.offset.isKnown() ? tensor.offset : Abstract::constant(0)),
+         .children = std::move(children),
+         .layout = tensor.layout,
+         .readOnly = tensor.readOnly});
   }
 
   bool addObject(Object &object) {
@@ -270,20 +309,19 @@ private:
     } else if (object.real) {
       number = add({.kind = Node::Argument, .type = object.type, .index = object.number});
     } else if (object.is(TypeInfo::String)) {
-      if (std::optional<std::string> text = s.pinText(object.text))
+      if (std::optional<std::string> text = s.texts.pinText(object.text))
         number = add({.kind = Node::Text, .type = object.type, .text = *text});
     } else if (!object.is(TypeInfo::Array) || isBuiltFromParts(object)) {
       number = add({.kind = object.is(TypeInfo::Array) ? Node::Array : Node::Instance,
                     .type = object.type,
                     .index = object.count});
     } else if (!object.type->item->isReference()) {
-      number = output(s.itemsOf(object),
-                      {OutputUse::Fill,
-                       add({.kind = Node::Array, .type = object.type, .index = object.count})});
+      number = output(s.arrayItems.itemsOf(object),
+                      add({.kind = Node::Array, .type = object.type, .index = object.count}));
     } else {
       number = add({.kind = Node::Batch, .type = object.type, .index = object.count});
       for (Value column : object.columns)
-        output(column, {OutputUse::Read, *number});
+        output(column, *number);
     }
     numbers[&object] = number.value_or(0);
     return number.has_value();
@@ -298,11 +336,15 @@ private:
     if (fixed || !value.node)
       return add(
           {.kind = Node::Constant, .type = &type, .index = fixed ? ir::toSlot(fixed) : value.bits});
-    return output(value.node, {OutputUse::Read, add({.kind = Node::Element, .type = &type})});
+    return output(value.node, add({.kind = Node::Element, .type = &type}));
   }
 
   Specializer &s;
-  rt::Plan &plan;
+  /// With nodes, writes, initializations and a result alone.
+  rt::Plan plan;
+  /// By node.
+  std::vector<SmallVector<int32_t, 1>> outputsOf;
+  SmallVector<std::pair<Object *, Value>> commits;
   ChoiceLifter lifter;
   SmallVector<Value> outputs;
   llvm::SetVector<Object *> escaping;
@@ -313,8 +355,16 @@ private:
   DenseMap<Object *, SmallVector<Object *, 0>> choicesBehind;
 };
 
-bool buildResults(Specializer &specializer, const Abstract &result, const TypeInfo *type) {
-  return ResultBuilder(specializer).build(result, type);
+} // namespace
+
+bool buildResults(Specializer &s, const Abstract &result, const TypeInfo *type, ir::DagOp dag,
+                  Imports &imports) {
+  ResultBuilder results(s);
+  if (!results.build(result, type))
+    return false;
+  results.describe(dag, imports);
+  s.prologue.describe(dag, imports);
+  return true;
 }
 
 } // namespace oblea::specializer

@@ -1,12 +1,11 @@
-// `Tree`'s walks over what an object reaches. Each must find what the runtime's own finds, in the
-// same order.
-#include "passes/specialize/Specializer.h"
-#include "runtime/Tensor.h"
+#include "passes/specialize/Trees.h"
+
+#include "runtime/builtins/Builtins.h"
 
 namespace oblea::specializer {
 
-bool Specializer::walk(const Abstract &root, Walk kind,
-                       llvm::function_ref<void(const std::string &, Object &)> visit) {
+bool Trees::walk(const Abstract &root, Walk kind,
+                 llvm::function_ref<void(const std::string &, Object &)> visit) {
   DenseSet<Object *> seen;
   std::vector<std::pair<std::string, Abstract>> work = {{"", root}};
   while (!work.empty()) {
@@ -14,8 +13,8 @@ bool Specializer::walk(const Abstract &root, Walk kind,
     work.pop_back();
     if (reference == Abstract::reference(nullptr))
       continue;
-    Object *object = deref(reference);
-    if (!object || !checkLimits())
+    Object *object = heap.deref(reference);
+    if (!object || !budget.checkLimits())
       return false;
     if (!seen.insert(object).second)
       continue;
@@ -27,33 +26,22 @@ bool Specializer::walk(const Abstract &root, Walk kind,
       if (!object->typeAt(i).isReference() ||
           (kind != Walk::Everything && !isArray && object->type->fields[i].frozen))
         continue;
-      std::string path;
+      std::string dotted;
       if (kind == Walk::NamedParameters)
-        path = (name.empty() ? "" : name + ".") +
-               (isArray ? std::to_string(i) : object->type->fields[i].name);
-      work.emplace_back(std::move(path), cellAt(*object, i).value);
+        dotted = (name.empty() ? "" : name + ".") +
+                 (isArray ? std::to_string(i) : object->type->fields[i].name);
+      work.emplace_back(std::move(dotted), heap.cellAt(*object, i).value);
     }
   }
   return true;
 }
 
-std::optional<Specializer::Leaves> Specializer::floatTensorsOf(const Abstract &root) {
-  Leaves found;
-  auto keep = [&](const std::string &name, Object &object) {
-    if (object.isFloatTensor())
-      found.emplace_back(name, &object);
-  };
-  if (!walk(root, Walk::NamedParameters, keep))
-    return std::nullopt;
-  return found;
-}
-
-std::optional<Specializer::Leaves> Specializer::leavesOf(const Abstract &root) {
+std::optional<Trees::Leaves> Trees::leavesOf(const Abstract &root) {
   std::optional<Leaves> leaves = floatTensorsOf(root);
   if (!leaves)
     return std::nullopt;
   std::optional<std::vector<Cluster>> clusters =
-      clustersOf(llvm::to_vector(llvm::make_second_range(*leaves)), leaves->size());
+      sharing.clustersOf(llvm::to_vector(llvm::make_second_range(*leaves)), leaves->size());
   if (!clusters)
     return std::nullopt;
   DenseSet<Object *> views;
@@ -74,7 +62,7 @@ std::optional<Specializer::Leaves> Specializer::leavesOf(const Abstract &root) {
   return leaves;
 }
 
-Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names) {
+Result Trees::tree(Arguments arguments, const TypeInfo &result, bool names) {
   std::optional<Leaves> leaves = leavesOf(arguments[0]);
   if (!leaves)
     return std::nullopt;
@@ -84,12 +72,12 @@ Result Specializer::tree(Arguments arguments, const TypeInfo &result, bool names
       rt::failLeafType(name, leaf->type->dtype, result.item->dtype);
       return std::nullopt;
     }
-    found.push_back(names ? newText({{name}}) : Abstract::reference(leaf));
+    found.push_back(names ? texts.newText({{name}}) : Abstract::reference(leaf));
   }
-  return Abstract::reference(newFilled(result, found));
+  return Abstract::reference(heap.newFilled(result, found));
 }
 
-Result Specializer::findInstances(const Abstract &root, const TypeInfo &result) {
+Result Trees::findInstances(const Abstract &root, const TypeInfo &result) {
   SmallVector<Abstract> found;
   DenseSet<Object *> origins;
   auto keep = [&](const std::string &, Object &object) {
@@ -99,7 +87,18 @@ Result Specializer::findInstances(const Abstract &root, const TypeInfo &result) 
   };
   if (!walk(root, Walk::Everything, keep))
     return std::nullopt;
-  return Abstract::reference(newFilled(result, found));
+  return Abstract::reference(heap.newFilled(result, found));
+}
+
+std::optional<Trees::Leaves> Trees::floatTensorsOf(const Abstract &root) {
+  Leaves found;
+  auto keep = [&](const std::string &name, Object &object) {
+    if (object.isFloatTensor())
+      found.emplace_back(name, &object);
+  };
+  if (!walk(root, Walk::NamedParameters, keep))
+    return std::nullopt;
+  return found;
 }
 
 } // namespace oblea::specializer

@@ -1,7 +1,7 @@
 #include "runtime/cuda/Device.h"
 
-#include "runtime/Error.h"
 #include "runtime/cuda/Queue.h"
+#include "runtime/system/Error.h"
 
 #include <cstdlib>
 

@@ -2,11 +2,11 @@
 // launches after a failed check do nothing, so a call that fails has changed none of its arguments.
 #include "runtime/cuda/Executor.h"
 
-#include "runtime/Counters.h"
 #include "runtime/cuda/Launcher.h"
 #include "runtime/cuda/Loans.h"
 #include "runtime/cuda/Mirror.h"
 #include "runtime/cuda/Queue.h"
+#include "runtime/system/Counters.h"
 
 namespace oblea::rt::cuda {
 namespace {

@@ -1,7 +1,7 @@
 // Replays a plan on the GPU.
 #pragma once
 
-#include "runtime/Replay.h"
+#include "runtime/plan/Replay.h"
 
 namespace oblea::rt::cuda {
 

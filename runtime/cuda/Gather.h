@@ -1,7 +1,7 @@
 // The copy that an eager `reshape` makes when strides cannot express it. No plan is involved.
 #pragma once
 
-#include "runtime/Tensor.h"
+#include "runtime/tensor/Tensor.h"
 
 namespace oblea::rt::cuda {
 

@@ -1,8 +1,8 @@
 #include "runtime/cuda/Launcher.h"
 
-#include "runtime/Error.h"
 #include "runtime/cuda/Memory.h"
 #include "runtime/cuda/Queue.h"
+#include "runtime/system/Error.h"
 
 #include <bit>
 #include <utility>

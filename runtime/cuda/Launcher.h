@@ -1,9 +1,9 @@
 // Submits a program's launches, as a graph or on streams.
 #pragma once
 
-#include "runtime/DType.h"
 #include "runtime/cuda/Driver.h"
 #include "runtime/cuda/Program.h"
+#include "runtime/object/DType.h"
 
 namespace oblea::rt::cuda {
 

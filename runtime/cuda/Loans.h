@@ -6,7 +6,7 @@
 // writes is the only one that has a valid copy of its bytes.
 #pragma once
 
-#include "runtime/Tensor.h"
+#include "runtime/tensor/Tensor.h"
 
 namespace oblea::rt::cuda {
 

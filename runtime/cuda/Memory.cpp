@@ -1,9 +1,9 @@
 #include "runtime/cuda/Memory.h"
 
-#include "runtime/BufferPool.h"
-#include "runtime/Cycles.h"
-#include "runtime/Error.h"
 #include "runtime/cuda/Queue.h"
+#include "runtime/object/Cycles.h"
+#include "runtime/system/BufferPool.h"
+#include "runtime/system/Error.h"
 
 #include <bit>
 #include <queue>

@@ -2,9 +2,9 @@
 // and moves when the side that lacks it touches it.
 #pragma once
 
-#include "runtime/SmallBuffer.h"
-#include "runtime/Tensor.h"
 #include "runtime/cuda/Memory.h"
+#include "runtime/system/SmallBuffer.h"
+#include "runtime/tensor/Tensor.h"
 
 namespace oblea::rt::cuda {
 

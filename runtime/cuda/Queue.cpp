@@ -1,8 +1,8 @@
 #include "runtime/cuda/Queue.h"
 
-#include "runtime/BufferPool.h"
-#include "runtime/Counters.h"
 #include "runtime/cuda/Device.h"
+#include "runtime/system/BufferPool.h"
+#include "runtime/system/Counters.h"
 
 #include <cstring>
 #include <utility>

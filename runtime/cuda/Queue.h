@@ -2,9 +2,9 @@
 // joins it again, so memory can be handed to new work while old work is still in flight.
 #pragma once
 
-#include "runtime/Locks.h"
-#include "runtime/Stack.h"
 #include "runtime/cuda/Driver.h"
+#include "runtime/system/Locks.h"
+#include "runtime/system/Stack.h"
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "runtime/data/AtomicFile.h"
 
-#include "runtime/Builtins.h"
+#include "runtime/builtins/Builtins.h"
 #include "runtime/data/Files.h"
 #include "runtime/data/Messages.h"
 

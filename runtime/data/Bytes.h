@@ -1,7 +1,7 @@
 // The contents of a file, in memory from the buffer pool.
 #pragma once
 
-#include "runtime/BufferPool.h"
+#include "runtime/system/BufferPool.h"
 
 #include <algorithm>
 #include <optional>

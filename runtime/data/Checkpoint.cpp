@@ -1,10 +1,10 @@
 #include "runtime/data/Checkpoint.h"
 
-#include "runtime/Error.h"
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/CheckpointFile.h"
 #include "runtime/data/Messages.h"
 #include "runtime/data/Migration.h"
+#include "runtime/system/Error.h"
 
 #include <charconv>
 #include <numeric>
@@ -255,7 +255,7 @@ bool saveCheckpoint(const std::string &path, Object &root) {
     int64_t begin = end;
     if (__builtin_add_overflow(begin, parts[i].bytes(), &end))
       return fail(ErrorCode::Data, "these tensors are too large for a file");
-    header.entries[i] = {parts[i].path, std::string(safetensors::dtypeOf(storedAs(parts[i].type))),
+    header.entries[i] = {parts[i].path, safetensors::dtypeOf(storedAs(parts[i].type)),
                          parts[i].shape, begin, end};
   }
   std::optional<std::string> text = safetensors::printHeader(header);

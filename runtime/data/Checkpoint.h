@@ -1,7 +1,7 @@
 // An object's state in a safetensors file. Everything fails through `rt::fail`.
 #pragma once
 
-#include "runtime/Tensor.h"
+#include "runtime/tensor/Tensor.h"
 
 #include <set>
 

@@ -1,8 +1,8 @@
-// Tables of numbers in CSV, as people save them; docs/csv.md has the rules. These are functions of
+// Tables of numbers in CSV, as people save them; docs/data.md has the rules. These are functions of
 // their arguments alone, take linear time, and fail through `rt::fail`.
 #pragma once
 
-#include "runtime/Tensor.h"
+#include "runtime/tensor/Tensor.h"
 
 #include <optional>
 

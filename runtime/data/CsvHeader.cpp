@@ -3,9 +3,9 @@
 // no number. A first row that could be a header or data is left in doubt, for the caller to settle.
 #include "runtime/data/CsvHeader.h"
 
-#include "runtime/Utf8.h"
 #include "runtime/data/CsvNames.h"
 #include "runtime/data/CsvNumber.h"
+#include "runtime/system/Utf8.h"
 
 #include <charconv>
 #include <set>

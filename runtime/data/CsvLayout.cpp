@@ -1,9 +1,9 @@
 #include "runtime/data/CsvLayout.h"
 
-#include "runtime/Error.h"
-#include "runtime/Utf8.h"
 #include "runtime/data/CsvHeader.h"
 #include "runtime/data/Messages.h"
+#include "runtime/system/Error.h"
+#include "runtime/system/Utf8.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "runtime/data/CsvNames.h"
 
-#include "runtime/Utf8.h"
 #include "runtime/data/CsvNumber.h"
+#include "runtime/system/Utf8.h"
 
 #include <span>
 

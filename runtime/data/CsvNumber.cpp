@@ -1,9 +1,9 @@
 #include "runtime/data/CsvNumber.h"
 
-#include "runtime/Decode.h"
-#include "runtime/Utf8.h"
 #include "runtime/data/CsvText.h"
 #include "runtime/data/Elements.h"
+#include "runtime/system/Decode.h"
+#include "runtime/system/Utf8.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 // Numbers as spreadsheets spell them.
 #pragma once
 
-#include "runtime/DType.h"
+#include "runtime/object/DType.h"
 
 #include <optional>
 #include <string>

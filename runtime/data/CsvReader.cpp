@@ -1,12 +1,12 @@
 // One pass finds the table's size and its decimal marks, and a second fills the tensor.
-#include "runtime/Decode.h"
-#include "runtime/Error.h"
-#include "runtime/Utf8.h"
 #include "runtime/data/Csv.h"
 #include "runtime/data/CsvLayout.h"
 #include "runtime/data/CsvNames.h"
 #include "runtime/data/CsvNumber.h"
 #include "runtime/data/Messages.h"
+#include "runtime/system/Decode.h"
+#include "runtime/system/Error.h"
+#include "runtime/system/Utf8.h"
 
 #include <cmath>
 #include <numeric>

@@ -1,7 +1,7 @@
 #include "runtime/data/CsvText.h"
 
-#include "runtime/Error.h"
-#include "runtime/Utf8.h"
+#include "runtime/system/Error.h"
+#include "runtime/system/Utf8.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
-#include "runtime/Error.h"
 #include "runtime/data/Csv.h"
 #include "runtime/data/CsvLayout.h"
 #include "runtime/data/CsvNames.h"
 #include "runtime/data/CsvNumber.h"
+#include "runtime/system/Error.h"
 
 #include <algorithm>
 

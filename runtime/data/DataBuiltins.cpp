@@ -1,12 +1,12 @@
 #include "runtime/data/DataBuiltins.h"
 
-#include "runtime/Decode.h"
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/Checkpoint.h"
 #include "runtime/data/Files.h"
 #include "runtime/data/Idx.h"
 #include "runtime/data/Messages.h"
 #include "runtime/data/Npy.h"
+#include "runtime/system/Decode.h"
 
 #include <unistd.h>
 

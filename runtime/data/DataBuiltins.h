@@ -1,7 +1,7 @@
 // The builtins of `oblea.data`.
 #pragma once
 
-#include "runtime/Builtins.h"
+#include "runtime/builtins/Builtins.h"
 #include "runtime/data/Source.h"
 
 namespace oblea::rt::data {

@@ -1,9 +1,9 @@
 #include "runtime/data/Download.h"
 
-#include "runtime/Embedding.h"
-#include "runtime/Error.h"
-#include "runtime/Passwords.h"
 #include "runtime/data/Messages.h"
+#include "runtime/system/Embedding.h"
+#include "runtime/system/Error.h"
+#include "runtime/system/Passwords.h"
 
 #include <algorithm>
 #include <chrono>

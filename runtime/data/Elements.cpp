@@ -1,6 +1,6 @@
 #include "runtime/data/Elements.h"
 
-#include "runtime/Error.h"
+#include "runtime/system/Error.h"
 
 #include <algorithm>
 #include <charconv>
@@ -13,46 +13,15 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-struct BFloat16 {
-  uint16_t bits;
-};
-
-/// Calls `visit` with a value of the C++ type that stands for `type`.
-template <typename Visit> auto withType(DType type, Visit visit) {
-  switch (type) {
-  case DType::Bool:
-    return visit(bool{});
-  case DType::UInt8:
-    return visit(uint8_t{});
-  case DType::Int32:
-    return visit(int32_t{});
-  case DType::Int64:
-    return visit(int64_t{});
-  case DType::Float16:
-    return visit(_Float16{});
-  case DType::BFloat16:
-    return visit(BFloat16{});
-  case DType::Float32:
-    return visit(float{});
-  case DType::Float64:
-    return visit(double{});
-  }
-}
-
 template <typename Visit> auto withType(StoredType type, Visit visit) {
   switch (type) {
-  case StoredType::Int8:
-    return visit(int8_t{});
-  case StoredType::Int16:
-    return visit(int16_t{});
-  case StoredType::UInt16:
-    return visit(uint16_t{});
-  case StoredType::UInt32:
-    return visit(uint32_t{});
-  case StoredType::UInt64:
-    return visit(uint64_t{});
-  default:
-    return withType(static_cast<DType>(type), visit);
+#define OBLEA_STORED_TYPE(name, spelling, numberClass, Type)                                       \
+  case StoredType::name:                                                                           \
+    return visit(std::type_identity_t<Type>{});
+#define OBLEA_DTYPE OBLEA_STORED_TYPE
+#include "runtime/object/DTypes.def"
+    OBLEA_FILE_TYPES(OBLEA_STORED_TYPE)
+#undef OBLEA_STORED_TYPE
   }
 }
 
@@ -61,7 +30,7 @@ template <typename T> T widen(T value) { return value; }
 uint8_t widen(bool value) { return value; }
 int16_t widen(int8_t value) { return int16_t{value}; }
 float widen(_Float16 value) { return value; }
-float widen(BFloat16 value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
+float widen(BrainFloat16 value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
 
 template <typename T> auto loadAt(const char *bytes, int64_t index) {
   T value;
@@ -81,7 +50,7 @@ template <typename From> float roundToOdd(From value) {
 }
 
 template <typename To, typename From> To roundTo(From value) {
-  if constexpr (std::is_same_v<To, BFloat16>) {
+  if constexpr (std::is_same_v<To, BrainFloat16>) {
     float single = roundToOdd(value);
     auto bits = std::bit_cast<uint32_t>(single);
     bits = std::isnan(single) ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1);
@@ -141,16 +110,6 @@ bool failMisfit(const StoredArray &array, int64_t position, const char *element,
 }
 
 } // namespace
-
-int64_t byteSize(StoredType type) {
-  return withType(type, [](auto value) -> int64_t { return sizeof value; });
-}
-
-std::string_view nameOf(StoredType type) {
-  constexpr std::string_view others[] = {"int8", "int16", "uint16", "uint32", "uint64"};
-  int other = static_cast<int>(type) - static_cast<int>(StoredType::Int8);
-  return other < 0 ? nameOf(static_cast<DType>(type)) : others[other];
-}
 
 bool checkExtent(StoredType type, Dims shape, int64_t bytes) {
   if (!checkShape(shape))

@@ -2,37 +2,51 @@
 // `rt::fail`; follow a failure with `failIn`.
 #pragma once
 
-#include "runtime/Tensor.h"
 #include "runtime/data/Bytes.h"
+#include "runtime/tensor/Tensor.h"
 
 namespace oblea::rt::data {
 
-/// The language's types, in the order of `DType`, and then those that only files have.
+/// The integers that only files have, as in DTypes.def.
+#define OBLEA_FILE_TYPES(VISIT)                                                                    \
+  VISIT(Int8, "int8", Signed, int8_t)                                                              \
+  VISIT(Int16, "int16", Signed, int16_t)                                                           \
+  VISIT(UInt16, "uint16", Unsigned, uint16_t)                                                      \
+  VISIT(UInt32, "uint32", Unsigned, uint32_t)                                                      \
+  VISIT(UInt64, "uint64", Unsigned, uint64_t)
+
+/// The language's types, and then those.
 enum class StoredType : uint8_t {
-  Bool,
-  UInt8,
-  Int32,
-  Int64,
-  Float16,
-  BFloat16,
-  Float32,
-  Float64,
-  Int8,
-  Int16,
-  UInt16,
-  UInt32,
-  UInt64
+#define OBLEA_DTYPE(name, spelling, numberClass, Type) name,
+#include "runtime/object/DTypes.def"
+#define OBLEA_STORED_TYPE(name, spelling, numberClass, Type) name,
+  OBLEA_FILE_TYPES(OBLEA_STORED_TYPE)
+#undef OBLEA_STORED_TYPE
+};
+
+struct StoredTypeInfo {
+  StoredType type;
+  std::string_view name;
+  NumberClass numberClass;
+  int64_t bytes;
+};
+
+inline constexpr StoredTypeInfo allStoredTypes[] = {
+#define OBLEA_STORED_TYPE(name, spelling, numberClass, Type)                                       \
+  {StoredType::name, spelling, NumberClass::numberClass, sizeof(Type)},
+#define OBLEA_DTYPE OBLEA_STORED_TYPE
+#include "runtime/object/DTypes.def"
+    OBLEA_FILE_TYPES(OBLEA_STORED_TYPE)
+#undef OBLEA_STORED_TYPE
 };
 
 constexpr StoredType storedAs(DType type) { return static_cast<StoredType>(type); }
-static_assert(storedAs(DType::Float64) == StoredType::Float64);
-
-constexpr bool isFloat(StoredType type) {
-  return type >= StoredType::Float16 && type <= StoredType::Float64;
+constexpr const StoredTypeInfo &infoOf(StoredType type) {
+  return allStoredTypes[static_cast<int>(type)];
 }
-
-int64_t byteSize(StoredType type);
-std::string_view nameOf(StoredType type);
+constexpr bool isFloat(StoredType type) { return rt::isFloat(infoOf(type).numberClass); }
+constexpr int64_t byteSize(StoredType type) { return infoOf(type).bytes; }
+constexpr std::string_view nameOf(StoredType type) { return infoOf(type).name; }
 
 struct StoredArray {
   StoredType type = StoredType::UInt8;

@@ -1,7 +1,7 @@
 #include "runtime/data/Files.h"
 
-#include "runtime/Error.h"
 #include "runtime/data/Messages.h"
+#include "runtime/system/Error.h"
 
 #include <cerrno>
 #include <cstring>

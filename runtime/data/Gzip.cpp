@@ -2,8 +2,8 @@
 // that in its last four bytes. For any other, zlib measures it through a small window.
 #include "runtime/data/Gzip.h"
 
-#include "runtime/Error.h"
 #include "runtime/data/Messages.h"
+#include "runtime/system/Error.h"
 
 #define ZLIB_CONST
 #include <cstring>

@@ -1,8 +1,8 @@
 #include "runtime/data/Messages.h"
 
-#include "runtime/Error.h"
-#include "runtime/Passwords.h"
-#include "runtime/Utf8.h"
+#include "runtime/system/Error.h"
+#include "runtime/system/Passwords.h"
+#include "runtime/system/Utf8.h"
 
 namespace oblea::rt::data {
 

@@ -1,7 +1,7 @@
 #include "runtime/data/Npy.h"
 
-#include "runtime/Error.h"
 #include "runtime/data/Messages.h"
+#include "runtime/system/Error.h"
 
 #include <charconv>
 #include <cstring>

@@ -1,7 +1,7 @@
 #include "runtime/data/Safetensors.h"
 
-#include "runtime/Error.h"
 #include "runtime/data/Messages.h"
+#include "runtime/system/Error.h"
 
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -12,9 +12,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// In the order of `StoredType`.
-constexpr std::string_view dtypes[] = {"BOOL", "U8", "I32", "I64", "F16", "BF16", "F32",
-                                       "F64",  "I8", "I16", "U16", "U32", "U64"};
 constexpr std::string_view metadataKey = "__metadata__";
 
 /// Builds the header from the parser's events. A JSON tree would lose the order of the entries and
@@ -119,9 +116,10 @@ private:
 };
 
 std::optional<StoredType> typeOf(const Entry &entry) {
-  const auto *found = std::ranges::find(dtypes, entry.dtype);
-  return found == std::end(dtypes) ? std::nullopt
-                                   : std::optional(static_cast<StoredType>(found - dtypes));
+  for (const StoredTypeInfo &info : allStoredTypes)
+    if (dtypeOf(info.type) == entry.dtype)
+      return info.type;
+  return std::nullopt;
 }
 
 bool checkCoverage(const Header &header, int64_t dataSize) {
@@ -150,7 +148,21 @@ std::string jsonString(std::string_view text) {
 
 } // namespace
 
-std::string_view dtypeOf(StoredType type) { return dtypes[static_cast<int>(type)]; }
+std::string dtypeOf(StoredType type) {
+  std::string bits = std::to_string(8 * byteSize(type));
+  switch (infoOf(type).numberClass) {
+  case NumberClass::Boolean:
+    return "BOOL";
+  case NumberClass::Unsigned:
+    return "U" + bits;
+  case NumberClass::Signed:
+    return "I" + bits;
+  case NumberClass::Float:
+    return "F" + bits;
+  case NumberClass::BrainFloat:
+    return "BF" + bits;
+  }
+}
 
 std::optional<StoredType> checkReadable(const Entry &entry) {
   std::optional<StoredType> type = typeOf(entry);

@@ -27,7 +27,7 @@ struct Header {
   std::map<std::string, std::string> metadata;
 };
 
-std::string_view dtypeOf(StoredType type);
+std::string dtypeOf(StoredType type);
 
 /// Fails for a type or rank that no tensor of ours has. The rest of such a file is still readable.
 std::optional<StoredType> checkReadable(const Entry &entry);

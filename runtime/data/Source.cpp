@@ -1,15 +1,15 @@
 #include "runtime/data/Source.h"
 
-#include "runtime/CacheFolder.h"
-#include "runtime/Embedding.h"
-#include "runtime/Error.h"
-#include "runtime/Utf8.h"
 #include "runtime/data/AtomicFile.h"
 #include "runtime/data/Download.h"
 #include "runtime/data/Files.h"
 #include "runtime/data/Gzip.h"
 #include "runtime/data/Messages.h"
 #include "runtime/data/Sha256.h"
+#include "runtime/system/CacheFolder.h"
+#include "runtime/system/Embedding.h"
+#include "runtime/system/Error.h"
+#include "runtime/system/Utf8.h"
 
 #include <cstdio>
 #include <fcntl.h>

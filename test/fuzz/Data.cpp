@@ -1,9 +1,9 @@
 #include "test/fuzz/Data.h"
 
-#include "runtime/Decode.h"
-#include "runtime/Error.h"
 #include "runtime/data/Gzip.h"
 #include "runtime/data/Npy.h"
+#include "runtime/system/Decode.h"
+#include "runtime/system/Error.h"
 
 namespace oblea::fuzz {
 
@@ -38,7 +38,8 @@ static void checkNpyRoundTrip(const Tensor &tensor) {
 void checkArray(const StoredArray &array) {
   Ref<Tensor> doubles(toTensor(array, DType::Float64));
   explained(static_cast<bool>(doubles));
-  for (DType type : allTypes) {
+  for (const rt::DTypeInfo &info : rt::allDTypes) {
+    DType type = info.type;
     Ref<Tensor> tensor(toTensor(array, type));
     if (!explained(static_cast<bool>(tensor)))
       continue;

@@ -6,10 +6,6 @@
 
 namespace oblea::fuzz {
 
-constexpr rt::DType allTypes[] = {rt::DType::Bool,    rt::DType::UInt8,   rt::DType::Int32,
-                                  rt::DType::Int64,   rt::DType::Float16, rt::DType::BFloat16,
-                                  rt::DType::Float32, rt::DType::Float64};
-
 /// Passes `succeeded` on. A failure must have left a `DATA` error that is safe to print.
 bool explained(bool succeeded);
 

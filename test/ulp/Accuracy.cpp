@@ -101,7 +101,7 @@ std::array<Column, 2> sample(Harness &harness, MapKind kind, Type type) {
     if (isBinary)
       operands[1].push_back(sampler.exponentFor(operands[0].back()));
   }
-  if ((kind == MapKind::Sin || kind == MapKind::Cos) && !everyValue)
+  if (llvm::is_contained({MapKind::Sin, MapKind::Cos, MapKind::Tan}, kind) && !everyValue)
     for (int i = 0; i < sampleSize / 32; ++i)
       operands[0].push_back(sampler.nearRightAngles());
   operands[1].resize(operands[0].size());

@@ -179,7 +179,7 @@ void addTies(Harness &harness, Type type, Column &values) {
 std::vector<Column> chooseOperands(Harness &harness, MapKind kind, Type type) {
   unsigned width = type.getIntOrFloatBitWidth();
   std::vector<Column> operands;
-  if (ir::arityOf(kind) == 1)
+  if (ir::infoOf(kind).arity == 1)
     operands.push_back(edgeValues(type));
   else
     llvm::append_range(operands, edgePairs(type));
@@ -235,7 +235,7 @@ bool checkExactPrimitives(Harness &harness) {
   mlir::Builder &types = harness.types;
   Type boolean = types.getI1Type();
   const Type elements[] = {boolean,
-                           types.getI8Type(),
+                           types.getIntegerType(8, false),
                            types.getI32Type(),
                            types.getI64Type(),
                            types.getF16Type(),

@@ -9,8 +9,8 @@ using namespace oblea;
 namespace {
 
 int run(int argc, char **argv) {
-  const std::vector<std::string> known{"exp", "log", "exp2", "log2", "log1p", "expm1",
-                                       "sin", "cos", "tanh", "erf",  "pow",   "exact"};
+  const std::vector<std::string> known{"exp", "log", "exp2", "log2", "log1p", "expm1", "sin",
+                                       "cos", "tan", "tanh", "erf",  "pow",   "exact"};
   std::vector<std::string> chosen = known;
   EngineOptions options;
   options.verify = true;

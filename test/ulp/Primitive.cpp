@@ -127,7 +127,7 @@ Primitive::Form Primitive::compile(Backend &backend, int64_t lanes, const CpuTar
   };
 
   SmallVector<Value> arrays;
-  for (unsigned i = 0; i < ir::arityOf(kind); ++i)
+  for (unsigned i = 0; i < ir::infoOf(kind).arity; ++i)
     arrays.push_back(LLVM::LoadOp::create(builder, at, pointer,
                                           address(function.getArgument(1), pointer, constant(i))));
   Value start = constant(0), step = constant(std::max<int64_t>(lanes, 1));
@@ -163,7 +163,7 @@ std::optional<Column> Primitive::run(ArrayRef<Column> operands) const {
   size_t count = operands.front().size(), padded = llvm::alignTo(count, padding);
   std::vector<std::vector<char>> arrays;
   SmallVector<const void *> addresses;
-  for (size_t i = 0; i < ir::arityOf(kind); ++i) {
+  for (size_t i = 0; i < ir::infoOf(kind).arity; ++i) {
     size_t size = byteSize(operandType(i));
     std::vector<char> &array = arrays.emplace_back(padded * size);
     for (size_t j = 0; j < count; ++j)
@@ -194,7 +194,7 @@ std::optional<Column> Primitive::run(ArrayRef<Column> operands) const {
 void Primitive::reportWrong(ArrayRef<Column> operands, size_t index, uint64_t got,
                             uint64_t wanted) const {
   llvm::errs() << title << " of";
-  for (const Column &operand : operands.take_front(ir::arityOf(kind)))
+  for (const Column &operand : operands.take_front(ir::infoOf(kind).arity))
     llvm::errs() << llvm::formatv(" {0:x}", operand[index]);
   llvm::errs() << llvm::formatv(" gives {0:x} instead of {1:x}\n", got, wanted);
 }

@@ -1,7 +1,7 @@
 // One elementwise primitive, compiled into loops over arrays.
 #pragma once
 
-#include "jit/Backend.h"
+#include "jit/llvm/Backend.h"
 
 #include <random>
 

@@ -25,6 +25,8 @@ template <typename T> T reference(ir::MapKind kind, T x, T y) {
     return std::sin(x);
   case ir::MapKind::Cos:
     return std::cos(x);
+  case ir::MapKind::Tan:
+    return std::tan(x);
   case ir::MapKind::Tanh:
     return std::tanh(x);
   case ir::MapKind::Erf:

@@ -1,6 +1,6 @@
-#include "runtime/ControlGroups.h"
+#include "runtime/system/ControlGroups.h"
 
-#include "runtime/ThreadPool.h"
+#include "runtime/system/ThreadPool.h"
 #include "test/unit/FakeRoot.h"
 
 #include <gtest/gtest.h>

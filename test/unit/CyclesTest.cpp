@@ -1,8 +1,8 @@
-#include "runtime/Cycles.h"
+#include "runtime/object/Cycles.h"
 
-#include "jit/Engine.h"
-#include "jit/HostCompiler.h"
-#include "runtime/Counters.h"
+#include "jit/engine/Engine.h"
+#include "jit/engine/HostCompiler.h"
+#include "runtime/system/Counters.h"
 
 #include <gtest/gtest.h>
 #include <thread>

@@ -1,23 +1,31 @@
 // Builds and plans DAGs without a program, and without machine code.
 #pragma once
 
+#include "passes/cpu/Steps.h"
 #include "passes/dag/DagBuilder.h"
 #include "passes/fusion/Fusion.h"
 #include "passes/plan/Planner.h"
+#include "passes/rules/Rules.h"
 
 namespace oblea::testing {
 
+class TestContext : public mlir::MLIRContext {
+public:
+  TestContext() : mlir::MLIRContext(Threading::DISABLED) {
+    mlir::DialectRegistry registry;
+    registerRules(registry);
+    appendDialectRegistry(registry);
+    loadDialect<ir::ObleaDialect>();
+  }
+};
+
 class TestDag {
 public:
-  explicit TestDag(mlir::MLIRContext &context)
-      : trace{.dag = emptyDag(context), .plan = std::make_shared<rt::Plan>()},
-        dag(*trace.dag->getBody()) {}
+  explicit TestDag(TestContext &context) : op(emptyDag(context)), dag(*op->getBody()) {}
 
   Value argument(ArrayRef<int64_t> shape) {
-    int64_t number = std::ssize(trace.inputs);
-    trace.inputs.push_back({rt::Buffer::Argument, number, ir::sizeOf(shape) * 4, number});
-    return dag.input(number, shape, ir::rowMajorStrides(shape),
-                     mlir::Float32Type::get(dag.context()));
+    int64_t number = arguments++;
+    return dag.argument(number, shape, {}, mlir::Float32Type::get(dag.context()), number);
   }
 
   /// A stack of layers, of about ten nodes each: a product with its epilogue, a softmax, and a
@@ -36,34 +44,30 @@ public:
     return x;
   }
 
-  void finish(ArrayRef<Value> results) {
-    for (Value result : results) {
-      trace.outputs.push_back({OutputUse::Fill, static_cast<int32_t>(trace.plan->nodes.size())});
-      trace.plan->nodes.push_back(
-          {.kind = rt::Node::Tensor, .type = &rt::tensorType(ir::toDType(ir::elementOf(result)))});
-    }
-    dag.output(results);
-  }
+  void finish(ArrayRef<Value> results) { dag.output(results); }
 
   rt::Plan &plan(const FusionOptions &options = {}) {
-    NoCode code;
-    visits = fuse(*trace.dag, options).value_or(0);
-    buildPlan(trace, code, {});
-    return *trace.plan;
+    visits = std::optional<size_t>(fuse(*op, options)).value();
+    if (failed(planDag(*op)))
+      std::abort();
+    exported = exportPlan(*op, {});
+    auto noCode = std::make_shared<const rt::KernelCode>();
+    cpu::completeSteps(exported, {}, [&](const CodeRequest &) { return noCode; });
+    return *exported.plan;
   }
 
-  Trace trace;
+  mlir::OwningOpRef<ir::DagOp> op;
   DagBuilder dag;
   size_t visits = 0;
 
 private:
   static ir::DagOp emptyDag(mlir::MLIRContext &context) {
-    context.loadDialect<ir::ObleaDialect>();
     mlir::OpBuilder builder(&context);
-    auto op = ir::DagOp::create(builder, builder.getUnknownLoc(), "test", false);
-    op.getRegion().emplaceBlock();
-    return op;
+    return ir::DagOp::create(builder, builder.getUnknownLoc(), "test");
   }
+
+  int64_t arguments = 0;
+  ExportedPlan exported;
 };
 
 } // namespace oblea::testing

@@ -1,6 +1,6 @@
-#include "jit/Engine.h"
+#include "jit/engine/Engine.h"
 
-#include "runtime/Counters.h"
+#include "runtime/system/Counters.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/FreeMemory.h"
+#include "runtime/system/FreeMemory.h"
 
 #include "test/unit/FakeRoot.h"
 

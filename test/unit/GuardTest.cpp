@@ -1,6 +1,6 @@
-#include "runtime/Guard.h"
+#include "runtime/system/Guard.h"
 
-#include "runtime/Plan.h"
+#include "runtime/plan/Plan.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <cmath>

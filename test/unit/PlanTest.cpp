@@ -25,7 +25,7 @@ protected:
 
   static std::string faultOf(const rt::Plan &plan) { return findFault(plan).value_or("none"); }
 
-  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  TestContext context;
   TestDag test{context};
 };
 
@@ -128,7 +128,7 @@ TEST_F(PlanTest, WorkGrowsLinearlyWithTheGraph) {
     Value loss = deep.dag.reduceToScalar(ir::ReduceKind::Sum, deep.layers(input, layers));
     deep.finish(deep.dag.gradient(loss, input)[0]);
     EXPECT_GE(deep.dag.size(), 10U * layers);
-    EXPECT_TRUE(succeeded(expandGradients(*deep.trace.dag)));
+    EXPECT_TRUE(succeeded(expandGradients(*deep.op)));
     rt::Plan &plan = deep.plan();
     EXPECT_EQ(faultOf(plan), "none");
     size_t edges = 0;

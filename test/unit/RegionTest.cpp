@@ -1,4 +1,4 @@
-#include "runtime/Region.h"
+#include "runtime/tensor/Region.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "runtime/BufferPool.h"
-#include "runtime/Error.h"
-#include "runtime/Guard.h"
-#include "runtime/Layout.h"
-#include "runtime/ThreadPool.h"
+#include "runtime/builtins/Builtins.h"
+#include "runtime/system/BufferPool.h"
+#include "runtime/system/Error.h"
+#include "runtime/system/Guard.h"
+#include "runtime/system/ThreadPool.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <algorithm>
@@ -12,22 +12,22 @@
 namespace oblea::rt {
 namespace {
 
-View viewOf(ViewKind kind, const Layout &source, const std::vector<int64_t> &arguments) {
-  return deriveView(kind, source, arguments).value_or(View());
+View viewOf(DeriveView derive, const Layout &source, const std::vector<int64_t> &arguments) {
+  return derive(source, arguments).value_or(View());
 }
 
 TEST(Layout, AReshapeIsAViewExactlyIfItCanKeepEveryElementInPlace) {
   Layout whole = Layout::rowMajor(std::vector<int64_t>{4, 6, 5});
-  Layout swapped = viewOf(ViewKind::SwapAxes, whole, {0, 1}).layout;
+  Layout swapped = viewOf(permute, whole, {1, 0, 2}).layout;
   for (const std::vector<int64_t> &shape :
        {std::vector<int64_t>{2, 3, 4, 5}, {6, 1, 2, 2, 5}, {6, 4, 5, 1}}) {
-    View view = viewOf(ViewKind::Reshape, swapped, shape);
+    View view = viewOf(reshape, swapped, shape);
     ASSERT_FALSE(view.needsCopy);
     for (int64_t position = 0; position < 120; ++position)
       ASSERT_EQ(view.layout.offsetOf(position), swapped.offsetOf(position));
   }
-  EXPECT_TRUE(viewOf(ViewKind::Reshape, swapped, {24, 5}).needsCopy);
-  EXPECT_TRUE(viewOf(ViewKind::Reshape, swapped, {6, 20}).needsCopy);
+  EXPECT_TRUE(viewOf(reshape, swapped, {24, 5}).needsCopy);
+  EXPECT_TRUE(viewOf(reshape, swapped, {6, 20}).needsCopy);
 }
 
 TEST(Layout, ASizeThatOverflowsIsAShapeError) {

@@ -1,18 +1,17 @@
 // The mlir-opt of our dialect and passes.
-#include "mlir-dialects/Dialect.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "jit/engine/TextProgram.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "passes/Passes.h"
+#include "passes/Pipeline.h"
+#include "passes/gpu/ToNvvm.h"
+#include "passes/rules/Rules.h"
 
 int main(int argc, char **argv) {
-  oblea::registerPasses();
+  oblea::Environment environment = oblea::environmentForText();
+  oblea::registerPipeline(environment);
   mlir::DialectRegistry registry;
-  registry.insert<oblea::ir::ObleaDialect, mlir::arith::ArithDialect, mlir::LLVM::LLVMDialect,
-                  mlir::math::MathDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+  registry.insert<oblea::ir::ObleaDialect>();
+  oblea::registerRules(registry);
+  oblea::gpu::registerGpuDialects(registry);
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "Runs Oblea's passes on MLIR text\n", registry));
 }

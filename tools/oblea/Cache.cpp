@@ -1,7 +1,7 @@
 // `oblea cache info` and `oblea cache clear`.
-#include "jit/CacheFiles.h"
-#include "jit/DiskCache.h"
-#include "runtime/CacheFolder.h"
+#include "jit/cache/CacheFiles.h"
+#include "jit/cache/DiskCache.h"
+#include "runtime/system/CacheFolder.h"
 #include "tools/oblea/Commands.h"
 #include "tools/oblea/Report.h"
 #include "llvm/Support/FileSystem.h"

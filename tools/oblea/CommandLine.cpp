@@ -1,9 +1,9 @@
 #include "tools/oblea/CommandLine.h"
 
-#include "jit/DiskCache.h"
-#include "runtime/Guard.h"
-#include "runtime/Layout.h"
-#include "runtime/ThreadPool.h"
+#include "jit/cache/DiskCache.h"
+#include "runtime/system/Guard.h"
+#include "runtime/system/ThreadPool.h"
+#include "runtime/tensor/Layout.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <CLI/App.hpp>
@@ -71,7 +71,7 @@ void addCompilerOptions(CLI::App &command, Invocation &invocation) {
            [&](const std::string &folder) { engine.searchFolders.push_back(folder); })
       ->check(CLI::ExistingDirectory.description(""));
   addValue(command, "--emit", "STAGE",
-           "Print mlir, dag, fused, llvm, asm or ptx as that stage is reached",
+           "Print mlir, dag, fused, plan, kernels, llvm, asm or ptx as that stage is reached",
            [&](const std::string &name) { engine.emit = parseStage(name).value_or(Stage::None); })
       ->check(CLI::IsMember(stageNames()).description(""));
   addValue(command, "--fusion", "on|off",
@@ -207,7 +207,8 @@ void readEnvironment(Invocation &invocation) {
 } // namespace
 
 const std::vector<std::string> &stageNames() {
-  static const std::vector<std::string> names = {"mlir", "dag", "fused", "llvm", "asm", "ptx"};
+  static const std::vector<std::string> names = {"mlir",    "dag",  "fused", "plan",
+                                                 "kernels", "llvm", "asm",   "ptx"};
   return names;
 }
 

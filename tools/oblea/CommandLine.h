@@ -1,7 +1,7 @@
 // What the user asked for, from the arguments and the environment.
 #pragma once
 
-#include "jit/Options.h"
+#include "jit/engine/Options.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <optional>

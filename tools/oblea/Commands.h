@@ -1,7 +1,7 @@
 // The subcommands. Each returns the process's exit status.
 #pragma once
 
-#include "jit/Engine.h"
+#include "jit/engine/Engine.h"
 #include "jit/explain/Report.h"
 #include "tools/oblea/CommandLine.h"
 

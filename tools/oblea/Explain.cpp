@@ -1,5 +1,5 @@
 // `oblea explain`.
-#include "jit/PlanCompiler.h"
+#include "jit/engine/PlanCompiler.h"
 #include "tools/oblea/Commands.h"
 #include "tools/oblea/Report.h"
 #include "llvm/Support/BuryPointer.h"

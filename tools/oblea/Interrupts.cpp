@@ -1,6 +1,6 @@
 #include "tools/oblea/Interrupts.h"
 
-#include "runtime/Error.h"
+#include "runtime/system/Error.h"
 
 #include <chrono>
 

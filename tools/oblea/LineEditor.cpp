@@ -1,6 +1,6 @@
 #include "tools/oblea/LineEditor.h"
 
-#include "runtime/Utf8.h"
+#include "runtime/system/Utf8.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"

@@ -1,5 +1,5 @@
 // The loop of the REPL, over a terminal or over any other input.
-#include "runtime/Utf8.h"
+#include "runtime/system/Utf8.h"
 #include "tools/oblea/Commands.h"
 #include "tools/oblea/Completion.h"
 #include "tools/oblea/InputText.h"

@@ -47,10 +47,7 @@ llvm::raw_ostream &standardOutput() {
 void printDiagnostic(const Sources &sources, const Diagnostic &diagnostic, Severity severity) {
   std::string text;
   llvm::raw_string_ostream out(text);
-  render(diagnostic, sources, out, wantsColour());
-  if (size_t label = text.find("error[", diagnostic.site.file.size());
-      severity == Severity::Warning)
-    text.replace(label, std::strlen("error"), "warning");
+  render(diagnostic, sources, out, wantsColour(), severity);
   flushKeepingError();
   llvm::errs() << text;
 }

@@ -1,14 +1,14 @@
 // What the commands say about a program: errors and times on stderr, and dumps on stdout.
 #pragma once
 
-#include "jit/Engine.h"
+#include "frontend/Diagnostics.h"
+#include "jit/engine/Engine.h"
 
 namespace oblea::driver {
 
 /// Writes through C's `stdout`, so that it stays in order with what the program prints.
 llvm::raw_ostream &standardOutput();
 
-enum class Severity : uint8_t { Error, Warning };
 void printDiagnostic(const Sources &sources, const Diagnostic &diagnostic,
                      Severity severity = Severity::Error);
 /// Prints the engine's compile errors, and clears them.

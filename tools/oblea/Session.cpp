@@ -1,7 +1,7 @@
 #include "tools/oblea/Session.h"
 
 #include "frontend/Diagnostics.h"
-#include "jit/PlanCompiler.h"
+#include "jit/engine/PlanCompiler.h"
 #include "tools/oblea/Commands.h"
 #include "tools/oblea/InputText.h"
 #include "tools/oblea/Interrupts.h"
@@ -29,8 +29,8 @@ ArrayRef<Session::Command> Session::commands() {
       {":help", "", "Show this list", &Session::help},
       {":type", "EXPRESSION", "Show its type, without running it", &Session::type, true},
       {":emit", "STAGE [CODE]",
-       "Print mlir, dag, fused, llvm, asm or ptx for CODE, or until ':emit off'", &Session::emit,
-       true},
+       "Print mlir, dag, fused, plan, kernels, llvm, asm or ptx for CODE, or until ':emit off'",
+       &Session::emit, true},
       {":time", "[CODE]", "Time CODE, or switch the timing of every input on and off",
        &Session::time, true},
       {":explain", "CODE",
@@ -116,7 +116,7 @@ void Session::emit(StringRef argument) {
   // What is compiled already would not reach the stage again.
   if (*stage > Stage::Mlir)
     engine.forgetCode();
-  if (*stage > Stage::Fused)
+  if (*stage > Stage::Plan)
     engine.plans().forgetKernels();
   if (code.empty())
     return;

@@ -1,7 +1,7 @@
 #include "tools/oblea/Uir.h"
 
-#include "jit/uir/Evaluate.h"
 #include "tools/oblea/Report.h"
+#include "tools/oblea/UirEvaluation.h"
 
 namespace oblea::driver {
 namespace {

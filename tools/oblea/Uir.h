@@ -1,7 +1,7 @@
 // The commands on `.uir` files, which have the format's exit statuses and messages.
 #pragma once
 
-#include "jit/Engine.h"
+#include "jit/engine/Engine.h"
 #include "tools/oblea/CommandLine.h"
 
 namespace oblea::driver {

@@ -1,7 +1,7 @@
 #include "runtime/data/Csv.h"
 
-#include "runtime/Decode.h"
-#include "runtime/Error.h"
+#include "runtime/system/Decode.h"
+#include "runtime/system/Error.h"
 #include "test/fuzz/Data.h"
 
 #include <cmath>
@@ -45,7 +45,7 @@ void checkRoundTrip(const Tensor &table, const Names &header) {
 } // namespace
 
 void check(std::string_view input) {
-  DType type = allTypes[input.size() % std::size(allTypes)];
+  DType type = rt::allDTypes[input.size() % std::size(rt::allDTypes)].type;
   std::optional<Names> header = parseCsvHeader(input, {});
   explained(header.has_value());
   Ref<Tensor> table = parseCsv(input, type, {});

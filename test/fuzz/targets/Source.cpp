@@ -1,6 +1,6 @@
 // The parser, the checker and the legality of transforms, on a file and on a session. Nothing is
 // run.
-#include "jit/Engine.h"
+#include "jit/engine/Engine.h"
 #include "test/fuzz/Text.h"
 
 namespace oblea::fuzz {

@@ -1,6 +1,6 @@
 // Validates a `.uir` program, and lowers a valid one to a DAG. Nothing is run.
-#include "jit/Context.h"
-#include "jit/uir/Lowering.h"
+#include "frontend/uir/Lowering.h"
+#include "jit/engine/Context.h"
 #include "mlir/IR/Verifier.h"
 #include "test/fuzz/Text.h"
 
@@ -13,8 +13,10 @@ static void checkLowering(const uir::Program &program) {
   std::vector<size_t> arrays(program.arrays.size());
   std::iota(arrays.begin(), arrays.end(), 0);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  Trace trace = uir::lower(program, {program.assertions, arrays}, prepareContext(context));
-  require(succeeded(mlir::verify(*trace.dag)), "a valid program gives a valid DAG");
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      mlir::ModuleOp::create(mlir::UnknownLoc::get(&prepareContext(context)));
+  uir::lower(program, {program.assertions, arrays}, *module);
+  require(succeeded(mlir::verify(*module)), "a valid program gives a valid DAG");
 }
 
 void check(std::string_view input) {

@@ -4,7 +4,7 @@
 
 namespace oblea::sim {
 
-/// The OBLEA_SIM_* variables, which docs/gpu-simulator.md describes.
+/// The OBLEA_SIM_* variables, which docs/gpu-backend.md describes.
 constexpr uint64_t mostDevices = 8;
 
 struct Settings {

@@ -1,0 +1,28 @@
+// Machine code for kernels, by structure. Sizes are parameters, so a new shape compiles nothing.
+#pragma once
+
+#include "jit/cache/RecentlyUsed.h"
+#include "jit/llvm/Backend.h"
+#include "passes/loops/CodeRequest.h"
+#include "runtime/plan/Plan.h"
+
+namespace oblea {
+
+class KernelCache {
+public:
+  KernelCache(Backend &backend, Timings &timings) : backend(backend), timings(timings) {}
+
+  /// Calls `lower` only if the code is neither in memory nor on disk. Fails with null.
+  std::shared_ptr<const rt::KernelCode> find(const CodeRequest &request, LowerCode lower);
+  void clear() { entries.clear(); }
+
+private:
+  std::unique_ptr<CodeUnit> compile(const std::string &key, Backend::Effort effort,
+                                    LowerCode lower);
+
+  Backend &backend;
+  Timings &timings;
+  RecentlyUsed<rt::KernelCode> entries;
+};
+
+} // namespace oblea

@@ -1,0 +1,55 @@
+#include "jit/engine/Dumps.h"
+
+#include "mlir-dialects/Dialect.h"
+#include "mlir/Pass/Pass.h"
+
+namespace oblea {
+namespace {
+
+struct Dump {
+  Stage stage;
+  StringRef pass;
+  StringRef heading;
+  /// Most DAGs go through its pass unchanged, and are then not shown again.
+  bool isOptional = false;
+};
+
+constexpr Dump dumps[] = {
+    {Stage::Dag, "oblea-specialize", "The forward DAG"},
+    {Stage::Dag, "oblea-grad", "After Grad and Vmap", true},
+    {Stage::Dag, "oblea-autocast", "After Autocast", true},
+    {Stage::Fused, "oblea-fuse", "After fusion"},
+    {Stage::Plan, "oblea-plan", "The plan"},
+};
+
+class Dumper : public mlir::PassInstrumentation {
+public:
+  explicit Dumper(const EngineOptions &options) : options(options) {}
+
+  void runBeforePass(mlir::Pass *, Operation *op) override { before.emplace(op); }
+
+  void runAfterPass(mlir::Pass *pass, Operation *op) override {
+    const Dump *dump = std::ranges::find(dumps, pass->getArgument(), &Dump::pass);
+    llvm::raw_ostream *out = dump == std::end(dumps) ? nullptr : options.dumpOf(dump->stage);
+    if (!out || (dump->isOptional && before == mlir::OperationFingerPrint(op)))
+      return;
+    op->walk([&](ir::DagOp dag) {
+      // Only an op that stands alone is printed with its aliases.
+      mlir::OwningOpRef<ir::DagOp> alone = dag.clone();
+      (*out << "// -----\n// " << dump->heading << '\n' << *alone << '\n').flush();
+    });
+  }
+
+private:
+  const EngineOptions &options;
+  std::optional<mlir::OperationFingerPrint> before;
+};
+
+} // namespace
+
+void addDumps(mlir::PassManager &passes, const EngineOptions &options) {
+  if (llvm::any_of(dumps, [&](const Dump &dump) { return dump.stage == options.emit; }))
+    passes.addInstrumentation(std::make_unique<Dumper>(options));
+}
+
+} // namespace oblea

@@ -1,0 +1,88 @@
+// How the engine compiles, and what it reports as it goes.
+#pragma once
+
+#include "passes/fusion/FusionOptions.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace oblea {
+
+enum class Stage : uint8_t { None, Mlir, Dag, Fused, Plan, Kernels, Llvm, Asm, Ptx };
+enum class Target : uint8_t { Cpu, Cuda };
+
+/// `OBLEA_VERIFY`, which sets `EngineOptions::verify` for the command and the C API alike.
+inline bool environmentAsksToVerify() {
+  llvm::StringRef value = std::getenv("OBLEA_VERIFY");
+  return !value.empty() && value != "0";
+}
+
+struct EngineOptions {
+  /// Dumped to `dumps` each time that it is reached.
+  Stage emit = Stage::None;
+  llvm::raw_ostream *dumps = &llvm::outs();
+  FusionOptions fusion;
+  /// Runs MLIR's verifier after every step, and the validator on every plan.
+  bool verify = false;
+  /// Keeps a report of every plan, and times its steps.
+  bool explain = false;
+  /// An LLVM processor name to compile for instead of the host's, which must be able to run it.
+  std::string cpu;
+  /// Where plans run.
+  Target target = Target::Cpu;
+  /// A driver compiles PTX for any later GPU too.
+  std::string gpuArchitecture = "sm_75";
+  std::vector<std::string> searchFolders;
+
+  bool needsPtx() const { return target == Target::Cuda || emit == Stage::Ptx; }
+
+  /// The stream to dump `stage` to, or null. What the program has printed comes first.
+  llvm::raw_ostream *dumpOf(Stage stage) const {
+    if (stage != emit)
+      return nullptr;
+    std::fflush(stdout);
+    return dumps;
+  }
+};
+
+/// Where the time went, for `--time`.
+class Timings {
+public:
+  enum Phase : uint8_t { Check, HostCode, Planning, KernelCode, PhaseCount };
+  using Clock = std::chrono::steady_clock;
+
+  /// Adds its lifetime to a phase, less that of the scopes inside it.
+  class Scope {
+  public:
+    Scope(Timings &timings, Phase phase)
+        : timings(timings), phase(phase), outer(std::exchange(timings.innermost, this)) {}
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    ~Scope() {
+      Clock::duration elapsed = Clock::now() - start;
+      timings.totals[phase] += elapsed;
+      timings.innermost = outer;
+      if (outer)
+        timings.totals[outer->phase] -= elapsed;
+    }
+
+  private:
+    Timings &timings;
+    Phase phase;
+    Scope *outer;
+    Clock::time_point start = Clock::now();
+  };
+
+  Clock::duration of(Phase phase) const { return totals[phase]; }
+
+private:
+  std::array<Clock::duration, PhaseCount> totals{};
+  Scope *innermost = nullptr;
+};
+
+} // namespace oblea

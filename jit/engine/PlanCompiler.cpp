@@ -1,0 +1,93 @@
+#include "jit/engine/PlanCompiler.h"
+
+#include "jit/cache/KernelCache.h"
+#include "jit/engine/Stages.h"
+#include "jit/explain/Report.h"
+#include "jit/llvm/PtxCompiler.h"
+#include "passes/cpu/Steps.h"
+#include "passes/plan/Validator.h"
+#include "runtime/system/Counters.h"
+
+namespace oblea {
+
+struct PlanCompiler::State {
+  ProgramView &program;
+  Backend &backend;
+  const EngineOptions &options;
+  Timings &timings;
+  Stages stages;
+  KernelCache kernels;
+  PtxCompiler ptx;
+  std::vector<std::shared_ptr<PlanReport>> reports;
+
+  bool addCode(const ExportedPlan &exported) {
+    auto findKernel = [&](const CodeRequest &request) {
+      return kernels.find(request, [&] { return stages.lower(request, Target::Cpu); });
+    };
+    auto findModule = [&](const CodeRequest &request) {
+      return ptx.find(request, [&] { return stages.lower(request, Target::Cuda); });
+    };
+    if (options.target == Target::Cpu &&
+        !cpu::completeSteps(exported, backend.target(), findKernel))
+      return false;
+    if (!options.needsPtx())
+      return true;
+    auto launches = gpu::describeLaunches(exported, findModule);
+    exported.plan->device = options.target == Target::Cuda ? launches : nullptr;
+    return launches != nullptr;
+  }
+
+  /// `call` is null if the module's DAG comes from another front end.
+  std::shared_ptr<const rt::Plan> complete(mlir::ModuleOp module, const Environment::Call *call) {
+    ir::DagOp dag = stages.plan(module, call);
+    if (!dag)
+      return nullptr;
+    ExportedPlan exported = exportPlan(dag, stages.imports());
+    if (!addCode(exported))
+      return nullptr;
+    Operation *function = call ? call->function : nullptr;
+    if (auto fault = options.verify ? findFault(*exported.plan) : std::nullopt) {
+      rt::fail(rt::ErrorCode::Internal, "invalid plan: " + *fault);
+      return nullptr;
+    }
+    auto transformed = dyn_cast_or_null<ir::TransformOp>(function);
+    bool isEager =
+        transformed && llvm::is_contained({ir::TransformKind::Eager, ir::TransformKind::Unreached},
+                                          transformed.getKind());
+    if (options.explain && !isEager)
+      reports.push_back(
+          std::make_shared<PlanReport>(describePlan(program.symbols(), function, dag, exported)));
+    rt::counters.plans.add(!isEager);
+    rt::counters.allocatedBytes.add(exported.plan->arenaBytes);
+    return exported.plan;
+  }
+};
+
+PlanCompiler::PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options,
+                           Timings &timings)
+    : state(new State{program, backend, options, timings, Stages(options),
+                      KernelCache(backend, timings), PtxCompiler(options, timings)}) {}
+
+PlanCompiler::~PlanCompiler() = default;
+
+std::vector<std::shared_ptr<PlanReport>> &PlanCompiler::reports() { return state->reports; }
+
+void PlanCompiler::forgetKernels() {
+  state->kernels.clear();
+  state->ptx.clear();
+}
+
+std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
+  Timings::Scope timer(state->timings, Timings::Planning);
+  Environment::Call call{state->program, function, request};
+  return state->complete(*state->stages.newModule(), &call);
+}
+
+std::shared_ptr<const rt::Plan> PlanCompiler::plan(llvm::function_ref<void(mlir::ModuleOp)> build) {
+  Timings::Scope timer(state->timings, Timings::Planning);
+  mlir::OwningOpRef<mlir::ModuleOp> module = state->stages.newModule();
+  build(*module);
+  return state->complete(*module, nullptr);
+}
+
+} // namespace oblea

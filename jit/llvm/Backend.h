@@ -1,0 +1,57 @@
+// From the LLVM dialect to machine code in this process, through ORC.
+#pragma once
+
+#include "jit/engine/Options.h"
+#include "mlir-dialects/Dialect.h"
+#include "passes/scalar/ScalarEmitter.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
+
+namespace oblea {
+
+/// Linked machine code, whose memory is freed with this object. It may outlive its backend.
+class CodeUnit {
+public:
+  virtual ~CodeUnit() = default;
+  /// The address of a function of the module, or null if it has none of that name.
+  virtual void *find(StringRef function) = 0;
+};
+
+/// Why code cannot be compiled for the LLVM processor of this name or, with `mustRunHere`, could
+/// not run on this machine. Empty if it can.
+std::string checkProcessor(StringRef name, bool mustRunHere);
+
+class Backend {
+public:
+  /// Sets up LLVM only when the first module arrives.
+  explicit Backend(const EngineOptions &options);
+  ~Backend();
+
+  const CpuTarget &target();
+
+  enum class Effort : uint8_t {
+    /// No optimization and the fastest instruction selection, for code that runs once.
+    Quick,
+    /// A short pipeline, for loops.
+    Tuned,
+  };
+
+  /// `module` holds only the LLVM dialect. It links against `imports`, the C math library and the
+  /// compiler's support routines; units do not see each other, so their names may clash.
+  /// If an equal module's code is in the cache on disk, LLVM does not see it. So addresses must
+  /// enter through `imports` only, or nothing would ever be found again.
+  llvm::Expected<std::unique_ptr<CodeUnit>>
+  compile(mlir::ModuleOp module, Effort effort, const llvm::StringMap<const void *> &imports = {});
+
+  /// The same in two steps, for a module that is costly to make and that `key` determines. `load`
+  /// gives null if there is no code for the key yet.
+  std::unique_ptr<CodeUnit> load(StringRef key, Effort effort);
+  llvm::Expected<std::unique_ptr<CodeUnit>> compileAs(StringRef key, mlir::ModuleOp module,
+                                                      Effort effort);
+
+private:
+  struct State;
+  std::shared_ptr<State> state;
+};
+
+} // namespace oblea

@@ -1,0 +1,221 @@
+include "mlir-dialects/Dialect.td"
+
+// The nodes of a DAG, besides `oblea.map` and `oblea.constant`. Their rules are in passes/rules/.
+
+// A condition in C++ that every valid op meets, and what the verifier says otherwise.
+class Oblea_Check<string condition, string message> {
+  string statement = "if (!(" # condition # ")) return emitOpError(\"" # message # "\");";
+}
+
+def Oblea_KeepsElement
+    : Oblea_Check<"elementOf(getOperation()->getOperand(0)) == elementOf(*this)",
+                  "must keep the element type">;
+// Sums are taken in these types alone. `DagBuilder` widens the others.
+def Oblea_IsWide : Oblea_Check<"elementOf(getSource()).getIntOrFloatBitWidth() >= 32",
+                               "needs elements of 32 or 64 bits">;
+
+class Oblea_Node<string mnemonic, string format, list<Oblea_Check> checks, list<Trait> traits = []>
+    : Oblea_Op<mnemonic, traits # [Pure, Oblea_HasRules]> {
+  let results = (outs Oblea_Tensor:$result);
+  let assemblyFormat = format # " attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+  let extraClassDefinition = "::llvm::LogicalResult $cppClass::verify() {" #
+      !interleave(!foreach(check, checks, check.statement), "\n") # "return success(); }";
+}
+
+def Oblea_IotaOp : Oblea_Op<"iota", [Pure]> {
+  let summary = "each element's row-major position";
+  let results = (outs StaticShapeTensorOf<[I64]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+// Views.
+
+class Oblea_View<string mnemonic, string format, list<Oblea_Check> checks, list<Trait> traits = []>
+    : Oblea_Node<mnemonic, format, checks # [Oblea_KeepsElement], traits # [Oblea_IsView]>;
+
+def Oblea_BroadcastOp : Oblea_View<"broadcast", "$source", [
+    Oblea_Check<"broadcastsTo(shapeOf(getSource()), shapeOf(*this))",
+                "can only stretch axes of extent 1">]> {
+  let summary = "adds leading axes and stretches axes of extent 1";
+  let arguments = (ins Oblea_Tensor:$source);
+}
+
+def Oblea_ReshapeOp : Oblea_View<"reshape", "$source", [
+    Oblea_Check<"sizeOf(getSource()) == sizeOf(*this)", "must keep the number of elements">]> {
+  let summary = "the same row-major sequence under another shape";
+  let arguments = (ins Oblea_Tensor:$source);
+}
+
+def Oblea_PermuteOp : Oblea_View<"permute", "$source $order", [
+    Oblea_Check<"permutesTo(shapeOf(getSource()), getOrder(), shapeOf(*this))",
+                "needs a permutation that gives the result's shape">]> {
+  let summary = "result axis k is source axis order[k]";
+  let arguments = (ins Oblea_Tensor:$source, DenseI64ArrayAttr:$order);
+}
+
+class Oblea_IsWindow<string window, string whole>
+    : Oblea_Check<"agreeOffAxis(" # window # ", " # whole # ", getAxis()) && shapeOf(" # window #
+                      ")[getAxis()] <= shapeOf(" # whole # ")[getAxis()]",
+                  "needs a window that is no longer on its axis, and equal on the others">;
+
+def Oblea_SliceOp : Oblea_View<"slice", "$source `axis` $axis `from` $start",
+                               [Oblea_IsWindow<"*this", "getSource()">]> {
+  let summary = "a window along one axis, which must lie inside the source";
+  let arguments = (ins Oblea_Tensor:$source, 0DTensorOf<[I64]>:$start, Oblea_Integer:$axis);
+}
+
+def Oblea_StrideOp : Oblea_View<"stride", "$source `axis` $axis `by` $step", [
+    Oblea_Check<[{ agreeOffAxis(getSource(), *this, getAxis()) && getStep() != 0 &&
+                   shapeOf(*this)[getAxis()] ==
+                       1 + std::abs((shapeOf(getSource())[getAxis()] - 1) / getStep()) }],
+                "needs one element for each step along its axis">]> {
+  let summary = "every `step`-th element along one axis; from the last if `step` is negative";
+  let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis, Oblea_Integer:$step);
+}
+
+def Oblea_PadOp : Oblea_View<"pad", "$source `axis` $axis `at` $start",
+                             [Oblea_IsWindow<"getSource()", "*this">], [Oblea_NotPromised]> {
+  let summary = "zeros, with the source as a window along one axis";
+  let arguments = (ins Oblea_Tensor:$source, 0DTensorOf<[I64]>:$start, Oblea_Integer:$axis);
+}
+
+def Oblea_GatherOp : Oblea_View<"gather", "$source `axis` $axis `at` $indices", [
+    Oblea_Check<"shapeOf(getIndices()) == shapeOf(*this) && agreeOffAxis(getSource(), *this, getAxis())",
+                "needs one index per result element">], [Oblea_NotPromised]> {
+  let summary = "replaces each position's coordinate on one axis by an index, which is in range";
+  let arguments = (ins Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices, Oblea_Integer:$axis);
+}
+
+// Reductions and products.
+
+def Oblea_ReduceOp : Oblea_Node<"reduce", "$kind $source `axes` $first `to` $last (`order` $order^)?", [
+    Oblea_Check<[{ 0 <= getFirst() && getFirst() < getLast() && getLast() <= rankOf(getSource()) &&
+                   classifyReduction(shapeOf(getSource()), getFirst(), getLast()) }],
+                "must reduce all axes, the last alone, or some before the last">,
+    Oblea_Check<"reducedShape(shapeOf(getSource()), getFirst(), getLast()) == shapeOf(*this)",
+                "must keep the reduced axes, with extent 1">,
+    Oblea_KeepsElement, Oblea_IsWide]> {
+  let summary = "reduces the axes in [first, last) to extent 1";
+  let description = [{
+    Not counting axes of extent 1, these are all the axes, the last one alone, or some that exclude
+    the last. `DagBuilder` splits other reductions into such steps. In `sequential` order it folds
+    its elements row by row from the first on, and rounds to the element type after each.
+  }];
+  let arguments = (ins Oblea_ReduceKind:$kind, Oblea_Tensor:$source, Oblea_Integer:$first,
+                       Oblea_Integer:$last, Oblea_SumOrderAttr:$order);
+}
+
+def Oblea_MatmulOp : Oblea_Node<"matmul", "$lhs `,` $rhs (`order` $order^)? (`chained` $chained^)?", [
+    Oblea_Check<[{ rankOf(*this) >= 2 && agreeOffAxis(getLhs(), *this, rankOf(*this) - 1) &&
+                   agreeOffAxis(getRhs(), *this, rankOf(*this) - 2) &&
+                   shapeOf(getLhs()).back() == shapeOf(getRhs())[rankOf(*this) - 2] }],
+                "needs [..., m, k] and [..., k, n]">,
+    Oblea_Check<[{ (elementOf(*this).isF32() || elementOf(*this).isF64()) &&
+                   widensTo(elementOf(getLhs()), elementOf(*this)) &&
+                   widensTo(elementOf(getRhs()), elementOf(*this)) }],
+                "needs a result of float32 or float64, and floats that are no wider">],
+    [Oblea_StepOfItsOwn]> {
+  let summary = "[..., m, k] by [..., k, n], with equal leading axes";
+  let description = [{
+    It works in the result's type, to which it widens narrower operands. In `sequential` order it
+    rounds each product, and folds them in order of k. A zero in a `chained` operand adds nothing
+    to the sum, even against an infinity or a NaN.
+  }];
+  let arguments = (ins Oblea_Tensor:$lhs, Oblea_Tensor:$rhs, Oblea_SumOrderAttr:$order,
+                       DefaultValuedAttr<Oblea_Chained, "Chained::None">:$chained);
+}
+
+// Routines.
+
+class Oblea_Routine<string mnemonic, string format, list<Oblea_Check> checks>
+    : Oblea_Node<mnemonic, format, checks, [Oblea_IsRoutine, Oblea_StepOfItsOwn]>;
+
+def Oblea_ScatterAddOp : Oblea_Routine<"scatter_add", "$source `axis` $axis `at` $indices", [
+    Oblea_Check<[{ shapeOf(getIndices()) == shapeOf(getSource()) &&
+                   agreeOffAxis(getSource(), *this, getAxis()) }],
+                "needs one index per source element">,
+    Oblea_KeepsElement, Oblea_IsWide]> {
+  let summary = "the transpose of gather: adds the source into zeros, in order";
+  let arguments = (ins Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices, Oblea_Integer:$axis);
+}
+
+def Oblea_ConcatOp : Oblea_Routine<"concat", "`axis` $axis `(` $pieces `)`", [
+    Oblea_Check<[{ llvm::all_of(getPieces(), [&](Value piece) {
+                     return agreeOffAxis(piece, *this, getAxis()) && elementOf(piece) == elementOf(*this);
+                   }) }],
+                "needs pieces that differ only on its axis">,
+    Oblea_Check<[{ !getPieces().empty() && shapeOf(*this)[getAxis()] ==
+                       llvm::sum_of(llvm::map_range(getPieces(), [&](Value piece) {
+                         return shapeOf(piece)[getAxis()];
+                       })) }],
+                "needs pieces that add up to the result">]> {
+  let summary = "joins tensors along an axis";
+  let arguments = (ins Variadic<Oblea_Tensor>:$pieces, Oblea_Integer:$axis);
+}
+
+def Oblea_ScanOp : Oblea_Routine<"scan", "$source `axis` $axis (`reverse` $reverse^)?", [
+    Oblea_Check<"getSource().getType() == getType() && hasAxis(*this, getAxis())",
+                "needs an axis of its source, whose type it keeps">,
+    Oblea_IsWide]> {
+  let summary = "running sums along an axis";
+  let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis, UnitAttr:$reverse);
+}
+
+def Oblea_ArgsortOp : Oblea_Routine<"argsort", "$source `axis` $axis", [
+    Oblea_Check<"shapeOf(getSource()) == shapeOf(*this) && hasAxis(*this, getAxis())",
+                "needs an axis of its source, whose shape it keeps">,
+    Oblea_Check<"elementOf(*this).isInteger(64)", "gives positions of int64">, Oblea_IsWide]> {
+  let summary = "the stable sorting order along an axis, with NaN last";
+  let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis);
+}
+
+// The ops below are requests and markers. The `oblea-grad` pass removes them all.
+
+def Oblea_VariableOp : Oblea_Op<"variable", [Pure, SameOperandsAndResultType, Oblea_HasRules]> {
+  let summary = "its operand under a fresh identity, to differentiate or batch with respect to";
+  let arguments = (ins Oblea_Tensor:$source, I64Attr:$identity);
+  let results = (outs Oblea_Tensor:$result);
+  let assemblyFormat = "$identity `=` $source attr-dict `:` type($result)";
+}
+
+def Oblea_DetachOp : Oblea_Op<"detach", [Pure, SameOperandsAndResultType, Oblea_HasRules]> {
+  let summary = "its operand, through which no gradient flows";
+  let description = [{ A `depth` other than 0 lets through the gradients that are nested deeper. }];
+  let arguments = (ins Oblea_Tensor:$source, DefaultValuedAttr<I64Attr, "0">:$depth);
+  let results = (outs Oblea_Tensor:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+}
+
+def Oblea_SlopeOp : Oblea_Node<"slope", "$value `of` $source `is` $slope", [
+    Oblea_Check<[{ getValue().getType() == getType() && getSlope().getType() == getSource().getType() &&
+                   broadcastsTo(shapeOf(*this), shapeOf(getSource())) }],
+                "needs a slope for each element of its source">]> {
+  let summary = "a value with a declared derivative";
+  let description = [{
+    The result is `value`, taken as a function of `source` alone, to whose shape it broadcasts.
+    `slope` holds the partial derivative for each element of `source`, and is differentiated in turn.
+  }];
+  let arguments = (ins Oblea_Tensor:$value, Oblea_Tensor:$source,
+                       Oblea_Tensor:$slope);
+}
+
+def Oblea_GradientOp : Oblea_Op<"gradient", [Pure]> {
+  let summary = "the gradients of a scalar with respect to variables";
+  let description = [{ `depth` counts the calls of `Grad` that were open, this one included. }];
+  let arguments = (ins 0DTensorOf<[AnyFloat]>:$value, Variadic<Oblea_Tensor>:$variables,
+                       DefaultValuedAttr<I64Attr, "1">:$depth);
+  let results = (outs Variadic<Oblea_Tensor>:$results);
+  let assemblyFormat = "$value `for` `(` $variables `)` attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Oblea_BatchOp : Oblea_Op<"batch", [Pure]> {
+  let summary = "the values, with each of `items` in place of a scalar variable, on a new first axis";
+  let arguments = (ins Oblea_Tensor:$variable, Oblea_Tensor:$items,
+                       Variadic<Oblea_Tensor>:$values);
+  let results = (outs Variadic<Oblea_Tensor>:$results);
+  let assemblyFormat =
+      "`(` $values `)` `for` $variable `in` $items attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}

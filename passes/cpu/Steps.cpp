@@ -1,0 +1,134 @@
+#include "passes/cpu/Steps.h"
+
+#include "passes/cpu/LowerKernel.h"
+#include "passes/cpu/Traversal.h"
+#include "passes/fusion/Tiling.h"
+
+namespace oblea::cpu {
+namespace {
+
+using namespace ir;
+
+/// In vector instructions: less than this is done before a second thread would have started.
+constexpr int64_t smallestSharedWork = 24000;
+/// With more traffic than this, a result is out of the cache before anything reads it.
+constexpr int64_t largestCachedTraffic = 48 << 20;
+
+rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &traversal,
+                int64_t lanes) {
+  ArrayRef<int64_t> extents = kernel.getExtents();
+  int64_t groups = sizeOf(extents.take_front(kernel.getGroups()));
+  int64_t rows = sizeOf(extents.drop_front(kernel.getGroups()).drop_back());
+  int64_t columns = extents.back();
+  if (stages.passes.empty() && stages.perRow.front().empty())
+    return {.rows = 0};
+  if (!stages.totals.empty())
+    return totalTiling(rows, columns);
+  // Only the rows of a column reduction's tiles matter to the bits; the rest is a matter of speed.
+  int64_t size = std::max(rt::divideUp(groups * rows * columns, 128),
+                          rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1));
+  if (llvm::any_of(stages.columns, [](AccumulateOp op) { return isSequential(op); }))
+    return {groups, rows, columns, rows, std::min<int64_t>(columns, 1024)};
+  if (!stages.columns.empty())
+    return {groups, rows, columns, rowsPerColumnTile(rows, columns),
+            stages.hasRowReduction ? columns : std::min<int64_t>(columns, 2048)};
+  bool wholeRows =
+      stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+        return stages.levelOf(store) == KernelStages::PerRow;
+      });
+  if (traversal.kind == Traversal::TransposedRows) {
+    int64_t pieces = rt::roundUp(rt::divideUp(rows, Traversal::mostRowsSideBySide), 2);
+    return {1, rows, columns, std::min(rows, rt::roundUp(rt::divideUp(rows, pieces), 16)), columns};
+  }
+  if (traversal.shortRow || !traversal.transposed.empty()) {
+    // Whole steps of short rows, and whole bands.
+    int64_t width = wholeRows || traversal.shortRow
+                        ? columns
+                        : std::min(columns, std::max<int64_t>(512, rt::roundUp(size / rows, 64)));
+    return {1, rows, columns,
+            std::min(rows, rt::roundUp(rt::divideUp(size, width), rows < 256 ? 16 : 64)), width};
+  }
+  int64_t pieces = wholeRows ? 1 : rt::roundUp(rt::divideUp(columns, size), columns > size ? 2 : 1);
+  return {1, rows, columns, std::min(rows, rt::divideUp(size, columns)),
+          rt::roundUp(rt::divideUp(columns, pieces), 64)};
+}
+
+void reserveWorkspace(rt::KernelStep &step, KernelOp kernel, const Traversal &traversal,
+                      int64_t lanes) {
+  if (traversal.kind == Traversal::TransposedRows)
+    step.workspace = static_cast<int64_t>(llvm::range_size(kernel.getOps<AccumulateOp>())) * 2 *
+                     lanes * Traversal::mostRowsSideBySide;
+  if (traversal.transposed.empty())
+    return;
+  // A band should use the whole of each cache line that it reads, and stay in the L2 cache. Rows
+  // too long for both get the first, as far as memory allows.
+  int64_t columns = step.tiling.columnsPerTile;
+  int64_t rows = columns <= 1024 ? 64 : columns <= 2048 ? 32 : 16;
+  step.bandRows =
+      std::min({rows, step.tiling.rowsPerTile,
+                rt::divideUp(Traversal::largestBand, columns * std::ssize(traversal.transposed))});
+  step.bandPitch = rt::roundUp(columns, 32) + 16;
+  step.workspace = std::ssize(traversal.transposed) * step.bandRows * step.bandPitch;
+}
+
+bool completeLoops(rt::KernelStep &loops, KernelOp kernel, int64_t traffic, const CpuTarget &target,
+                   CodeSource code) {
+  KernelStages stages(kernel);
+  KernelSignature signature(kernel);
+  Traversal traversal(kernel, stages);
+  auto lower = [&](mlir::ModuleOp module) { lowerKernel(kernel, module, "kernel", target); };
+  // Optimizing takes more than linear time, which a huge body or a huge scalar formula cannot
+  // afford.
+  bool isHuge = llvm::hasNItemsOrMore(*kernel.getBody(), 1500);
+  loops = {.code = code({std::move(signature.key) + traversal.key(), lower, isHuge}),
+           .parameters = std::move(signature.parameters),
+           .tiling = tile(kernel, stages, traversal, target.lanes),
+           .totals = std::ssize(stages.totals),
+           .columnTotals = std::ssize(stages.columns),
+           .scratchRows =
+               static_cast<int64_t>(stages.scratchRows.size() + traversal.blockedColumns.size()),
+           .streaming = traffic > largestCachedTraffic};
+  reserveWorkspace(loops, kernel, traversal, target.lanes);
+  // A row costs a few vectors however short it is.
+  int64_t vectors = sizeOf(kernel.getExtents().drop_back()) *
+                    (rt::divideUp(kernel.getExtents().back(), target.lanes) + 2);
+  loops.parallel = vectors >= smallestSharedWork / (stages.cost + 1);
+  return loops.code != nullptr;
+}
+
+bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &target,
+                     CodeSource code) {
+  ProductOp product = *kernel.getOps<ProductOp>().begin();
+  rt::TileShape &shape = matmul.shape;
+  shape = chooseProductTile(product.getType(), matmul.m, matmul.n, target);
+  shape.sequential = isSequential(product);
+  auto lower = [&](mlir::ModuleOp module) {
+    lowerProductTile(product.getType(), shape, module, "kernel", target);
+  };
+  std::array<int64_t, 4> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
+                                shape.sequential};
+  matmul.product = code({"product " + rt::toString(key), lower});
+  matmul.storesAsIs = llvm::hasNItems(*kernel.getBody(), 2) && kernel.getNumOperands() == 2;
+  return matmul.product != nullptr;
+}
+
+} // namespace
+
+bool completeSteps(const ExportedPlan &exported, const CpuTarget &target, CodeSource code) {
+  for (auto [step, op] : llvm::zip_equal(exported.plan->steps, exported.origins)) {
+    auto kernel = dyn_cast<KernelOp>(op);
+    if (auto *loops = std::get_if<rt::KernelStep>(&step.work);
+        loops && !completeLoops(*loops, kernel, step.bytes, target, code))
+      return false;
+    if (auto *matmul = std::get_if<rt::MatmulStep>(&step.work);
+        matmul && !(completeLoops(matmul->epilogue, kernel, step.bytes, target, code) &&
+                    completeProduct(*matmul, kernel, target, code)))
+      return false;
+    if (auto *routine = std::get_if<rt::RoutineStep>(&step.work); routine && !routine->kind)
+      return rt::fail(rt::ErrorCode::Internal,
+                      "the runtime has no routine for " + op->getName().getStringRef().str());
+  }
+  return true;
+}
+
+} // namespace oblea::cpu

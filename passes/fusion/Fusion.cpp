@@ -1,0 +1,44 @@
+#include "passes/fusion/Fusion.h"
+
+#include "mlir-dialects/Reporting.h"
+#include "passes/fusion/Decompose.h"
+#include "passes/fusion/Draft.h"
+
+namespace oblea {
+
+using namespace ir;
+
+static LogicalResult fuseBlock(DagOp dag, mlir::Block &block, const FusionOptions &options,
+                               size_t &visits) {
+  for (Operation &op : block) {
+    if (isa<MapOp, ConstantOp, IotaOp, ReduceOp, MatmulOp, View>(op) || isSink(&op))
+      continue;
+    if (isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op))
+      return report(op.getLoc(), rt::ErrorCode::Internal, "run oblea-grad first");
+    if (!fusion::runsAlone(&op))
+      return reportMissingRule(&op, "rule for fusion");
+    for (mlir::Region &region : op.getRegions())
+      if (failed(fuseBlock(dag, region.front(), options, visits)))
+        return failure();
+  }
+  std::optional<size_t> own = fusion::Fuser(block, dag.getContract(), options).run();
+  visits += own.value_or(0);
+  return own ? success()
+             : report(dag.getLoc(), rt::ErrorCode::Limit,
+                      "the kernels would compute more than " + Twine(mostFusedValues) +
+                          " values; " +
+                          (dag.getContract() ? "Fuse recomputes what Jit would store"
+                                             : "loops unroll, so take fewer steps in one call"));
+}
+
+mlir::FailureOr<size_t> fuse(DagOp dag, const FusionOptions &options) {
+  size_t visits = 0;
+  if (dag.getFused())
+    return visits;
+  if (failed(decomposeReductions(dag)) || failed(fuseBlock(dag, *dag.getBody(), options, visits)))
+    return failure();
+  dag.setFused(true);
+  return visits;
+}
+
+} // namespace oblea

@@ -1,0 +1,32 @@
+#include "passes/legality/Contract.h"
+
+#include "mlir-dialects/Reporting.h"
+#include "passes/legality/Fusibility.h"
+
+namespace oblea {
+
+static bool storesIntermediate(Operation *op) {
+  auto store = dyn_cast<ir::StoreOp>(op);
+  if (!store || store.getValue().getDefiningOp<ir::AccumulateOp>())
+    return false;
+  Value result = store->getParentOp()->getResult(store.getOutput());
+  return llvm::none_of(result.getUsers(), [](Operation *user) {
+    return ir::isSink(user) || isa<ir::ReshapeOp>(user);
+  });
+}
+
+LogicalResult verifyContract(ir::DagOp dag) {
+  if (!dag.getContract())
+    return success();
+  if (!dag.getFused())
+    return report(dag.getLoc(), rt::ErrorCode::Internal, "run oblea-fuse first");
+  mlir::WalkResult walked = dag.walk([](Operation *op) {
+    if (Fusibility::canBeInLoop(op) && !storesIntermediate(op))
+      return mlir::WalkResult::advance();
+    return mlir::WalkResult(report(op->getLoc(), rt::ErrorCode::NotFusible,
+                                   "this function's gradient or batch cannot be fused; use Jit"));
+  });
+  return failure(walked.wasInterrupted());
+}
+
+} // namespace oblea

@@ -1,0 +1,190 @@
+// Reductions and matrix products.
+#include "passes/rules/Models.h"
+#include "passes/rules/Term.h"
+
+namespace oblea::rules {
+namespace {
+
+/// For [outer, n, inner], the product of all the other elements along the middle axis. Halving the
+/// axis needs no division, so it is right at zeros and infinities, to every order.
+Value productsOfOthers(DagBuilder &dag, Value x) {
+  int64_t count = shapeOf(x)[1];
+  if (count == 1)
+    return dag.broadcast(dag.number(elementOf(x), 1), shapeOf(x));
+  int64_t half = count / 2;
+  auto piece = [&](Value of, int64_t start, int64_t length) {
+    return dag.slice(of, 1, dag.index(start), length);
+  };
+  auto times = [&](Value left, Value right) { return dag.map(MapKind::Mul, {left, right}); };
+  Value low = piece(x, 0, half);
+  Value high = piece(x, half, half);
+  Value rest =
+      productsOfOthers(dag, dag.concat({times(low, high), piece(x, 2 * half, count % 2)}, 1));
+  return dag.concat({times(piece(rest, 0, half), high), times(piece(rest, 0, half), low),
+                     piece(rest, half, count % 2)},
+                    1);
+}
+
+Value pullBackReduce(ReduceOp op, Term g) {
+  DagBuilder &dag = *g.dag;
+  Term x{&dag, op.getSource()};
+  ArrayRef<int64_t> shape = shapeOf(x.value);
+  int64_t first = op.getFirst();
+  int64_t last = op.getLast();
+  int64_t count = sizeOf(shape.slice(first, last - first));
+  switch (op.getKind()) {
+  case ReduceKind::Sum:
+    return dag.broadcast(g.value, shape);
+  case ReduceKind::Mean:
+    return dag.broadcast((g / g.like(static_cast<double>(count))).value, shape);
+  case ReduceKind::Prod: {
+    // In float64, as the product itself is taken.
+    Type wide = mlir::Float64Type::get(dag.context());
+    Value lines = dag.reshape(dag.cast(x.value, wide), {sizeOf(shape.take_front(first)), count,
+                                                        sizeOf(shape.drop_front(last))});
+    Value others = dag.reshape(productsOfOthers(dag, lines), shape);
+    return dag.cast(dag.map(MapKind::Chain, {dag.cast(g.value, wide), others}), elementOf(x.value));
+  }
+  case ReduceKind::Min:
+  case ReduceKind::Max: {
+    // Ties share evenly. If the result is NaN, the NaNs do.
+    Term hit = x.equals({&dag, op}).apply(MapKind::Or, x.apply(MapKind::Ne, x));
+    Term ties{&dag,
+              dag.reduce(ReduceKind::Sum, dag.cast(hit.value, elementOf(x.value)), first, last)};
+    return hit.then(g / ties, g.like(0)).value;
+  }
+  }
+}
+
+Value pullBackMatmul(DagBuilder &dag, MatmulOp op, unsigned operand, Value g) {
+  // The zeros of g stay zeros, and so do those of an operand that is a gradient itself.
+  bool isGradient = operand == 0 ? chainsRight(op.getChained()) : chainsLeft(op.getChained());
+  Chained onLeft = isGradient ? Chained::Both : Chained::Left;
+  Chained onRight = isGradient ? Chained::Both : Chained::Right;
+  if (operand == 0)
+    return dag.matmul(g, dag.swapLastAxes(op.getRhs()), onLeft);
+  // For a vector, (g' A)' reads the matrix in the order that the forward pass did.
+  if (shapeOf(g).back() == 1)
+    return dag.swapLastAxes(dag.matmul(dag.swapLastAxes(g), op.getLhs(), onLeft));
+  return dag.matmul(dag.swapLastAxes(op.getLhs()), g, onRight, elementOf(g));
+}
+
+} // namespace
+
+template <> struct Rules<ReduceOp> : PassesGradients {
+  static void pullBack(ReduceOp op, Pullback &back) {
+    back.give(0, [&] { return pullBackReduce(op, {&back.dag, back.gradient()}); });
+  }
+  static Value batch(ReduceOp op, Batcher &items) {
+    return items.dag.reduce(op.getKind(), items.full(op.getSource()), op.getFirst() + 1,
+                            op.getLast() + 1);
+  }
+  /// An axis that it reduces changes its extent.
+  static int64_t axisAfter(ReduceOp, unsigned, int64_t axis) { return axis; }
+};
+
+template <> struct Rules<MatmulOp> : PassesGradients {
+  static void pullBack(MatmulOp op, Pullback &back) {
+    for (unsigned operand : {0, 1})
+      back.give(operand, [&] {
+        return back.dag.cast(pullBackMatmul(back.dag, op, operand, back.gradient()),
+                             elementOf(op.getOperand(operand)));
+      });
+  }
+  static Value batch(MatmulOp op, Batcher &items) {
+    return items.dag.matmul(items.full(op.getLhs()), items.full(op.getRhs()), op.getChained(),
+                            elementOf(op));
+  }
+  static int64_t axisAfter(MatmulOp op, unsigned operand, int64_t axis) {
+    return axis == rankOf(op) - 1 - operand ? -1 : axis;
+  }
+};
+
+template void attach<ReduceOp>(mlir::MLIRContext &);
+template void attach<MatmulOp>(mlir::MLIRContext &);
+
+// The builtins.
+
+namespace {
+
+template <ReduceKind Kind> Value buildReduce(PrimitiveCall &call) {
+  Value source = call.tensor(0);
+  std::optional<int64_t> first = source ? call.integer(1, "an axis") : std::nullopt;
+  std::optional<int64_t> last = first ? call.integer(2, "an axis") : std::nullopt;
+  if (!last)
+    return {};
+  bool needsOne = Kind == ReduceKind::Min || Kind == ReduceKind::Max;
+  if (needsOne && sizeOf(shapeOf(source).slice(*first, *last - *first)) == 0)
+    return failShape(Twine("there is no ") + (Kind == ReduceKind::Min ? "smallest" : "largest") +
+                     " of no elements, in shape " + shapeText(source));
+  return call.dag.reduce(Kind, source, *first, *last);
+}
+
+Value buildSumTo(PrimitiveCall &call) {
+  Value source = call.tensor(0);
+  std::optional<Shape> target = source ? call.shape(1) : std::nullopt;
+  if (!target)
+    return {};
+  if (!broadcastsTo(*target, shapeOf(source)))
+    return failShape("cannot sum shape " + shapeText(source) + " to " +
+                     rt::toString(dims(*target)));
+  return call.dag.sumTo(source, *target);
+}
+
+Value buildMatmul(PrimitiveCall &call) {
+  DagBuilder &dag = call.dag;
+  Value lhs = call.tensor(0);
+  Value rhs = lhs ? call.tensor(1) : Value();
+  if (!rhs)
+    return {};
+  Shape left(shapeOf(lhs));
+  Shape right(shapeOf(rhs));
+  // A vector counts as a row on the left and as a column on the right, and the result drops that
+  // axis.
+  if (left.size() == 1)
+    left.insert(left.begin(), 1);
+  if (right.size() == 1)
+    right.push_back(1);
+  std::optional<Shape> batch;
+  if (!left.empty() && !right.empty() && left.back() == right[right.size() - 2])
+    batch = broadcastShapes(ArrayRef(left).drop_back(2), ArrayRef(right).drop_back(2));
+  if (!batch)
+    return failShape("cannot multiply shapes " + shapeText(lhs) + " and " + shapeText(rhs) +
+                     " as matrices");
+  Shape shape = *batch;
+  if (rankOf(lhs) > 1)
+    shape.push_back(left[left.size() - 2]);
+  if (rankOf(rhs) > 1)
+    shape.push_back(right.back());
+  if (!rt::checkShape(dims(shape)))
+    return {};
+  auto stacked = [&](Value operand, ArrayRef<int64_t> own) {
+    Shape full = *batch;
+    llvm::append_range(full, own.take_back(2));
+    return dag.broadcast(dag.reshape(operand, own), full);
+  };
+  // With one matrix on the right, the stack on the left is just a taller matrix.
+  Value product =
+      sizeOf(ArrayRef(right).drop_back(2)) == 1
+          ? dag.matmul(dag.reshape(lhs, {sizeOf(ArrayRef(left).drop_back()), left.back()}),
+                       dag.reshape(rhs, ArrayRef(right).take_back(2)))
+          : dag.matmul(stacked(lhs, left), stacked(rhs, right));
+  return dag.reshape(product, shape);
+}
+
+} // namespace
+
+ArrayRef<Primitive> primitivesOfReductions() {
+  static const Primitive all[] = {
+      primitive<ReduceOp>("reduce.sum", buildReduce<ReduceKind::Sum>),
+      primitive<ReduceOp>("reduce.mean", buildReduce<ReduceKind::Mean>),
+      primitive<ReduceOp>("reduce.prod", buildReduce<ReduceKind::Prod>),
+      primitive<ReduceOp>("reduce.min", buildReduce<ReduceKind::Min>),
+      primitive<ReduceOp>("reduce.max", buildReduce<ReduceKind::Max>),
+      primitive<ReduceOp>("prim.sumTo", buildSumTo),
+      primitive<MatmulOp>("prim.matmul", buildMatmul),
+  };
+  return all;
+}
+
+} // namespace oblea::rules

@@ -1,0 +1,130 @@
+// The nodes that the runtime carries out: runtime/plan/Routines.cpp on a CPU, and
+// passes/gpu/Routines.cpp on a GPU. Both find a routine by the name that `describe` gives it.
+#include "passes/rules/Models.h"
+
+namespace oblea::rules {
+
+using namespace ir;
+
+namespace {
+
+/// For a routine whose operands and results agree on all axes but one.
+rt::RoutineStep stepAlong(Operation *op, int64_t axis, std::string_view name) {
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  rt::RoutineStep step{rt::findRoutine(name), toDType(elementOf(op->getOperand(0))),
+                       sizeOf(shape.take_front(axis)), sizeOf(shape.drop_front(axis + 1))};
+  for (Value buffer : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    step.extents.push_back(shapeOf(buffer)[axis]);
+  return step;
+}
+
+} // namespace
+
+template <> struct Rules<ConcatOp> : PassesGradients, AlongAxis {
+  static rt::RoutineStep describe(ConcatOp op) { return stepAlong(op, op.getAxis(), "concat"); }
+  static void pullBack(ConcatOp op, Pullback &back) {
+    int64_t offset = 0;
+    for (auto [number, piece] : llvm::enumerate(op.getPieces())) {
+      int64_t length = shapeOf(piece)[op.getAxis()];
+      back.give(number, [&] {
+        return back.dag.slice(back.gradient(), op.getAxis(), back.dag.index(offset), length);
+      });
+      offset += length;
+    }
+  }
+  static Value batch(ConcatOp op, Batcher &items) {
+    auto pieces =
+        llvm::map_to_vector(op.getPieces(), [&](Value piece) { return items.full(piece); });
+    return items.dag.concat(pieces, op.getAxis() + 1);
+  }
+};
+
+template <> struct Rules<ScanOp> : PassesGradients, AlongAxis {
+  static rt::RoutineStep describe(ScanOp op) {
+    return stepAlong(op, op.getAxis(), op.getReverse() ? "reverseScan" : "scan");
+  }
+  static void pullBack(ScanOp op, Pullback &back) {
+    back.give(0, [&] { return back.dag.scan(back.gradient(), op.getAxis(), !op.getReverse()); });
+  }
+  static Value batch(ScanOp op, Batcher &items) {
+    return items.dag.scan(items.full(op.getSource()), op.getAxis() + 1, op.getReverse());
+  }
+};
+
+template <> struct Rules<ArgsortOp> : AlongAxis {
+  static rt::RoutineStep describe(ArgsortOp op) { return stepAlong(op, op.getAxis(), "argsort"); }
+  static bool passesGradient(ArgsortOp, unsigned, uint64_t) { return false; }
+  static void pullBack(ArgsortOp, Pullback &) {}
+  static Value batch(ArgsortOp op, Batcher &items) {
+    return items.dag.argsort(items.full(op.getSource()), op.getAxis() + 1);
+  }
+};
+
+template <> struct Rules<ScatterAddOp> : PassesGradients, AlongAxis {
+  static rt::RoutineStep describe(ScatterAddOp op) {
+    return stepAlong(op, op.getAxis(), "scatterAdd");
+  }
+  static void pullBack(ScatterAddOp op, Pullback &back) {
+    back.give(0, [&] { return back.dag.gather(back.gradient(), op.getAxis(), op.getIndices()); });
+  }
+  static Value batch(ScatterAddOp op, Batcher &items) {
+    return items.dag.scatterAdd(items.full(op.getSource()), op.getAxis() + 1,
+                                items.full(op.getIndices()), shapeOf(op)[op.getAxis()]);
+  }
+};
+
+template void attach<ConcatOp>(mlir::MLIRContext &);
+template void attach<ScanOp>(mlir::MLIRContext &);
+template void attach<ArgsortOp>(mlir::MLIRContext &);
+template void attach<ScatterAddOp>(mlir::MLIRContext &);
+
+// The builtins.
+
+namespace {
+
+Value buildConcat(PrimitiveCall &call) {
+  std::optional<SmallVector<Value>> pieces = call.tensors(0);
+  if (!pieces)
+    return {};
+  if (pieces->empty())
+    return failShape("there are no tensors to join");
+  Value first = pieces->front();
+  std::optional<int64_t> axis = call.axis(1, first);
+  if (!axis)
+    return {};
+  Shape shape = withExtent(shapeOf(first), *axis, 0);
+  for (Value piece : *pieces) {
+    if (!agreeOffAxis(piece, first, *axis))
+      return failShape("cannot join shapes " + shapeText(first) + " and " + shapeText(piece) +
+                       " along axis " + Twine(*axis));
+    shape[*axis] += shapeOf(piece)[*axis];
+    if (!rt::checkShape(dims(shape)))
+      return {};
+  }
+  return call.dag.concat(*pieces, *axis);
+}
+
+Value buildScan(PrimitiveCall &call) {
+  Value source = call.tensor(0);
+  std::optional<int64_t> axis = call.axis(1, source);
+  return axis ? call.dag.scan(source, *axis, false) : Value();
+}
+
+Value buildArgsort(PrimitiveCall &call) {
+  Value source = call.tensor(0);
+  std::optional<int64_t> axis = call.axis(1, source);
+  return axis ? call.dag.argsort(source, *axis) : Value();
+}
+
+} // namespace
+
+ArrayRef<Primitive> primitivesOfRoutines() {
+  static const Primitive all[] = {
+      primitive<ConcatOp>("prim.concat", buildConcat),
+      primitive<ScanOp>("prim.scan", buildScan),
+      primitive<ArgsortOp>("prim.argsort", buildArgsort),
+  };
+  return all;
+}
+
+} // namespace oblea::rules

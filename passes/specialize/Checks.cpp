@@ -1,0 +1,68 @@
+#include "passes/specialize/Checks.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace oblea::specializer {
+
+using ir::MapKind;
+
+void Checks::addCheck(Value condition, ErrorCode code, const Text &message) {
+  Check check{paths.onThisPath(condition), code, message.pieces};
+  if (mlir::TypedAttr fixed = splatOf(check.condition); fixed && !ir::toSlot(fixed))
+    return;
+  for (const auto &[value, spec] : message.values) {
+    check.values.push_back(scalars.nodeOf(value));
+    check.formats.push_back(spec);
+  }
+  SmallVector<Operation *> callers = callStack.calls();
+  check.trace = callStack.traceOf(callers);
+  // The plan has the trace as text.
+  budget.bytes +=
+      2 * sizeof(Check) + message.bytes() + callers.size() * (sizeof(rt::Site) + 2 * entryOverhead);
+  checks.push_back(std::move(check));
+}
+
+Result Checks::raise(ErrorCode code, const Text &message) {
+  if (!paths.current &&
+      llvm::all_of(message.values, [](const auto &value) { return value.first.isKnown(); }))
+    return fault(code, texts.pinText({message.pieces, message.values}).value_or(""));
+  addCheck(dag.truth(true), code, message);
+  paths.gone = true;
+  return Abstract::constant(0);
+}
+
+Result Checks::checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
+                          const Twine &where) {
+  Abstract zero = Abstract::constant(0);
+  Abstract last = Abstract::constant(count - 1);
+  Abstract outside = count == 0 ? Abstract::constant(1, DType::Bool)
+                                : scalars.compute(MapKind::Or,
+                                                  {scalars.compute(MapKind::Lt, {index, zero}),
+                                                   scalars.compute(MapKind::Lt, {last, index})},
+                                                  DType::Bool);
+  if (outside.isKnown() && scalars.pin(outside, "") == 0)
+    return index;
+  Text message{{"index ", (" is outside " + where).str()}, {{shown, {}}}};
+  if (outside.isKnown())
+    return raise(ErrorCode::Index, message);
+  addCheck(outside.node, ErrorCode::Index, message);
+  return scalars.compute(MapKind::Min, {scalars.compute(MapKind::Max, {index, zero}), last});
+}
+
+void Checks::emitChecks() {
+  mlir::Builder builder(dag.context());
+  llvm::SaveAndRestore place(dag.origin);
+  for (const Check &check : checks) {
+    auto formats =
+        llvm::map_to_vector(check.formats, [&](const rt::FormatSpec &spec) -> mlir::Attribute {
+          return builder.getAttr<ir::FormatAttr>(spec.align, spec.plus, spec.zeroPad, spec.grouped,
+                                                 spec.width, spec.precision, spec.style);
+        });
+    dag.origin = Location(check.trace);
+    dag.append<ir::CheckOp>(check.condition, check.values, rt::nameOf(check.code),
+                            builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(check.pieces)),
+                            formats.empty() ? nullptr : builder.getArrayAttr(formats));
+  }
+}
+
+} // namespace oblea::specializer

@@ -1,0 +1,53 @@
+// What every part of the specializer builds on: the transforms that the current code runs under,
+// and how to fail.
+#pragma once
+
+#include "passes/legality/Fusibility.h"
+#include "passes/program/ProgramView.h"
+#include "passes/specialize/Values.h"
+#include "runtime/plan/Callable.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace oblea::specializer {
+
+/// One call of an `Autocast` function.
+struct CastScope {
+  Abstract policy;
+  uint64_t identity = 0;
+  /// By the name of a tensor operation.
+  llvm::StringMap<ir::PrecisionAttr> answers;
+};
+
+/// One call of a `@NoGrad` function under `Grad`.
+struct NoGradScope {
+  Stop stop;
+  /// What it has made and handed out. That is detached when it returns.
+  llvm::SetVector<Object *> escaped;
+};
+
+struct Mode {
+  /// The whole DAG is that of a `Fuse` function.
+  bool underContract = false;
+  unsigned gradientDepth = 0;
+  /// Under `Grad`, and not in a `@NoGrad` function.
+  bool differentiating = false;
+  /// The innermost one, even if a further `Grad` has begun inside it.
+  NoGradScope *noGrad = nullptr;
+  /// Under `Autocast`, and not inside a tensor operation.
+  CastScope *casting = nullptr;
+  /// While `Vmap` tries all items at once, nothing born before this may be patched.
+  uint64_t batchStart = 0;
+  /// Under `Fuse`, nothing born before this may be written.
+  uint64_t fuseStart = 0;
+};
+
+inline std::nullopt_t fault(ErrorCode code, const Twine &message) {
+  rt::fail(code, message.str());
+  return std::nullopt;
+}
+
+inline std::nullopt_t refuse(const Refusal &refusal) {
+  return fault(ErrorCode::NotFusible, refusal.message + "; " + refusal.advice);
+}
+
+} // namespace oblea::specializer

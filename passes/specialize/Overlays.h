@@ -1,0 +1,23 @@
+// Writes to a part of a tensor. Each is a select over the whole, so a loop that fills a tensor row
+// by row would cost rows x elements. Where the positions are constants, a read of a part goes
+// straight to what was written there, and a long chain of writes becomes one concatenation.
+#pragma once
+
+#include "passes/specialize/Mode.h"
+
+namespace oblea::specializer {
+
+class Overlays {
+public:
+  explicit Overlays(DagBuilder &dag) : dag(dag) {}
+
+  Value overlay(Value base, int64_t axis, Value start, Value part);
+  Value sliceThroughOverlays(Value source, int64_t axis, Value start, int64_t length);
+  Value settle(Value node);
+
+private:
+  DagBuilder &dag;
+  DenseMap<Value, Overlay> overlays;
+};
+
+} // namespace oblea::specializer

@@ -1,0 +1,50 @@
+// Tensors as views of storages. A read replays a tensor's views on its storage's current contents.
+// Views share a storage exactly where they would in the plain call, and a tensor that a branch on
+// data chose is one of two others, with that one's memory and layout.
+#pragma once
+
+#include "passes/specialize/Budget.h"
+#include "passes/specialize/Heap.h"
+#include "passes/specialize/Overlays.h"
+#include "passes/specialize/Paths.h"
+#include "passes/specialize/Scalars.h"
+
+namespace oblea::specializer {
+
+class Tensors {
+public:
+  Tensors(DagBuilder &dag, Budget &budget, Scalars &scalars, Paths &paths, Heap &heap,
+          Overlays &overlays)
+      : dag(dag), budget(budget), scalars(scalars), paths(paths), heap(heap), overlays(overlays) {}
+
+  /// The elements of a tensor, or a scalar's node.
+  Value read(const Abstract &operand);
+  Value read(Object &tensor);
+  /// The elements of the storage's root, with all the gradients that flow through them.
+  Value contentsOf(Storage &storage);
+  /// What the tensor shows if the root of its storage holds `whole`.
+  Value viewOf(Object &tensor, Value whole);
+  /// `whole` with `part` in place of what the tensor shows of it.
+  Value withWritten(Object &tensor, Value whole, Value part);
+  /// If strides cannot express a reshape, this is a copy, as in the plain call.
+  Object *newView(Object &parent, ArrayRef<int64_t> shape, ViewStep step = {});
+  /// What `view` would be if the root of its storage were `root`.
+  Object *sameViewOf(Object &view, Object &root);
+  Object *window(Object &tensor, int64_t axis, const Abstract &start, int64_t length);
+  Abstract chooseTensor(Value condition, Object &yes, Object &no);
+  /// The tensors that a storage may turn out to lie in, through any number of branches.
+  static SmallVector<Object *> alternativesOf(Storage &storage);
+
+private:
+  /// Brings a storage that a branch chose up to date with those that it chose between.
+  void refresh(Storage &storage);
+
+  DagBuilder &dag;
+  Budget &budget;
+  Scalars &scalars;
+  Paths &paths;
+  Heap &heap;
+  Overlays &overlays;
+};
+
+} // namespace oblea::specializer

@@ -1,0 +1,311 @@
+// Cache blocking and packing around a generated register tile.
+//
+// Each product is a chain of multiply-adds over one block of the inner dimension, and the blocks
+// are added in order. The blocks depend on that dimension alone, so the bits do not depend on
+// strides, packing, the epilogue or the threads.
+#include "runtime/plan/Steps.h"
+#include "runtime/system/ThreadPool.h"
+#include "runtime/system/Unaligned.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace oblea::rt {
+namespace {
+
+/// A packed block of B should take about half of a core's L2 cache.
+constexpr int64_t packedBytes = 256 << 10;
+constexpr int64_t tallestBlock = 1026;
+constexpr int64_t smallestSharedWork = 1 << 17;
+
+/// The smallest multiple of `unit` that cuts `extent` into at most `pieces`.
+int64_t evenPiece(int64_t extent, int64_t pieces, int64_t unit) {
+  return roundUp(divideUp(extent, pieces), unit);
+}
+
+/// How the result is cut into blocks, and the scratch memory of each worker.
+struct Blocking {
+  Blocking(const MatmulStep &step, int threads)
+      : item(byteSize(step.type)), depth(productBlockDepth(step.k)),
+        batches(
+            std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
+    int64_t height = step.shape.height;
+    int64_t width = step.shape.width;
+    double work = static_cast<double>(batches * roundUp(step.m, ProductTile::tallest)) *
+                  static_cast<double>(roundUp(step.n, width)) * static_cast<double>(step.k + 8);
+    workers = work >= smallestSharedWork ? threads : 1;
+    bool nearRows = std::abs(step.b.rowStride) * item <= 512;
+    streamsB = !step.shape.sequential && step.b.columnStride == 1 && !nearRows &&
+               step.m <= 2 * ProductTile::tallest;
+    readsBInPlace = streamsB || (step.b.columnStride == 1 && nearRows);
+
+    int64_t widest =
+        streamsB ? 8192 / item : std::clamp<int64_t>(packedBytes / (depth * item), width, 1024);
+    int64_t across = divideUp(step.n, widest / width * width);
+    int64_t down = divideUp(step.m, tallestBlock);
+    // Give each worker the same number of blocks. Splitting rows repeats the packing of B, and
+    // splitting columns repeats the reading of A, so split the longer side.
+    if (batches * across * down < int64_t{8} * workers && batches * across * down % workers != 0) {
+      bool splitColumns = step.n >= 2 * width * workers && (across > 1 || 2 * step.n > step.m);
+      int64_t &pieces = splitColumns ? across : down;
+      pieces = roundUp(pieces, workers);
+    }
+    // Blocks are whole panels, so a few more of them may divide the columns more evenly.
+    auto longestShare = [&](int64_t pieces) {
+      return divideUp(batches * down * pieces, workers) *
+             evenPiece(step.n, pieces, step.shape.width);
+    };
+    if (across > 1 && workers > 1)
+      across = std::ranges::min({across, across + workers, across + int64_t{2} * workers}, {},
+                                longestShare);
+    columns = evenPiece(step.n, across, width);
+    rows = evenPiece(step.m, down, height);
+    pitch = columns + 64 / item;
+    aOffset = roundUp(depth * (readsBInPlace ? width : columns) * item, 256);
+    aPitch = roundUp(depth, 64 / item) | 64 / item;
+    cOffset = aOffset + roundUp(aPitch * aStrip * item, 256);
+    bytes = cOffset + roundUp((streamsB         ? 2 * rows
+                               : depth < step.k ? rows
+                                                : height) *
+                                  pitch * item,
+                              256);
+  }
+
+  /// Rows of A that are packed at once when they are interleaved in memory.
+  static constexpr int64_t aStrip = 8 * ProductTile::tallest;
+
+  int64_t item;
+  int64_t depth;
+  int64_t batches;
+  int workers;
+  /// With few rows, B is used too little to be worth packing, and is read once, in memory order.
+  bool streamsB;
+  bool readsBInPlace;
+  int64_t rows;
+  int64_t columns;
+  int64_t pitch;
+  int64_t aPitch;
+  /// Packed B comes first, then packed A, then the sums so far.
+  int64_t aOffset;
+  int64_t cOffset;
+  int64_t bytes;
+};
+
+/// Copies a depth x `used` piece of a matrix into rows of `width`.
+template <typename T>
+void packPanel(T *target, int64_t width, const T *source, int64_t depth, int64_t used,
+               int64_t depthStride, int64_t widthStride) {
+  if (depthStride == 1 && widthStride != 1)
+    return transpose(target, width, source, widthStride, depth, used, sizeof(T));
+  for (int64_t p = 0; p < depth; ++p) {
+    int64_t j = 0;
+    for (; widthStride == 1 && j + 4 <= used; j += 4)
+      std::memcpy(target + p * width + j, source + p * depthStride + j, 4 * sizeof(T));
+    for (; j < used; ++j)
+      target[p * width + j] = source[p * depthStride + j * widthStride];
+  }
+}
+
+/// One block of the result, computed by one worker.
+template <typename T> class BlockProduct {
+public:
+  BlockProduct(const MatmulStep &step, const Blocking &blocking, const StepContext &context,
+               int64_t task, int worker)
+      : step(step), blocking(blocking), context(context) {
+    int64_t across = divideUp(step.n, blocking.columns);
+    int64_t down = divideUp(step.m, blocking.rows);
+    column = task % across * blocking.columns;
+    row = task / across % down * blocking.rows;
+    batch = task / across / down;
+    columns = std::min(blocking.columns, step.n - column);
+    rows = std::min(blocking.rows, step.m - row);
+    a = matrix(0, step.a) + row * step.a.rowStride;
+    b = matrix(1, step.b) + column * step.b.columnStride;
+    char *scratch = context.scratch + worker * blocking.bytes;
+    packedB = reinterpret_cast<T *>(scratch);
+    packedA = reinterpret_cast<T *>(scratch + blocking.aOffset);
+    sums = reinterpret_cast<T *>(scratch + blocking.cOffset);
+    firstPacked = blocking.readsBInPlace ? columns / width * width : 0;
+    if (step.storesAsIs && !blocking.streamsB && columns % width == 0)
+      result = reinterpret_cast<T *>(context.buffers[2]) + (batch * step.m + row) * step.n + column;
+  }
+
+  void compute() {
+    for (int64_t from = 0; from < step.k; from += blocking.depth) {
+      int64_t depth = std::min(blocking.depth, step.k - from);
+      packB(b + from * step.b.rowStride, depth);
+      if (blocking.streamsB)
+        streamBlock(from, depth);
+      for (int64_t i = 0; i < rows; i += height) {
+        bool direct = result && i + height <= rows;
+        T *c = direct                                         ? result + i * step.n
+               : blocking.streamsB || blocking.depth < step.k ? sums + i * blocking.pitch
+                                                              : sums;
+        if (!blocking.streamsB) {
+          ProductTile tile = stripOfA(i, from, depth);
+          tile.cStride = direct ? step.n * item : tile.cStride;
+          multiplyStrip(tile, from, depth, 0, c,
+                        from == 0               ? ProductTile::Overwrite
+                        : step.shape.sequential ? ProductTile::Resume
+                                                : ProductTile::Accumulate);
+        }
+        if (from + depth == step.k && !direct)
+          finishStrip(i, c);
+      }
+    }
+  }
+
+private:
+  static constexpr int64_t item = sizeof(T);
+
+  const T *matrix(int buffer, const MatrixOperand &operand) const {
+    int64_t offset = operand.offset;
+    int64_t rest = batch;
+    for (size_t axis = step.batch.size(); axis-- > 0; rest /= step.batch[axis])
+      offset += rest % step.batch[axis] * operand.batchStrides[axis];
+    return reinterpret_cast<const T *>(context.buffers[buffer]) + offset;
+  }
+
+  void packB(const T *source, int64_t depth) {
+    // A row-major B is read in order, and fetched ahead, since its rows are pages apart.
+    int64_t rowStride = step.b.rowStride;
+    int64_t panel = width;
+    int64_t whole = step.b.columnStride == 1 ? columns / panel * panel : 0;
+    for (int64_t p = 0; p < depth && firstPacked < whole; ++p) {
+      const T *from = source + p * rowStride;
+      T *to = packedB + p * panel;
+      for (int64_t j = 0; j < whole; j += 64 / item)
+        __builtin_prefetch(from + 4 * rowStride + j);
+      for (int64_t j = 0; j < whole; j += panel)
+        copyRow(to + j * depth, from + j, panel);
+    }
+    if (columns % panel != 0)
+      std::fill_n(packedB + (columns / panel * panel - firstPacked) * depth, depth * panel, T{});
+    for (int64_t j = whole; j < columns; j += panel)
+      packPanel(packedB + (j - firstPacked) * depth, panel, source + j * step.b.columnStride, depth,
+                std::min(panel, columns - j), rowStride, step.b.columnStride);
+  }
+
+  static void copyRow(T *to, const T *from, int64_t count) {
+    int64_t done = 0;
+    for (; done + 64 / item <= count; done += 64 / item)
+      __builtin_memcpy_inline(to + done, from + done, 64);
+    if (done < count)
+      std::copy(from + done, from + count, to + done);
+  }
+
+  /// A tile that is set up for the rows of A from `i` on.
+  ProductTile stripOfA(int64_t i, int64_t from, int64_t depth) {
+    const T *strip = a + i * step.a.rowStride + from * step.a.columnStride;
+    int64_t rowStride = step.a.rowStride;
+    int64_t depthStride = step.a.columnStride;
+    // The columns of a transposed A would evict each other from the L1 cache.
+    if (std::abs(depthStride) * item > 256 && !blocking.streamsB) {
+      int64_t count = std::min(Blocking::aStrip, rows - i / Blocking::aStrip * Blocking::aStrip);
+      if (i % Blocking::aStrip == 0)
+        packPanel(packedA, blocking.aPitch, strip, count, depth, rowStride, depthStride);
+      strip = packedA + i % Blocking::aStrip * blocking.aPitch;
+      rowStride = blocking.aPitch;
+      depthStride = 1;
+    }
+    ProductTile tile{.depth = depth,
+                     .a = reinterpret_cast<const char *>(strip),
+                     .aStride = depthStride * item,
+                     .cStride = blocking.pitch * item,
+                     .aIsChained = step.a.isChained,
+                     .bIsChained = step.b.isChained};
+    // Rows past the edge repeat the last one, and their sums are never read.
+    for (int64_t r = 0; r < height; ++r)
+      tile.aRowOffsets[r] = std::min(r, rows - i - 1) * rowStride * item;
+    return tile;
+  }
+
+  /// Runs the tile across the columns, from row `p` on of the block of B that starts at `from`.
+  void multiplyStrip(ProductTile tile, int64_t from, int64_t blockDepth, int64_t p, T *c,
+                     ProductTile::Mode mode) {
+    tile.mode = mode;
+    // The next strip of a row-major A is fetched a little at a time, while this one is multiplied.
+    int64_t ahead = step.a.columnStride == 1 && !blocking.streamsB ? tile.depth * item : 0;
+    int64_t share = ahead ? roundUp(divideUp(ahead, divideUp(columns, width)), 64) : 0;
+    int64_t rowBytes = step.a.rowStride * item;
+    for (int64_t j = 0, fetched = 0; j < columns; j += width) {
+      for (int64_t end = std::min(fetched + share, ahead); fetched < end; fetched += 64)
+        for (int64_t r = height; r < 2 * height; ++r)
+          __builtin_prefetch(tile.a + r * rowBytes + fetched, 0, 2);
+      bool packed = j >= firstPacked;
+      tile.b = reinterpret_cast<const char *>(packed ? packedB + (j - firstPacked) * blockDepth +
+                                                           p * width
+                                                     : b + (from + p) * step.b.rowStride + j);
+      tile.bStride = (packed ? width : step.b.rowStride) * item;
+      tile.c = reinterpret_cast<char *>(c + j);
+      step.product->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
+    }
+  }
+
+  /// The same chains of multiply-adds, advanced by a few rows of B at a time.
+  void streamBlock(int64_t from, int64_t depth) {
+    constexpr int64_t band = 8;
+    T *chains = from == 0 ? sums : sums + blocking.rows * blocking.pitch;
+    for (int64_t p = 0; p < depth; p += band)
+      for (int64_t i = 0; i < rows; i += height)
+        multiplyStrip(stripOfA(i, from + p, std::min(band, depth - p)), from, depth, p,
+                      chains + i * blocking.pitch,
+                      p > 0 ? ProductTile::Resume : ProductTile::Overwrite);
+    for (int64_t i = 0; from > 0 && i < rows; ++i)
+      for (int64_t at = i * blocking.pitch; at < i * blocking.pitch + columns; ++at)
+        sums[at] = sums[at] + chains[at];
+  }
+
+  void finishStrip(int64_t i, T *c) const {
+    int64_t first = batch * step.m + row + i;
+    Tile finished{.rowBegin = first,
+                  .rowEnd = first + std::min(height, rows - i),
+                  .columnBegin = column,
+                  .columnEnd = column + columns,
+                  .scratch = reinterpret_cast<char *>(c),
+                  .pitch = blocking.pitch};
+    step.epilogue.code->tile(context.buffers, step.epilogue.parameters.data(), &finished);
+  }
+
+  const MatmulStep &step;
+  const Blocking &blocking;
+  const StepContext &context;
+  int64_t height = step.shape.height;
+  int64_t width = step.shape.width;
+  int64_t batch;
+  int64_t row;
+  int64_t column;
+  int64_t rows;
+  int64_t columns;
+  /// Columns of B before this one are read where they are.
+  int64_t firstPacked;
+  const T *a;
+  const T *b;
+  T *packedA;
+  T *packedB;
+  T *sums;
+  /// The block's place in the result, if tiles write there themselves.
+  T *result = nullptr;
+};
+
+} // namespace
+
+int64_t scratchBytes(const MatmulStep &step, int threads) {
+  Blocking blocking(step, threads);
+  return blocking.workers * blocking.bytes;
+}
+
+void run(const MatmulStep &step, const StepContext &context) {
+  Blocking blocking(step, context.threads);
+  int64_t tasks =
+      blocking.batches * divideUp(step.m, blocking.rows) * divideUp(step.n, blocking.columns);
+  parallelFor(tasks, blocking.workers, [&](int64_t task, int worker) {
+    if (step.type == DType::Float32)
+      BlockProduct<Unaligned<float>>(step, blocking, context, task, worker).compute();
+    else
+      BlockProduct<Unaligned<double>>(step, blocking, context, task, worker).compute();
+  });
+}
+
+} // namespace oblea::rt

@@ -1,0 +1,329 @@
+// A plan is plain data: what one call of a transformed function does for one signature.
+#pragma once
+
+#include "runtime/plan/Prologue.h"
+#include "runtime/system/BufferPool.h"
+#include "runtime/system/Error.h"
+#include "runtime/tensor/Format.h"
+#include "runtime/tensor/Layout.h"
+#include "runtime/tensor/Transpose.h"
+
+#include <memory>
+#include <variant>
+
+namespace oblea::rt {
+
+namespace cuda {
+struct Program;
+}
+
+/// Where a step finds the bytes of one operand.
+struct Buffer {
+  enum Kind : uint8_t {
+    /// The elements of the tensor or array with this number in the signature.
+    Argument,
+    /// A slot of the prologue.
+    Operand,
+    /// An offset into `Plan::constants`.
+    Constant,
+    /// An offset into the arena.
+    Arena,
+    /// The elements of this node of `Plan::nodes`.
+    Result,
+  };
+  Kind kind = Arena;
+  int64_t where = 0;
+  int64_t bytes = 0;
+  /// Arguments with the same number here may be views of the same memory.
+  int64_t storage = 0;
+
+  bool operator==(const Buffer &) const = default;
+};
+
+/// Splits a kernel's domain, seen as groups x rows x columns, into tiles. Reductions combine tiles
+/// in order, so the tiling is a function of the shape alone and never of the thread count.
+struct Tiling {
+  int64_t groups = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t rowsPerTile = 1;
+  int64_t columnsPerTile = 1;
+
+  int64_t rowTiles() const { return divideUp(rows, rowsPerTile); }
+  int64_t columnTiles() const { return divideUp(columns, columnsPerTile); }
+  bool operator==(const Tiling &) const = default;
+};
+
+/// The argument of generated code, which knows this layout.
+struct Tile {
+  static constexpr int64_t largestBatch = 16;
+
+  int64_t group;
+  int64_t rowBegin;
+  int64_t rowEnd;
+  int64_t columnBegin;
+  int64_t columnEnd;
+  /// For the finishing functions, the number of partial results to combine.
+  int64_t count;
+  /// One slot per whole-domain reduction; the next tile's follow.
+  Slot *totals;
+  /// One padded row of slots per column reduction; the next row tile's follow.
+  Slot *columnTotals;
+  /// The worker's own padded rows, which keep values from one pass over a row to the next.
+  /// In a matmul's epilogue, the products of the tile instead.
+  char *scratch;
+  /// The length of a padded row, in elements.
+  int64_t pitch;
+  /// How many rows go through each pass together. Each has padded rows of its own.
+  int64_t batchRows;
+  /// Results are too large for the cache, so stores may bypass it.
+  int64_t streaming;
+  /// More memory of the worker's own. What is read transposed is copied there, into `bandRows` rows
+  /// of `bandPitch` slots for each load.
+  Slot *workspace;
+  int64_t bandRows;
+  int64_t bandPitch;
+  decltype(rt::transpose) *transpose;
+};
+
+using TileFunction = void (*)(char *const *buffers, const int64_t *parameters, const Tile *tile);
+
+/// Machine code, which lives as long as a plan or the kernel cache holds it.
+struct KernelCode {
+  virtual ~KernelCode() = default;
+
+  TileFunction tile = nullptr;
+  TileFunction finishTotals = nullptr;
+  TileFunction finishColumns = nullptr;
+};
+
+struct KernelStep {
+  std::shared_ptr<const KernelCode> code;
+  std::vector<int64_t> parameters;
+  Tiling tiling;
+  int64_t totals = 0;
+  int64_t columnTotals = 0;
+  int64_t scratchRows = 0;
+  /// In slots.
+  int64_t workspace = 0;
+  int64_t bandRows = 0;
+  int64_t bandPitch = 0;
+  bool parallel = false;
+  bool streaming = false;
+};
+
+/// A stack of matrices, in elements from the start of a buffer.
+struct MatrixOperand {
+  int64_t offset = 0;
+  std::vector<int64_t> batchStrides;
+  int64_t rowStride = 0;
+  int64_t columnStride = 0;
+  /// As in `ProductTile`.
+  bool isChained = false;
+
+  bool operator==(const MatrixOperand &) const = default;
+};
+
+/// The argument of a generated register tile, which multiplies a by b over `depth` into c. Strides
+/// are in bytes.
+struct ProductTile {
+  static constexpr int64_t tallest = 6;
+  enum Mode : int64_t {
+    Overwrite = 0,
+    /// The chains of multiply-adds go on from what c holds.
+    Resume = 1,
+    /// The sums are added to what c holds.
+    Accumulate = 2,
+  };
+
+  int64_t depth;
+  const char *a;
+  std::array<int64_t, tallest> aRowOffsets;
+  int64_t aStride;
+  const char *b;
+  int64_t bStride;
+  char *c;
+  int64_t cStride;
+  int64_t mode;
+  /// 1 if that operand is a gradient, whose zeros add nothing even against an infinity or a NaN.
+  int64_t aIsChained;
+  int64_t bIsChained;
+};
+
+struct TileShape {
+  int64_t height = 0;
+  int64_t width = 0;
+  /// Each product is rounded, and one sum runs through all the blocks.
+  bool sequential = false;
+};
+
+/// A product is summed in blocks of this much of the inner dimension.
+constexpr int64_t productBlockDepth(int64_t k) { return divideUp(k, divideUp(k, 384)); }
+
+/// Multiplies its first two buffers and hands each finished block to the epilogue.
+struct MatmulStep {
+  KernelStep epilogue;
+  DType type = DType::Float32;
+  std::vector<int64_t> batch;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  MatrixOperand a;
+  MatrixOperand b;
+  /// Its `tile` takes a `ProductTile`.
+  std::shared_ptr<const KernelCode> product;
+  TileShape shape;
+  /// The epilogue only stores the product, so whole tiles can go straight to the result.
+  bool storesAsIs = false;
+};
+
+struct RoutineStep;
+struct StepContext;
+
+/// Work that gains nothing from generated code. `Routines.cpp` lists them.
+struct Routine {
+  std::string_view name;
+  int64_t (*scratchBytes)(const RoutineStep &step, int threads);
+  void (*run)(const RoutineStep &step, const StepContext &context);
+};
+
+/// Null if there is none of that name.
+const Routine *findRoutine(std::string_view name);
+
+/// Its buffers are row-major, and all are seen as outer x extent x inner.
+struct RoutineStep {
+  const Routine *kind = nullptr;
+  /// Of the first buffer.
+  DType type = DType::Float32;
+  int64_t outer = 1;
+  int64_t inner = 1;
+  /// The extent of each buffer.
+  std::vector<int64_t> extents;
+
+  bool operator==(const RoutineStep &) const = default;
+};
+
+/// Copies its first buffer, which is row-major, into the second.
+struct CopyStep {
+  DType type = DType::Float32;
+  Layout target;
+};
+
+/// Fails if its first buffer holds true. The other buffers hold the values that the message shows.
+struct CheckStep {
+  ErrorCode code = ErrorCode::Assert;
+  /// The message, with a value between each two pieces.
+  std::vector<std::string> pieces;
+  std::vector<DType> types;
+  std::vector<Site> trace;
+  std::vector<FormatSpec> formats;
+};
+
+struct Step {
+  std::variant<KernelStep, MatmulStep, RoutineStep, CopyStep, CheckStep> work;
+  /// Indices into `Plan::buffers`: the inputs, then the outputs.
+  std::vector<int32_t> buffers;
+  int32_t inputCount = 0;
+  /// Scalar arithmetic and checks are not launches of their own.
+  bool isLaunch = true;
+  /// The pairs of positions in `buffers`, input and output, that may be the same memory.
+  std::vector<std::pair<int32_t, int32_t>> overwritable;
+  /// Estimates of the work.
+  int64_t bytes = 0;
+  int64_t flops = 0;
+};
+
+/// How a step relates to the others. The CPU runs steps in order, each on all threads; an executor
+/// with several queues may run them on their streams instead.
+struct Timing {
+  /// The steps that must come first: those that wrote what it reads, or used the memory it writes.
+  std::vector<int32_t> after;
+  /// In estimated nanoseconds. It can start at any time between these two without delaying the end.
+  int64_t duration = 0;
+  int64_t earliest = 0;
+  int64_t latest = 0;
+  /// Steps of one wavefront do not depend on each other.
+  int32_t wavefront = 0;
+  int32_t stream = 0;
+  /// The steps on other streams whose events it waits for.
+  std::vector<int32_t> events;
+};
+
+/// One value that the call hands out or stores.
+struct Node {
+  enum Kind : uint8_t {
+    /// The bits in `index`; for a reference, null.
+    Constant,
+    /// Slot `index` of the prologue.
+    Operand,
+    /// The scalar in buffer `index`.
+    Element,
+    /// Object `index` of the signature.
+    Argument,
+    Text,
+    /// A new tensor, filled by the steps.
+    Tensor,
+    /// Shares the storage of node `children[0]`, from the offset in slot `index` on; a second
+    /// child is a further offset, which the steps compute.
+    View,
+    /// A new array of `index` items: the children or, without any, what the steps fill in.
+    Array,
+    /// A new array of `index` objects, each field of which comes from one buffer in `children`.
+    Batch,
+    /// A new object with its fields in `children`.
+    Instance,
+    /// Node `children[1]` if node `children[0]` is true, and else `children[2]`.
+    Choice,
+  };
+  Kind kind = Constant;
+  const TypeInfo *type = nullptr;
+  int64_t index = 0;
+  std::vector<int32_t> children;
+  Layout layout;
+  bool readOnly = false;
+  std::string text;
+};
+
+/// Stores a node into a field or an item of an object of the signature.
+struct Write {
+  int32_t object = 0;
+  int64_t index = 0;
+  int32_t node = 0;
+  /// If not negative, the node that holds the index.
+  int32_t indexNode = -1;
+};
+
+/// Makes a node the holder of a class's static fields, if node `condition` is true.
+struct Initialization {
+  Statics *statics = nullptr;
+  int32_t node = 0;
+  int32_t condition = 0;
+};
+
+struct Plan {
+  std::vector<Instruction> prologue;
+  std::vector<Buffer> buffers;
+  std::vector<char> constants;
+  int64_t arenaBytes = 0;
+  /// In a topological order that follows the source.
+  std::vector<Step> steps;
+  std::vector<Timing> schedule;
+  std::vector<int32_t> criticalPath;
+  /// Steps from here on may write to arguments, so nothing fails or is interrupted after it.
+  size_t firstCommit = 0;
+  std::vector<Node> nodes;
+  std::vector<Write> writes;
+  std::vector<Initialization> initializations;
+  /// The node to return, or -1.
+  int32_t result = -1;
+  /// If set, the steps have no machine code, and these launches carry them out on a GPU.
+  std::shared_ptr<const cuda::Program> device;
+  /// If not empty, replays keep each step's shortest time here, in nanoseconds.
+  mutable std::vector<int64_t> stepTimes;
+  mutable int64_t timedReplays = 0;
+};
+
+/// Runs the steps, given the slots that the prologue filled.
+bool execute(const Plan &plan, Object *const *objects, Slot *slots, Slot *result);
+
+} // namespace oblea::rt

@@ -1,0 +1,197 @@
+// The routines of a CPU: concatenation, running sums, sorting and scattering.
+#include "runtime/plan/Steps.h"
+#include "runtime/system/ThreadPool.h"
+#include "runtime/system/Unaligned.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace oblea::rt {
+namespace {
+
+/// Sums are kept in float64 or, so that they wrap, in uint64.
+template <typename T> using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+
+/// A sum that carries its rounding error along, for float64, which has no wider type.
+template <typename T> struct RunningSum {
+  Wide<T> sum;
+  Wide<T> lost;
+
+  void add(T value) {
+    Wide<T> next = sum + static_cast<Wide<T>>(value);
+    if constexpr (std::is_same_v<T, double>)
+      if (std::isfinite(next))
+        lost += std::abs(sum) >= std::abs(value) ? (sum - next) + value : (value - next) + sum;
+    sum = next;
+  }
+  T get() const { return static_cast<T>(sum + lost); }
+};
+
+/// Routines only move data, so a second thread pays from about this many bytes.
+constexpr int64_t bytesPerTask = 64 << 10;
+
+/// `Bytes`, unless it is 0, is `bytes` as a constant, which makes a short copy one instruction.
+template <int64_t Bytes>
+void spread(char *target, int64_t pitch, const char *source, int64_t bytes, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(target + i * pitch, source + i * bytes, Bytes ? Bytes : bytes);
+}
+
+void concat(const RoutineStep &step, const StepContext &context) {
+  size_t pieces = step.extents.size() - 1;
+  int64_t unit = step.inner * byteSize(step.type);
+  int64_t pitch = step.extents.back() * unit;
+  if (pitch == 0)
+    return;
+  // A task is some whole rows of the result, or the same part of each piece of one.
+  int64_t rows = divideUp(bytesPerTask, pitch);
+  int64_t parts = std::max<int64_t>(pitch / bytesPerTask / static_cast<int64_t>(pieces), 1);
+  parallelFor(divideUp(step.outer, rows) * parts, context.threads, [&](int64_t task, int) {
+    int64_t first = task / parts * rows;
+    char *target = context.buffers[pieces] + first * pitch;
+    for (size_t piece = 0; piece < pieces; ++piece) {
+      int64_t bytes = step.extents[piece] * unit;
+      int64_t begin = std::min(bytes, task % parts * divideUp(bytes, parts));
+      int64_t length = std::min(bytes - begin, divideUp(bytes, parts));
+      auto *copy = length == 4 ? spread<4> : length == 8 ? spread<8> : spread<0>;
+      if (length)
+        copy(target + begin, pitch, context.buffers[piece] + first * bytes + begin, length,
+             std::min(rows, step.outer - first));
+      target += bytes;
+    }
+  });
+}
+
+int scanWorkers(const RoutineStep &step, int threads) {
+  return step.outer > 1 && step.outer * step.extents[0] * step.inner >= 16384 ? threads : 1;
+}
+
+template <typename T>
+void scan(const RoutineStep &step, const StepContext &context, bool backwards) {
+  const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]);
+  auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[1]);
+  int64_t extent = step.extents[0];
+  auto sumAlong = [&](int64_t outer, RunningSum<T> *sums, auto width) {
+    std::fill_n(sums, width, RunningSum<T>{});
+    for (int64_t i = 0; i < extent; ++i) {
+      int64_t position = backwards ? extent - 1 - i : i;
+      int64_t row = (outer * extent + position) * width;
+      for (int64_t inner = 0; inner < width; ++inner) {
+        sums[inner].add(source[row + inner]);
+        target[row + inner] = sums[inner].get();
+      }
+    }
+  };
+  int64_t lines = divideUp(4096, std::max<int64_t>(extent * step.inner, 1));
+  parallelFor(divideUp(step.outer, lines), scanWorkers(step, context.threads),
+              [&](int64_t task, int worker) {
+                for (int64_t outer = task * lines; outer < std::min(step.outer, (task + 1) * lines);
+                     ++outer) {
+                  // A lone sum stays in a register.
+                  if (RunningSum<T> lone; step.inner == 1)
+                    sumAlong(outer, &lone, 1);
+                  else
+                    sumAlong(outer,
+                             reinterpret_cast<RunningSum<T> *>(context.scratch) +
+                                 worker * (step.inner + 8),
+                             step.inner);
+                }
+              });
+}
+
+int sortWorkers(const RoutineStep &step, int threads) {
+  int64_t lines = step.outer * step.inner;
+  return lines * step.extents[0] < 4096 ? 1 : static_cast<int>(std::min<int64_t>(threads, lines));
+}
+
+template <typename T> void argsort(const RoutineStep &step, const StepContext &context) {
+  using Entry = std::pair<T, int64_t>;
+  int64_t extent = step.extents[0];
+  parallelFor(
+      step.outer * step.inner, sortWorkers(step, context.threads), [&](int64_t line, int worker) {
+        int64_t first = line / step.inner * extent * step.inner + line % step.inner;
+        const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]) + first;
+        Entry *entries = reinterpret_cast<Entry *>(context.scratch) + worker * extent;
+        // NaNs go last, and the position breaks ties.
+        int64_t ordered = 0;
+        for (int64_t i = 0, unordered = extent; i < extent; ++i) {
+          T value = source[i * step.inner];
+          entries[std::isnan(value) ? --unordered : ordered++] = {value, i};
+        }
+        std::sort(entries, entries + ordered);
+        std::reverse(entries + ordered, entries + extent);
+        for (int64_t i = 0; i < extent; ++i)
+          reinterpret_cast<Unaligned<int64_t> *>(context.buffers[1])[first + i * step.inner] =
+              entries[i].second;
+      });
+}
+
+/// target[outer, index[outer, i, inner], inner] += source[outer, i, inner], in order of i.
+template <typename T> void scatterAdd(const RoutineStep &step, const StepContext &context) {
+  const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]);
+  const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[1]);
+  auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[2]);
+  auto *sums = reinterpret_cast<Wide<T> *>(context.scratch);
+  int64_t slab = step.extents[2] * step.inner;
+  for (int64_t outer = 0; outer < step.outer; ++outer) {
+    std::fill_n(sums, slab, 0);
+    for (int64_t i = 0; i < step.extents[0]; ++i)
+      for (int64_t inner = 0; inner < step.inner; ++inner)
+        sums[*indices++ * step.inner + inner] += static_cast<Wide<T>>(T{*source++});
+    target =
+        std::transform(sums, sums + slab, target, [](Wide<T> sum) { return static_cast<T>(sum); });
+  }
+}
+
+/// Calls `visit` with a value of the step's C++ type. The ops' verifiers refuse narrower ones.
+template <typename Visit> void withWideType(const RoutineStep &step, Visit visit) {
+  withType(step.type, [&]<typename T>(T value) {
+    if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4)
+      visit(value);
+    else
+      std::abort();
+  });
+}
+
+template <bool Backwards> constexpr Routine scanRoutine(std::string_view name) {
+  return {name,
+          [](const RoutineStep &step, int threads) {
+            return scanWorkers(step, threads) * (step.inner + 8) * 16;
+          },
+          [](const RoutineStep &step, const StepContext &context) {
+            withWideType(step, [&]<typename T>(T) { scan<T>(step, context, Backwards); });
+          }};
+}
+
+constexpr Routine routines[] = {
+    {"concat", [](const RoutineStep &, int) { return int64_t{0}; }, concat},
+    scanRoutine<false>("scan"),
+    scanRoutine<true>("reverseScan"),
+    {"argsort",
+     [](const RoutineStep &step, int threads) {
+       return sortWorkers(step, threads) * step.extents[0] * 16;
+     },
+     [](const RoutineStep &step, const StepContext &context) {
+       withWideType(step, [&]<typename T>(T) { argsort<T>(step, context); });
+     }},
+    {"scatterAdd", [](const RoutineStep &step, int) { return step.extents[2] * step.inner * 8; },
+     [](const RoutineStep &step, const StepContext &context) {
+       withWideType(step, [&]<typename T>(T) { scatterAdd<T>(step, context); });
+     }},
+};
+
+} // namespace
+
+const Routine *findRoutine(std::string_view name) {
+  const Routine *found = std::ranges::find(routines, name, &Routine::name);
+  return found == std::end(routines) ? nullptr : found;
+}
+
+int64_t scratchBytes(const RoutineStep &step, int threads) {
+  return step.kind->scratchBytes(step, threads);
+}
+
+void run(const RoutineStep &step, const StepContext &context) { step.kind->run(step, context); }
+
+} // namespace oblea::rt
