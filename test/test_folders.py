@@ -18,8 +18,13 @@ COMPILER = (*DIALECT, "frontend/", "passes/", "jit/")
 # Besides its own headers and those of other libraries.
 MAY_USE = {
     "runtime/": (),
-    "mlir-dialects/": (*LLVM, "runtime/object/DType.h", "runtime/system/Error.h"),
-    "frontend/": (*DIALECT, "grammar/"),
+    "mlir-dialects/": (
+        *LLVM,
+        "runtime/object/DType.h",
+        "runtime/plan/Names.h",
+        "runtime/system/Error.h",
+    ),
+    "frontend/": (*DIALECT, "grammar/", "passes/dag/"),
     "passes/": DIALECT,
     "stdlib/": ("frontend/syntax/",),
     "jit/": (*COMPILER, "stdlib/"),

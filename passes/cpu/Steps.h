@@ -1,7 +1,6 @@
 // Makes a plan's kernels ready for a CPU: their tiles, their scratch memory and their code.
 //
-//   oblea.kernel(%x) over [1000] {            llvm.func @kernel.tile(%buffers, %parameters, %tile)
-//   {
+//   oblea.kernel(%x) over [1000] {            llvm.func @kernel.tile(...) {
 //     %0 = oblea.load 0 at [1] + 0      =>      scf.for %i = ... step 32 {
 //     %1 = oblea.map neg(%0)                      %0 = llvm.load ... : vector<32xf32>
 //     oblea.store %1 to 0 at [1]                  %1 = llvm.fneg %0

@@ -274,10 +274,6 @@ Value DagBuilder::scan(Value source, int64_t axis, bool reverse) {
   return add<ScanOp>(shapeOf(source), elementOf(source), source, axis, reverse);
 }
 
-Value DagBuilder::argsort(Value source, int64_t axis) {
-  return add<ArgsortOp>(shapeOf(source), builder.getI64Type(), source, axis);
-}
-
 Value DagBuilder::reduce(ReduceKind kind, Value source, int64_t first, int64_t last) {
   ArrayRef<int64_t> from = shapeOf(source);
   Type element = elementOf(source);

@@ -103,7 +103,6 @@ public:
   Value scatterAdd(Value source, int64_t axis, Value indices, int64_t length);
   Value concat(ArrayRef<Value> pieces, int64_t axis);
   Value scan(Value source, int64_t axis, bool reverse);
-  Value argsort(Value source, int64_t axis);
 
   /// Reduces the axes in [first, last) to extent 1. `min` and `max` need at least one element.
   Value reduce(ir::ReduceKind kind, Value source, int64_t first, int64_t last);

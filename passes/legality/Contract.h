@@ -1,5 +1,4 @@
-// Holds the fuser to the promises of `Fuse`, whatever got past the earlier checks. It changes
-// nothing.
+// Holds the fuser to the promises of `Fuse`, whatever got past the earlier checks.
 //
 //   oblea.dag @f(...) contract fused {
 //     %0 = oblea.scan %x axis 0         =>   error: TRANSFORM_NOT_FUSIBLE

@@ -1,10 +1,15 @@
-// Makes a plan of a fused DAG, for any target: its steps, their buffers, and where each buffer
-// lies.
+// Makes a plan of a fused DAG, for any target: its steps, their buffers, and where each one lies.
 //
-//   %1 = oblea.kernel(%x) ...          %1 = oblea.kernel(%x) ... {step = <buffers = [0, 1]>}
-//   %2 = oblea.kernel(%1) ...    =>    %2 = oblea.kernel(%1) ... {step = <buffers = [1, 2], after =
-//   [0]>} oblea.output %2                    oblea.output %2
-//                                    } buffers [argument 0 ..., arena 0 ..., result 0 ...]
+//   %1 = oblea.kernel(%x) ...
+//   %2 = oblea.kernel(%1) ...
+//   oblea.output %2
+//
+// becomes
+//
+//     %1 = oblea.kernel(%x) ... {step = #oblea.step<buffers = [0, 1]>}
+//     %2 = oblea.kernel(%1) ... {step = #oblea.step<buffers = [1, 2], after = [0]>}
+//     oblea.output %2
+//   } buffers [argument 0 bytes 64, arena 0 bytes 64, result 0 bytes 64]
 #pragma once
 
 #include "mlir-dialects/Dialect.h"

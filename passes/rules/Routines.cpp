@@ -18,6 +18,11 @@ rt::RoutineStep stepAlong(Operation *op, int64_t axis, std::string_view name) {
   return step;
 }
 
+Value argsort(DagBuilder &dag, Value source, int64_t axis) {
+  return dag.add<ArgsortOp>(shapeOf(source), mlir::IntegerType::get(source.getContext(), 64),
+                            source, axis);
+}
+
 } // namespace
 
 template <> struct Rules<ConcatOp> : PassesGradients, AlongAxis {
@@ -56,7 +61,7 @@ template <> struct Rules<ArgsortOp> : AlongAxis {
   static bool passesGradient(ArgsortOp, unsigned, uint64_t) { return false; }
   static void pullBack(ArgsortOp, Pullback &) {}
   static Value batch(ArgsortOp op, Batcher &items) {
-    return items.dag.argsort(items.full(op.getSource()), op.getAxis() + 1);
+    return argsort(items.dag, items.full(op.getSource()), op.getAxis() + 1);
   }
 };
 
@@ -113,7 +118,7 @@ Value buildScan(PrimitiveCall &call) {
 Value buildArgsort(PrimitiveCall &call) {
   Value source = call.tensor(0);
   std::optional<int64_t> axis = call.axis(1, source);
-  return axis ? call.dag.argsort(source, *axis) : Value();
+  return axis ? argsort(call.dag, source, *axis) : Value();
 }
 
 } // namespace

@@ -51,6 +51,8 @@ struct ViewPrimitive {
   Value (*read)(DagBuilder &dag, const Call &call, Value source);
   /// The source with `part` in place of what the view shows. Null if the view is read-only.
   Value (*write)(DagBuilder &dag, const Call &call, Value part, llvm::function_ref<Value()> source);
+  /// What a message calls one of the builtin's integers.
+  StringRef integer = "an axis";
 };
 
 /// These give null for any other builtin.

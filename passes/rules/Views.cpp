@@ -313,7 +313,7 @@ constexpr ViewPrimitive viewPrimitives[] = {
     permuting("tensor.transpose"),
     permuting("tensor.swapAxes"),
     {"tensor.broadcastTo", readBroadcast, nullptr},
-    {"tensor.stride", readStride, writeStride},
+    {"tensor.stride", readStride, writeStride, "an axis or a step"},
 };
 
 } // namespace

@@ -1,13 +1,17 @@
-// Partial evaluation of host code for one signature. What is static (calls, dispatch, fields,
-// loops) runs now; integer arithmetic on the arguments goes into the prologue, and the rest into a
-// DAG.
+// Partial evaluation of host code for one signature. Calls, fields and loops run now. Integer
+// arithmetic on the arguments goes into the prologue, and the rest into a DAG.
 //
-//   oblea.func @f : (!oblea.tensor<f32>, i32) -> ... {     oblea.dag @f(%x: tensor<8xf32> argument
-//   0) {
-//     %0 = oblea.map lt(%n, %zero)                    =>     %y = oblea.map neg(%x)
-//     oblea.if %0 {                                          oblea.output %y
-//       %1 = oblea.call @Tensor.neg(%x)                    } prologue [argument, constant, less,
-//       guard]
+//   oblea.func @f : (!oblea.tensor<f32>, i32) -> !oblea.tensor<f32> {
+//     %0 = oblea.map lt(%n, %zero)
+//     oblea.if %0 {
+//       %1 = oblea.call @Tensor.neg(%x)
+//
+// becomes, for 8 elements and a negative n,
+//
+//   oblea.dag @f(%x: tensor<8xf32> argument 0) {
+//     %y = oblea.map neg(%x)
+//     oblea.output %y
+//   } prologue [argument, constant, less, guard]
 #pragma once
 
 #include "passes/program/Imports.h"

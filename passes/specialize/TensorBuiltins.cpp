@@ -18,9 +18,10 @@ Result view(Specializer &s, StringRef name, Arguments arguments) {
   for (const Abstract &argument : arguments.drop_front()) {
     if (argument.kind >= Abstract::Reference)
       numbers = s.heap.pinAll(argument, "a shape");
-    else if (std::optional<int64_t> axis = s.scalars.pin(argument, "an axis or a step");
-             axis && numbers)
-      numbers->push_back(*axis);
+    else if (std::optional<int64_t> number =
+                 s.scalars.pin(argument, findViewPrimitive(name)->integer);
+             number && numbers)
+      numbers->push_back(*number);
     else
       return std::nullopt;
   }

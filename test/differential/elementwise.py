@@ -34,6 +34,7 @@ ON_FLOATS = {
     "expm1": m.expm1,
     "sin": m.sin,
     "cos": m.cos,
+    "tan": m.tan,
     "tanh": m.tanh,
     "erf": m.erf,
 }

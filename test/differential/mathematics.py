@@ -109,6 +109,12 @@ cos = wave(np.cos, lambda x: neg(sin(x)))
 logistic = smooth(lambda x: np.exp(-np.logaddexp(0, -x)), lambda x, y: mul(y, sub(y.like(1), y)), 8)
 
 
+def tan(x):
+    pulls = [lambda g, y: chain(g, add(y.like(1), mul(y, y)))]
+    near_pole = abs(np.cos(x.value)) <= 2 * x.error
+    return mapped(np.tan, [x], 4, pulls, blind=near_pole)
+
+
 def power(a, b):
     if not is_float(a.element):
         return mapped(np.power, [a, b])

@@ -41,7 +41,7 @@ BUGS = [
     Bug(
         "derivative",
         "the derivative of log1p(x) is 1 / x",
-        "passes/autodiff/Derivatives.cpp",
+        "passes/rules/Elementwise.cpp",
         "g.over(one + x)",
         "g.over(x)",
     ),

@@ -71,6 +71,10 @@ def view(b, x=None):
             b.rng.choice([n, -1, -1, n + 5, n // 2 + 1]),
         )
         table += [(f"slice({name}, {start}, {stop})", along(axis, slice(start, stop)))] * 2
+        step = b.rng.choice([2, 2, 3, -1, -1, -2])
+        first, last = (start, stop) if step > 0 else (stop, b.rng.choice([start, -n - 1]))
+        strided = along(axis, slice(first, last, step))
+        table += [(f"slice({name}, {first}, {last}, {step})", strided)] * 2
         table += [(f"permute({order})", lambda at: at.transpose(order))]
         table += [(f"swapAxes({name}, {other_name})", lambda at: at.swapaxes(axis, other))]
     if b.chance(0.04):

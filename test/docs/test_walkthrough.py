@@ -49,12 +49,18 @@ def test_named_files_exist():
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
-def test_the_table_has_the_compilers_files_that_name_erf():
-    def names_erf(path):
-        return re.search(r"\b[Ee]rf\b", path.read_text(encoding="utf-8"))
-
-    table = set(PATH.findall(PAGE.partition("| What `erf` has there |")[2]))
-    assert [name for name in table if not names_erf(ROOT / name)] == []
-    folders = ("frontend", "jit", "mlir-dialects", "passes", "runtime", "stdlib")
+@pytest.mark.parametrize(
+    ("name", "pattern", "most"),
+    [
+        ("tan", r"\b[Tt]an\b", 4),
+        ("stride", r"StrideOp|tensor\.stride\b", 5),
+        ("argsort", r'ArgsortOp|"(prim\.)?argsort"', 5),
+    ],
+)
+def test_a_table_has_all_the_files_that_know_its_op(name, pattern, most):
+    table = PAGE.partition(f"| What `{name}` has there |")[2].partition("\n\n")[0]
+    folders = ("frontend", "jit", "mlir-dialects", "passes", "runtime", "stdlib", "tools")
     files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
-    assert {str(path.relative_to(ROOT)) for path in files if names_erf(path)} - table == set()
+    knowing = [path for path in files if re.search(pattern.encode(), path.read_bytes())]
+    assert sorted(PATH.findall(table)) == sorted(str(path.relative_to(ROOT)) for path in knowing)
+    assert len(knowing) <= most

@@ -97,6 +97,7 @@ MAPS = {
     "rsqrt": Map(wide(lambda x: 1 / np.sqrt(x)), FLOATS, ulps=4),
     "sin": Map(wide(np.sin), FLOATS, ulps=4),
     "cos": Map(wide(np.cos), FLOATS, ulps=4),
+    "tan": Map(wide(np.tan), FLOATS, ulps=4),
     "tanh": Map(wide(np.tanh), FLOATS, ulps=4),
     "erf": Map(references.erf, FLOATS, ulps=4),
     "pow": Map(references.power, NUMBERS, 2, ulps=4, legal=lambda n: np.where(n < 0, ~n, n)),
@@ -130,12 +131,10 @@ MAPS = {
     "not": Map(np.logical_not, (BOOLEAN,), 1, "!a"),
 }
 
+FUNCTIONS = ["exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tan", "tanh", "erf", "pow"]
 # Each function of `Math`, with its tensor counterpart and its types.
 MATH = {
-    **{
-        name: (name, FLOATS)
-        for name in ["exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tanh", "erf", "pow"]
-    },
+    **{name: (name, FLOATS) for name in FUNCTIONS},
     **{name: (name, FLOATS) for name in ["floor", "ceil", "round", "isNan", "isFinite"]},
     "abs": ("abs", NUMBERS),
     "min": ("minimum", NUMBERS),
@@ -293,9 +292,7 @@ def test_any_two_layouts_broadcast_together(program, rng):
 COVERED = {*MAPS, "cast", "where"}
 
 
-@pytest.mark.parametrize(
-    "call", ["exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tanh", "erf", "pow"]
-)
+@pytest.mark.parametrize("call", FUNCTIONS)
 def test_a_scalar_function_can_be_all_that_a_script_does(run_source, call):
     """A short script loads no more of the compiler than its own functions need."""
     given = [0.5, 1.5][: 1 + (call == "pow")]

@@ -19,8 +19,8 @@ def sample(rng, element, shape, layout="dense"):
     return tensor(element, values, layout)
 
 
-def sliced(x, axis, start, stop):
-    return np.moveaxis(np.moveaxis(x, axis, 0)[start:stop], 0, axis)
+def sliced(x, axis, start, stop, step=1):
+    return np.moveaxis(np.moveaxis(x, axis, 0)[start:stop:step], 0, axis)
 
 
 def fill(element, shape, value):
@@ -28,12 +28,21 @@ def fill(element, shape, value):
 
 
 # The argument lists suit the shape [2, 1, 3, 4].
+WINDOWS = [(3, 1, 3), (-2, -2, 99), (0, -99, 1), (2, 2, 1), (3, 4, 4), (3, 0, -1)]
+STEPS = [
+    (3, 0, 4, 2),
+    (-1, 1, 99, 2),
+    (2, -1, -99, -1),
+    (3, 99, 0, -2),
+    (3, 1, 3, -1),
+    (2, 1, 3, 7),
+]
 VIEWS = {
     "reshape": (np.reshape, [([24],), ([4, -1],), ([2, 3, 2, 1, 2],), ([2, 12],), ([6, 4],)]),
     "transpose": (np.transpose, [()]),
     "permute": (np.transpose, [([2, 0, 3, 1],), ([0, 1, -1, -2],)]),
     "swapAxes": (np.swapaxes, [(0, 2), (-1, 0), (1, 1)]),
-    "slice": (sliced, [(3, 1, 3), (-2, -2, 99), (0, -99, 1), (2, 2, 1), (3, 4, 4), (3, 0, -1)]),
+    "slice": (sliced, WINDOWS + STEPS),
     "index": (lambda x, axis, i: np.take(x, i, axis), [(0, 1), (-1, -1), (1, 0), (2, -3)]),
     "squeeze": (np.squeeze, [()]),
     "expandDims": (np.expand_dims, [(0,), (2,), (4,), (-1,), (-5,)]),
@@ -50,6 +59,8 @@ EDGE_VIEWS = [
     ("transpose", (0, 2, 3), ()),
     ("slice", (3, 0), (0, 1, 3)),
     ("slice", (3, 0), (1, -1, 1)),
+    ("slice", (3, 0), (0, 2, -9, -2)),
+    ("slice", (3, 0), (1, 0, 5, 2)),
     ("index", (5,), (0, 3)),
     ("index", (3, 0), (0, 2)),
     ("squeeze", (1, 1), ()),
@@ -82,6 +93,30 @@ def test_view(program, rng, names):
     for name in names:
         expect_view(program, rng, name)
     program.check()
+
+
+def test_every_slice_with_a_step(run_source):
+    """The bounds are arguments, so each is guarded or clamped as the plain call clamps it."""
+    ends, steps = (
+        [-(2**63), -6, -5, -2, -1, 0, 1, 4, 5, 2**63 - 1],
+        [-(2**63), -3, -1, 1, 2, 2**63 - 1],
+    )
+    process = run_source(f"""
+        var t = Tensor.arange(5);
+        var plain = (int64 a, int64 b, int64 c) -> t.slice(0, a, b, c) * 1;
+        int64[] ends = {ends};
+        int64[] steps = {steps};
+        for (int64 a : ends) for (int64 b : ends) for (int64 c : steps)
+            System.stdout.println("{{}} {{}}", plain(a, b, c), Jit(plain)(a, b, c));""")
+    assert process.returncode == 0, process.stderr
+    wanted = [list(range(5))[a:b:c] for a in ends for b in ends for c in steps]
+    assert process.stdout.splitlines() == [f"{each} {each}" for each in wanted]
+
+
+@pytest.mark.parametrize("call", ["f", "Jit(f)", "Fuse(f)"])
+def test_a_step_cannot_be_zero(run_source, call):
+    process = run_source(f"var f = (int64 n) -> Tensor.arange(5).slice(0, 0, 5, n);\n{call}(0);")
+    assert ":1:22: error[CAJETA_ERROR_SHAPE]: a slice cannot have a step of 0" in process.stderr
 
 
 def test_views_share_storage(program, rng):
@@ -232,6 +267,8 @@ OVERLAPS = [
     ("t.slice(1, 1, 37)", "t.slice(1, 0, 36)", np.s_[:, 1:], lambda t: t[:, :-1]),
     ("t.slice(1, 0, 36)", "t.slice(1, 1, 37)", np.s_[:, :-1], lambda t: t[:, 1:]),
     ("t.slice(0, 1, 37)", "t.slice(0, 0, 36)", np.s_[1:], lambda t: t[:-1]),
+    ("t", "t.slice(1, -1, -99, -1)", np.s_[:], lambda t: t[:, ::-1]),
+    ("t.slice(0, 1, 37, 2)", "t.slice(0, 0, 18)", np.s_[1::2], lambda t: t[:18]),
     ("t", "t.transpose()", np.s_[:], lambda t: t.T),
     ("t", "t.index(1, 3)", np.s_[:], lambda t: t[:, 3]),
     ("t.index(1, 5)", "t.index(0, 2)", np.s_[:, 5], lambda t: t[2]),

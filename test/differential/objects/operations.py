@@ -152,6 +152,13 @@ def sliced(x, axis, start, stop):
     return view(x, template, lambda t: along(t, axis, slice(start, stop)))
 
 
+def strided(x, axis, start, step):
+    """From `start` to the end that the step leads to."""
+    stop = (x.kind.shape[axis] + 1) * (1 if step > 0 else -1)
+    template = f"slice({axis}, {start}, {stop}, {step})"
+    return view(x, template, lambda t: along(t, axis, slice(start, stop, step)))
+
+
 def index(x, axis, i):
     return view(x, f"index({axis}, {i})", lambda t: along(t, axis, i))
 

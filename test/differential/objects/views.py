@@ -20,6 +20,8 @@ def random_view(rng, x):
         rows = rng.choice([n for n in range(1, size + 1) if size % n == 0])
         return op.reshape(x, rng.choice([(size,), (rows, size // rows)]))
     start = rng.randrange(shape[axis])
+    if move == "slice" and rng.random() < 0.3:
+        return op.strided(x, axis, start, rng.choice([2, 3, -1, -2]))
     if move == "slice":
         return op.sliced(x, axis, start, rng.randint(start + 1, shape[axis]))
     return op.index(x, axis, start)

@@ -2,14 +2,12 @@
 // RUN: oblea-opt %s --oblea-grad | FileCheck %s
 
 // CHECK-LABEL: oblea.dag @product
-// CHECK:         oblea.matmul %{{[0-9]+}}, %{{[0-9]+}} : {{.*}} -> tensor<2x4xf32>
+// CHECK:         oblea.matmul %arg0, %arg1 : {{.*}} -> tensor<2x4xf32>
 // CHECK:         oblea.matmul {{.*}} chained left : {{.*}} -> tensor<2x3xf32>
 // CHECK:         oblea.matmul {{.*}} chained right : {{.*}} -> tensor<3x4xf32>
-oblea.dag @product {
-  %0 = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
-  %1 = oblea.input 1 strides [4, 1] : tensor<3x4xf32>
-  %a = oblea.variable 2 = %0 : tensor<2x3xf32>
-  %b = oblea.variable 3 = %1 : tensor<3x4xf32>
+oblea.dag @product(%x: tensor<2x3xf32> argument 0, %w: tensor<3x4xf32> argument 1) {
+  %a = oblea.variable 2 = %x : tensor<2x3xf32>
+  %b = oblea.variable 3 = %w : tensor<3x4xf32>
   %2 = oblea.matmul %a, %b : (tensor<2x3xf32>, tensor<3x4xf32>) -> tensor<2x4xf32>
   %3 = oblea.reduce max %2 axes 0 to 2 : (tensor<2x4xf32>) -> tensor<1x1xf32>
   %4 = oblea.reshape %3 : (tensor<1x1xf32>) -> tensor<f32>

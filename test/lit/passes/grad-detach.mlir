@@ -5,8 +5,7 @@
 // CHECK-DAG:     %[[ZERO:.*]] = oblea.constant(0.000000e+00 : f32)
 // CHECK-DAG:     %[[ONE:.*]] = oblea.constant(1.000000e+00 : f32)
 // CHECK:         oblea.output %[[ZERO]], %[[ONE]], %[[ZERO]]
-oblea.dag @depths {
-  %0 = oblea.input 0 strides [] : tensor<f32>
+oblea.dag @depths(%0: tensor<f32> argument 0) {
   %x = oblea.variable 1 = %0 : tensor<f32>
   %shallow = oblea.detach %x {depth = 1} : tensor<f32>
   %always = oblea.detach %x : tensor<f32>

@@ -1,14 +1,6 @@
 // RUN: oblea-opt --split-input-file --verify-diagnostics %s
 
-oblea.dag @f {
-  // expected-error @below {{needs one stride per axis}}
-  %y = oblea.input 0 strides [1] : tensor<2x3xf32>
-  oblea.output
-}
-
-// -----
-
-oblea.dag @f {
+oblea.dag @f() {
   // expected-error @below {{needs one number of its element type}}
   %y = oblea.constant(1.0 : f64) : tensor<f32>
   oblea.output
@@ -16,8 +8,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{takes 2 operands}}
   %y = oblea.map add(%x) : (tensor<2x3xf32>) -> tensor<2x3xf32>
   oblea.output
@@ -25,8 +16,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{needs operands of the result's shape}}
   %y = oblea.map neg(%x) : (tensor<2x3xf32>) -> tensor<6xf32>
   oblea.output
@@ -34,8 +24,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   %i = oblea.constant(0 : i64) : tensor<i64>
   // expected-error @below {{mixes element types}}
   %y = oblea.map add(%x, %i) : (tensor<2x3xf32>, tensor<i64>) -> tensor<2x3xf32>
@@ -44,8 +33,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{can only stretch axes of extent 1}}
   %y = oblea.broadcast %x : (tensor<2x3xf32>) -> tensor<4x3xf32>
   oblea.output
@@ -53,8 +41,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{must keep the number of elements}}
   %y = oblea.reshape %x : (tensor<2x3xf32>) -> tensor<7xf32>
   oblea.output
@@ -62,8 +49,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{needs a permutation}}
   %y = oblea.permute %x [1, 1] : (tensor<2x3xf32>) -> tensor<3x3xf32>
   oblea.output
@@ -71,8 +57,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   %i = oblea.constant(0 : i64) : tensor<i64>
   // expected-error @below {{needs a window}}
   %y = oblea.slice %x axis 1 from %i : (tensor<2x3xf32>, tensor<i64>) -> tensor<2x4xf32>
@@ -81,8 +66,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   %i = oblea.constant(0 : i64) : tensor<i64>
   // expected-error @below {{needs a window}}
   %y = oblea.pad %x axis 1 at %i : (tensor<2x3xf32>, tensor<i64>) -> tensor<2x2xf32>
@@ -91,8 +75,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   %j = oblea.iota : tensor<2x2xi64>
   // expected-error @below {{needs one index per result element}}
   %y = oblea.gather %x axis 1 at %j : (tensor<2x3xf32>, tensor<2x2xi64>) -> tensor<2x3xf32>
@@ -101,8 +84,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   %j = oblea.iota : tensor<2x2xi64>
   // expected-error @below {{needs one index per source element}}
   %y = oblea.scatter_add %x axis 1 at %j : (tensor<2x3xf32>, tensor<2x2xi64>) -> tensor<2x3xf32>
@@ -111,7 +93,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
+oblea.dag @f() {
   %x = oblea.iota : tensor<2x3x4xi64>
   // expected-error @below {{must reduce all axes, the last alone, or some before the last}}
   %y = oblea.reduce sum %x axes 1 to 3 : (tensor<2x3x4xi64>) -> tensor<2x1x1xi64>
@@ -120,8 +102,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{must keep the reduced axes}}
   %y = oblea.reduce sum %x axes 1 to 2 : (tensor<2x3xf32>) -> tensor<2xf32>
   oblea.output
@@ -129,8 +110,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{needs [..., m, k] and [..., k, n]}}
   %y = oblea.matmul %x, %x : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
   oblea.output
@@ -138,8 +118,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{needs pieces that differ only on its axis}}
   %y = oblea.concat axis 0 (%x, %x) : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<4x2xf32>
   oblea.output
@@ -147,8 +126,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{needs pieces that add up}}
   %y = oblea.concat axis 0 (%x, %x) : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<5x3xf32>
   oblea.output
@@ -156,8 +134,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{needs an axis of its source}}
   %y = oblea.scan %x axis 2 : (tensor<2x3xf32>) -> tensor<2x3xf32>
   oblea.output
@@ -165,8 +142,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   // expected-error @below {{needs an axis of its source}}
   %y = oblea.argsort %x axis 2 : (tensor<2x3xf32>) -> tensor<2x3xi64>
   oblea.output
@@ -174,8 +150,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   %i = oblea.constant(0 : i64) : tensor<i64>
   // expected-error @below {{needs a slope for each element}}
   %y = oblea.slope %x of %x is %i : (tensor<2x3xf32>, tensor<2x3xf32>, tensor<i64>) -> tensor<2x3xf32>
@@ -184,8 +159,7 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  %x = oblea.input 0 strides [3, 1] : tensor<2x3xf32>
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
   %c = oblea.constant(1.0 : f32) : tensor<f32>
   // expected-error @below {{needs variables}}
   %y = oblea.gradient %c for (%x) : (tensor<f32>, tensor<2x3xf32>) -> tensor<2x3xf32>
@@ -194,83 +168,113 @@ oblea.dag @f {
 
 // -----
 
-oblea.dag @f {
-  // expected-error @below {{needs an axis of columns}}
-  oblea.kernel() over [4] groups 1 because "" : () -> () {
-    %k = oblea.index [1] + 0
-  }
+oblea.dag @f(%i: tensor<4xi32> argument 0) {
+  // expected-error @below {{cannot take the exp of int32}}
+  %y = oblea.map exp(%i) : (tensor<4xi32>) -> tensor<4xi32>
   oblea.output
 }
 
 // -----
 
-oblea.dag @f {
-  // expected-error @below {{leaves a result unwritten}}
-  %y = oblea.kernel() over [4] groups 0 because "" : () -> tensor<4xi64> {
-    %k = oblea.index [1] + 0
-  }
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{cannot take the xor of float32}}
+  %y = oblea.map xor(%x, %x) : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
   oblea.output
 }
 
 // -----
 
-oblea.dag @f {
-  oblea.kernel() over [4] groups 0 because "" : () -> () {
-    // expected-error @below {{needs one stride per axis of the kernel}}
-    %k = oblea.index [1, 1] + 0
-  }
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{mixes element types}}
+  %y = oblea.map lt(%x, %x) : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
   oblea.output
 }
 
 // -----
 
-oblea.dag @f {
-  oblea.kernel() over [4] groups 0 because "" : () -> () {
-    // expected-error @below {{names no input of the kernel}}
-    %k = oblea.load 0 at [1] + 0 : f32
-  }
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{mixes element types}}
+  %y = oblea.map bitcast(%x) : (tensor<2x3xf32>) -> tensor<2x3xi64>
   oblea.output
 }
 
 // -----
 
-oblea.dag @f {
-  oblea.kernel() over [4] groups 0 because "" : () -> () {
-    %k = oblea.index [1] + 0
-    // expected-error @below {{must be the only store to a result}}
-    oblea.store %k to 0 at [1] : i64
-  }
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{gives a scalar, or a tensor of static shape}}
+  %y = oblea.map neg(%x) : (tensor<2x3xf32>) -> tensor<?x3xf32>
   oblea.output
 }
 
 // -----
 
-// expected-error @below {{has block arguments that differ}}
-oblea.func @f "f" : (f32) -> () {
-  oblea.return
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{must keep the element type}}
+  %y = oblea.reshape %x : (tensor<2x3xf32>) -> tensor<6xi32>
+  oblea.output
 }
 
 // -----
 
-oblea.func @f "f" : () -> f32 {
-  // expected-error @below {{must give its function's result type}}
-  oblea.return
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{must keep the element type}}
+  %y = oblea.permute %x [1, 0] : (tensor<2x3xf32>) -> tensor<3x2xf64>
+  oblea.output
 }
 
 // -----
 
-oblea.func @f "f" : () -> () {
-  // expected-error @below {{needs a test that ends in a condition}}
-  oblea.loop {
-    oblea.break
-  } do {
-    oblea.break
-  } step {
-    oblea.break
-  }
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{needs one element for each step}}
+  %y = oblea.stride %x axis 1 by 2 : (tensor<2x3xf32>) -> tensor<2x1xf32>
+  oblea.output
 }
 
 // -----
 
-// expected-error @below {{needs one name, type and frozen flag per field}}
-oblea.class @C "C" {field_names = ["x"], field_types = [], frozen = array<i1>, methods = {}, supertypes = []}
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{needs one element for each step}}
+  %y = oblea.stride %x axis 1 by 0 : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%h: tensor<4xf16> argument 0) {
+  // expected-error @below {{needs elements of 32 or 64 bits}}
+  %y = oblea.reduce sum %h axes 0 to 1 : (tensor<4xf16>) -> tensor<1xf16>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%d: tensor<2x2xf64> argument 0) {
+  // expected-error @below {{floats that are no wider}}
+  %y = oblea.matmul %d, %d : (tensor<2x2xf64>, tensor<2x2xf64>) -> tensor<2x2xf32>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{gives positions of int64}}
+  %y = oblea.argsort %x axis 0 : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
+  // expected-error @below {{needs a scalar variable}}
+  %y = oblea.batch(%x) for %x in %x : (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x2x3xf32>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%one: tensor<f32> argument 0, %all: tensor<4xf32> argument 1) {
+  %v = oblea.variable 1 = %one : tensor<f32>
+  // expected-error @below {{gives each value with one more axis}}
+  %y = oblea.batch(%v) for %v in %all : (tensor<f32>, tensor<4xf32>, tensor<f32>) -> tensor<5xf32>
+  oblea.output
+}

@@ -1,0 +1,50 @@
+// RUN: oblea-opt --split-input-file --verify-diagnostics %s
+
+oblea.dag @f() {
+  // expected-error @below {{needs an axis of columns}}
+  oblea.kernel() over [4] groups 1 because "" : () -> () {
+    %k = oblea.index [1] + 0
+  }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f() {
+  // expected-error @below {{leaves a result unwritten}}
+  %y = oblea.kernel() over [4] groups 0 because "" : () -> tensor<4xi64> {
+    %k = oblea.index [1] + 0
+  }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f() {
+  oblea.kernel() over [4] groups 0 because "" : () -> () {
+    // expected-error @below {{needs one stride per axis of the kernel}}
+    %k = oblea.index [1, 1] + 0
+  }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f() {
+  oblea.kernel() over [4] groups 0 because "" : () -> () {
+    // expected-error @below {{names no input of the kernel}}
+    %k = oblea.load 0 at [1] + 0 : f32
+  }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f() {
+  oblea.kernel() over [4] groups 0 because "" : () -> () {
+    %k = oblea.index [1] + 0
+    // expected-error @below {{must be the only store to a result}}
+    oblea.store %k to 0 at [1] : i64
+  }
+  oblea.output
+}
