@@ -80,7 +80,11 @@ inline ArrayRef<int64_t> shapeOf(Value value) {
 inline int64_t rankOf(Value value) { return std::ssize(shapeOf(value)); }
 inline int64_t sizeOf(ArrayRef<int64_t> shape) { return mlir::ShapedType::getNumElements(shape); }
 inline int64_t sizeOf(Value value) { return sizeOf(shapeOf(value)); }
-inline Type elementOf(Value value) { return mlir::getElementTypeOrSelf(value); }
+inline Type elementOf(Value value) {
+  // This spares the lookup of an interface, which is a noticeable part of planning.
+  auto tensor = dyn_cast<mlir::RankedTensorType>(value.getType());
+  return tensor ? tensor.getElementType() : value.getType();
+}
 inline int64_t bytesOf(Value value) {
   return sizeOf(value) * rt::byteSize(toDType(elementOf(value)));
 }

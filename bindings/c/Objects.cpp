@@ -87,8 +87,7 @@ const char *oblea_type_name(const oblea_type *type) {
   if (!type)
     return nullptr;
   const TypeInfo &info = *unwrap(type);
-  bool isClosure = info.kind == TypeInfo::Function && info.origin;
-  return (isClosure ? info.supertypes.back() : info.name).c_str();
+  return (info.signature ? info.signature : &info)->name.c_str();
 }
 
 oblea_dtype oblea_type_dtype(const oblea_type *type) {

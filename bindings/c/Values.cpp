@@ -51,7 +51,7 @@ std::string describe(const oblea_value &value, const TypeInfo &wanted) {
   if (type.kind == TypeInfo::Tensor && wanted.kind == TypeInfo::Tensor)
     return type.name + "; convert the tensor to " + std::string(rt::nameOf(wanted.dtype)) +
            ", or change the declaration";
-  return (type.kind == TypeInfo::Function ? type.supertypes.back() : type.name) +
+  return (type.signature ? type.signature : &type)->name +
          (type.owner && wanted.owner && type.owner != wanted.owner ? " of another module" : "");
 }
 

@@ -12,97 +12,113 @@ ArrayRef<int64_t> stridesOf(Operation *op) {
   return isa<StoreOp>(op) ? cast<StoreOp>(op).getStrides() : ArrayRef<int64_t>();
 }
 
-SmallVector<Operation *> KernelStages::inOrder(const DenseSet<Operation *> &ops) const {
-  SmallVector<Operation *> sorted(ops.begin(), ops.end());
-  llvm::sort(sorted,
-             [](Operation *left, Operation *right) { return left->isBeforeInBlock(right); });
-  return sorted;
+KernelStages::Numbers KernelStages::closure(ArrayRef<unsigned> sinks,
+                                            llvm::function_ref<bool(const Facts &)> follow) {
+  ++searches;
+  for (unsigned sink : sinks)
+    facts[sink].search = searches;
+  Numbers found(sinks);
+  for (Numbers work(sinks); !work.empty();)
+    for (unsigned operand : facts[work.pop_back_val()].operands)
+      if (Facts &source = facts[operand]; source.search != searches && follow(source)) {
+        source.search = searches;
+        work.push_back(found.emplace_back(operand));
+      }
+  llvm::sort(found);
+  return found;
 }
 
-/// Everything that `sinks` depend on, going no further than the ops that `follow` refuses.
-static DenseSet<Operation *> closure(ArrayRef<Operation *> sinks,
-                                     llvm::function_ref<bool(Operation *)> follow) {
-  DenseSet<Operation *> found(sinks.begin(), sinks.end());
-  for (SmallVector<Operation *> work(sinks); !work.empty();)
-    for (Value operand : work.pop_back_val()->getOperands())
-      if (Operation *op = operand.getDefiningOp(); !found.contains(op) && follow(op))
-        work.push_back(*found.insert(op).first);
-  return found;
+KernelStages::Facts KernelStages::examine(Operation *op) const {
+  ArrayRef<int64_t> strides = stridesOf(op);
+  Facts own{.op = op, .accumulates = isa<AccumulateOp>(op)};
+  if (isa<ProductOp>(op) || (!strides.empty() && strides.back() != 0))
+    own.level = PerPoint;
+  else if (llvm::any_of(strides, [](int64_t stride) { return stride != 0; }))
+    own.level = PerRow;
+  if (auto map = dyn_cast<MapOp>(op))
+    own.ownCost = costOf(map);
+  else if (isa<LoadOp>(op) && (strides.back() != 1 || op->getNumOperands()))
+    own.ownCost = 8;
+  own.cost = own.ownCost;
+  for (Value operand : op->getOperands()) {
+    const Facts &source = facts[own.operands.emplace_back(numbers.at(operand.getDefiningOp()))];
+    own.level = std::max(own.level, source.level);
+    own.pass = std::max(own.pass, source.pass);
+    own.cost = std::min(own.cost + (source.level == PerPoint ? source.cost : 0), int64_t{1} << 20);
+  }
+  // A load in a pass also pays for its address.
+  if (isa<LoadOp>(op))
+    own.ownCost = own.cost;
+  return own;
 }
 
 KernelStages::KernelStages(KernelOp kernel, int64_t recallCost)
     : kernel(kernel), recallCost(recallCost) {
-  SmallVector<SmallVector<Operation *>> sinks;
-  SmallVector<Operation *> looped;
-  SmallVector<Operation *> scalarStores;
+  SmallVector<Numbers, 2> sinks;
+  Numbers looped;
+  Numbers scalarStores;
   for (Operation &op : *kernel.getBody()) {
-    ArrayRef<int64_t> strides = stridesOf(&op);
-    Facts own;
-    if (isa<ProductOp>(op) || (!strides.empty() && strides.back() != 0))
-      own.level = PerPoint;
-    else if (llvm::any_of(strides, [](int64_t stride) { return stride != 0; }))
-      own.level = PerRow;
-    own.cost = isa<MapOp>(op) ? costOf(cast<MapOp>(op))
-               : isa<LoadOp>(op) && (strides.back() != 1 || op.getNumOperands()) ? 8
-                                                                                 : 1;
-    for (Value operand : op.getOperands()) {
-      Facts source = facts.lookup(operand.getDefiningOp());
-      own.level = std::max(own.level, source.level);
-      own.pass = std::max(own.pass, source.pass);
-      own.cost =
-          std::min(own.cost + (source.level == PerPoint ? source.cost : 0), int64_t{1} << 20);
-    }
+    unsigned number = facts.size();
+    numbers.try_emplace(&op, number);
+    Facts &own = facts.emplace_back(examine(&op));
     product = isa<ProductOp>(op) ? cast<ProductOp>(op) : product;
 
     auto accumulate = dyn_cast<AccumulateOp>(op);
     auto stored = isa<StoreOp>(op) ? op.getOperand(0).getDefiningOp<AccumulateOp>() : nullptr;
-    if (stored && stored.getExtent() == Extent::Column)
+    if (stored && stored.getExtent() == Extent::Column) {
+      own = {.op = &op};
       continue;
+    }
     if (accumulate || (isa<StoreOp>(op) && own.level == PerPoint)) {
       sinks.resize(std::max<size_t>(sinks.size(), own.pass + 1));
-      sinks[own.pass].push_back(&op);
+      sinks[own.pass].push_back(number);
     }
     if (accumulate || isa<StoreOp>(op))
-      (accumulate || own.level != Once ? looped : scalarStores).push_back(&op);
-    if (accumulate && accumulate.getExtent() == Extent::Row) {
-      hasRowReduction = true;
-      own = {PerRow, own.pass + 1};
-    } else if (accumulate) {
+      (accumulate || own.level != Once ? looped : scalarStores).push_back(number);
+    if (!accumulate)
+      continue;
+    bool isOfRow = accumulate.getExtent() == Extent::Row;
+    hasRowReduction = hasRowReduction || isOfRow;
+    own.level = isOfRow ? PerRow : Once;
+    own.pass = isOfRow ? own.pass + 1 : 0;
+    own.cost = 0;
+    if (!isOfRow)
       (accumulate.getExtent() == Extent::Total ? totals : columns).push_back(accumulate);
-      own = {};
-    }
-    facts[&op] = own;
   }
 
   passes.resize(sinks.size());
   perRow.resize(sinks.size() + 1);
   for (unsigned number = 0; number < sinks.size(); ++number)
     planPass(number, sinks[number]);
-  for (Operation *op : inOrder(closure(looped, [](Operation *) { return true; })))
-    if (Facts own = facts.lookup(op); !isa<AccumulateOp>(op) && own.level != PerPoint)
-      (own.level == Once ? invariant : perRow[own.pass]).push_back(op);
-  finish = inOrder(closure(scalarStores, [](Operation *op) { return !isa<AccumulateOp>(op); }));
+  for (unsigned number : closure(looped, [](const Facts &) { return true; }))
+    if (const Facts &own = facts[number]; !own.accumulates && own.level != PerPoint)
+      (own.level == Once ? invariant : perRow[own.pass]).push_back(own.op);
+  for (unsigned number : closure(scalarStores, [](const Facts &own) { return !own.accumulates; }))
+    finish.push_back(facts[number].op);
 }
 
-void KernelStages::planPass(unsigned number, ArrayRef<Operation *> sinks) {
+void KernelStages::planPass(unsigned number, ArrayRef<unsigned> sinks) {
   Pass &pass = passes[number];
-  pass.ops = inOrder(closure(sinks, [&](Operation *op) {
-    Facts own = facts.lookup(op);
+  Numbers ops = closure(sinks, [&](const Facts &own) {
     bool recalls = own.level == PerPoint && own.firstRun && own.cost > recallCost;
-    if (recalls && !llvm::is_contained(pass.recalled, op)) {
-      pass.recalled.push_back(op);
-      scratchRows.try_emplace(op, scratchRows.size());
+    if (recalls && !llvm::is_contained(pass.recalled, own.op)) {
+      pass.recalled.push_back(own.op);
+      scratchRows.try_emplace(own.op, scratchRows.size());
     }
     return own.level == PerPoint && !recalls;
-  }));
+  });
+  pass.ops.reserve(ops.size());
   // All loads of a point come before its stores, so that a result can take an input's place.
-  std::ranges::stable_partition(pass.ops, [](Operation *op) { return !isa<StoreOp>(op); });
-  for (Operation *op : pass.ops) {
-    Facts &own = facts[op];
-    own.firstRun = own.firstRun ? own.firstRun : number + 1;
-    own.lastRun = number;
-    pass.cost += isa<MapOp>(op) ? costOf(cast<MapOp>(op)) : isa<LoadOp>(op) ? own.cost : 1;
-  }
+  for (bool stores : {false, true})
+    for (unsigned op : ops) {
+      Facts &own = facts[op];
+      if (isa<StoreOp>(own.op) != stores)
+        continue;
+      own.firstRun = own.firstRun ? own.firstRun : number + 1;
+      own.lastRun = number;
+      pass.ops.push_back(own.op);
+      pass.cost += own.ownCost;
+    }
   cost += pass.cost;
 }
 
@@ -114,7 +130,7 @@ bool KernelStages::mayOverwrite(StoreOp store, unsigned input) const {
     return load.getInput() != input ||
            (load.getStrides() == store.getStrides() && load.getOffset() == 0 &&
             load.getNumOperands() == 0 && load.getType() == store.getValue().getType() &&
-            facts.lookup(load).lastRun <= facts.lookup(store).pass);
+            factsOf(load).lastRun <= factsOf(store).pass);
   });
 }
 
@@ -126,7 +142,7 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
   note(parameters.size());
   note(kernel.getGroups());
   note(kernel.getNumOperands());
-  DenseMap<Operation *, unsigned> numbers;
+  llvm::SmallDenseMap<Operation *, unsigned, 32> numbers;
   for (Operation &op : *kernel.getBody()) {
     numbers.try_emplace(&op, numbers.size());
     key += op.getName().stripDialect().take_front(3);

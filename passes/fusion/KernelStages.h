@@ -21,7 +21,7 @@ public:
   /// Beyond `recallCost`, a later pass reads a value back rather than computing it again.
   explicit KernelStages(ir::KernelOp kernel, int64_t recallCost = 6);
 
-  Level levelOf(Operation *op) const { return facts.lookup(op).level; }
+  Level levelOf(Operation *op) const { return factsOf(op).level; }
   /// Whether every input's element is read before `store` overwrites it, if they share memory.
   bool mayOverwrite(ir::StoreOp store, unsigned input) const;
 
@@ -42,22 +42,37 @@ public:
   int64_t cost = 0;
 
 private:
+  /// Positions of ops in the kernel's body.
+  using Numbers = SmallVector<unsigned, 16>;
+
   struct Facts {
+    Operation *op = nullptr;
+    SmallVector<unsigned, 4> operands;
+    bool accumulates = false;
     Level level = Once;
     /// How many passes must be over before it can run.
     unsigned pass = 0;
     /// The first pass that runs it, plus one; and the last.
     unsigned firstRun = 0;
     unsigned lastRun = 0;
+    /// Of the op alone, and with the per-point ops that it needs.
+    int64_t ownCost = 1;
     int64_t cost = 0;
+    /// The last search that found it.
+    unsigned search = 0;
   };
 
-  void planPass(unsigned number, ArrayRef<Operation *> sinks);
-  SmallVector<Operation *> inOrder(const DenseSet<Operation *> &ops) const;
+  const Facts &factsOf(Operation *op) const { return facts[numbers.at(op)]; }
+  Facts examine(Operation *op) const;
+  /// What `sinks` depend on, in order, going no further than the ops that `follow` refuses.
+  Numbers closure(ArrayRef<unsigned> sinks, llvm::function_ref<bool(const Facts &)> follow);
+  void planPass(unsigned number, ArrayRef<unsigned> sinks);
 
   ir::KernelOp kernel;
   int64_t recallCost;
-  DenseMap<Operation *, Facts> facts;
+  llvm::SmallDenseMap<Operation *, unsigned, 32> numbers;
+  SmallVector<Facts, 24> facts;
+  unsigned searches = 0;
 };
 
 /// Kernels with equal keys share their code, which takes everything else as parameters: first the

@@ -106,8 +106,8 @@ void TypeTable::describeClasses() {
       type.kind = rt::TypeInfo::Function;
       // Its method's receiver has the type of the function.
       auto apply = of.getMethods().getAs<mlir::FlatSymbolRefAttr>(ir::applySelector);
-      type.supertypes.push_back(
-          symbolOf(ir::signatureOf(symbols.lookup(apply.getAttr())).getInput(0)));
+      type.signature = &find(ir::signatureOf(symbols.lookup(apply.getAttr())).getInput(0));
+      type.supertypes.push_back(type.signature->supertypes.front());
     }
     for (auto [name, field, frozen] :
          llvm::zip(of.getFieldNames().getAsValueRange<mlir::StringAttr>(),

@@ -36,6 +36,8 @@ struct TypeInfo {
   bool mayBeCyclic = false;
   /// Of an array.
   const TypeInfo *item = nullptr;
+  /// Of a function value's class: the function type that it has.
+  const TypeInfo *signature = nullptr;
   std::string name;
   std::vector<Field> fields;
   /// The symbols of the classes, interfaces and function types that an instance belongs to, its own
