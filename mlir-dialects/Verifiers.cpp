@@ -30,6 +30,34 @@ bool gives(MapInfo::Result rule, Type element, Type result) {
   }
 }
 
+/// A sum down columns is complete only when it is stored, and a total when the loops have ended.
+LogicalResult verifyOrderOfWork(KernelOp kernel) {
+  DenseSet<Operation *> inLoops;
+  DenseSet<Operation *> afterLoops;
+  for (Operation &op : *kernel.getBody()) {
+    auto strides = op.getAttrOfType<mlir::DenseI64ArrayAttr>("strides");
+    bool varies =
+        isa<ProductOp, AccumulateOp>(op) ||
+        (strides && llvm::any_of(strides.asArrayRef(), [](int64_t by) { return by != 0; }));
+    bool isLate = false;
+    for (Value operand : op.getOperands()) {
+      auto sum = operand.getDefiningOp<AccumulateOp>();
+      if (sum && sum.getExtent() == Extent::Column && !isa<StoreOp>(op))
+        return op.emitOpError("cannot use a sum down columns, which can only be stored");
+      varies = varies || inLoops.contains(operand.getDefiningOp());
+      isLate = isLate || afterLoops.contains(operand.getDefiningOp());
+    }
+    if (varies && isLate)
+      return op.emitOpError("cannot use a total before the kernel's loops have ended");
+    auto sum = dyn_cast<AccumulateOp>(op);
+    if (isLate || (sum && sum.getExtent() == Extent::Total))
+      afterLoops.insert(&op);
+    else if (varies)
+      inLoops.insert(&op);
+  }
+  return success();
+}
+
 } // namespace
 
 LogicalResult ConstantOp::verify() {
@@ -103,7 +131,9 @@ LogicalResult KernelOp::verify() {
                                                       !written.insert(store.getOutput()).second))
       return op.emitOpError("must be the only store to a result of the kernel");
   }
-  return require(*this, written.size() == getNumResults(), "leaves a result unwritten");
+  if (written.size() != getNumResults())
+    return emitOpError("leaves a result unwritten");
+  return verifyOrderOfWork(*this);
 }
 
 } // namespace oblea::ir

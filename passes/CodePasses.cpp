@@ -36,10 +36,10 @@ LogicalResult addCode(mlir::ModuleOp module, const Environment &environment,
     add(*environment.missingCode);
   for (ir::DagOp dag : llvm::to_vector(module.getOps<ir::DagOp>())) {
     if (!dag.getPlanAttr())
-      return report(dag.getLoc(), rt::ErrorCode::Internal, "run oblea-plan first");
+      return mlir::emitError(dag.getLoc(), "run oblea-plan first");
     ExportedPlan exported = exportPlan(dag, environment.imports);
     if (std::optional<std::string> fault = findFault(*exported.plan))
-      return report(dag.getLoc(), rt::ErrorCode::Internal, "invalid plan: " + *fault);
+      return mlir::emitError(dag.getLoc(), "invalid plan: " + *fault);
     if (!askForCode(exported, add))
       return reportPendingError(dag.getLoc());
   }

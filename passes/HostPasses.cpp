@@ -49,9 +49,15 @@ struct CheckPass : impl::ObleaCheckTransformsBase<CheckPass> {
   Environment &environment;
 };
 
-/// What a call of `name` in the source would call: the function with its annotations. Null, after
-/// an error, if there is no such symbol.
+/// What a call of `name` in the source would call: the function with its annotations. Without a
+/// name, that of the module's `oblea.entry`. Null, after an error, if there is none.
 Operation *findEntry(mlir::ModuleOp module, StringRef name) {
+  if (name.empty()) {
+    if (auto calls = module.getOps<ir::EntryOp>(); !calls.empty())
+      return module.lookupSymbol((*calls.begin()).getCallee());
+    mlir::emitError(module.getLoc(), "name the function to start from with the option entry=NAME");
+    return nullptr;
+  }
   Operation *found = module.lookupSymbol(name);
   if (!llvm::isa_and_present<ir::FuncOp, ir::TransformOp>(found)) {
     (void)report(module.getLoc(), rt::ErrorCode::Name,

@@ -24,7 +24,7 @@ constexpr Dump dumps[] = {
 
 class Dumper : public mlir::PassInstrumentation {
 public:
-  explicit Dumper(const EngineOptions &options) : options(options) {}
+  Dumper(const EngineOptions &options, bool &hasDumped) : options(options), hasDumped(hasDumped) {}
 
   void runBeforePass(mlir::Pass *, Operation *op) override { before.emplace(op); }
 
@@ -36,20 +36,24 @@ public:
     op->walk([&](ir::DagOp dag) {
       // Only an op that stands alone is printed with its aliases.
       mlir::OwningOpRef<ir::DagOp> alone = dag.clone();
-      (*out << "// -----\n// " << dump->heading << '\n' << *alone << '\n').flush();
+      // `--split-input-file` takes no marker on the first line.
+      if (std::exchange(hasDumped, true))
+        *out << "// -----\n";
+      (*out << "// " << dump->heading << '\n' << *alone << '\n').flush();
     });
   }
 
 private:
   const EngineOptions &options;
+  bool &hasDumped;
   std::optional<mlir::OperationFingerPrint> before;
 };
 
 } // namespace
 
-void addDumps(mlir::PassManager &passes, const EngineOptions &options) {
+void addDumps(mlir::PassManager &passes, const EngineOptions &options, bool &hasDumped) {
   if (llvm::any_of(dumps, [&](const Dump &dump) { return dump.stage == options.emit; }))
-    passes.addInstrumentation(std::make_unique<Dumper>(options));
+    passes.addInstrumentation(std::make_unique<Dumper>(options, hasDumped));
 }
 
 } // namespace oblea

@@ -7,6 +7,6 @@ namespace oblea {
 
 /// Has the passes that plan a DAG print it at the stage that the options ask for, if any. A line of
 /// `// -----` comes before each dump, as `oblea-opt --split-input-file` expects.
-void addDumps(mlir::PassManager &passes, const EngineOptions &options);
+void addDumps(mlir::PassManager &passes, const EngineOptions &options, bool &hasDumped);
 
 } // namespace oblea

@@ -75,7 +75,7 @@ ir::DagOp Stages::plan(mlir::ModuleOp module, const Environment::Call *call) {
     setup = wanted;
     addPlanStages(planning.emplace(context.get()), environment, setup.fusion);
     planning->addInstrumentation(std::make_unique<LoadCounter>(contextLoad));
-    addDumps(*planning, options);
+    addDumps(*planning, options, hasDumped);
   }
   environment.imports = {};
   llvm::SaveAndRestore during(environment.call, call);

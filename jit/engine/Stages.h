@@ -39,6 +39,7 @@ private:
   Environment environment;
   std::unique_ptr<mlir::MLIRContext> context;
   size_t contextLoad = 0;
+  bool hasDumped = false;
   Setup setup;
   std::optional<mlir::PassManager> planning;
   std::optional<mlir::PassManager> cpuCode;

@@ -14,7 +14,7 @@ static LogicalResult fuseBlock(DagOp dag, mlir::Block &block, const FusionOption
     if (isa<MapOp, ConstantOp, IotaOp, ReduceOp, MatmulOp, View>(op) || isSink(&op))
       continue;
     if (isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op))
-      return report(op.getLoc(), rt::ErrorCode::Internal, "run oblea-grad first");
+      return mlir::emitError(op.getLoc(), "run oblea-grad first");
     if (!fusion::runsAlone(&op))
       return reportMissingRule(&op, "rule for fusion");
     for (mlir::Region &region : op.getRegions())

@@ -19,7 +19,7 @@ LogicalResult verifyContract(ir::DagOp dag) {
   if (!dag.getContract())
     return success();
   if (!dag.getFused())
-    return report(dag.getLoc(), rt::ErrorCode::Internal, "run oblea-fuse first");
+    return mlir::emitError(dag.getLoc(), "run oblea-fuse first");
   mlir::WalkResult walked = dag.walk([](Operation *op) {
     if (Fusibility::canBeInLoop(op) && !storesIntermediate(op))
       return mlir::WalkResult::advance();

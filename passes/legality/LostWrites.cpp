@@ -37,17 +37,41 @@ public:
   /// Whether this is the only reference to a tensor's memory.
   bool isOnlyReference(Value tensor) {
     while (tensor.hasOneUse()) {
-      if (auto call = tensor.getDefiningOp<ir::CallOp>())
+      Operation *op = tensor.getDefiningOp();
+      if (makesView(op)) {
+        tensor = op->getOperand(0);
+        continue;
+      }
+      if (auto call = dyn_cast_or_null<ir::CallOp>(op))
         return returnsFresh(symbols.lookup(call.getCalleeAttr().getAttr()));
-      auto builtin = tensor.getDefiningOp<ir::BuiltinOp>();
-      if (!builtin || !isView(builtin.getBuiltin()))
-        return builtin && builtin.getBuiltin() == "tensor.of";
-      tensor = builtin.getOperand(0);
+      auto builtin = dyn_cast_or_null<ir::BuiltinOp>(op);
+      return builtin && builtin.getBuiltin() == "tensor.of";
     }
     return false;
   }
 
 private:
+  /// Whether the op gives a view of its first operand. It may be null.
+  bool makesView(Operation *op) {
+    if (auto builtin = dyn_cast_or_null<ir::BuiltinOp>(op))
+      return isView(builtin.getBuiltin());
+    auto call = dyn_cast_or_null<ir::CallOp>(op);
+    auto callee = call ? symbols.lookup<ir::FuncOp>(call.getCalleeAttr().getAttr()) : nullptr;
+    if (!callee || !callee.getLibrary() || call.getInputs().empty() ||
+        !isa<ir::HandleType>(call.getOperand(0).getType()) || !call.getResult())
+      return false;
+    // A recursive call finds false here.
+    if (!views.try_emplace(callee, false).second)
+      return views.lookup(callee);
+    mlir::WalkResult walked = callee.walk([&](ir::ReturnOp exit) {
+      Value result = exit.getValue();
+      while (makesView(result.getDefiningOp()))
+        result = result.getDefiningOp()->getOperand(0);
+      return mlir::WalkResult(success(result == callee.getBody()->getArgument(0)));
+    });
+    return views[callee] = !walked.wasInterrupted();
+  }
+
   bool returnsFresh(Operation *callee) {
     // A recursive call finds false here.
     if (!callee || !fresh.try_emplace(callee, false).second || !rt::checkStack())
@@ -67,6 +91,7 @@ private:
 
   mlir::SymbolTable &symbols;
   DenseMap<Operation *, bool> fresh;
+  DenseMap<Operation *, bool> views;
 };
 
 } // namespace

@@ -270,7 +270,7 @@ private:
 
 LogicalResult planDag(DagOp dag) {
   if (!dag.getFused())
-    return report(dag.getLoc(), rt::ErrorCode::Internal, "run oblea-fuse first");
+    return mlir::emitError(dag.getLoc(), "run oblea-fuse first");
   return dag.getPlanAttr() ? success() : Planner(dag).run();
 }
 

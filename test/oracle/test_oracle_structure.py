@@ -113,6 +113,14 @@ def test_every_slice_with_a_step(run_source):
     assert process.stdout.splitlines() == [f"{each} {each}" for each in wanted]
 
 
+def test_one_plan_serves_every_start_of_a_slice_with_a_step(run_source):
+    process = run_source("""
+        var f = Jit((Tensor<int64> t, int64 at) -> t.slice(0, at, 100, 10).sum());
+        for (int64 at = 0; at < 10; at++) System.stdout.println(f(Tensor.arange(100), at));
+        System.stdout.println(Runtime.planCount());""")
+    assert process.stdout.split() == [*map(str, range(450, 550, 10)), "1"], process.stderr
+
+
 @pytest.mark.parametrize("call", ["f", "Jit(f)", "Fuse(f)"])
 def test_a_step_cannot_be_zero(run_source, call):
     process = run_source(f"var f = (int64 n) -> Tensor.arange(5).slice(0, 0, 5, n);\n{call}(0);")

@@ -48,3 +48,27 @@ oblea.dag @f() {
   }
   oblea.output
 }
+
+// -----
+
+oblea.dag @f() {
+  oblea.kernel() over [4] groups 0 because "" : () -> () {
+    %k = oblea.index [1] + 0
+    %total = oblea.accumulate sum total %k : (i64) -> i64
+    // expected-error @below {{cannot use a total before the kernel's loops have ended}}
+    %y = oblea.map add(%k, %total) : (i64, i64) -> i64
+  }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f() {
+  oblea.kernel() over [4, 4] groups 0 because "" : () -> () {
+    %k = oblea.index [4, 1] + 0
+    %sums = oblea.accumulate sum column %k : (i64) -> i64
+    // expected-error @below {{cannot use a sum down columns}}
+    %y = oblea.map neg(%sums) : (i64) -> i64
+  }
+  oblea.output
+}

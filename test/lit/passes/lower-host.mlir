@@ -1,6 +1,7 @@
 // RUN: oblea-opt %s --oblea-lower-host=entry=f | FileCheck %s --implicit-check-not=unused \
 // RUN:   --implicit-check-not=oblea.func
 // RUN: not oblea-opt %s --oblea-lower-host=entry=g 2>&1 | FileCheck %s --check-prefix=MISSING
+// RUN: not oblea-opt %s --oblea-lower-host 2>&1 | FileCheck %s --check-prefix=NONE
 
 // CHECK-DAG: llvm.func {{.*}}@host.f(
 // CHECK-DAG:   llvm.call {{.*}}@host.square(
@@ -24,3 +25,4 @@ oblea.func @unused "unused" : () -> () {
 }
 
 // MISSING: error: CAJETA_ERROR_NAME: there is no function 'g' to start from
+// NONE: error: name the function to start from with the option entry=NAME

@@ -5,7 +5,7 @@
 // RUN: not oblea-opt %s --oblea-grad --oblea-fuse --oblea-lower-kernels 2>&1 | FileCheck %s -DPASS=oblea-plan
 // RUN: not oblea-opt %s --oblea-grad --oblea-fuse --oblea-lower-gpu 2>&1 | FileCheck %s -DPASS=oblea-plan
 
-// CHECK: error: {{.*}} run [[PASS]] first
+// CHECK: error: run [[PASS]] first
 oblea.dag @f(%a: tensor<f32> argument 0) contract {
   %x = oblea.variable 1 = %a : tensor<f32>
   %g = oblea.gradient %x for(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>

@@ -26,7 +26,7 @@ print("kernels:", kernels.count("llvm.func @kernel.") + kernels.count("nvvm.kern
 
 dumps = ["// Host code\n" + emit("mlir")]
 for stage in ("dag", "fused", "plan"):
-    dumps += emit(stage).split("// -----\n")[1:]
+    dumps += emit(stage).split("// -----\n")
 for dump in dumps:
     resumed = run("oblea-opt", "--oblea-pipeline" + ("=gpu" if on_gpu else ""), text=dump)
     print(dump.splitlines()[0].removeprefix("// "), "same" if resumed == engine else "DIFFERS")
