@@ -1,3 +1,6 @@
+#ifndef OBLEA_ATTRIBUTES
+#define OBLEA_ATTRIBUTES
+
 include "mlir-dialects/Dialect.td"
 
 class Oblea_Attr<string name, string attrMnemonic> : AttrDef<Oblea_Dialect, name> {
@@ -122,3 +125,5 @@ def Oblea_PlanAttr : Oblea_Attr<"Plan", "plan"> {
 }
 
 class Oblea_AttrList<AttrDef item> : OptionalAttr<TypedArrayAttrBase<item, "a list">>;
+
+#endif

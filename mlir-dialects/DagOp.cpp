@@ -1,4 +1,4 @@
-// The text and the verifiers of `oblea.dag`, its attributes and its effects.
+// The text and the verifiers of `oblea.dag`, its attributes, its effects and its loops.
 #include "mlir-dialects/Dialect.h"
 #include "runtime/plan/Names.h"
 
@@ -94,7 +94,7 @@ LogicalResult verifyValues(DagOp dag, OutputOp output) {
   return require(dag, valid, "names a value or an output that it does not have");
 }
 
-LogicalResult verifySteps(DagOp dag, OutputOp output) {
+template <typename Owner> LogicalResult verifySteps(Owner dag, OutputOp output) {
   size_t buffers = lengthOf(dag.getBuffersAttr());
   PlanAttr plan = dag.getPlanAttr();
   if (plan && (plan.getOutputs().size() != output.getNumOperands() ||
@@ -106,7 +106,9 @@ LogicalResult verifySteps(DagOp dag, OutputOp output) {
     if (!attribute)
       continue;
     auto step = dyn_cast<StepAttr>(attribute);
-    if (!step || !plan || !(isa<KernelOp, CheckOp, CopyOp>(op) || op.hasTrait<trait::IsRoutine>()))
+    if (!step || !plan ||
+        !(isa<KernelOp, CheckOp, CopyOp, RepeatOp, PushOp, PopOp>(op) ||
+          op.hasTrait<trait::IsRoutine>()))
       return op.emitOpError("cannot be a step of a plan");
     size_t used = op.getNumOperands() + (isa<CopyOp>(op) ? 1 : op.getNumResults());
     if (step.getBuffers().size() != used || !allBelow(step.getBuffers(), buffers) ||
@@ -117,6 +119,27 @@ LogicalResult verifySteps(DagOp dag, OutputOp output) {
     ++earlier;
   }
   return success();
+}
+
+/// Gives the block's end; null after an error.
+OutputOp verifyNodes(Operation *owner, mlir::Block &block) {
+  auto output = block.empty() ? nullptr : dyn_cast<OutputOp>(block.back());
+  if (!output)
+    owner->emitOpError("must end in an output");
+  for (Operation &op : block)
+    if (!llvm::all_of(op.getResultTypes(), llvm::IsaPred<mlir::RankedTensorType>) ||
+        (isSink(&op) && !isa<OutputOp, CheckOp, CommitOp, StageOp, CopyOp>(op))) {
+      op.emitOpError("cannot be part of a DAG, whose nodes give tensors");
+      return nullptr;
+    }
+  return output;
+}
+
+LogicalResult verifyEntries(Operation *op, mlir::ValueRange entries) {
+  ArrayRef<int64_t> tapes = shapeOf(op->getOperand(0));
+  auto hasTheirAxes = [&](Value entry) { return shapeOf(entry).take_front(tapes.size()) == tapes; };
+  return require(op, shapeOf(op->getResult(0)) == tapes && llvm::all_of(entries, hasTheirAxes),
+                 "needs entries that have the axes of its tapes first");
 }
 
 LogicalResult verifyTarget(Operation *op, std::optional<ArrayRef<int64_t>> strides) {
@@ -194,16 +217,27 @@ ParseResult DagOp::parse(mlir::OpAsmParser &parser, mlir::OperationState &state)
 }
 
 LogicalResult DagOp::verifyRegions() {
-  auto output = getBody()->empty() ? nullptr : dyn_cast<OutputOp>(getBody()->back());
-  if (!output)
-    return emitOpError("must end in an output");
-  for (Operation &op : *getBody())
-    if (!llvm::all_of(op.getResultTypes(), llvm::IsaPred<mlir::RankedTensorType>) ||
-        (isSink(&op) && !isa<OutputOp, CheckOp, CommitOp, StageOp, CopyOp>(op)))
-      return op.emitOpError("cannot be part of a DAG, whose nodes give tensors");
-  return success(succeeded(verifyInputs(*this)) && succeeded(verifyValues(*this, output)) &&
-                 succeeded(verifySteps(*this, output)));
+  OutputOp output = verifyNodes(*this, *getBody());
+  return success(output && succeeded(verifyInputs(*this)) &&
+                 succeeded(verifyValues(*this, output)) && succeeded(verifySteps(*this, output)));
 }
+
+LogicalResult RepeatOp::verifyRegions() {
+  OutputOp output = verifyNodes(*this, *getBody());
+  if (!output)
+    return failure();
+  if (getNumResults() == 0 || getSpares() > getNumResults() ||
+      !llvm::equal(getInputs().getTypes(), getBody()->getArgumentTypes()) ||
+      !llvm::equal(getInputs().take_front(getNumResults()).getTypes(), getResultTypes()))
+    return emitOpError("needs a block argument for each input, and an input for each result");
+  if (output.getNumOperands() == 0 || getAgain().getType() != getEnter().getType() ||
+      !llvm::equal(getNext().getTypes(), getResultTypes()))
+    return output.emitOpError("must give a condition, and then what its loop carries");
+  return verifySteps(*this, output);
+}
+
+LogicalResult PushOp::verify() { return verifyEntries(*this, getEntries()); }
+LogicalResult PopOp::verify() { return verifyEntries(*this, getEntries()); }
 
 LogicalResult CheckOp::verify() {
   if (!rt::parseErrorCode(getCode()))

@@ -28,6 +28,7 @@ def Oblea_DagOp : Oblea_Op<"dag", [Symbol, IsolatedFromAbove, SingleBlock]> {
     ```
 
     A node may have several results, and isolated regions of one block that ends in an output.
+    `unrolled` holds the place of each loop that is not an `oblea.repeat`, named by the reason.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$contract,
                        Oblea_AttrList<Oblea_InputAttr>:$inputs,
@@ -90,7 +91,7 @@ def Oblea_StageOp : Oblea_Effect<"stage"> {
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
-def Oblea_CopyOp : Oblea_Effect<"copy"> {
+def Oblea_CopyOp : Oblea_Op<"copy", [ParentOneOf<["DagOp", "RepeatOp"]>]> {
   let summary = "a step of a plan that copies its operand from one buffer to another";
   let description = [{ Without `strides` the target is row-major. }];
   let arguments = (ins Oblea_Tensor:$value, OptionalAttr<DenseI64ArrayAttr>:$strides);

@@ -95,6 +95,9 @@ Shape squeezed(ArrayRef<int64_t> shape);
 /// With the axes in [first, last) at extent 1.
 Shape reducedShape(ArrayRef<int64_t> shape, int64_t first, int64_t last);
 
+/// The axes on which a part is shorter than the whole.
+Shape partialAxes(ArrayRef<int64_t> part, ArrayRef<int64_t> whole);
+
 // For the verifiers.
 
 inline LogicalResult require(Operation *op, bool condition, const Twine &rule) {
@@ -125,6 +128,8 @@ inline bool isSink(Operation *op) { return op->getNumResults() == 0 && !isa<Kern
 /// The names of two attributes that any op of a DAG may have.
 constexpr llvm::StringLiteral precisionName = "precision";
 constexpr llvm::StringLiteral stepName = "step";
+/// That of one which a DAG may have.
+constexpr llvm::StringLiteral unrolledName = "unrolled";
 
 /// The items of a list that may be absent.
 template <typename Attr> auto itemsOf(mlir::ArrayAttr list) {

@@ -92,6 +92,11 @@ Shape squeezed(ArrayRef<int64_t> shape) {
   return Shape(llvm::make_filter_range(shape, [](int64_t extent) { return extent != 1; }));
 }
 
+Shape partialAxes(ArrayRef<int64_t> part, ArrayRef<int64_t> whole) {
+  return Shape(llvm::make_filter_range(llvm::seq(std::ssize(whole)),
+                                       [&](int64_t axis) { return part[axis] != whole[axis]; }));
+}
+
 Shape reducedShape(ArrayRef<int64_t> shape, int64_t first, int64_t last) {
   Shape reduced(shape);
   std::fill(reduced.begin() + first, reduced.begin() + last, 1);

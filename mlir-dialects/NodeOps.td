@@ -170,6 +170,18 @@ def Oblea_ArgsortOp : Oblea_Routine<"argsort", "$source `axis` $axis", [
   let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis);
 }
 
+def Oblea_UpdateOp : Oblea_Routine<"update", "$base `with` $part `at` ` ` `(` $starts `)`", [
+    Oblea_Check<[{ getBase().getType() == getType() && rankOf(getPart()) == rankOf(*this) &&
+                   llvm::equal(shapeOf(getPart()), shapeOf(*this), std::less_equal()) &&
+                   elementOf(getPart()) == elementOf(*this) }],
+                "needs a part that fits into its base, whose type it keeps">,
+    Oblea_Check<"partialAxes(shapeOf(getPart()), shapeOf(*this)).size() == getStarts().size()",
+                "needs a start for each axis on which the part is shorter">]> {
+  let summary = "a tensor with a part in place of one window, which must lie inside it";
+  let description = [{ Where nothing needs `base` afterwards, this costs only what `part` holds. }];
+  let arguments = (ins Oblea_Tensor:$base, Oblea_Tensor:$part, Variadic<0DTensorOf<[I64]>>:$starts);
+}
+
 // The ops below are requests and markers. The `oblea-grad` pass removes them all.
 
 def Oblea_VariableOp : Oblea_Op<"variable", [Pure, SameOperandsAndResultType, Oblea_HasRules]> {

@@ -33,6 +33,8 @@ template <typename Visit> void fields(rt::RoutineStep &it, Visit visit) { FIELD(
 template <typename Visit> void fields(rt::CopyStep &it, Visit visit) { FIELD(type); FIELD(target); }
 template <typename Visit> void fields(rt::FormatSpec &it, Visit visit) { FIELD(align); FIELD(plus); FIELD(zeroPad); FIELD(grouped); FIELD(width); FIELD(precision); FIELD(style); }
 template <typename Visit> void fields(rt::CheckStep &it, Visit visit) { FIELD(code); FIELD(pieces); FIELD(types); FIELD(trace); FIELD(formats); }
+template <typename Visit> void fields(rt::LoopStep &it, Visit visit) { FIELD(body); FIELD(next); FIELD(parameters); FIELD(records); FIELD(tape); }
+template <typename Visit> void fields(rt::TapeStep &it, Visit visit) { FIELD(pushes); FIELD(tapes); FIELD(bytes); }
 template <typename Visit> void fields(rt::Step &it, Visit visit) {
   FIELD(work); FIELD(buffers); FIELD(inputCount); FIELD(isLaunch); FIELD(overwritable); FIELD(bytes); FIELD(flops);
 }
@@ -49,17 +51,18 @@ template <typename Visit> void fields(rt::Plan &it, Visit visit) {
 }
 template <typename Visit> void fields(SourceLine &it, Visit visit) { FIELD(file); FIELD(line); FIELD(text); }
 template <typename Visit> void fields(StepReport &it, Visit visit) {
-  FIELD(pattern); FIELD(extents); FIELD(boundary); FIELD(operations); FIELD(lines); FIELD(code);
+  FIELD(pattern); FIELD(extents); FIELD(boundary); FIELD(operations); FIELD(lines); FIELD(code); FIELD(body);
 }
-template <typename Visit> void fields(PlanReport &it, Visit visit) { FIELD(function); FIELD(place); FIELD(inputs); FIELD(casts); FIELD(plan); FIELD(steps); }
+template <typename Visit> void fields(UnrolledLoop &it, Visit visit) { FIELD(line); FIELD(reason); }
+template <typename Visit> void fields(PlanReport &it, Visit visit) { FIELD(function); FIELD(place); FIELD(inputs); FIELD(casts); FIELD(unrolled); FIELD(plan); FIELD(steps); }
 template <typename Visit> void fields(std::pair<int32_t, int32_t> &it, Visit visit) { visit("input", it.first); visit("output", it.second); }
 #undef FIELD
 // clang-format on
 
 using Work = decltype(rt::Step::work);
 /// Of the alternatives, in order.
-constexpr std::array<StringRef, std::variant_size_v<Work>> workNames = {"kernel", "matmul",
-                                                                        "routine", "copy", "check"};
+constexpr std::array<StringRef, std::variant_size_v<Work>> workNames = {
+    "kernel", "matmul", "routine", "copy", "check", "loop", "tape"};
 
 template <typename T>
 concept Pointer = requires { typename T::element_type; };
@@ -80,7 +83,10 @@ public:
     } else if constexpr (std::is_pointer_v<T>) {
       write(std::string(value->name));
     } else if constexpr (Pointer<T>) {
-      write(*value);
+      if (value)
+        write(*value);
+      else
+        out.value(nullptr);
     } else if constexpr (std::is_same_v<T, Work>) {
       out.object([&] {
         std::visit([&](const auto &work) { member(workNames[value.index()], work); }, value);
@@ -157,6 +163,9 @@ template <typename T> bool read(const json::Value &from, T &value, json::Path pa
     value = typeNamed(from.getAsString().value_or(""));
     return from.getAsString() || refuse(path, "expected a type's name");
   } else if constexpr (Pointer<T>) {
+    // A native loop has no body.
+    if (std::is_same_v<T, decltype(rt::LoopStep::body)> && from.getAsNull())
+      return true;
     auto fresh = std::make_shared<std::remove_const_t<typename T::element_type>>();
     value = fresh;
     return read(from, *fresh, path);
@@ -179,15 +188,15 @@ template <typename T> bool read(const json::Value &from, T &value, json::Path pa
   }
 }
 
-/// The parser recurses, and a report is shallow.
+/// The parser recurses, and a report is shallow: each loop in a loop adds five levels.
 bool nestsTooDeeply(StringRef text) {
   int depth = 0;
   bool quoted = false;
-  for (size_t at = 0; at < text.size() && depth <= 32; at += quoted && text[at] == '\\' ? 2 : 1) {
+  for (size_t at = 0; at < text.size() && depth <= 256; at += quoted && text[at] == '\\' ? 2 : 1) {
     quoted ^= text[at] == '"';
     depth += quoted ? 0 : StringRef("[{").contains(text[at]) - StringRef("]}").contains(text[at]);
   }
-  return depth > 32;
+  return depth > 256;
 }
 
 } // namespace

@@ -66,6 +66,33 @@ std::string memoryOf(const rt::Plan &plan) {
          ", lower bound " + bytes(bounds.lowest) + "), results " + bytes(results);
 }
 
+std::string placeOf(const SourceLine &line, StringRef mainFile) {
+  return (line.file == mainFile ? "line   " : clipped(line.file, 400) + ":") +
+         std::to_string(line.line) + ": " + clipped(line.text, 90);
+}
+
+/// `prefix` has the numbers of the loops around the steps.
+void writeSteps(const rt::Plan &plan, ArrayRef<StepReport> steps, StringRef mainFile,
+                const std::string &prefix, llvm::raw_ostream &out) {
+  std::string indent(2 + 3 * llvm::count(prefix, '.'), ' ');
+  for (auto [number, step, timing] : llvm::enumerate(steps, plan.schedule)) {
+    out << '\n'
+        << indent << prefix << number << ' ' << titleOf(step) << ": " << workOf(plan, number)
+        << '\n';
+    if (!step.operations.empty())
+      out << indent << "   does   " << clipped(step.operations, 300) << '\n';
+    if (number > 0)
+      out << indent << "   apart  because " << clipped(step.boundary, 300) << '\n';
+    if (!timing.after.empty())
+      out << indent << "   after  " << prefix << joined(timing.after, ", " + prefix) << '\n';
+    for (const SourceLine &line : step.lines)
+      out << indent << "   " << placeOf(line, mainFile) << '\n';
+    const auto *loop = std::get_if<rt::LoopStep>(&plan.steps[number].work);
+    if (loop && loop->body && loop->body->steps.size() == step.body.size())
+      writeSteps(*loop->body, step.body, mainFile, prefix + std::to_string(number) + ".", out);
+  }
+}
+
 void writePlan(const PlanReport &report, llvm::raw_ostream &out) {
   const rt::Plan &plan = *report.plan;
   out << clipped(report.function, 200) << " at " << clipped(report.place.file, 400) << ':'
@@ -78,20 +105,14 @@ void writePlan(const PlanReport &report, llvm::raw_ostream &out) {
     out << "  " << counted(report.casts, "cast") << " inserted for mixed precision\n";
   int32_t wavefronts = 0;
   int32_t streams = 0;
-  for (auto [number, step, timing] : llvm::enumerate(report.steps, plan.schedule)) {
+  for (const rt::Timing &timing : plan.schedule) {
     wavefronts = std::max(wavefronts, timing.wavefront + 1);
     streams = std::max(streams, timing.stream + 1);
-    out << "\n  #" << number << ' ' << titleOf(step) << ": " << workOf(plan, number) << '\n';
-    if (!step.operations.empty())
-      out << "     does   " << clipped(step.operations, 300) << '\n';
-    if (number > 0)
-      out << "     apart  because " << clipped(step.boundary, 300) << '\n';
-    if (!timing.after.empty())
-      out << "     after  #" << joined(timing.after, ", #") << '\n';
-    for (const SourceLine &line : step.lines)
-      out << "     " << (line.file == report.place.file ? "line   " : clipped(line.file, 400) + ":")
-          << line.line << ": " << clipped(line.text, 90) << '\n';
   }
+  for (const UnrolledLoop &loop : report.unrolled)
+    out << "  a loop unrolls because " << clipped(loop.reason, 300) << "\n     "
+        << placeOf(loop.line, report.place.file) << '\n';
+  writeSteps(plan, report.steps, report.place.file, "#", out);
   out << "\n  memory: " << memoryOf(plan) << '\n';
   if (!plan.steps.empty())
     out << "  critical path: #" << joined(plan.criticalPath, " > #") << "; "

@@ -1,5 +1,6 @@
 #include "jit/explain/Report.h"
 
+#include "mlir-dialects/Reporting.h"
 #include "mlir/IR/AsmState.h"
 #include "passes/fusion/KernelStages.h"
 #include "runtime/plan/Names.h"
@@ -39,16 +40,18 @@ std::string patternOf(KernelOp kernel) {
                                                 : "elementwise";
 }
 
-std::string listOperations(KernelOp kernel) {
+std::string listOperations(Operation *step) {
   llvm::MapVector<std::string, int, std::map<std::string, unsigned>> counts;
-  for (Operation &op : *kernel.getBody()) {
+  step->walk([&](Operation *op) {
     if (auto map = dyn_cast<MapOp>(op))
       ++counts[stringifyMapKind(map.getKind()).str()];
     else if (auto sum = dyn_cast<AccumulateOp>(op))
       ++counts[(stringifyExtent(sum.getExtent()) + " " + stringifyReduceKind(sum.getKind())).str()];
     else if (auto product = dyn_cast<ProductOp>(op))
       ++counts["product over " + std::to_string(product.getShape().back())];
-  }
+    else if (op != step && isa<RepeatOp, UpdateOp, PushOp, PopOp>(op))
+      ++counts[isa<RepeatOp>(op) ? "loop" : op->getName().stripDialect().str()];
+  });
   return llvm::join(
       llvm::map_to_vector(counts,
                           [](const auto &entry) {
@@ -58,7 +61,23 @@ std::string listOperations(KernelOp kernel) {
       ", ");
 }
 
+StepReport describeLoop(RepeatOp loop) {
+  StringRef role = !loop.getOps<PopOp>().empty()    ? ", backwards"
+                   : !loop.getOps<PushOp>().empty() ? ", recorded"
+                                                    : "";
+  rt::Site site = siteOf(loop.getLoc());
+  return {.pattern = ((loop.getNative() ? "native loop" : "loop") + role).str(),
+          .boundary = "a loop is a step of its own",
+          .operations = loop.getNative() ? listOperations(loop) : "",
+          .lines = {{site.file, site.line}}};
+}
+
 StepReport describeStep(const rt::Plan &plan, const rt::Step &step, Operation *op) {
+  if (auto loop = dyn_cast<RepeatOp>(op))
+    return describeLoop(loop);
+  if (isa<PushOp, PopOp>(op))
+    return {.pattern = op->getName().stripDialect().str(),
+            .boundary = "the gradient keeps what it needs of each round on a tape"};
   if (const auto *check = std::get_if<rt::CheckStep>(&step.work)) {
     StepReport report{.pattern = "check",
                       .boundary = "it may raise " + std::string(rt::nameOf(check->code))};
@@ -100,6 +119,31 @@ StepReport describeStep(const rt::Plan &plan, const rt::Step &step, Operation *o
   return report;
 }
 
+std::vector<StepReport> describeSteps(const ExportedPlan &exported) {
+  std::vector<StepReport> reports;
+  const ExportedPlan *body = exported.bodies.data();
+  for (auto [step, op] : llvm::zip(exported.plan->steps, exported.origins)) {
+    reports.push_back(describeStep(*exported.plan, step, op));
+    if (const auto *loop = std::get_if<rt::LoopStep>(&step.work); loop && loop->body)
+      reports.back().body = describeSteps(*body++);
+  }
+  return reports;
+}
+
+void quote(SourceLine &line, const Sources &sources) {
+  if (line.text.empty())
+    line.text = rt::hidePasswords(
+        StringRef(sources.lineOf({line.file, "", static_cast<unsigned>(line.line)})).trim());
+}
+
+void quote(std::vector<StepReport> &steps, const Sources &sources) {
+  for (StepReport &step : steps) {
+    for (SourceLine &line : step.lines)
+      quote(line, sources);
+    quote(step.body, sources);
+  }
+}
+
 } // namespace
 
 PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, DagOp dag,
@@ -113,19 +157,21 @@ PlanReport describePlan(mlir::SymbolTable &symbols, Operation *function, DagOp d
   for (Value input : dag.getBody()->getArguments())
     if (rt::parseWord<rt::Buffer::Kind>(inputOf(input).getKind()) == rt::Buffer::Argument)
       report.inputs.push_back(spell(elementOf(input)) + rt::toString(shapeOf(input).vec()));
-  for (auto [step, op] : llvm::zip(plan.steps, exported.origins))
-    report.steps.push_back(describeStep(plan, step, op));
+  report.steps = describeSteps(exported);
+  // Each is a frame that has the reason in the place of a function's name.
+  for (mlir::LocationAttr loop :
+       itemsOf<mlir::LocationAttr>(dag->getAttrOfType<mlir::ArrayAttr>(unrolledName)))
+    for (const rt::Site &place : traceOf(loop))
+      report.unrolled.push_back({{place.file, place.line}, place.function});
   report.casts = static_cast<int64_t>(dag.getCasts().value_or(0));
   plan.stepTimes.assign(plan.steps.size(), std::numeric_limits<int64_t>::max());
   return report;
 }
 
 void quoteSources(PlanReport &report, const Sources &sources) {
-  for (StepReport &step : report.steps)
-    for (SourceLine &line : step.lines)
-      if (line.text.empty())
-        line.text = rt::hidePasswords(
-            StringRef(sources.lineOf({line.file, "", static_cast<unsigned>(line.line)})).trim());
+  quote(report.steps, sources);
+  for (UnrolledLoop &loop : report.unrolled)
+    quote(loop.line, sources);
 }
 
 } // namespace oblea

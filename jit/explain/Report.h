@@ -23,6 +23,14 @@ struct StepReport {
   std::vector<SourceLine> lines;
   /// A kernel's body in the oblea dialect, which its machine code is made from.
   std::string code;
+  /// The steps of one round of a loop that is not native.
+  std::vector<StepReport> body;
+};
+
+/// A loop of the source that the plan does not repeat, but holds round by round.
+struct UnrolledLoop {
+  SourceLine line;
+  std::string reason;
 };
 
 struct PlanReport {
@@ -35,6 +43,7 @@ struct PlanReport {
   std::vector<StepReport> steps;
   /// The conversions that `Autocast` has inserted.
   int64_t casts = 0;
+  std::vector<UnrolledLoop> unrolled;
 };
 
 using PlanReports = std::vector<std::shared_ptr<PlanReport>>;

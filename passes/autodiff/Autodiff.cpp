@@ -4,6 +4,7 @@
 #include "passes/autodiff/Batcher.h"
 #include "passes/autodiff/Pullback.h"
 #include "passes/dag/Rebuild.h"
+#include "passes/dag/Round.h"
 
 namespace oblea {
 namespace {
@@ -12,10 +13,7 @@ using namespace ir;
 
 bool isMarker(Operation *op) { return isa<VariableOp, DetachOp, SlopeOp>(op); }
 
-LogicalResult reportTooLarge(DagOp dag) {
-  uint64_t deepest = 0;
-  for (GradientOp gradient : dag.getRegion().front().getOps<GradientOp>())
-    deepest = std::max(deepest, gradient.getDepth());
+LogicalResult reportTooLarge(DagOp dag, uint64_t deepest) {
   std::string message = (deepest ? "the gradients" : "the batches") +
                         std::string(" would take more than ") + std::to_string(mostExpandedNodes) +
                         " operations; ";
@@ -25,16 +23,24 @@ LogicalResult reportTooLarge(DagOp dag) {
     message += "each of the " + std::to_string(deepest) + " nested calls of Grad multiplies them" +
                (isLong ? ", and " : "");
   if (deepest <= 1 || isLong)
-    message += "loops unroll, so take fewer steps in one call";
+    message += "a loop unrolls, so take fewer steps in one call";
   return report(dag.getLoc(), rt::ErrorCode::Limit, message);
 }
 
 Rebuilt expand(DagBuilder &builder, Operation *op, ArrayRef<Value> operands) {
   if (auto gradient = dyn_cast<GradientOp>(op))
-    return Pullback(builder, gradient.getDepth())
-        .sweep(operands[0], operands.drop_front(), mostExpandedNodes);
-  if (isa<BatchOp>(op))
-    return Batcher(builder, operands[0], operands[1]).sweep(operands.drop_front(2));
+    return Pullback(builder, gradient.getDepth(), mostExpandedNodes)
+        .sweep({{operands[0], builder.number(elementOf(operands[0]), 1)}}, operands.drop_front());
+  if (isa<BatchOp>(op)) {
+    Batcher items(builder, sizeOf(operands[1]));
+    items.bind(operands[0], operands[1]);
+    if (failed(items.sweep(operands.drop_front(2))))
+      return failure();
+    return llvm::map_to_vector(operands.drop_front(2),
+                               [&](Value value) { return items.full(value); });
+  }
+  if (auto loop = dyn_cast<RepeatOp>(op))
+    return rebuildLoop(builder, loop, operands);
   return builder.rebuild(op, operands);
 }
 
@@ -48,11 +54,15 @@ LogicalResult expandGradients(DagOp dag) {
   mlir::Region &region = dag.getRegion();
   if (!hasNode(region, [](Operation *op) { return isa<GradientOp, BatchOp>(op) || isMarker(op); }))
     return success();
+  uint64_t deepest = 0;
+  dag.walk([&](GradientOp gradient) { deepest = std::max(deepest, gradient.getDepth()); });
   auto expandWithinLimit = [&](DagBuilder &builder, Operation *op,
                                ArrayRef<Value> operands) -> Rebuilt {
+    // Each gradient around a loop takes one.
+    builder.spareTapes = deepest;
     Rebuilt results = expand(builder, op, operands);
     if (succeeded(results) && builder.size() > mostExpandedNodes)
-      return reportTooLarge(dag);
+      return reportTooLarge(dag, deepest);
     return results;
   };
   if (failed(rebuildDag(region, expandWithinLimit)) || failed(rebuildDag(region, dropMarker)))

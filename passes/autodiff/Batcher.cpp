@@ -7,9 +7,8 @@ namespace oblea {
 
 using namespace ir;
 
-Batcher::Batcher(DagBuilder &dag, Value variable, Value items)
-    : dag(dag), count(sizeOf(items)), variable(variable) {
-  batched[variable] = items;
+void Batcher::bind(Value variable, Value items) {
+  batched[variables.emplace_back(variable)] = items;
 }
 
 Shape Batcher::stacked(Value value) const {
@@ -28,19 +27,27 @@ Value Batcher::aligned(Value value, int64_t rank) {
   return dag.reshape(known, shape);
 }
 
-mlir::FailureOr<SmallVector<Value>> Batcher::sweep(ArrayRef<Value> values) {
-  for (Operation *op : nodesBetween(dag, variable, values, std::nullopt)) {
+LogicalResult Batcher::sweep(ArrayRef<Value> values) {
+  SmallVector<Operation *> path = nodesBetween(dag, variables, values, std::nullopt);
+  // A loop's reads must stay ahead of the writes that replace what they read.
+  if (llvm::any_of(path, llvm::IsaPred<UpdateOp>))
+    std::ranges::sort(path, {}, [&](Operation *op) { return dag.numberOf(op->getResult(0)); });
+  for (Operation *op : path) {
     dag.origin = Origin(op);
-    if (op == variable.getDefiningOp())
+    // Some results of a loop may be the same for all items.
+    if (lookUp(op->getResult(0)) ||
+        llvm::none_of(op->getOperands(), [&](Value operand) { return lookUp(operand); }))
       continue;
     auto rules = dyn_cast<Batchable>(op);
     if (!rules)
       return reportMissingRule(op, "batched form");
     SmallVector<Value> results = rules.batch(*this);
+    if (hasFailed)
+      return failure();
     for (auto [result, stack] : llvm::zip_equal(op->getResults(), results))
       batched[result] = stack;
   }
-  return llvm::map_to_vector(values, [&](Value value) { return full(value); });
+  return success();
 }
 
 } // namespace oblea

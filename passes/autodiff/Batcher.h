@@ -1,4 +1,4 @@
-// Vmap: every node that depends on a scalar variable gains a first axis, of the items.
+// Vmap: every node that depends on a variable gains a first axis, of the items.
 #pragma once
 
 #include "passes/dag/DagBuilder.h"
@@ -7,15 +7,21 @@ namespace oblea {
 
 class Batcher {
 public:
-  Batcher(DagBuilder &dag, Value variable, Value items);
+  Batcher(DagBuilder &dag, int64_t count) : dag(dag), count(count) {}
 
-  /// The values for all the items.
-  mlir::FailureOr<SmallVector<Value>> sweep(ArrayRef<Value> values);
+  /// `items` has the variable's shape after its first axis.
+  void bind(Value variable, Value items);
+  /// Finds the batched forms of the values.
+  LogicalResult sweep(ArrayRef<Value> values);
 
   // For the rule of a node.
 
   DagBuilder &dag;
   const int64_t count;
+  /// In a loop that items leave in their own time, those that are still in it; else null.
+  Value active;
+  /// The rule has reported an error.
+  void fail() { hasFailed = true; }
   /// Null if the value is the same for all items.
   Value lookUp(Value value) const { return batched.lookup(value); }
   /// The shape of its batched form.
@@ -28,7 +34,8 @@ public:
   }
 
 private:
-  Value variable;
+  SmallVector<Value> variables;
+  bool hasFailed = false;
   DenseMap<Value, Value> batched;
 };
 

@@ -7,47 +7,107 @@ namespace oblea {
 
 using namespace ir;
 
-Value Pullback::gradient(unsigned result) {
-  Value value = node->getResult(result);
-  Value known = gradients.lookup(value);
-  return known ? known : dag.zeros(shapeOf(value), elementOf(value));
+Pullback Pullback::forRound(DenseSet<Value> unchanging) const {
+  Pullback inner(dag, depth, mostNodes);
+  inner.fixed = std::move(unchanging);
+  return inner;
+}
+
+Value Pullback::settle(Value value) {
+  Sum &sum = gradients[value];
+  for (Window &window : sum.windows) {
+    if (sum.whole)
+      window.part = dag.map(MapKind::Add, {window.readFrom(dag, sum.whole), window.part});
+    sum.whole =
+        window.writeInto(dag, sum.whole ? sum.whole : dag.zeros(shapeOf(value), elementOf(value)));
+  }
+  sum.windows.clear();
+  return sum.whole ? sum.whole : dag.zeros(shapeOf(value), elementOf(value));
+}
+
+Value Pullback::gradient(unsigned result) { return settle(node->getResult(result)); }
+
+bool Pullback::hasGradient(unsigned result) const {
+  auto sum = gradients.find(node->getResult(result));
+  return sum != gradients.end() && (sum->second.whole || !sum->second.windows.empty());
+}
+
+bool Pullback::needsGradient(unsigned operand) const {
+  return gradients.contains(node->getOperand(operand)) && passesGradient(node, operand, depth);
 }
 
 void Pullback::give(unsigned operand, llvm::function_ref<Value()> part) {
-  auto sum = gradients.find(node->getOperand(operand));
-  if (sum == gradients.end() || !passesGradient(node, operand, depth))
+  if (!needsGradient(operand) || hasFailed)
     return;
-  if (Value added = part())
-    sum->second = sum->second ? dag.map(MapKind::Add, {sum->second, added}) : added;
+  Value added = part();
+  Value &sum = gradients[node->getOperand(operand)].whole;
+  if (added)
+    sum = sum ? dag.map(MapKind::Add, {sum, added}) : added;
   else
-    lacksRule = true;
+    hasFailed = failed(reportMissingRule(node, "derivative"));
 }
 
-mlir::FailureOr<SmallVector<Value>> Pullback::sweep(Value value, ArrayRef<Value> variables,
-                                                    size_t mostNodes) {
-  SmallVector<Operation *> path = nodesBetween(dag, variables, value, depth);
+void Pullback::give(Window window) {
+  Value source = node->getOperand(0);
+  // In a loop, a single element is always worth it.
+  bool isSmall =
+      isSparse(sizeOf(window.part), sizeOf(source)) || (fixed && sizeOf(window.part) == 1);
+  if (isSmall && needsGradient(0))
+    gradients[source].windows.push_back(std::move(window));
+  else
+    give(0, [&] { return window.padTo(dag, shapeOf(source)); });
+}
+
+bool Pullback::passWindows(llvm::function_ref<bool(Window &)> move) {
+  Value result = node->getResult(0);
+  for (Window &window : std::exchange(gradients[result].windows, {})) {
+    if (move(window))
+      give(std::move(window));
+    else
+      gradients[result].windows.push_back(std::move(window));
+  }
+  return hasGradient(0);
+}
+
+Value Pullback::take(unsigned operand) {
+  Value sum = settle(node->getOperand(operand));
+  gradients[node->getOperand(operand)] = {};
+  return sum;
+}
+
+mlir::FailureOr<SmallVector<Value>> Pullback::sweep(ArrayRef<Seed> seeds,
+                                                    ArrayRef<Value> variables) {
+  SmallVector<Operation *> path =
+      nodesBetween(dag, variables, llvm::to_vector(llvm::make_first_range(seeds)), depth);
+  // In the program's own order, what reads a tensor precedes the write that replaces it. So
+  // backwards, the gradient of each read adds in place to the one that the write hands on.
+  if (fixed)
+    std::ranges::sort(path, {}, [&](Operation *op) { return dag.numberOf(op->getResult(0)); });
   for (Operation *op : path)
     for (Value result : op->getResults())
-      gradients[result] = {};
+      gradients.try_emplace(result);
+  for (auto [value, seed] : seeds) {
+    Value &sum = gradients[value].whole;
+    sum = sum ? dag.map(MapKind::Add, {sum, seed}) : seed;
+  }
   DenseSet<Value> leaves(variables.begin(), variables.end());
-  gradients[value] = dag.number(elementOf(value), 1);
   for (Operation *op : llvm::reverse(path)) {
     if (dag.size() > mostNodes)
       break;
-    if (leaves.contains(op->getResult(0)))
-      continue;
     node = op;
+    if (leaves.contains(op->getResult(0)) ||
+        llvm::none_of(llvm::seq(op->getNumResults()),
+                      [&](unsigned result) { return hasGradient(result); }))
+      continue;
     dag.origin = Origin(op);
     auto rules = dyn_cast<Differentiable>(op);
-    if (rules)
-      rules.pullBack(*this);
-    if (!rules || lacksRule)
+    if (!rules)
       return reportMissingRule(op, "derivative");
+    rules.pullBack(*this);
+    if (hasFailed)
+      return failure();
   }
-  return llvm::map_to_vector(variables, [&](Value variable) {
-    node = variable.getDefiningOp();
-    return gradient();
-  });
+  return llvm::map_to_vector(variables, [&](Value variable) { return settle(variable); });
 }
 
 } // namespace oblea

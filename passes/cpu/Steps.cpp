@@ -1,6 +1,7 @@
 #include "passes/cpu/Steps.h"
 
 #include "passes/cpu/LowerKernel.h"
+#include "passes/cpu/LowerNest.h"
 #include "passes/cpu/Traversal.h"
 #include "passes/fusion/Tiling.h"
 
@@ -112,6 +113,16 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
   return matmul.product != nullptr;
 }
 
+bool completeNest(rt::LoopStep &step, RepeatOp loop, const CpuTarget &target, CodeSource code) {
+  if (!ScalarNest(loop).isValid())
+    return rt::fail(rt::ErrorCode::Internal, "this loop cannot be native");
+  NestSignature signature(loop);
+  auto lower = [&](mlir::ModuleOp module) { lowerNest(loop, signature, module, target); };
+  step.code = code({signature.key, lower, signature.key.size() > 100'000});
+  step.parameters = signature.parameters;
+  return step.code != nullptr;
+}
+
 } // namespace
 
 bool completeSteps(const ExportedPlan &exported, const CpuTarget &target, CodeSource code) {
@@ -124,11 +135,15 @@ bool completeSteps(const ExportedPlan &exported, const CpuTarget &target, CodeSo
         matmul && !(completeLoops(matmul->epilogue, kernel, step.bytes, target, code) &&
                     completeProduct(*matmul, kernel, target, code)))
       return false;
+    if (auto *loop = std::get_if<rt::LoopStep>(&step.work);
+        loop && !loop->body && !completeNest(*loop, cast<RepeatOp>(op), target, code))
+      return false;
     if (auto *routine = std::get_if<rt::RoutineStep>(&step.work); routine && !routine->kind)
       return rt::fail(rt::ErrorCode::Internal,
                       "the runtime has no routine for " + op->getName().getStringRef().str());
   }
-  return true;
+  return llvm::all_of(exported.bodies,
+                      [&](const ExportedPlan &body) { return completeSteps(body, target, code); });
 }
 
 } // namespace oblea::cpu

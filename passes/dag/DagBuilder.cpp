@@ -1,5 +1,6 @@
 #include "passes/dag/DagBuilder.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "runtime/plan/Names.h"
 
 namespace oblea {
@@ -390,8 +391,10 @@ SmallVector<Value> DagBuilder::rebuild(Operation *op, ArrayRef<Value> operands) 
     return {variable(operands[0])};
   Operation *copy = builder.insert(op->cloneWithoutRegions());
   copy->setOperands(operands);
-  for (auto [own, old] : llvm::zip(copy->getRegions(), op->getRegions()))
-    own.takeBody(old);
+  for (auto [own, old] : llvm::zip(copy->getRegions(), op->getRegions())) {
+    mlir::IRMapping mapping;
+    old.cloneInto(&own, mapping);
+  }
   // A view has the type of what it looks at.
   if (op->hasTrait<trait::IsView>())
     copy->getResult(0).setType(

@@ -43,6 +43,8 @@ public:
 
   /// Given to the nodes built from now on.
   Origin origin;
+  /// How many spare tapes each new loop gets.
+  unsigned spareTapes = 0;
 
   mlir::MLIRContext *context() const { return builder.getContext(); }
   size_t size() const { return nodes.size(); }
@@ -122,7 +124,7 @@ public:
   /// Ends the block.
   void output(ArrayRef<Value> values);
 
-  /// An op of another block, on these operands. It gives up its regions.
+  /// An op of any block, on these operands.
   SmallVector<Value> rebuild(Operation *op, ArrayRef<Value> operands);
 
 private:

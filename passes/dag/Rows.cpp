@@ -97,7 +97,7 @@ bool differOnlyInShapes(Value left, Value right) {
     if (first == second || !seen.insert({first, second}).second ||
         (isa<VariableOp>(first) && isa<VariableOp>(second)))
       continue;
-    if (first->getName() != second->getName() ||
+    if (first->getName() != second->getName() || first->getNumRegions() != 0 ||
         first->getNumOperands() != second->getNumOperands() ||
         first->getPropertiesAsAttribute() != second->getPropertiesAsAttribute())
       return false;

@@ -3,10 +3,12 @@
 //   matmul(a, v)      becomes   sum(a * v')
 //   matmul(half, b)   becomes   matmul(cast(half), b)
 //   mean(x)           becomes   isFinite(mean(x)) ? mean(x) : mean(x / 2^k) * 2^k
+//   update(x, part)   becomes   select(inside, pad(part), x), unless the part is small
 #include "passes/fusion/Decompose.h"
 
 #include "passes/dag/Interfaces.h"
 #include "passes/dag/Rebuild.h"
+#include "passes/dag/Window.h"
 
 namespace oblea {
 namespace {
@@ -70,13 +72,27 @@ Value guardedMean(DagBuilder &dag, ReduceOp op, Value source) {
 
 LogicalResult decomposeReductions(DagOp dag) {
   auto isOddProduct = [](Operation *op) { return isDegenerateProduct(op) || hasNarrowFactor(op); };
-  auto changes = [&](Operation *op) { return isOddProduct(op) || isMeanThatCanOverflow(op); };
+  auto isBetterFused = [&](Operation *op) {
+    auto update = dyn_cast<UpdateOp>(op);
+    auto loop = dyn_cast<RepeatOp>(op->getParentOp());
+    return update && !(loop && loop.getNative()) &&
+           (dag.getContract() || !isSparse(sizeOf(update.getPart()), sizeOf(update)));
+  };
+  auto changes = [&](Operation *op) {
+    return isOddProduct(op) || isMeanThatCanOverflow(op) || isBetterFused(op);
+  };
   auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
     if (isOddProduct(op))
       return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands)};
     if (isMeanThatCanOverflow(op))
       return SmallVector<Value>{guardedMean(builder, cast<ReduceOp>(op), operands[0])};
-    return builder.rebuild(op, operands);
+    if (!isBetterFused(op))
+      return builder.rebuild(op, operands);
+    Window window(operands[1]);
+    for (auto [axis, start] :
+         llvm::zip(partialAxes(shapeOf(operands[1]), shapeOf(operands[0])), operands.drop_front(2)))
+      window.starts[axis] = start;
+    return SmallVector<Value>{window.selectInto(builder, operands[0])};
   };
   if (hasNode(dag.getRegion(), changes) && failed(rebuildDag(dag.getRegion(), rewrite)))
     return failure();

@@ -50,11 +50,15 @@ struct NodeInfo {
   Value atHome;
   /// It follows from a matrix product through nodes that nothing else uses.
   bool extendsProduct = false;
+  /// The last product that it is computed from, and whether there are others.
+  Operation *product = nullptr;
+  bool joinsProducts = false;
 };
 
 /// Whether the node is a step that no kernel is part of, on row-major operands. It may be null.
 inline bool runsAlone(Operation *op) {
-  return op && (isa<Routine>(op) || (op->getNumRegions() != 0 && !isa<ir::KernelOp>(op)));
+  return op && (isa<Routine, ir::PushOp, ir::PopOp>(op) ||
+                (op->getNumRegions() != 0 && !isa<ir::KernelOp>(op)));
 }
 
 struct Draft {
@@ -119,6 +123,7 @@ private:
 
   void markStored();
   void markRepeated(Operation *op);
+  void markOverwritten();
   void store(Value value, StringRef reason);
   Needs needsOf(Operation *op);
   Needs throughView(Operation *view, Needs source);

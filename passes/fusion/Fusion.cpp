@@ -3,6 +3,9 @@
 #include "mlir-dialects/Reporting.h"
 #include "passes/fusion/Decompose.h"
 #include "passes/fusion/Draft.h"
+#include "passes/fusion/ScalarNest.h"
+#include "passes/fusion/TidyLoops.h"
+#include "passes/fusion/Unroll.h"
 
 namespace oblea {
 
@@ -17,6 +20,8 @@ static LogicalResult fuseBlock(DagOp dag, mlir::Block &block, const FusionOption
       return mlir::emitError(op.getLoc(), "run oblea-grad first");
     if (!fusion::runsAlone(&op))
       return reportMissingRule(&op, "rule for fusion");
+    if (auto loop = dyn_cast<RepeatOp>(op); loop && loop.getNative())
+      continue;
     for (mlir::Region &region : op.getRegions())
       if (failed(fuseBlock(dag, region.front(), options, visits)))
         return failure();
@@ -28,13 +33,27 @@ static LogicalResult fuseBlock(DagOp dag, mlir::Block &block, const FusionOption
                       "the kernels would compute more than " + Twine(mostFusedValues) +
                           " values; " +
                           (dag.getContract() ? "Fuse recomputes what Jit would store"
-                                             : "loops unroll, so take fewer steps in one call"));
+                                             : "a loop unrolls, so take fewer steps in one call"));
+}
+
+static void markNativeLoops(mlir::Block &block) {
+  for (RepeatOp loop : block.getOps<RepeatOp>()) {
+    if (ScalarNest(loop).isValid())
+      loop.walk([](RepeatOp each) { each.setNative(true); });
+    else
+      markNativeLoops(*loop.getBody());
+  }
 }
 
 mlir::FailureOr<size_t> fuse(DagOp dag, const FusionOptions &options) {
   size_t visits = 0;
   if (dag.getFused())
     return visits;
+  if (failed(unrollLoops(dag)))
+    return failure();
+  tidyLoops(dag);
+  if (options.elementwise && !options.forGpu)
+    markNativeLoops(*dag.getBody());
   if (failed(decomposeReductions(dag)) || failed(fuseBlock(dag, *dag.getBody(), options, visits)))
     return failure();
   dag.setFused(true);

@@ -4,7 +4,7 @@
 // that use it. In one topological sweep each root joins an earlier kernel or starts the next one.
 // It only ever joins a kernel that runs no earlier than all that it depends on, so there is no
 // cycle.
-#include "passes/dag/DagBuilder.h"
+#include "passes/dag/Window.h"
 #include "passes/fusion/Draft.h"
 #include "passes/fusion/Tiling.h"
 
@@ -185,6 +185,46 @@ void Fuser::markStored() {
   }
 }
 
+/// A kernel reads through a view when it runs, not where the view is. If an update or a loop has
+/// replaced the tensor by then, that could not work in place. So the view is stored first.
+void Fuser::markOverwritten() {
+  DenseMap<Value, Operation *> replacers;
+  for (Operation &op : block) {
+    size_t count = isa<UpdateOp>(op) ? 1 : isa<RepeatOp>(op) ? op.getNumResults() : 0;
+    for (Value old : op.getOperands().drop_front(isa<RepeatOp>(op)).take_front(count))
+      replacers[throughReshapes(old)] = &op;
+  }
+  if (replacers.empty())
+    return;
+  // The last op at whose turn each node may be computed.
+  DenseMap<Operation *, Operation *> latestUse;
+  for (Operation &op : llvm::reverse(block)) {
+    Operation *last = &op;
+    bool isComputedOnce = op.getNumResults() != 1 || !isa<MapOp, View>(op) ||
+                          (isa<MapOp>(op) && !info(op.getResult(0)).storedBecause.empty());
+    for (Operation *user : op.getUsers()) {
+      // What a sink needs is stored where it is, and not at the sink's turn.
+      Operation *when = isSink(user) ? &op : latestUse.lookup(user);
+      if (!isComputedOnce && last->isBeforeInBlock(when))
+        last = when;
+    }
+    latestUse[&op] = last;
+    if (!isView(&op) || isa<ReshapeOp, BroadcastOp>(op))
+      continue;
+    Value view = op.getResult(0);
+    Value source = view;
+    while (isView(source.getDefiningOp()) && !replacers.contains(source))
+      source = source.getDefiningOp()->getOperand(0);
+    Operation *replacer = replacers.lookup(source);
+    if (replacer && isSparse(sizeOf(view), sizeOf(source)) && op.isBeforeInBlock(replacer) &&
+        replacer->isBeforeInBlock(last)) {
+      store(view, "what it shows is about to be overwritten");
+      info(view).endsViews = true;
+      latestUse[&op] = &op;
+    }
+  }
+}
+
 Needs Fuser::throughView(Operation *view, Needs source) {
   if (source.with == none || isa<ReshapeOp>(view))
     return source;
@@ -342,8 +382,12 @@ int Fuser::place(Value root, const Needs &needs) {
 }
 
 bool Fuser::isWorthStoring(const NodeInfo &node) const {
-  // An epilogue keeps only where it branches out, such as an activation's input.
-  return !contract && (drafts[node.home].isProduct() ? node.extendsProduct : node.cost > storeCost);
+  // An epilogue keeps only where it branches out, such as an activation's input; and what runs
+  // through several products, as the state of a recurrence does, or each would compute it anew.
+  if (drafts[node.home].isProduct() && !node.joinsProducts)
+    return !contract && node.extendsProduct;
+  return !contract &&
+         (node.cost > storeCost || (drafts[node.home].isProduct() && node.extendsProduct));
 }
 
 void Fuser::visitStored(Value value) {
@@ -385,6 +429,7 @@ void Fuser::visit(Operation *op) {
   } else if (auto matmul = dyn_cast<MatmulOp>(op)) {
     draftMatmul(matmul);
     node.extendsProduct = true;
+    node.product = op;
     node.needs = sizeOf(result) == 1 ? Needs{.after = node.home} : Needs{.with = node.home};
   } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
     int kernel = place(result, node.needs);
@@ -408,10 +453,18 @@ void Fuser::visit(Operation *op) {
     node.extendsProduct = llvm::any_of(op->getOperands(), [&](Value operand) {
       return info(operand).extendsProduct && operand.hasOneUse();
     });
+  if (isa<MapOp, ReshapeOp>(op) && node.storedBecause.empty())
+    for (Value operand : op->getOperands())
+      if (const NodeInfo &source = info(operand); source.product) {
+        node.joinsProducts |=
+            source.joinsProducts || (node.product && node.product != source.product);
+        node.product = source.product;
+      }
 }
 
 std::optional<size_t> Fuser::run() {
   markStored();
+  markOverwritten();
   // In their own place, these could come between a product and its epilogue.
   for (Operation *op : settings)
     visit(op);

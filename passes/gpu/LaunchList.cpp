@@ -9,8 +9,11 @@ namespace oblea::gpu {
 using namespace ir;
 using rt::divideUp;
 
-LaunchList::LaunchList(const rt::Plan &plan, ModuleSource modules)
-    : plan(plan), modules(modules), flags(rt::roundUp(plan.arenaBytes, rt::blockAlignment)) {}
+LaunchList::LaunchList(const rt::Plan &plan, ModuleSource modules, bool isAlone)
+    : plan(plan), modules(modules), flags(rt::roundUp(plan.arenaBytes, rt::blockAlignment)) {
+  if (isAlone)
+    alone.emplace();
+}
 
 void LaunchList::beginStep(const rt::Step &next) {
   step = &next;
@@ -45,7 +48,7 @@ Launch &LaunchList::launch(Module module, StringRef entry, int64_t blocks, int64
              .threads = static_cast<uint32_t>(threads),
              .arguments = std::move(arguments),
              .step = number(),
-             .stream = plan.schedule[number()].stream});
+             .stream = timing().stream});
 }
 
 void LaunchList::launchThreads(Module module, StringRef entry, int64_t count, Arguments arguments) {
@@ -94,7 +97,7 @@ bool LaunchList::endStep() {
     return false;
   size_t first = firstLaunch;
   std::vector<Launch> &launches = program->launches;
-  const rt::Timing &timing = plan.schedule[number()];
+  const rt::Timing &timing = this->timing();
   for (int32_t other : timing.after)
     launches[first].after.push_back(lastLaunches[other]);
   for (int32_t other : timing.events)

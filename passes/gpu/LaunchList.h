@@ -20,7 +20,8 @@ inline void append(Arguments &arguments, ArrayRef<int64_t> values) {
 
 class LaunchList {
 public:
-  LaunchList(const rt::Plan &plan, ModuleSource modules);
+  /// With `isAlone`, it gets one step, which the host puts in order with the others.
+  LaunchList(const rt::Plan &plan, ModuleSource modules, bool isAlone = false);
 
   void beginStep(const rt::Step &next);
   /// Whether all has gone well so far.
@@ -56,6 +57,7 @@ public:
 
 private:
   int32_t number() const { return static_cast<int32_t>(step - plan.steps.data()); }
+  const rt::Timing &timing() const { return alone ? *alone : plan.schedule[number()]; }
 
   struct Stream {
     int64_t scratchBytes = 0;
@@ -64,6 +66,7 @@ private:
 
   const rt::Plan &plan;
   ModuleSource modules;
+  std::optional<rt::Timing> alone;
   std::shared_ptr<rt::cuda::Program> program = std::make_shared<rt::cuda::Program>();
   bool failed = false;
   /// Where the checks' flags start, and the latest of them.

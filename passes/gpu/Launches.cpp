@@ -123,21 +123,56 @@ void add(LaunchList &list, const rt::CopyStep &copy, KernelOp) {
 
 void add(LaunchList &list, const rt::CheckStep &, KernelOp) { list.addCheck(); }
 void add(LaunchList &list, const rt::RoutineStep &routine, KernelOp) { addRoutine(list, routine); }
+// The host runs these two.
+void add(LaunchList &, const rt::LoopStep &, KernelOp) {}
+void add(LaunchList &, const rt::TapeStep &, KernelOp) {}
+
+bool addStep(LaunchList &list, const rt::Step &step, Operation *op) {
+  list.beginStep(step);
+  std::visit([&](const auto &work) { add(list, work, dyn_cast<KernelOp>(op)); }, step.work);
+  return list.endStep();
+}
+
+std::shared_ptr<const rt::cuda::Program> describeEachStep(const ExportedPlan &exported,
+                                                          ModuleSource modules) {
+  const rt::Plan &plan = *exported.plan;
+  auto whole = std::make_shared<rt::cuda::Program>();
+  whole->arenaBytes = plan.arenaBytes;
+  for (auto [step, op] : llvm::zip_equal(plan.steps, exported.origins)) {
+    std::shared_ptr<const rt::cuda::Program> &own = whole->steps.emplace_back();
+    if (auto loop = dyn_cast<RepeatOp>(op); loop && loop.getNative()) {
+      rt::fail(rt::ErrorCode::Internal, "this loop was fused for a CPU; use oblea-fuse=gpu");
+      return nullptr;
+    }
+    if (step.needsHost() || isa<CheckOp>(op))
+      continue;
+    LaunchList list(plan, modules, true);
+    if (!addStep(list, step, op))
+      return nullptr;
+    own = list.finish();
+    whole->arenaBytes = std::max(whole->arenaBytes, own->arenaBytes);
+  }
+  for (const ExportedPlan &body : exported.bodies) {
+    body.plan->device = describeEachStep(body, modules);
+    if (!body.plan->device)
+      return nullptr;
+  }
+  return whole;
+}
 
 } // namespace
 
 std::shared_ptr<const rt::cuda::Program> describeLaunches(const ExportedPlan &exported,
                                                           ModuleSource modules) {
   rt::Plan &plan = *exported.plan;
+  if (llvm::any_of(plan.steps, std::mem_fn(&rt::Step::needsHost)))
+    return describeEachStep(exported, modules);
   schedule(plan, Checks::BeforeAllLaterSteps);
   estimateTimes(plan);
   LaunchList list(plan, modules);
-  for (auto [step, op] : llvm::zip_equal(plan.steps, exported.origins)) {
-    list.beginStep(step);
-    std::visit([&](const auto &work) { add(list, work, dyn_cast<KernelOp>(op)); }, step.work);
-    if (!list.endStep())
+  for (auto [step, op] : llvm::zip_equal(plan.steps, exported.origins))
+    if (!addStep(list, step, op))
       return nullptr;
-  }
   return list.finish();
 }
 

@@ -250,6 +250,60 @@ void addScatter(LaunchList &list, const rt::RoutineStep &scatter) {
                      lines * sharers, arguments);
 }
 
+/// `keep`: base, result and size. It copies the one to the other, unless they are the same memory.
+/// `update`: part, result; then for each axis the part's extent, the result's stride, and the
+/// address of the start, or 0.
+void lowerUpdate(Type element, int64_t rank, Operation *module) {
+  {
+    ThreadBuilder code(module, "keep");
+    Value base = code.nextInteger();
+    Value result = code.nextInteger();
+    Value size = code.select(code.equal(base, result), code.integer(0), code.nextInteger());
+    code.forEachThread(size, [&](Value number) {
+      code.store(code.address(code.globalPointer(result), element, number), element,
+                 code.load(code.address(code.globalPointer(base), element, number), element));
+    });
+  }
+  ThreadBuilder code(module, "update");
+  Value part = code.nextPointer();
+  Value corner = code.nextPointer();
+  Values extents;
+  Values strides;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    extents.push_back(code.nextInteger());
+    strides.push_back(code.nextInteger());
+    Value place = code.nextInteger();
+    Value start = code.load(code.globalPointer(place), place.getType(), 0,
+                            code.negate(code.equal(place, code.integer(0))));
+    corner = code.address(corner, element, code.mul(start, strides.back()));
+  }
+  code.forEachThread(code.product(extents), [&](Value number) {
+    Value place = corner;
+    for (auto [position, stride] : llvm::zip(code.unravel(number, extents), strides))
+      place = code.address(place, element, code.mul(position, stride));
+    code.store(place, element, code.load(code.address(part, element, number), element));
+  });
+}
+
+void addUpdate(LaunchList &list, const rt::RoutineStep &update) {
+  int64_t rank = std::ssize(update.extents) / 2;
+  ArrayRef<int64_t> whole = ArrayRef(update.extents).take_front(rank);
+  ArrayRef<int64_t> part = ArrayRef(update.extents).drop_front(rank);
+  Module module =
+      list.compile("update " + Twine(rank), update.type,
+                   [&](Type element, Operation *into) { lowerUpdate(element, rank, into); });
+  Argument result = list.addressOf(list.bufferCount() - 1);
+  Arguments arguments = {list.addressOf(1), result};
+  size_t next = 2;
+  for (auto [extent, stride, full] : llvm::zip(part, ir::rowMajorStrides(whole), whole)) {
+    append(arguments, {extent, stride});
+    arguments.push_back(extent == full ? Argument() : list.addressOf(next++));
+  }
+  list.launchThreads(module, "keep", ir::sizeOf(whole),
+                     {list.addressOf(0), result, {Argument::Immediate, ir::sizeOf(whole)}});
+  list.launchThreads(module, "update", ir::sizeOf(part), arguments);
+}
+
 struct Launcher {
   std::string_view routine;
   void (*add)(LaunchList &list, const rt::RoutineStep &step);
@@ -257,7 +311,7 @@ struct Launcher {
 
 constexpr Launcher launchers[] = {
     {"concat", addConcat},   {"scan", addScan<false>},   {"reverseScan", addScan<true>},
-    {"argsort", addArgsort}, {"scatterAdd", addScatter},
+    {"argsort", addArgsort}, {"scatterAdd", addScatter}, {"update", addUpdate},
 };
 
 } // namespace

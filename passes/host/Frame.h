@@ -43,6 +43,7 @@ public:
 
   Value stackLimit() { return function.getArgument(0); }
   Value addScalarVariable(Type type);
+  Value addMemory(size_t bytes) { return allocate(LLVM::LLVMArrayType::get(i8, bytes), one); }
   /// Room for the result of a call, and for the arguments of the runtime's uniform calls.
   Value resultSlot() const { return result; }
   Value argumentSlots(size_t count);

@@ -1,6 +1,6 @@
 #include "passes/host/Lowering.h"
 
-#include "passes/host/Frame.h"
+#include "passes/host/ElementAccess.h"
 #include "passes/host/Ownership.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -269,6 +269,18 @@ private:
   }
 
   void lower(ir::BuiltinOp op) {
+    Value result;
+    auto general = [&] {
+      callBuiltin(op);
+      result = op.getResult() ? lowered(op.getResult()) : Value();
+    };
+    if (!elements.lower(op, result, general))
+      callBuiltin(op);
+    else if (result)
+      values[op.getResult()] = result;
+  }
+
+  void callBuiltin(ir::BuiltinOp op) {
     // `Runtime.prepare` is a call without a place for the result.
     if (auto callee = op->getAttrOfType<mlir::FlatSymbolRefAttr>("callee")) {
       frame.blame(op);
@@ -362,6 +374,8 @@ private:
 
   void lower(ir::LoopOp op) {
     bool outerHot = std::exchange(hot, hot || isHotLoop(program.symbols(), op));
+    if (hot)
+      elements.prepare(op);
     mlir::Block *test = frame.addBlock();
     mlir::Block *action = frame.addBlock();
     mlir::Block *step = frame.addBlock();
@@ -515,6 +529,7 @@ private:
   Frame::Slot base = 0;
   SmallVector<Loop> loops;
   DenseMap<Value, Value> values;
+  ElementAccess elements{frame, values};
   DenseMap<Value, Frame::Slot> slots;
   DenseMap<Operation *, SmallVector<Value, 2>> releases;
 };

@@ -1,5 +1,7 @@
 #include "passes/host/Reach.h"
 
+#include "passes/legality/Fusibility.h"
+
 #include <deque>
 
 namespace oblea::host {
@@ -98,7 +100,7 @@ bool isHotLoop(mlir::SymbolTable &symbols, ir::LoopOp loop) {
     if (auto call = dyn_cast<ir::CallOp>(op))
       return isa<ir::TransformOp>(resolveCallee(symbols, call.getCalleeAttr().getAttr()));
     auto builtin = dyn_cast<ir::BuiltinOp>(op);
-    return builtin && builtin.getEffect().has_value();
+    return builtin && builtin.getEffect() && !setsElement(builtin);
   });
 }
 

@@ -48,10 +48,13 @@ Refusal Fusibility::ofWrite(bool toArray) {
           "a fused function changes only what it creates; return the value instead"};
 }
 
+bool setsElement(ir::BuiltinOp builtin) {
+  return builtin.getEffect() && builtin.getBuiltin().starts_with("tensor.");
+}
+
 StringRef adviceOnEffect(ir::BuiltinOp builtin) {
-  return builtin.getBuiltin().starts_with("tensor.")
-             ? "compute a new tensor instead, for example with where"
-             : "do it before or after the call, and pass or return the values";
+  return setsElement(builtin) ? "compute a new tensor instead, for example with where, or use Jit"
+                              : "do it before or after the call, and pass or return the values";
 }
 
 } // namespace oblea

@@ -33,6 +33,8 @@ private:
   DenseMap<Operation *, bool> known;
 };
 
+/// Whether the builtin's effect is only to set an element, which all transforms but `Fuse` allow.
+bool setsElement(ir::BuiltinOp builtin);
 /// What to do about an effect, in any transformed function.
 StringRef adviceOnEffect(ir::BuiltinOp builtin);
 

@@ -170,12 +170,13 @@ private:
       return effect.result;
     };
     auto loopOnData = [&](ir::LoopOp loop, bool endless) {
+      if (rules != Rules::Fused)
+        return;
       blame(loop, Fault{ErrorCode::UnsupportedBody,
                         std::string(endless ? "every exit of this loop" : "this loop's condition") +
                             " depends on data (a float, or something read from a tensor), so it "
-                            "cannot be unrolled",
-                        "bound it by an integer and leave it early with 'break', or loop outside "
-                        "the transformed function"});
+                            "cannot be fused",
+                        "bound it by an integer and leave it early with 'break', or use Jit"});
     };
     summary.result = legality::traceFlow(function, arguments, {visit, loopOnData});
     return kept = std::move(summary);
@@ -198,6 +199,8 @@ private:
     if (auto builtin = dyn_cast<ir::BuiltinOp>(op); builtin && builtin.getEffect()) {
       if (rules == Rules::Fused)
         return notFusible(Fusibility::ofEffect(builtin));
+      if (setsElement(builtin))
+        return std::nullopt;
       return Fault{ErrorCode::UnsupportedBody,
                    builtin.getEffect()->str() + " is not possible inside a transformed function",
                    adviceOnEffect(builtin).str()};

@@ -5,6 +5,7 @@
 #include "passes/dag/Interfaces.h"
 #include "passes/plan/Schedule.h"
 #include "runtime/plan/Names.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace oblea {
 namespace {
@@ -48,13 +49,18 @@ rt::Node exportValue(ValueAttr value, const Imports &imports, ArrayRef<int32_t> 
   return node;
 }
 
+/// Each is a new tensor.
+void exportOutputs(mlir::Block &block, rt::Plan &plan) {
+  for (Value output : block.getTerminator()->getOperands())
+    plan.nodes.push_back(
+        {.kind = rt::Node::Tensor, .type = &rt::tensorType(toDType(elementOf(output)))});
+}
+
 void exportValues(DagOp dag, const Imports &imports, rt::Plan &plan) {
   for (ValueAttr value : itemsOf<ValueAttr>(dag.getValuesAttr()))
     plan.nodes.push_back(exportValue(value, imports, dag.getPlanAttr().getOutputs()));
   if (!dag.getValuesAttr())
-    for (Value output : dag.getBody()->getTerminator()->getOperands())
-      plan.nodes.push_back(
-          {.kind = rt::Node::Tensor, .type = &rt::tensorType(toDType(elementOf(output)))});
+    exportOutputs(*dag.getBody(), plan);
   for (WriteAttr write : itemsOf<WriteAttr>(dag.getWritesAttr()))
     plan.writes.push_back({static_cast<int32_t>(write.getObject()), write.getIndex(),
                            static_cast<int32_t>(write.getValue()),
@@ -98,7 +104,33 @@ rt::MatmulStep describeProduct(ProductOp product) {
           .b = describeOperand(product.getRhs(), chainsRight(product.getChained()))};
 }
 
+rt::LoopStep describeLoop(RepeatOp loop) {
+  rt::LoopStep step;
+  auto pushes = llvm::to_vector(loop.getOps<PushOp>());
+  step.records = !pushes.empty();
+  auto tape = pushes.size() == 1 ? dyn_cast<mlir::BlockArgument>(pushes[0].getTape()) : nullptr;
+  if (tape && sizeOf(tape) == 1 && tape.getArgNumber() < loop.getNumResults() &&
+      loop.getNext()[tape.getArgNumber()] == pushes[0] && loop.getOps<PopOp>().empty())
+    step.tape = static_cast<int32_t>(tape.getArgNumber());
+  if (loop.getPlanAttr())
+    step.next = loop.getPlanAttr().getOutputs().vec();
+  return step;
+}
+
+rt::TapeStep describeTape(Operation *op, mlir::ValueRange entries) {
+  rt::TapeStep step{isa<PushOp>(op), sizeOf(op->getOperand(0))};
+  for (Value entry : entries)
+    step.bytes.push_back(bytesOf(entry) / step.tapes);
+  return step;
+}
+
 decltype(rt::Step::work) describeWork(Operation *op) {
+  if (auto loop = dyn_cast<RepeatOp>(op))
+    return describeLoop(loop);
+  if (auto push = dyn_cast<PushOp>(op))
+    return describeTape(op, push.getEntries());
+  if (auto pop = dyn_cast<PopOp>(op))
+    return describeTape(op, pop.getEntries());
   if (auto kernel = dyn_cast<KernelOp>(op)) {
     auto products = kernel.getOps<ProductOp>();
     if (products.empty())
@@ -129,6 +161,33 @@ rt::Step exportStep(Operation *op, StepAttr place) {
   return step;
 }
 
+template <typename Owner> void exportSteps(Owner owner, ExportedPlan &exported) {
+  rt::Plan &plan = *exported.plan;
+  for (BufferAttr buffer : itemsOf<BufferAttr>(owner.getBuffersAttr()))
+    plan.buffers.push_back({rt::parseWord<rt::Buffer::Kind>(buffer.getKind()).value(),
+                            buffer.getWhere(), buffer.getBytes(), buffer.getStorage()});
+  plan.arenaBytes = owner.getPlanAttr().getArena();
+  plan.firstCommit = owner.getPlanAttr().getFirstCommit();
+  for (Operation &op : *owner.getBody())
+    if (op.getDiscardableAttr(stepName))
+      exported.origins.push_back(&op);
+  plan.steps.reserve(exported.origins.size());
+  for (Operation *op : exported.origins) {
+    auto place = cast<StepAttr>(op->getDiscardableAttr(stepName));
+    plan.steps.push_back(exportStep(op, place));
+    plan.schedule.push_back({.after = place.getAfter().vec(),
+                             .stream = static_cast<int32_t>(place.getStream()),
+                             .events = place.getEvents().vec()});
+    if (auto loop = dyn_cast<RepeatOp>(op); loop && loop.getPlanAttr()) {
+      ExportedPlan &body = exported.bodies.emplace_back(std::make_shared<rt::Plan>());
+      exportOutputs(*loop.getBody(), *body.plan);
+      exportSteps(loop, body);
+      std::get<rt::LoopStep>(plan.steps.back().work).body = body.plan;
+    }
+  }
+  estimateTimes(plan);
+}
+
 } // namespace
 
 bool isReadAtEnd(ValueAttr value) {
@@ -143,9 +202,9 @@ rt::Layout layoutOf(ArrayRef<int64_t> shape, std::optional<ArrayRef<int64_t>> st
   return layout;
 }
 
-void writePlan(DagOp dag, const rt::Plan &plan, ArrayRef<Operation *> ops,
+void writePlan(Operation *owner, const rt::Plan &plan, ArrayRef<Operation *> ops,
                ArrayRef<int32_t> outputBuffers) {
-  mlir::MLIRContext *context = dag.getContext();
+  mlir::MLIRContext *context = owner->getContext();
   auto name = mlir::StringAttr::get(context, stepName);
   for (auto [op, step, timing] : llvm::zip_equal(ops, plan.steps, plan.schedule)) {
     SmallVector<int32_t> overwritable;
@@ -160,8 +219,10 @@ void writePlan(DagOp dag, const rt::Plan &plan, ArrayRef<Operation *> ops,
         return BufferAttr::get(context, rt::wordFor(buffer.kind), buffer.where, buffer.bytes,
                                buffer.storage);
       });
-  dag.setBuffersAttr(mlir::ArrayAttr::get(context, buffers));
-  dag.setPlanAttr(PlanAttr::get(context, plan.arenaBytes, plan.firstCommit, outputBuffers));
+  llvm::TypeSwitch<Operation *>(owner).Case<DagOp, RepeatOp>([&](auto op) {
+    op.setBuffersAttr(mlir::ArrayAttr::get(context, buffers));
+    op.setPlanAttr(PlanAttr::get(context, plan.arenaBytes, plan.firstCommit, outputBuffers));
+  });
 }
 
 ExportedPlan exportPlan(DagOp dag, const Imports &imports) {
@@ -170,23 +231,7 @@ ExportedPlan exportPlan(DagOp dag, const Imports &imports) {
   exportPrologue(dag, imports, plan);
   exportTables(dag, plan);
   exportValues(dag, imports, plan);
-  for (BufferAttr buffer : itemsOf<BufferAttr>(dag.getBuffersAttr()))
-    plan.buffers.push_back({rt::parseWord<rt::Buffer::Kind>(buffer.getKind()).value(),
-                            buffer.getWhere(), buffer.getBytes(), buffer.getStorage()});
-  plan.arenaBytes = dag.getPlanAttr().getArena();
-  plan.firstCommit = dag.getPlanAttr().getFirstCommit();
-  for (Operation &op : *dag.getBody())
-    if (op.getDiscardableAttr(stepName))
-      exported.origins.push_back(&op);
-  plan.steps.reserve(exported.origins.size());
-  for (Operation *op : exported.origins) {
-    auto place = cast<StepAttr>(op->getDiscardableAttr(stepName));
-    plan.steps.push_back(exportStep(op, place));
-    plan.schedule.push_back({.after = place.getAfter().vec(),
-                             .stream = static_cast<int32_t>(place.getStream()),
-                             .events = place.getEvents().vec()});
-  }
-  estimateTimes(plan);
+  exportSteps(dag, exported);
   return exported;
 }
 

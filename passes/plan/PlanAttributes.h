@@ -6,8 +6,9 @@
 
 namespace oblea {
 
-/// Records the buffers, steps and schedule of `plan`. `ops` has the op of each step.
-void writePlan(ir::DagOp dag, const rt::Plan &plan, ArrayRef<Operation *> ops,
+/// Records the buffers, steps and schedule of `plan`. `owner` is a DAG or a loop, and `ops` has the
+/// op of each step.
+void writePlan(Operation *owner, const rt::Plan &plan, ArrayRef<Operation *> ops,
                ArrayRef<int32_t> outputBuffers);
 
 /// The op behind each step.
@@ -17,6 +18,8 @@ struct ExportedPlan {
   /// It lacks only what a target adds: the tiles and the code of its kernels.
   std::shared_ptr<rt::Plan> plan;
   PlanOrigins origins;
+  /// Those of its loops that are not native, in order.
+  std::vector<ExportedPlan> bodies;
 };
 
 /// The DAG must have a plan.

@@ -18,23 +18,32 @@ using rt::Buffer;
 
 class Planner {
 public:
-  explicit Planner(DagOp dag)
-      : dag(dag), output(cast<OutputOp>(dag.getBody()->getTerminator())),
-        checks(llvm::to_vector(dag.getOps<CheckOp>())) {}
+  /// The block is that of a DAG, or the body of a loop.
+  explicit Planner(mlir::Block &block)
+      : block(block), output(cast<OutputOp>(block.getTerminator())),
+        checks(llvm::to_vector(block.getOps<CheckOp>())) {}
 
   LogicalResult run() {
     addReadyChecks();
-    for (Operation &op : *dag.getBody()) {
+    for (Operation &op : block) {
       if (auto kernel = dyn_cast<KernelOp>(op))
         addKernel(kernel);
-      else if (isa<Routine>(op))
-        addStep(&op, {.work = rt::RoutineStep()});
-      else if (!isSink(&op) && !isa<ReshapeOp>(op))
+      else if (auto routine = dyn_cast<Routine>(op))
+        addRoutine(routine);
+      else if (auto loop = dyn_cast<RepeatOp>(op); loop && failed(addLoop(loop)))
+        return failure();
+      else if (isa<PushOp, PopOp>(op))
+        addHostStep(&op, {.work = rt::TapeStep(), .isLaunch = false});
+      else if (!isSink(&op) && !isa<ReshapeOp, RepeatOp>(op))
         return reportMissingRule(&op, "step in a plan");
       addReadyChecks();
     }
-    placeOutputs();
-    placeCommits();
+    if (auto dag = dyn_cast<DagOp>(block.getParentOp())) {
+      placeOutputs(dag);
+      placeCommits();
+    } else {
+      placeCarried();
+    }
     // Scalar arithmetic is part of some kernel's launch, unless it is all that there is.
     if (const auto *first = llvm::find_if(ops, llvm::IsaPred<KernelOp>);
         first != ops.end() && llvm::none_of(plan.steps, std::mem_fn(&rt::Step::isLaunch)))
@@ -42,7 +51,7 @@ public:
     packArena(plan, readAtEnd);
     schedule(plan);
     moveChecks();
-    writePlan(dag, plan, ops, outputBuffers);
+    writePlan(block.getParentOp(), plan, ops, outputBuffers);
     return success();
   }
 
@@ -50,13 +59,17 @@ private:
   int32_t addBuffer(Buffer buffer) {
     plan.buffers.push_back(buffer);
     producers.push_back(-1);
+    lastUses.push_back(-1);
     return static_cast<int32_t>(plan.buffers.size() - 1);
   }
 
   static Buffer placeOf(Value value) {
+    auto argument = dyn_cast<mlir::BlockArgument>(value);
+    if (!argument)
+      return {Buffer::Arena, 0, bytesOf(value)};
     InputAttr input = inputOf(value);
     if (!input)
-      return {Buffer::Arena, 0, bytesOf(value)};
+      return {Buffer::Argument, argument.getArgNumber(), bytesOf(value), argument.getArgNumber()};
     Buffer buffer{rt::parseWord<Buffer::Kind>(input.getKind()).value(), input.getWhere(),
                   bytesOf(value)};
     if (buffer.kind == Buffer::Argument)
@@ -88,6 +101,8 @@ private:
     for (int32_t buffer : inputs)
       if (plan.buffers[buffer].kind == Buffer::Argument)
         lastRead[plan.buffers[buffer].where] = std::ssize(plan.steps);
+    for (int32_t buffer : inputs)
+      lastUses[buffer] = std::ssize(plan.steps);
     for (int32_t buffer : results)
       producers[buffer] = std::ssize(plan.steps);
     plan.steps.push_back(std::move(step));
@@ -116,6 +131,34 @@ private:
           step.overwritable.emplace_back(input, inputs.size() + store.getOutput());
   }
 
+  /// The input at that position may be the memory of the result with that number.
+  void allowInPlace(int32_t position, int32_t result) {
+    rt::Step &step = plan.steps.back();
+    if (llvm::count(step.buffers, step.buffers[position]) == 1)
+      step.overwritable.emplace_back(position, step.inputCount + result);
+  }
+
+  void addRoutine(Routine op) {
+    addStep(op, {.work = rt::RoutineStep()});
+    if (const rt::Routine *kind = op.describe().kind; kind && kind->worksInPlace) {
+      allowInPlace(0, 0);
+      plan.steps.back().bytes -= 2 * (bytesOf(op->getResult(0)) - bytesOf(op->getOperand(1)));
+    }
+  }
+
+  /// Like a check, it can fail, and so comes before any write to an argument.
+  void addHostStep(Operation *op, rt::Step step) {
+    addStep(op, std::move(step));
+    lastCheck = std::ssize(plan.steps) - 1;
+  }
+
+  LogicalResult addLoop(RepeatOp loop) {
+    addHostStep(loop, {.work = rt::LoopStep(), .isLaunch = false});
+    for (int32_t number : llvm::seq<int32_t>(loop.getNumResults()))
+      allowInPlace(number + 1, number);
+    return loop.getNative() ? success() : Planner(*loop.getBody()).run();
+  }
+
   /// Checks keep the program's order, and each runs as soon as it can.
   void addReadyChecks() {
     auto isReady = [&](Value value) {
@@ -136,8 +179,8 @@ private:
       op->setOperands(llvm::map_to_vector(op->getOperands(), throughReshapes));
       if (number != 0)
         op->moveAfter(ops[number - 1]);
-      else if (op != &dag.getBody()->front())
-        op->moveBefore(&dag.getBody()->front());
+      else if (op != &block.front())
+        op->moveBefore(&block.front());
     }
   }
 
@@ -176,7 +219,33 @@ private:
     return copy;
   }
 
-  void placeOutputs() {
+  /// A carried value's memory passes to what overwrites it. The next round's values then lie in the
+  /// memory of any carried one, or in a result, with which the loop swaps it.
+  void placeCarried() {
+    int64_t carried = output.getNumOperands() - 1;
+    SmallVector<int32_t> outputs = buffersOf(output.getOperands());
+    auto isCarried = [&](int32_t buffer) {
+      return plan.buffers[buffer].kind == Buffer::Argument && plan.buffers[buffer].where < carried;
+    };
+    DenseSet<int32_t> isTaken(outputs.begin(), outputs.end());
+    for (auto [time, step] : llvm::enumerate(plan.steps)) {
+      for (auto [input, result] : step.overwritable) {
+        int32_t old = step.buffers[input];
+        Buffer &fresh = plan.buffers[step.buffers[result]];
+        if (isCarried(old) && std::cmp_equal(lastUses[old], time) && fresh.kind == Buffer::Arena &&
+            step.buffers[result] != outputs.front() && isTaken.insert(old).second)
+          fresh = plan.buffers[old];
+      }
+    }
+    DenseSet<int64_t> passedOn;
+    for (auto [position, value, buffer] : llvm::enumerate(output.getOperands(), outputs))
+      outputBuffers.push_back(position != 0 && isCarried(buffer) &&
+                                      passedOn.insert(plan.buffers[buffer].where).second
+                                  ? buffer
+                                  : fill(value, position));
+  }
+
+  void placeOutputs(DagOp dag) {
     outputBuffers.assign(output.getNumOperands(), -1);
     for (auto [number, value] : llvm::enumerate(itemsOf<ValueAttr>(dag.getValuesAttr())))
       for (int32_t position : value.getOutputs())
@@ -195,8 +264,24 @@ private:
     rt::Layout layout;
   };
 
-  bool mayWriteInPlace(const Commit &commit) {
-    int32_t buffer = commit.buffer;
+  /// The buffer, after those that it replaces by updates in place. The first starts from the
+  /// target.
+  SmallVector<int32_t> versionsOf(int32_t buffer) {
+    SmallVector<int32_t> versions = {buffer};
+    for (int64_t time = producers[buffer];
+         time >= 0 && isa<Routine>(ops[time]) && !plan.steps[time].overwritable.empty();
+         time = producers[versions.back()]) {
+      int32_t base = plan.steps[time].buffers.front();
+      if (plan.buffers[base].kind != Buffer::Arena || lastUses[base] != time ||
+          isNeededAtEnd.contains(base))
+        break;
+      versions.push_back(base);
+    }
+    std::ranges::reverse(versions);
+    return versions;
+  }
+
+  bool mayWriteInPlace(const Commit &commit, int32_t buffer) {
     int64_t time = producers[buffer];
     if (plan.buffers[buffer].kind != Buffer::Arena || time <= lastCheck ||
         !commit.layout.isRowMajor())
@@ -220,7 +305,7 @@ private:
 
   void placeCommits() {
     SmallVector<Commit, 0> commits;
-    for (CommitOp op : llvm::to_vector(dag.getOps<CommitOp>())) {
+    for (CommitOp op : llvm::to_vector(block.getOps<CommitOp>())) {
       Value value = op.getValue();
       auto target = static_cast<int32_t>(op.getArgument());
       const Buffer &source = plan.buffers[bufferOf(value)];
@@ -230,23 +315,31 @@ private:
                          op.getSharers().value_or(ArrayRef<int32_t>()),
                          layoutOf(shapeOf(value), op.getStrides())});
       committed.insert(target);
+      isNeededAtEnd.insert(commits.back().buffer);
     }
+    isNeededAtEnd.insert_range(readAtEnd);
     plan.firstCommit = plan.steps.size();
     for (const Commit &commit : commits) {
       Buffer argument{Buffer::Argument, commit.target, bytesOf(commit.value),
                       commit.sharers.empty() ? commit.target : commit.sharers.front()};
-      if (mayWriteInPlace(commit)) {
-        plan.buffers[commit.buffer] = argument;
-        plan.firstCommit = std::min<size_t>(plan.firstCommit, producers[commit.buffer]);
+      SmallVector<int32_t> versions = versionsOf(commit.buffer);
+      if (plan.buffers[commit.buffer].kind != Buffer::Arena ||
+          !mayWriteInPlace(commit, versions.front()))
+        versions = {commit.buffer};
+      if (mayWriteInPlace(commit, versions.front())) {
+        for (int32_t version : versions)
+          plan.buffers[version] = argument;
+        plan.firstCommit = std::min<size_t>(plan.firstCommit, producers[versions.front()]);
       } else {
         rt::Dims strides = commit.layout.strides();
-        addCopy(commit.value, commit.buffer, addBuffer(argument),
-                mlir::DenseI64ArrayAttr::get(dag.getContext(), {strides.data(), strides.size()}));
+        addCopy(
+            commit.value, commit.buffer, addBuffer(argument),
+            mlir::DenseI64ArrayAttr::get(output.getContext(), {strides.data(), strides.size()}));
       }
     }
   }
 
-  DagOp dag;
+  mlir::Block &block;
   OutputOp output;
   SmallVector<CheckOp> checks;
   /// With buffers, steps and a schedule alone.
@@ -257,8 +350,10 @@ private:
   SmallVector<int32_t> readAtEnd;
 
   DenseMap<Value, int32_t> buffers;
-  /// By buffer, the step that writes it.
+  /// By buffer, the step that writes it and the last one that reads it.
   std::vector<int64_t> producers;
+  std::vector<int64_t> lastUses;
+  DenseSet<int32_t> isNeededAtEnd;
   /// By number in the signature, the last step that reads what the argument held at first.
   DenseMap<int64_t, int64_t> lastRead;
   DenseSet<int32_t> committed;
@@ -271,7 +366,7 @@ private:
 LogicalResult planDag(DagOp dag) {
   if (!dag.getFused())
     return mlir::emitError(dag.getLoc(), "run oblea-fuse first");
-  return dag.getPlanAttr() ? success() : Planner(dag).run();
+  return dag.getPlanAttr() ? success() : Planner(*dag.getBody()).run();
 }
 
 } // namespace oblea

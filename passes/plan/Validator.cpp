@@ -42,7 +42,9 @@ Fault checkNumbers(const rt::Plan &plan) {
 
 class Replay {
 public:
-  explicit Replay(const rt::Plan &plan) : plan(plan), written(plan.buffers.size()) {
+  /// `outputs` are those of a loop's body; a DAG has none.
+  explicit Replay(const rt::Plan &plan, ArrayRef<int32_t> outputs = {})
+      : plan(plan), outputs(outputs), isRound(!outputs.empty()), written(plan.buffers.size()) {
     for (const rt::Step &step : plan.steps)
       for (int32_t buffer : ArrayRef(step.buffers).drop_front(step.inputCount))
         written[buffer] = true;
@@ -55,7 +57,7 @@ public:
         return "step " + std::to_string(now) + " " + *fault;
     }
     clocks.emplace_back().fill(now);
-    for (int32_t buffer : buffersReadAtEnd(plan))
+    for (int32_t buffer : isRound ? SmallVector<int32_t>(outputs) : buffersReadAtEnd(plan))
       if (Fault fault = read(buffer))
         return "the result " + *fault;
     for (auto [number, buffer] : llvm::enumerate(plan.buffers))
@@ -139,11 +141,24 @@ private:
     return unless(alone, "races with another use of the memory of buffer " + Twine(number));
   }
 
+  static Fault findFaultInRound(const rt::LoopStep &loop, size_t carried) {
+    const rt::Plan &body = *loop.body;
+    if (loop.next.size() != carried + 1 || !allBelow(loop.next, body.buffers.size()))
+      return "a carried value has no buffer";
+    Fault fault = checkNumbers(body);
+    return fault ? fault : Replay(body, loop.next).run();
+  }
+
   Fault replay(const rt::Step &step) {
     for (int32_t position = 0; position < std::ssize(step.buffers); ++position)
       if (Fault fault =
               position < step.inputCount ? read(step.buffers[position]) : write(step, position))
         return fault;
+    if (const auto *loop = std::get_if<rt::LoopStep>(&step.work); loop && loop->body)
+      if (Fault fault = findFaultInRound(*loop, step.buffers.size() - step.inputCount))
+        return "is a loop in which " + *fault;
+    if (step.needsHost())
+      return unless(isRound || !commits, "can fail after an argument has changed");
     if (!std::holds_alternative<rt::CheckStep>(step.work))
       return std::nullopt;
     return unless(!commits && isOver(std::exchange(lastCheck, now)),
@@ -151,6 +166,8 @@ private:
   }
 
   const rt::Plan &plan;
+  ArrayRef<int32_t> outputs;
+  bool isRound;
   std::vector<bool> written;
   MemoryMap<Contents> memory;
   /// For each stream, how many of the plan's steps are known to be over on it.

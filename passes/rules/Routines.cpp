@@ -56,6 +56,50 @@ template <> struct Rules<ScanOp> : PassesGradients, AlongAxis {
   }
 };
 
+template <> struct Rules<UpdateOp> : PassesGradients {
+  /// Its extents are those of the base, and then those of the part.
+  static rt::RoutineStep describe(UpdateOp op) {
+    rt::RoutineStep step{rt::findRoutine("update"), toDType(elementOf(op))};
+    llvm::append_range(step.extents, shapeOf(op));
+    llvm::append_range(step.extents, shapeOf(op.getPart()));
+    return step;
+  }
+  static void pullBack(UpdateOp op, Pullback &back) {
+    DagBuilder &dag = back.dag;
+    Window window(op);
+    back.give(1, [&] { return window.readFrom(dag, back.gradient()); });
+    window.part = dag.zeros(shapeOf(op.getPart()), elementOf(op));
+    back.give(0, [&] { return window.writeInto(dag, back.gradient()); });
+  }
+  static Value batch(UpdateOp op, Batcher &items) {
+    DagBuilder &dag = items.dag;
+    Window window(op);
+    window.part = items.full(op.getPart());
+    window.starts.insert(window.starts.begin(), Value());
+    Value base = items.full(op.getBase());
+    if (llvm::none_of(op.getStarts(), [&](Value start) { return items.lookUp(start); }))
+      return window.writeInto(dag, base);
+    // Each item has a window of its own, so each element looks up what it would take.
+    Value isInside = dag.truth(true);
+    Value taken = window.part;
+    for (int64_t axis : partialAxes(shapeOf(taken), shapeOf(base))) {
+      Value at = dag.map(MapKind::Sub, {dag.coordinate(shapeOf(base), axis),
+                                        items.aligned(window.starts[axis], rankOf(op))});
+      Value nearest = dag.map(MapKind::Min, {dag.map(MapKind::Max, {at, dag.index(0)}),
+                                             dag.index(shapeOf(taken)[axis] - 1)});
+      isInside = dag.map(MapKind::And, {isInside, dag.map(MapKind::Eq, {at, nearest})});
+      if (shapeOf(taken)[axis] != 1)
+        taken = dag.gather(
+            taken, axis,
+            dag.broadcast(nearest, withExtent(shapeOf(taken), axis, shapeOf(base)[axis])));
+    }
+    return dag.select(isInside, taken, base);
+  }
+  static int64_t axisAfter(UpdateOp op, unsigned, int64_t axis) {
+    return shapeOf(op.getPart())[axis] == shapeOf(op)[axis] ? axis : -1;
+  }
+};
+
 template <> struct Rules<ArgsortOp> : AlongAxis {
   static rt::RoutineStep describe(ArgsortOp op) { return stepAlong(op, op.getAxis(), "argsort"); }
   static bool passesGradient(ArgsortOp, unsigned, uint64_t) { return false; }
@@ -80,6 +124,7 @@ template <> struct Rules<ScatterAddOp> : PassesGradients, AlongAxis {
 
 template void attach<ConcatOp>(mlir::MLIRContext &);
 template void attach<ScanOp>(mlir::MLIRContext &);
+template void attach<UpdateOp>(mlir::MLIRContext &);
 template void attach<ArgsortOp>(mlir::MLIRContext &);
 template void attach<ScatterAddOp>(mlir::MLIRContext &);
 

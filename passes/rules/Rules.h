@@ -2,7 +2,7 @@
 // the runtime computes it, and the builtin by which the library asks for it.
 #pragma once
 
-#include "passes/dag/DagBuilder.h"
+#include "passes/dag/Window.h"
 #include "runtime/tensor/Layout.h"
 
 namespace oblea {
@@ -51,6 +51,8 @@ struct ViewPrimitive {
   Value (*read)(DagBuilder &dag, const Call &call, Value source);
   /// The source with `part` in place of what the view shows. Null if the view is read-only.
   Value (*write)(DagBuilder &dag, const Call &call, Value part, llvm::function_ref<Value()> source);
+  /// If not null, turns a window of the view into one of the source, or says that it cannot.
+  bool (*moveWindow)(DagBuilder &dag, const Call &call, Window &window) = nullptr;
   /// What a message calls one of the builtin's integers.
   StringRef integer = "an axis";
 };

@@ -77,7 +77,10 @@ template <> struct Rules<ReshapeOp> : ShowsAll {
   /// A position need only have its node's size.
   static const Position *locate(ReshapeOp, IndexSpace &, const Position *at, Value) { return at; }
   static void pullBack(ReshapeOp op, Pullback &back) {
-    back.give(0, [&] { return back.dag.reshape(back.gradient(), shapeOf(op.getSource())); });
+    ArrayRef<int64_t> source = shapeOf(op.getSource());
+    if (back.passWindows(
+            [&](Window &window) { return window.unreshape(back.dag, shapeOf(op), source); }))
+      back.give(0, [&] { return back.dag.reshape(back.gradient(), source); });
   }
   static Value batch(ReshapeOp op, Batcher &items) {
     return items.dag.reshape(items.full(op.getSource()), items.stacked(op));
@@ -119,8 +122,13 @@ template <> struct Rules<PermuteOp> : ShowsAll {
     return space.position(shapeOf(op.getSource()), moved, at->guard);
   }
   static void pullBack(PermuteOp op, Pullback &back) {
-    back.give(0,
-              [&] { return back.dag.permute(back.gradient(), inversePermutation(op.getOrder())); });
+    auto move = [&](Window &window) {
+      window.unpermute(back.dag, op.getOrder());
+      return true;
+    };
+    if (back.passWindows(move))
+      back.give(
+          0, [&] { return back.dag.permute(back.gradient(), inversePermutation(op.getOrder())); });
   }
   static Value batch(PermuteOp op, Batcher &items) {
     Shape order = {0};
@@ -140,10 +148,15 @@ template <> struct Rules<SliceOp> : ShowsPart, AlongAxis {
     return space.position(shapeOf(op.getSource()), indices, at->guard);
   }
   static void pullBack(SliceOp op, Pullback &back) {
-    back.give(0, [&] {
-      return back.dag.pad(back.gradient(), op.getAxis(), op.getStart(),
-                          shapeOf(op.getSource())[op.getAxis()]);
-    });
+    auto move = [&](Window &window) {
+      window.unslice(back.dag, op.getAxis(), op.getStart());
+      return true;
+    };
+    if (!back.passWindows(move))
+      return;
+    Window all(back.gradient());
+    move(all);
+    back.give(std::move(all));
   }
   static Value batch(SliceOp op, Batcher &items) {
     Value starts = items.lookUp(op.getStart());
@@ -277,6 +290,9 @@ constexpr ViewPrimitive reshaping(StringRef builtin) {
           },
           [](DagBuilder &dag, const Call &call, Value part, Source) {
             return dag.reshape(part, call.source);
+          },
+          [](DagBuilder &dag, const Call &call, Window &window) {
+            return window.unreshape(dag, extentsOf(call), call.source);
           }};
 }
 
@@ -287,6 +303,10 @@ constexpr ViewPrimitive permuting(StringRef builtin) {
           },
           [](DagBuilder &dag, const Call &call, Value part, Source) {
             return dag.permute(part, inversePermutation(orderOf(call)));
+          },
+          [](DagBuilder &dag, const Call &call, Window &window) {
+            window.unpermute(dag, orderOf(call));
+            return true;
           }};
 }
 
@@ -313,7 +333,7 @@ constexpr ViewPrimitive viewPrimitives[] = {
     permuting("tensor.transpose"),
     permuting("tensor.swapAxes"),
     {"tensor.broadcastTo", readBroadcast, nullptr},
-    {"tensor.stride", readStride, writeStride, "an axis or a step"},
+    {"tensor.stride", readStride, writeStride, nullptr, "an axis or a step"},
 };
 
 } // namespace

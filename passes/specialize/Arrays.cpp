@@ -34,6 +34,8 @@ Result Arrays::item(Object &array, const Abstract &index) {
   if (!at || paths.gone)
     return at;
   const TypeInfo &type = *array.type->item;
+  if (array.isDense())
+    return scalars.scalarOf(heap.itemAt(array, *at));
   if (at->kind != Abstract::Constant && !type.isReference()) {
     if (at->isKnown() && array.real && !array.modified)
       return lookUp(array, *at);
@@ -52,8 +54,18 @@ bool Arrays::setItem(Object &array, const Abstract &index, const Abstract &value
                                   "an array of " + Twine(array.count) + " elements");
   if (!at || paths.gone)
     return at.has_value();
-  bool patchable = !array.type->item->isReference() && array.patches.size() < mostPatches &&
-                   array.birth >= mode.batchStart && !array.source && array.copies.empty();
+  if (array.isDense() && !array.source && array.copies.empty()) {
+    if (!heap.prepareChange(array))
+      return false;
+    heap.setItemAt(array, *at, value);
+    return true;
+  }
+  if (mode.round && array.birth < mode.round->start &&
+      (array.type->item->isReference() ? !at->isKnown() : at->kind != Abstract::Constant))
+    return setInRound(array, *at, value);
+  bool patchable = !array.isDense() && !array.type->item->isReference() &&
+                   array.patches.size() < mostPatches && array.birth >= mode.batchStart &&
+                   !array.source && array.copies.empty();
   if (at->isKnown() &&
       !(at->kind == Abstract::Operand && patchable && std::ssize(array.cells) <= longestLookup))
     return heap.store(array, scalars.pin(*at, "").value_or(0), value);
@@ -70,7 +82,39 @@ bool Arrays::setItem(Object &array, const Abstract &index, const Abstract &value
   return true;
 }
 
+bool Arrays::setInRound(Object &array, const Abstract &index, const Abstract &value) {
+  if (!heap.prepareChange(array))
+    return false;
+  if (!array.type->item->isReference()) {
+    mode.round->arrays.insert(&array);
+    return rt::fail(
+        ErrorCode::UnsupportedBody,
+        "it writes to an array that is differentiated, or that a branch around it has changed");
+  }
+  if (paths.current || !value.object || !value.object->storage)
+    return rt::fail(ErrorCode::UnsupportedBody, "it stores different objects in an array");
+  mode.round->stored.push_back({&array, index, heap.deref(value)});
+  return true;
+}
+
+bool Arrays::makeDense(Object &array) {
+  if (array.isDense())
+    return !array.source && array.copies.empty();
+  auto hasSaved = [&](const std::unique_ptr<Fork> &waiting) {
+    return llvm::any_of(llvm::make_second_range(array.cells),
+                        [&](Cell &cell) { return waiting->saved.contains(&cell); });
+  };
+  if (array.source || !array.copies.empty() || array.birth < mode.batchStart ||
+      llvm::any_of(paths.forks, hasSaved))
+    return false;
+  array.items.birth = array.birth;
+  paths.writeForAll(array.items, Abstract::data(itemsOf(array)));
+  return true;
+}
+
 Value Arrays::itemsOf(Object &array) {
+  if (array.isDense())
+    return array.items.value.node;
   // Constants go into a table, unless that would be nearly all zeros.
   constexpr int64_t mostItemsPerCell = 256;
   bool tabulate = !array.real && array.columns.empty() && array.patches.empty() &&

@@ -23,10 +23,15 @@ public:
   bool setItem(Object &array, const Abstract &index, const Abstract &value);
   /// An array of scalars as a node of rank 1.
   Value itemsOf(Object &array);
+  /// Holds such an array as one node from now on. Gives false if the paths that wait, or a copy,
+  /// could not follow.
+  bool makeDense(Object &array);
 
 private:
   /// For an array of integers and an operand: the item as an operand, if the items are known.
   Abstract lookUp(Object &array, const Abstract &index);
+  /// For a write in a round to an older array, at an index that is no constant.
+  bool setInRound(Object &array, const Abstract &index, const Abstract &value);
   bool patch(Object &array, const Abstract &index, const Abstract &value);
   /// The same without what its cells hold.
   Value itemsUnderCells(Object &array);

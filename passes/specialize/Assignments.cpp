@@ -12,15 +12,29 @@ bool Assignments::assign(Object &tensor, const Assignment &assignment) {
   if (!rt::checkStack() || !budget.checkLimits())
     return false;
   Storage &storage = *tensor.storage;
+  if (storage.sealedBy) {
+    blame(mode, storage.sealedBy, "this writes to a tensor");
+    return false;
+  }
   if (!storage.choices.empty())
     return assignToChoices(tensor, assignment);
   if (!checkNotCopied(tensor, storage, assignment.through))
     return false;
   Value contents = memory.contentsOf(storage);
   Value part = assignment.part;
-  if (assignment.condition)
-    part = dag.select(assignment.condition, part, overlays.settle(memory.viewOf(tensor, contents)));
-  paths.write(storage.contents, Abstract::data(memory.withWritten(tensor, contents, part)));
+  // A join would select between two whole tensors. A small write selects what it writes instead.
+  int64_t size = ir::sizeOf(contents);
+  bool isSmall = isSparse(ir::sizeOf(part), size) || (mode.round && ir::sizeOf(part) < size);
+  Value condition = assignment.condition;
+  if (isSmall && paths.current)
+    condition = condition ? paths.onThisPath(condition) : paths.current;
+  if (condition)
+    part = dag.select(condition, part, overlays.settle(memory.viewOf(tensor, contents)));
+  Abstract written = Abstract::data(memory.withWritten(tensor, contents, part));
+  if (isSmall)
+    paths.writeForAll(storage.contents, written);
+  else
+    paths.write(storage.contents, written);
   if (storage.stamps.value.node)
     stamp(storage, writtenBy(tensor, assignment.condition));
   Object &root = *storage.root;
@@ -55,7 +69,7 @@ bool Assignments::assignToChoices(Object &tensor, const Assignment &assignment) 
   while (!waiting.empty()) {
     auto [side, condition] = waiting.extract(waiting.begin()).mapped();
     const Storage &storage = *side->storage;
-    if (!side->parent && !storage.choices.empty()) {
+    if (!side->parent && !storage.choices.empty() && !storage.sealedBy) {
       add(storage.choices[0], dag.map(MapKind::And, {condition, storage.condition}));
       add(storage.choices[1], dag.map(MapKind::And, {condition, dag.negate(storage.condition)}));
     } else if (side->readOnly) {

@@ -23,11 +23,11 @@ struct Assignment {
 
 class Assignments {
 public:
-  Assignments(DagBuilder &dag, rt::PlanRequest &request, Budget &budget, Scalars &scalars,
-              Paths &paths, Heap &heap, Overlays &overlays, Tensors &memory, Sharing &sharing,
-              Checks &checking)
-      : dag(dag), request(request), budget(budget), scalars(scalars), paths(paths), heap(heap),
-        overlays(overlays), memory(memory), sharing(sharing), checking(checking) {}
+  Assignments(DagBuilder &dag, rt::PlanRequest &request, Mode &mode, Budget &budget,
+              Scalars &scalars, Paths &paths, Heap &heap, Overlays &overlays, Tensors &memory,
+              Sharing &sharing, Checks &checking)
+      : dag(dag), request(request), mode(mode), budget(budget), scalars(scalars), paths(paths),
+        heap(heap), overlays(overlays), memory(memory), sharing(sharing), checking(checking) {}
 
   bool assign(Object &tensor, const Assignment &assignment);
 
@@ -44,6 +44,7 @@ private:
 
   DagBuilder &dag;
   rt::PlanRequest &request;
+  Mode &mode;
   Budget &budget;
   Scalars &scalars;
   Paths &paths;

@@ -21,6 +21,8 @@ public:
   size_t bytes = 0;
   /// Of the prologue.
   size_t instructions = 0;
+  /// The ops of the user's own functions that have run.
+  size_t ownSteps = 0;
 
 private:
   DagBuilder &dag;

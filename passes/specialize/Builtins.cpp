@@ -76,7 +76,9 @@ Result map(Specializer &s, MapKind kind, Arguments inputs, const TypeInfo &resul
       s.checking.addCheck(faults.node, ErrorCode::Arithmetic, byZero);
     else if (s.scalars.pin(faults, "") == 1)
       return s.checking.raise(ErrorCode::Arithmetic, byZero);
-    return s.scalars.compute(kind, inputs, result.dtype);
+    Abstract value = s.scalars.compute(kind, inputs, result.dtype);
+    s.ranges.note(kind, inputs, value);
+    return value;
   }
 
   SmallVector<Value, 3> nodes;
@@ -101,6 +103,14 @@ Result map(Specializer &s, MapKind kind, Arguments inputs, const TypeInfo &resul
   return s.heap.newTensor(s.dag.map(kind, nodes, s.scalars.typeOf(result.dtype)));
 }
 
+Result assign(Specializer &s, Object &tensor, Value source) {
+  if (s.mode.noGrad)
+    source = s.dag.detach(source, s.mode.noGrad->stop.depth);
+  return s.assignments.assign(tensor, {s.dag.broadcast(source, tensor.shape())})
+             ? Result(Abstract())
+             : std::nullopt;
+}
+
 static Result assignTo(Specializer &s, Arguments arguments, Value target) {
   Value source = s.memory.read(arguments[1]);
   if (!source)
@@ -110,11 +120,7 @@ static Result assignTo(Specializer &s, Arguments arguments, Value target) {
     return fault(ErrorCode::Shape, "cannot assign shape " +
                                        rt::toString(dims(ir::shapeOf(source))) + " to shape " +
                                        rt::toString(dims(shape)));
-  if (s.mode.noGrad)
-    source = s.dag.detach(source, s.mode.noGrad->stop.depth);
-  return s.assignments.assign(*s.heap.deref(arguments[0]), {s.dag.broadcast(source, shape)})
-             ? Result(Abstract())
-             : std::nullopt;
+  return assign(s, *s.heap.deref(arguments[0]), source);
 }
 
 static Result primitive(Specializer &s, StringRef name, Arguments arguments) {
@@ -129,8 +135,10 @@ static Result primitive(Specializer &s, StringRef name, Arguments arguments) {
     ++s.heap.comparisons;
     Object *left = s.heap.deref(arguments[0]);
     Object *right = left ? s.heap.deref(arguments[1]) : nullptr;
-    return right ? Result(Abstract::constant(&left->origin() == &right->origin(), DType::Bool))
-                 : std::nullopt;
+    return right && s.heap.checkIdentity(*left, "this compares a tensor") &&
+                   s.heap.checkIdentity(*right, "this compares a tensor")
+               ? Result(Abstract::constant(&left->origin() == &right->origin(), DType::Bool))
+               : std::nullopt;
   }
   Value source = s.memory.read(arguments[0]);
   if (!source)
@@ -157,7 +165,7 @@ static Result primitive(Specializer &s, StringRef name, Arguments arguments) {
 Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
   if (op.getEffect() && s.mode.fuseStart)
     return refuse(Fusibility::ofEffect(op));
-  if (op.getEffect())
+  if (op.getEffect() && !setsElement(op))
     return fault(ErrorCode::UnsupportedBody,
                  *op.getEffect() + " cannot be part of a transformed function");
   auto [family, name] = op.getBuiltin().split('.');
@@ -171,6 +179,8 @@ Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
   }
   if (findViewPrimitive(op.getBuiltin()))
     return view(s, op.getBuiltin(), arguments);
+  if (op.getBuiltin() == "prim.raise")
+    return raise(s, op, arguments);
   if (family == "prim")
     return primitive(s, name, arguments);
   if (family == "tensor")

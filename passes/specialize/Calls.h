@@ -10,6 +10,8 @@ namespace oblea::specializer {
 Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments);
 /// An elementwise primitive, of scalars or of tensors.
 Result map(Specializer &s, ir::MapKind kind, Arguments inputs, const TypeInfo &result);
+/// `source` must broadcast to the tensor's shape.
+Result assign(Specializer &s, Object &tensor, Value source);
 Result unknownBuiltin(const Twine &name);
 
 // TensorBuiltins.cpp
@@ -18,6 +20,8 @@ Result unknownBuiltin(const Twine &name);
 Result tensorBuiltin(Specializer &s, ir::BuiltinOp op, StringRef name, Arguments arguments);
 /// A builtin that `findViewPrimitive` knows.
 Result view(Specializer &s, StringRef name, Arguments arguments);
+/// Gives each tensor of an array a new axis, for a concatenation along it.
+Result raise(Specializer &s, ir::BuiltinOp op, Arguments arguments);
 std::optional<int64_t> axisOf(Specializer &s, ArrayRef<int64_t> shape, const Abstract &axis);
 
 // StringBuiltins.cpp

@@ -33,6 +33,8 @@ Result Checks::raise(ErrorCode code, const Text &message) {
 
 Result Checks::checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
                           const Twine &where) {
+  if (ranges.isWithin(index, 0, count - 1))
+    return index;
   Abstract zero = Abstract::constant(0);
   Abstract last = Abstract::constant(count - 1);
   Abstract outside = count == 0 ? Abstract::constant(1, DType::Bool)
@@ -47,6 +49,15 @@ Result Checks::checkIndex(const Abstract &index, int64_t count, const Abstract &
     return raise(ErrorCode::Index, message);
   addCheck(outside.node, ErrorCode::Index, message);
   return scalars.compute(MapKind::Min, {scalars.compute(MapKind::Max, {index, zero}), last});
+}
+
+Value Checks::allPass() {
+  auto known =
+      llvm::find_if(llvm::reverse(checks), [](const Check &check) { return check.allPass; });
+  Value pass = known == checks.rend() ? dag.truth(true) : known->allPass;
+  for (Check &check : llvm::make_range(known.base(), checks.end()))
+    pass = check.allPass = dag.map(MapKind::And, {pass, dag.negate(check.condition)});
+  return pass;
 }
 
 void Checks::emitChecks() {

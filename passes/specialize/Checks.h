@@ -4,7 +4,7 @@
 #include "passes/specialize/Budget.h"
 #include "passes/specialize/CallStack.h"
 #include "passes/specialize/Paths.h"
-#include "passes/specialize/Scalars.h"
+#include "passes/specialize/Ranges.h"
 #include "passes/specialize/Texts.h"
 
 namespace oblea::specializer {
@@ -18,14 +18,16 @@ struct Check {
   SmallVector<Value> values;
   std::vector<rt::FormatSpec> formats;
   mlir::LocationAttr trace;
+  /// If it has been asked: whether this check and all before it pass.
+  Value allPass;
 };
 
 class Checks {
 public:
-  Checks(DagBuilder &dag, Budget &budget, Scalars &scalars, Paths &paths, CallStack &callStack,
-         Texts &texts)
-      : dag(dag), budget(budget), scalars(scalars), paths(paths), callStack(callStack),
-        texts(texts) {}
+  Checks(DagBuilder &dag, Budget &budget, Scalars &scalars, Ranges &ranges, Paths &paths,
+         CallStack &callStack, Texts &texts)
+      : dag(dag), budget(budget), scalars(scalars), ranges(ranges), paths(paths),
+        callStack(callStack), texts(texts) {}
 
   /// Records a fault that happens where `condition` holds on this path.
   void addCheck(Value condition, ErrorCode code, const Text &message);
@@ -34,6 +36,8 @@ public:
   /// Makes sure that 0 <= index < count; gives an index that is safe to use either way.
   Result checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
                     const Twine &where);
+  /// Whether no check so far has failed.
+  Value allPass();
   /// Adds an `oblea.check` for each.
   void emitChecks();
 
@@ -44,6 +48,7 @@ private:
   DagBuilder &dag;
   Budget &budget;
   Scalars &scalars;
+  Ranges &ranges;
   Paths &paths;
   CallStack &callStack;
   Texts &texts;

@@ -75,7 +75,37 @@ Object *Heap::deref(const Abstract &reference) {
   return object;
 }
 
+Object *Heap::newStandIn(Value contents, Operation *loop) {
+  Object *tensor = newTensor(contents).object;
+  tensor->standsInFor = tensor->storage->sealedBy = loop;
+  return tensor;
+}
+
+bool Heap::checkIdentity(Object &object, StringRef use) {
+  Operation *loop = object.storage ? object.storage->root->standsInFor : nullptr;
+  if (loop)
+    blame(mode, loop, use);
+  return !loop;
+}
+
+Value Heap::itemAt(Object &array, const Abstract &index) {
+  return dag.reshape(dag.slice(array.items.value.node, 0, scalars.nodeOf(index), 1), {});
+}
+
+void Heap::setItemAt(Object &array, const Abstract &index, const Abstract &value) {
+  Value item = scalars.nodeOf(value);
+  Window window(dag.reshape(
+      paths.current ? dag.select(paths.current, item, itemAt(array, index)) : item, {1}));
+  window.starts[0] = scalars.nodeOf(index);
+  paths.writeForAll(array.items, Abstract::data(window.writeInto(dag, array.items.value.node)));
+}
+
 Cell &Heap::cellAt(Object &object, int64_t index) {
+  ++object.reads;
+  if (object.isDense()) {
+    budget.bytes += cellBytes;
+    return snapshots.emplace_back(scalars.scalarOf(itemAt(object, Abstract::constant(index))));
+  }
   if (auto found = object.cells.find(index); found != object.cells.end())
     return found->second;
   Abstract value = initialValue(object, index);
@@ -87,6 +117,14 @@ Cell &Heap::cellAt(Object &object, int64_t index) {
 
 Abstract Heap::initialValue(Object &object, int64_t index) {
   const TypeInfo &type = object.typeAt(index);
+  if (const Stack &stack = object.stack; stack.holds(index)) {
+    Object *row =
+        newStandIn(dag.reshape(dag.slice(stack.rows, 0, dag.index(index - stack.first), 1),
+                               ir::shapeOf(stack.rows).drop_front()),
+                   stack.loop);
+    row->birth = row->storage->contents.birth = object.birth;
+    return Abstract::reference(row);
+  }
   if (object.real) {
     bool isArray = object.is(TypeInfo::Array);
     rt::Slot bits = isArray ? static_cast<rt::Array *>(object.real)->at(index)
@@ -148,7 +186,10 @@ bool Heap::store(Object &object, int64_t index, const Abstract &value) {
     Object &twin = *twins.pop_back_val();
     if (!prepareChange(twin))
       return false;
-    paths.write(cellAt(twin, index), value);
+    if (twin.isDense())
+      setItemAt(twin, Abstract::constant(index), value);
+    else
+      paths.write(cellAt(twin, index), value);
     twins.append(twin.copies);
   }
   return true;

@@ -37,6 +37,13 @@ public:
   /// Comes before each change to an object.
   bool prepareChange(Object &object);
   bool store(Object &object, int64_t index, const Abstract &value);
+  /// Makes a tensor that a loop gives only as a value.
+  Object *newStandIn(Value contents, Operation *loop);
+  /// Fails, blaming a loop, if the tensor only stands in for another.
+  bool checkIdentity(Object &object, StringRef use);
+  /// These two are for dense arrays.
+  Value itemAt(Object &array, const Abstract &index);
+  void setItemAt(Object &array, const Abstract &index, const Abstract &value);
   /// The tensors of the signature that share an argument's storage, itself included.
   ArrayRef<int32_t> sharersOf(rt::Object *tensor);
   /// The elements of a tensor or an array of the signature.
@@ -61,6 +68,8 @@ private:
   Paths &paths;
   CallStack &callStack;
   std::deque<Storage> storages;
+  /// Items of dense arrays, as they were when they were asked for.
+  std::deque<Cell> snapshots;
   DenseMap<int32_t, std::vector<int32_t>> tensorsByStorage;
 };
 

@@ -1,5 +1,7 @@
 #include "passes/specialize/Initializers.h"
 
+#include "passes/legality/Fusibility.h"
+
 #include "llvm/ADT/SetVector.h"
 
 namespace oblea::specializer {
@@ -39,7 +41,7 @@ private:
       examineUse(statics);
     // Setting an element is an effect only where the tensor is another class's.
     else if (auto builtin = dyn_cast<ir::BuiltinOp>(op); builtin && builtin.getEffect())
-      facts.hasEffects = facts.hasEffects || !builtin.getBuiltin().starts_with("tensor.");
+      facts.hasEffects = facts.hasEffects || !setsElement(builtin);
   }
 
   void examineUse(ir::StaticsOp op) {

@@ -67,7 +67,8 @@ Result Interpreter::callFunction(ir::FuncOp function, Arguments arguments) {
   s.paths.oldestWrite = std::min(s.paths.oldestWrite, outerWrite);
   Object *object = pure ? result->object : nullptr;
   bool freshTensor = object && object->is(TypeInfo::Tensor) && object->birth >= start &&
-                     !object->parent && object->storage->choices.empty();
+                     !object->parent && object->storage->choices.empty() &&
+                     !object->storage->sealedBy;
   if (pure && (freshTensor ||
                (result->kind != Abstract::Reference && result->kind != Abstract::Conflict))) {
     s.budget.bytes += sizeof(PureCall) + key.size() * sizeof(int64_t) + 2 * entryOverhead;
@@ -119,8 +120,10 @@ bool Interpreter::runBlock(mlir::Region &region) {
     if (s.paths.gone)
       break;
     s.callStack.frame->current = &op;
-    if (!s.callStack.frame->inLibrary)
+    if (!s.callStack.frame->inLibrary) {
       s.dag.origin = s.callStack.placeOf(op.getLoc());
+      ++s.budget.ownSteps;
+    }
     if (runOp(&op))
       continue;
     if (unwinding || s.request.missingStatics)
@@ -231,6 +234,9 @@ Result Interpreter::evaluateObjectOp(Operation *node, Arguments operands) {
       bool isNull = side.kind == Abstract::Reference && !side.object;
       Object *object = isNull ? nullptr : s.heap.deref(side);
       if (!object && !isNull)
+        return std::nullopt;
+      bool isNullTest = llvm::is_contained(operands, Abstract::reference(nullptr));
+      if (!isNullTest && !s.heap.checkIdentity(*object, "this compares a tensor"))
         return std::nullopt;
       sides.push_back(object ? &object->origin() : nullptr);
     }

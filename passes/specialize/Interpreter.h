@@ -1,5 +1,5 @@
 // Walks host ops, one call at a time. A branch on an operand guards its outcome; a branch on data
-// runs both arms, one after the other.
+// runs both arms, one after the other. A loop stays a loop where `Rolling` can make it one.
 #pragma once
 
 #include "passes/specialize/CallStack.h"
@@ -23,6 +23,13 @@ public:
 
   Result call(Operation *callee, Arguments arguments);
   Result dispatch(StringRef selector, Arguments arguments);
+  bool runBlock(mlir::Region &region);
+  /// Runs a loop's body and its step.
+  bool runRound(ir::LoopOp op, Loop &loop);
+  /// False on a path that has gone.
+  Result runTest(ir::LoopOp op);
+  /// Takes an exit where the condition holds, after `prepare`.
+  void leaveIf(Value condition, Exit &exit, llvm::function_ref<void()> prepare = [] {});
 
   /// The error has its stack trace, and only has to get out.
   bool unwinding = false;
@@ -32,7 +39,6 @@ public:
 private:
   Result callFunction(ir::FuncOp function, Arguments arguments);
   Result interpret(ir::FuncOp function, Arguments arguments);
-  bool runBlock(mlir::Region &region);
   bool runOp(Operation *op);
   bool runIf(ir::IfOp op);
   bool runLoop(ir::LoopOp op);

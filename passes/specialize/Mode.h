@@ -25,6 +25,23 @@ struct NoGradScope {
   llvm::SetVector<Object *> escaped;
 };
 
+/// One try at the round of a loop that is to stay a loop.
+struct RoundScope {
+  /// What is born before this outlives the round.
+  uint64_t start = 0;
+  /// The plain call may never get here.
+  bool mayBeSkipped = false;
+  /// The older arrays of scalars that it writes at changing indices.
+  llvm::SetVector<Object *> arrays;
+  /// The tensors that it stores in older arrays at such indices.
+  struct Item {
+    Object *array;
+    Abstract index;
+    Object *tensor;
+  };
+  SmallVector<Item, 1> stored;
+};
+
 struct Mode {
   /// The whole DAG is that of a `Fuse` function.
   bool underContract = false;
@@ -39,11 +56,23 @@ struct Mode {
   uint64_t batchStart = 0;
   /// Under `Fuse`, nothing born before this may be written.
   uint64_t fuseStart = 0;
+  /// The innermost one.
+  RoundScope *round = nullptr;
+  /// The failure would not have happened if this loop had unrolled.
+  Operation *blamedLoop = nullptr;
 };
 
 inline std::nullopt_t fault(ErrorCode code, const Twine &message) {
   rt::fail(code, message.str());
   return std::nullopt;
+}
+
+/// For what a loop that stays a loop cannot stand for. Planning starts again with `loop` unrolled.
+inline std::nullopt_t blame(Mode &mode, Operation *loop, const Twine &use) {
+  mode.blamedLoop = loop;
+  return fault(ErrorCode::UnsupportedBody,
+               use + ", and the loop on line " + Twine(ir::siteOf(loop).line) +
+                   " has passed on a view of it or stored it; let the loop take a copy()");
 }
 
 inline std::nullopt_t refuse(const Refusal &refusal) {

@@ -10,14 +10,14 @@ static int64_t constantOf(Value position) {
   return fixed ? ir::toSlot(fixed) : -1;
 }
 
-Value Overlays::overlay(Value base, int64_t axis, Value start, Value part) {
-  if (ir::sizeOf(part) == 0 || ir::shapeOf(part) == ir::shapeOf(base))
-    return ir::sizeOf(part) == 0 ? base : part;
-  auto place = [&](Value node) { return dag.pad(node, axis, start, ir::shapeOf(base)[axis]); };
-  Value node =
-      dag.select(place(dag.broadcast(dag.truth(true), ir::shapeOf(part))), place(part), base);
-  if (dag.numberOf(node) > dag.numberOf(base))
-    overlays.try_emplace(node, Overlay{base, axis, start, constantOf(start), part});
+Value Overlays::overlay(Value base, const Window &window) {
+  Value node = window.writeInto(dag, base);
+  auto update = node.getDefiningOp<ir::UpdateOp>();
+  Shape axes = ir::partialAxes(ir::shapeOf(window.part), ir::shapeOf(base));
+  if (update && update.getBase() == base && axes.size() == 1) {
+    Value start = update.getStarts().front();
+    overlays.try_emplace(node, Overlay{base, axes[0], start, constantOf(start), window.part});
+  }
   return node;
 }
 

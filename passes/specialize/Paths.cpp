@@ -9,6 +9,28 @@ void Paths::write(Cell &cell, Abstract value) {
   for (const std::unique_ptr<Fork> &waiting : llvm::reverse(forks))
     if (cell.birth >= waiting->birth || !waiting->saved.try_emplace(&cell, cell.value).second)
       break;
+  change(cell, value);
+}
+
+void Paths::writeForAll(Cell &cell, Abstract value) {
+  // A trial of Vmap finds out from its fork what has been written.
+  if (cell.birth < mode.batchStart)
+    write(cell, value);
+  else
+    change(cell, value);
+}
+
+void Paths::undo() {
+  for (const auto &[cell, before] : journal->before)
+    *cell = before;
+  journal->before.clear();
+  ++heapVersion;
+  ++storageVersion;
+}
+
+void Paths::change(Cell &cell, Abstract value) {
+  if (journal && cell.birth < journal->start)
+    journal->before.try_emplace(&cell, cell);
   oldestWrite = std::min(oldestWrite, cell.birth);
   storageVersion += cell.isStorage;
   cell.value = value;

@@ -8,9 +8,14 @@ namespace oblea::specializer {
 
 class Paths {
 public:
-  explicit Paths(DagBuilder &dag) : dag(dag) {}
+  Paths(DagBuilder &dag, Mode &mode) : dag(dag), mode(mode) {}
 
   void write(Cell &cell, Abstract value);
+  /// For a value that equals the old one unless the current path is taken, so that no join has to
+  /// choose between the two.
+  void writeForAll(Cell &cell, Abstract value);
+  /// Puts back what the journal has seen change.
+  void undo();
   Fork *fork(Value condition);
   Fork take(Fork *waiting);
   void switchTo(Fork *waiting);
@@ -30,9 +35,14 @@ public:
   /// These count the writes to objects, and to storages.
   size_t heapVersion = 0;
   size_t storageVersion = 1;
+  /// Of the innermost round that is being tried.
+  Journal *journal = nullptr;
 
 private:
+  void change(Cell &cell, Abstract value);
+
   DagBuilder &dag;
+  Mode &mode;
 };
 
 } // namespace oblea::specializer

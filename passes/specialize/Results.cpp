@@ -54,7 +54,7 @@ private:
     SmallVector<std::pair<Object *, int64_t>> writes;
     for (auto [number, object] : s.heap.adopted)
       for (auto &[index, cell] : object->cells)
-        if (cell.written)
+        if (cell.written && !object->isDense())
           writes.emplace_back(object, index);
     if (!reach(result) || !llvm::all_of(writes, [&](auto write) {
           return reach(write.first->cells[write.second].value);
@@ -69,6 +69,15 @@ private:
           return false;
     }
     reachAlternatives();
+    for (Object *object : escaping) {
+      SmallVector<Object *> sides = {object};
+      if (isChosen(*object))
+        sides = Tensors::alternativesOf(*object->storage);
+      if (!llvm::all_of(sides, [&](Object *side) {
+            return s.heap.checkIdentity(*side, "this tensor outlives the call");
+          }))
+        return false;
+    }
 
     // A chosen tensor is younger than its alternatives.
     SmallVector<Object *> oldestFirst(escaping.getArrayRef());
@@ -83,7 +92,7 @@ private:
         plan.nodes[numbers[object]].children.push_back(child);
       }
     for (auto [number, object] : s.heap.adopted)
-      for (const Patch &patch : object->patches)
+      for (const Patch &patch : object->isDense() ? ArrayRef<Patch>() : ArrayRef(object->patches))
         plan.writes.push_back({number, 0, nodeFor(patch.value, *object->type->item),
                                nodeFor(patch.index, rt::scalarType(DType::Int64))});
     for (auto [object, index] : writes)
@@ -98,10 +107,16 @@ private:
     for (auto [number, object] : s.heap.adopted)
       if (object->storage && object->modified && object->layout.size() != 0)
         commits.emplace_back(object, s.memory.read(*object));
+      else if (object->isDense())
+        commits.emplace_back(object, object->items.value.node);
     return true;
   }
 
   void emitCommit(Object &tensor, Value contents) {
+    if (tensor.isDense()) {
+      s.dag.append<ir::CommitOp>(contents, tensor.number, nullptr, nullptr);
+      return;
+    }
     mlir::Builder builder(s.dag.context());
     ArrayRef<int64_t> strides(tensor.layout.steps.data(), tensor.layout.rank);
     ArrayRef<int32_t> sharers = s.heap.sharersOf(tensor.real);
@@ -221,7 +236,7 @@ private:
       return !object.real;
     if (object.type->item->isReference())
       return object.columns.empty() || !object.cells.empty();
-    return object.columns.empty() &&
+    return object.columns.empty() && !object.isDense() &&
            (object.count <= 64 || std::ssize(object.cells) == object.count);
   }
 

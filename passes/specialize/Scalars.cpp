@@ -43,9 +43,12 @@ Abstract Scalars::zeroOf(const TypeInfo &type) {
 }
 
 std::optional<int64_t> Scalars::pin(const Abstract &scalar, StringRef use) {
-  if (!scalar.isKnown())
+  if (!scalar.isKnown()) {
+    unpinned = scalar.node;
+    unpinnedUse = use.str();
     return fault(ErrorCode::UnsupportedBody, use + " cannot depend on data (a float, or anything "
                                                    "read from a tensor) in a transformed function");
+  }
   if (scalar.kind == Abstract::Operand)
     prologue.append({.opcode = Opcode::Guard, .a = scalar.slot, .immediate = scalar.bits});
   return scalar.bits;
@@ -87,12 +90,6 @@ Abstract Scalars::ifSame(const Abstract &left, const Abstract &right, const Abst
     return then;
   return compute(MapKind::Select, {compute(MapKind::Eq, {left, right}), then, otherwise},
                  then.type);
-}
-
-Abstract Scalars::fromEnd(const Abstract &position, int64_t extent) {
-  return compute(MapKind::Select,
-                 {compute(MapKind::Lt, {position, Abstract::constant(0)}),
-                  compute(MapKind::Add, {position, Abstract::constant(extent)}), position});
 }
 
 Abstract Scalars::addConstant(const Abstract &operand, rt::Slot amount) {

@@ -23,7 +23,10 @@ public:
   /// `then` if the two indices are equal, and else `otherwise`.
   Abstract ifSame(const Abstract &left, const Abstract &right, const Abstract &then,
                   const Abstract &otherwise);
-  Abstract fromEnd(const Abstract &position, int64_t extent);
+
+  /// The last node that could not be pinned, and what it was needed as.
+  Value unpinned;
+  std::string unpinnedUse;
 
 private:
   /// Sums of one operand and constants are equal however they were added up.

@@ -1,5 +1,6 @@
 #include "passes/specialize/Specialize.h"
 
+#include "mlir-dialects/Reporting.h"
 #include "passes/specialize/Results.h"
 
 namespace oblea::specializer {
@@ -19,6 +20,26 @@ static Result callWithArguments(Specializer &s, Operation *function) {
   return s.interpreter.call(function, arguments);
 }
 
+static void describeUnrolled(const LoopRecords &loops, ir::DagOp dag) {
+  mlir::MLIRContext *context = dag.getContext();
+  SmallVector<mlir::Attribute> places;
+  for (const auto &[loop, record] : loops.records)
+    if (!record.reason.empty())
+      places.push_back(
+          mlir::LocationAttr(frameAt(context, ir::siteOf(loop->getLoc(), record.reason))));
+  if (!places.empty())
+    dag->setDiscardableAttr(ir::unrolledName, mlir::ArrayAttr::get(context, places));
+}
+
+/// Whether the failure may come from a loop that has stayed a loop.
+static bool isWorthAnotherTry(Specializer &s) {
+  return !s.request.missingStatics &&
+         llvm::is_contained(
+             {ErrorCode::UnsupportedBody, ErrorCode::Limit, ErrorCode::StackOverflow},
+             rt::pendingError().code) &&
+         s.loops.unrollSuspects(s.mode.blamedLoop, s.scalars.unpinned, s.scalars.unpinnedUse);
+}
+
 } // namespace oblea::specializer
 
 namespace oblea {
@@ -27,23 +48,37 @@ ir::DagOp specialize(ProgramView &program, Operation *function, rt::PlanRequest 
                      mlir::ModuleOp into, Imports &imports) {
   auto transform = dyn_cast<ir::TransformOp>(function);
   mlir::OpBuilder builder(into.getContext());
-  mlir::OwningOpRef<ir::DagOp> dag =
-      ir::DagOp::create(builder, specializer::copyInto(*into.getContext(), function->getLoc()),
-                        mlir::SymbolTable::getSymbolName(function).strref(),
-                        transform && transform.getKind() == ir::TransformKind::Fuse);
-  {
-    specializer::Specializer s(program, request, *dag);
-    specializer::Result result = specializer::callWithArguments(s, function);
-    ArrayRef<Type> types = ir::signatureOf(function).getResults();
-    if (!result ||
-        !buildResults(s, *result,
-                      types.empty() || s.paths.gone ? nullptr : &program.typeOf(types[0]), *dag,
-                      imports))
-      return nullptr;
+  specializer::LoopRecords loops;
+  // It says more than the limit that unrolling may run into.
+  std::optional<rt::Error> firstError;
+  while (true) {
+    mlir::OwningOpRef<ir::DagOp> dag =
+        ir::DagOp::create(builder, specializer::copyInto(*into.getContext(), function->getLoc()),
+                          mlir::SymbolTable::getSymbolName(function).strref(),
+                          transform && transform.getKind() == ir::TransformKind::Fuse);
+    {
+      specializer::Specializer s(program, request, loops, *dag);
+      specializer::Result result = specializer::callWithArguments(s, function);
+      ArrayRef<Type> types = ir::signatureOf(function).getResults();
+      if (!result ||
+          !buildResults(s, *result,
+                        types.empty() || s.paths.gone ? nullptr : &program.typeOf(types[0]), *dag,
+                        imports)) {
+        if (isWorthAnotherTry(s)) {
+          firstError = firstError.value_or(rt::pendingError());
+          continue;
+        }
+        if (firstError && !request.missingStatics &&
+            rt::pendingError().code == rt::ErrorCode::Limit)
+          rt::pendingError() = *firstError;
+        return nullptr;
+      }
+    }
+    describeUnrolled(loops, *dag);
+    eraseDeadNodes(*dag->getBody());
+    into.push_back(*dag);
+    return dag.release();
   }
-  eraseDeadNodes(*dag->getBody());
-  into.push_back(*dag);
-  return dag.release();
 }
 
 } // namespace oblea

@@ -6,6 +6,7 @@
 #include "passes/specialize/Arrays.h"
 #include "passes/specialize/Assignments.h"
 #include "passes/specialize/Interpreter.h"
+#include "passes/specialize/LoopRecords.h"
 #include "passes/specialize/Statics.h"
 #include "passes/specialize/Stops.h"
 #include "passes/specialize/Trees.h"
@@ -13,14 +14,15 @@
 namespace oblea::specializer {
 
 struct Specializer {
-  Specializer(ProgramView &program, rt::PlanRequest &request, ir::DagOp dagOp)
-      : program(program), request(request), dag(*dagOp.getBody()),
+  Specializer(ProgramView &program, rt::PlanRequest &request, LoopRecords &loops, ir::DagOp dagOp)
+      : program(program), request(request), loops(loops), dag(*dagOp.getBody()),
         mode{.underContract = dagOp.getContract()} {}
   Specializer(const Specializer &) = delete;
   Specializer &operator=(const Specializer &) = delete;
 
   ProgramView &program;
   rt::PlanRequest &request;
+  LoopRecords &loops;
   DagBuilder dag;
   Mode mode;
   Fusibility fusibility{program.symbols()};
@@ -28,15 +30,16 @@ struct Specializer {
   Budget budget{dag, mode};
   Prologue prologue{budget};
   Scalars scalars{dag, prologue};
-  Paths paths{dag};
+  Ranges ranges{scalars, loops.checksSlices};
+  Paths paths{dag, mode};
   CallStack callStack{dag};
   Heap heap{dag, request, mode, budget, scalars, paths, callStack};
   Overlays overlays{dag};
   Tensors memory{dag, budget, scalars, paths, heap, overlays};
   Sharing sharing{dag, scalars, heap, overlays, memory};
   Texts texts{dag, budget, scalars, heap, memory};
-  Checks checking{dag, budget, scalars, paths, callStack, texts};
-  Assignments assignments{dag,  request,  budget, scalars, paths,
+  Checks checking{dag, budget, scalars, ranges, paths, callStack, texts};
+  Assignments assignments{dag,  request,  mode,   budget,  scalars, paths,
                           heap, overlays, memory, sharing, checking};
   Joins joins{dag, budget, scalars, paths, callStack, heap, memory};
   Arrays arrayItems{dag, program, mode, budget, scalars, paths, heap, checking, joins};

@@ -39,6 +39,8 @@ static std::vector<Abstract> writesTo(ArrayRef<Object *> objects) {
   for (Object *object : objects) {
     if (object->storage && object->modified)
       values.push_back(object->storage->contents.value);
+    if (object->isDense())
+      values.push_back(object->items.value);
     for (const Cell &cell : llvm::make_second_range(object->cells))
       if (cell.written)
         values.push_back(cell.value);
@@ -59,6 +61,9 @@ Result Statics::useStatics(ir::StaticsOp op) {
   if (use != firstUses.end()) {
     bool isCertain =
         !use->condition || use->condition == s.paths.current || splatOf(use->condition);
+    if (s.mode.round && use->condition && !splatOf(use->condition))
+      return fault(ErrorCode::UnsupportedBody,
+                   "it may be the first to use a class's static fields");
     if (!isCertain && use->inputs != writesTo(touchedFrom(use->others)))
       return fault(ErrorCode::UnsupportedBody,
                    "data decides which use of these static fields is the first, and what they "
@@ -75,7 +80,8 @@ Result Statics::useStatics(ir::StaticsOp op) {
   if (!fields.instance && of.getInitializerAttr()) {
     InitializerFacts facts = examineInitializer(s.program, of);
     SmallVector<Object *> touched = touchedFrom(facts.otherClasses);
-    bool mayBeUnused = s.paths.current && (facts.hasEffects || !facts.otherClasses.empty());
+    bool mayBeUnused = (s.paths.current || (s.mode.round && s.mode.round->mayBeSkipped)) &&
+                       (facts.hasEffects || !facts.otherClasses.empty());
     if (mayBeUnused || !writesTo(touched).empty() || (facts.mayWriteOthers && !touched.empty()))
       return initializeHere(of, facts.otherClasses);
   }
@@ -84,6 +90,8 @@ Result Statics::useStatics(ir::StaticsOp op) {
 }
 
 Result Statics::initializeHere(ir::ClassOp of, ArrayRef<ir::ClassOp> others) {
+  if (s.mode.round)
+    return fault(ErrorCode::UnsupportedBody, "it initializes a class's static fields");
   if (s.mode.batchStart)
     return fault(ErrorCode::UnsupportedBody, "items that initialize a class cannot run at once");
   rt::Statics &fields = s.program.staticsOf(of);

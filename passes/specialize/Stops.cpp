@@ -46,6 +46,10 @@ bool Stops::detachInPlace(Object &fresh) {
                 Abstract::data(detach(overlays.settle(memory.contentsOf(*storage)))));
     return true;
   }
+  if (fresh.isDense())
+    fresh.items.value = Abstract::data(detach(fresh.items.value.node));
+  if (fresh.stack.rows)
+    fresh.stack.rows = detach(fresh.stack.rows);
   for (Value &column : fresh.columns)
     column = detach(column);
   for (Patch &patch : fresh.patches)
@@ -68,7 +72,8 @@ void Stops::startStamping(Storage &storage) {
       continue;
     next.stamps = {.value = Abstract::data(dag.broadcast(dag.index(0), next.root->shape())),
                    .birth = next.contents.birth,
-                   .isStorage = true};
+                   .isStorage = true,
+                   .isStamps = true};
     for (Object *side : next.choices)
       work.push_back(side->storage);
     if (Object *source = next.root->source)

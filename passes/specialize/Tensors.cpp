@@ -5,7 +5,8 @@ namespace oblea::specializer {
 using ir::MapKind;
 
 /// Gives `use` the call of the builtin that made a derived view.
-static Value withCall(Object &view, llvm::function_ref<Value(const ViewPrimitive::Call &)> use) {
+template <typename T>
+static T withCall(Object &view, llvm::function_ref<T(const ViewPrimitive::Call &)> use) {
   rt::View derived = view.step.derive(view.parent->layout, dims(view.step.arguments)).value();
   return use({derived, view.step.arguments, view.parent->shape()});
 }
@@ -52,6 +53,7 @@ Value Tensors::read(Object &tensor) {
 }
 
 Value Tensors::contentsOf(Storage &storage) {
+  ++storage.root->reads;
   refresh(storage);
   return storage.contents.value.node;
 }
@@ -69,7 +71,7 @@ Value Tensors::viewOf(Object &tensor, Value whole) {
       value = dag.reshape(overlays.settle(value), view->shape());
       break;
     case ViewStep::Derived:
-      value = withCall(*view, [&](const ViewPrimitive::Call &call) {
+      value = withCall<Value>(*view, [&](const ViewPrimitive::Call &call) {
         return step.primitive->read(dag, call, overlays.settle(value));
       });
       break;
@@ -87,29 +89,49 @@ Value Tensors::viewOf(Object &tensor, Value whole) {
   return value;
 }
 
-Value Tensors::withWritten(Object &tensor, Value whole, Value part) {
-  for (Object *view = &tensor; view->parent; view = view->parent) {
-    const ViewStep &step = view->step;
-    switch (step.kind) {
-    case ViewStep::Reshape:
-      part = dag.reshape(part, view->parent->shape());
-      break;
-    case ViewStep::Derived:
-      part = withCall(*view, [&](const ViewPrimitive::Call &call) {
-        return step.primitive->write(dag, call, part,
-                                     [&] { return overlays.settle(viewOf(*view->parent, whole)); });
-      });
-      break;
-    case ViewStep::Slice:
-      part = overlays.overlay(viewOf(*view->parent, whole), step.axis, scalars.nodeOf(step.start),
-                              part);
-      break;
-    case ViewStep::Gather:
-      part = scatter(dag, overlays.settle(viewOf(*view->parent, whole)), step.positions, part);
-      break;
-    }
+bool Tensors::moveToParent(Object &view, Window &window) {
+  const ViewStep &step = view.step;
+  switch (step.kind) {
+  case ViewStep::Reshape:
+    return window.unreshape(dag, view.shape(), view.parent->shape());
+  case ViewStep::Derived:
+    return step.primitive->moveWindow && withCall<bool>(view, [&](const ViewPrimitive::Call &call) {
+             return step.primitive->moveWindow(dag, call, window);
+           });
+  case ViewStep::Slice:
+    window.unslice(dag, step.axis, scalars.nodeOf(step.start));
+    return true;
+  case ViewStep::Gather:
+    return false;
   }
-  return part;
+}
+
+Value Tensors::withWritten(Object &tensor, Value whole, Value part) {
+  if (ir::sizeOf(part) == 0)
+    return whole;
+  Window window(part);
+  auto allOf = [&](Object &view) {
+    return ir::shapeOf(window.part) == view.shape() ? window.part
+                                                    : overlays.overlay(viewOf(view, whole), window);
+  };
+  Object *view = &tensor;
+  for (; view->parent; view = view->parent) {
+    if (moveToParent(*view, window))
+      continue;
+    const ViewStep &step = view->step;
+    auto parent = [&] { return overlays.settle(viewOf(*view->parent, whole)); };
+    part = allOf(*view);
+    if (step.kind == ViewStep::Reshape)
+      part = dag.reshape(part, view->parent->shape());
+    else if (step.kind == ViewStep::Gather)
+      part = scatter(dag, parent(), step.positions, part);
+    else
+      part = withCall<Value>(*view, [&](const ViewPrimitive::Call &call) {
+        return step.primitive->write(dag, call, part, parent);
+      });
+    window = Window(part);
+  }
+  return allOf(*view);
 }
 
 Object *Tensors::newView(Object &parent, ArrayRef<int64_t> shape, ViewStep step) {

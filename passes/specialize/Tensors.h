@@ -36,6 +36,8 @@ public:
   static SmallVector<Object *> alternativesOf(Storage &storage);
 
 private:
+  /// Turns a window of a view into one of its parent, if that can be done.
+  bool moveToParent(Object &view, Window &window);
   /// Brings a storage that a branch chose up to date with those that it chose between.
   void refresh(Storage &storage);
 

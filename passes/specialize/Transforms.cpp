@@ -81,6 +81,7 @@ static Object *tryBatch(Specializer &s, Operation *target, Arguments bound,
                                        s.dag.select(*next, positions, s.dag.index(count - 1)));
     auto atFirst = [&] { return s.dag.reshape(s.dag.slice(*next++, 0, first, 1), {}); };
     check.condition = atFirst();
+    check.allPass = nullptr;
     std::ranges::generate(check.values, atFirst);
   }
   Object *batch = s.heap.newObject(result, count);
@@ -136,8 +137,8 @@ Result transform(Specializer &s, ir::TransformOp op, Arguments arguments) {
     Result result = callOperation(s, op, target, arguments);
     if (!result || s.paths.gone || result->kind < Abstract::Reference)
       return result;
-    if (Object *own = result->object;
-        own && own->birth > start && !own->parent && own->storage->choices.empty())
+    if (Object *own = result->object; own && own->birth > start && !own->standsInFor &&
+                                      !own->parent && own->storage->choices.empty())
       return result;
     Value contents = s.memory.read(*result);
     return contents ? Result(s.heap.newTensor(contents)) : std::nullopt;

@@ -64,6 +64,7 @@ struct Cell {
   uint64_t birth = 0;
   bool written = false;
   bool isStorage = false;
+  bool isStamps = false;
 };
 
 /// A path through the code that waits while another one is followed.
@@ -73,6 +74,12 @@ struct Fork {
   uint64_t birth = 0;
   /// What it saw in the cells that have changed since.
   llvm::MapVector<Cell *, Abstract> saved;
+};
+
+/// What the older cells held before a loop's round was tried.
+struct Journal {
+  uint64_t start = 0;
+  llvm::MapVector<Cell *, Cell> before;
 };
 
 /// Tensors whose ranges of addresses touch, with where each lies.
@@ -100,6 +107,9 @@ struct Storage {
   /// Once a tensor of it is `stopped`: for each element, the time of the last write since. Like
   /// `contents`, this is only a cache if there are `choices`.
   Cell stamps;
+  /// A loop that stays a loop has kept a copy where the plain call has a view of this memory, or
+  /// the reverse. A write would show the difference, so that loop must then unroll.
+  Operation *sealedBy = nullptr;
 };
 
 /// How a tensor derives from its parent.
@@ -172,6 +182,17 @@ struct Overlay {
   int64_t stop() const { return start + ir::shapeOf(part)[axis]; }
 };
 
+/// Tensors that a loop has stored in consecutive items of an array, as one node.
+struct Stack {
+  Value rows;
+  int64_t first = 0;
+  Operation *loop = nullptr;
+
+  bool holds(int64_t index) const {
+    return rows && index >= first && index < first + ir::shapeOf(rows)[0];
+  }
+};
+
 struct Object {
   const rt::TypeInfo *type = nullptr;
   uint64_t birth = 0;
@@ -184,6 +205,8 @@ struct Object {
   SmallVector<Object *, 0> copies;
   /// Once `Grad` is done with its copy of an object, the copy stands for the original.
   Object *original = nullptr;
+  /// Counts the reads of an array's items, or of the storage whose root this is.
+  size_t reads = 0;
 
   // Instances and arrays. A cell exists once it has been touched.
   int64_t count = 0;
@@ -195,6 +218,10 @@ struct Object {
   SmallVector<Value, 1> columns;
   /// These apply, in order, to the items whose cells have not been written.
   std::vector<Patch> patches;
+  /// Once a loop has written an array of scalars at changing indices: all its items, as one node.
+  /// The members above then mean nothing.
+  Cell items;
+  Stack stack;
 
   // Tensors.
   Storage *storage = nullptr;
@@ -207,6 +234,8 @@ struct Object {
   /// From the first element of the storage's root.
   Abstract offset = Abstract::constant(0);
   bool readOnly = false;
+  /// It has only the elements of what this loop would give, so it cannot be compared or handed out.
+  Operation *standsInFor = nullptr;
   /// The view's node, as of the storage's version `viewedFrom`.
   Value viewed;
   Value viewedFrom;
@@ -214,6 +243,7 @@ struct Object {
   Text text = {.pieces = {}};
 
   bool is(rt::TypeInfo::Kind kind) const { return type->kind == kind; }
+  bool isDense() const { return static_cast<bool>(items.value.node); }
   bool isFloatTensor() const { return storage && rt::isFloat(type->dtype); }
   bool isFloatArray() const {
     return is(rt::TypeInfo::Array) && !type->item->isReference() && rt::isFloat(type->item->dtype);

@@ -6,6 +6,7 @@
 #include "runtime/cuda/Loans.h"
 #include "runtime/cuda/Mirror.h"
 #include "runtime/cuda/Queue.h"
+#include "runtime/cuda/Stepper.h"
 #include "runtime/system/Counters.h"
 
 namespace oblea::rt::cuda {
@@ -36,6 +37,7 @@ public:
         launches(launchesAmong(first.plan.steps)) {
     arenaBytes = program.arenaBytes;
     constants = reserve(std::ssize(first.plan.constants));
+    operands = reserve(program.steps.empty() ? 0 : std::ssize(first.plan.prologue) * 8);
     placeBuffers(first);
     findReads(first.plan);
   }
@@ -46,6 +48,8 @@ public:
     const Plan &plan = replay.plan;
     if (!prepareArena(plan) || !sendArguments(replay) || !queue().admit(duration))
       return false;
+    if (!program.steps.empty())
+      return runWithLoops(replay);
     launcher.bind(addresses.data(), replay.slots, arena.address());
     bool timed = !plan.stepTimes.empty();
     char failed = 0;
@@ -70,6 +74,14 @@ private:
     return *static_cast<Tensor *>(replay.objectOf(replay.plan.buffers[buffer]));
   }
 
+  bool runWithLoops(Replay &replay) {
+    char failed = 0;
+    return queue().upload({reinterpret_cast<char *>(replay.slots), arena.address() + operands,
+                           std::ssize(replay.plan.prologue) * 8}) &&
+           runStepByStep(replay.plan, addresses, replay.slots, arena.address()) &&
+           noteWrittenArguments(replay) && receiveResults(replay, failed);
+  }
+
   int64_t reserve(int64_t bytes) {
     int64_t start = bytes ? roundUp(arenaBytes, blockAlignment) : arenaBytes;
     arenaBytes = start + bytes;
@@ -89,7 +101,9 @@ private:
     }
     for (int32_t number = 0; number < std::ssize(plan.buffers); ++number) {
       const Buffer &buffer = plan.buffers[number];
-      if (buffer.kind == Buffer::Arena || isOnHost(buffer)) {
+      if (buffer.kind == Buffer::Operand) {
+        offsets[number] = operands + buffer.where * 8;
+      } else if (buffer.kind == Buffer::Arena || buffer.kind == Buffer::Constant) {
         offsets[number] = buffer.where + (buffer.kind == Buffer::Constant ? constants : 0);
       } else if (used[number] && replay.objectOf(buffer)->type->kind == TypeInfo::Tensor) {
         tensors.push_back(number);
@@ -168,6 +182,16 @@ private:
     SmallBuffer<Transfer, 8> transfers;
     if (!program.checks.empty())
       transfers.push({&failed, arena.address() + program.checks.back().flag, 1});
+    // An array of the arguments must not change unless the call succeeds.
+    auto isArgument = [&](int32_t buffer) {
+      return replay.plan.buffers[buffer].kind == Buffer::Argument;
+    };
+    if (transfers.size() != 0 && std::ranges::any_of(arraysOut, isArgument)) {
+      if (!queue().download(transfers.view()))
+        return false;
+      if (failed)
+        return true;
+    }
     for (int32_t buffer : arraysOut)
       transfers.push(transferOf(replay, buffer));
     for (auto [buffer, offset] : reads)
@@ -225,6 +249,8 @@ private:
   Arena arena;
   int64_t arenaBytes = 0;
   int64_t constants = 0;
+  /// Where a plan with loops keeps a copy of the prologue's slots.
+  int64_t operands = 0;
 
   /// By buffer: where it lies in the arena, unless it is a tensor's, and where on the device.
   std::vector<int64_t> offsets;

@@ -3,6 +3,7 @@
 #include "runtime/cuda/Device.h"
 #include "runtime/system/BufferPool.h"
 #include "runtime/system/Counters.h"
+#include "runtime/tensor/Elements.h"
 
 #include <cstring>
 #include <utility>
@@ -32,6 +33,7 @@ bool Events::reserve(size_t count) {
 }
 
 bool Queue::open(int device) {
+  isGpuInUse = true;
   void *memory = nullptr;
   auto prepare = [&] {
     return reserveStreams(1) && driver.eventCreate(&fence, eventDisableTiming) &&

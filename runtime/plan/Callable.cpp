@@ -10,7 +10,8 @@ bool isQuick(const Plan &plan) {
   int64_t estimate = 0;
   for (const Timing &timing : plan.schedule)
     estimate += timing.duration;
-  return !plan.device && estimate <= mostNanoseconds;
+  return !plan.device && estimate <= mostNanoseconds &&
+         std::ranges::none_of(plan.steps, &Step::needsHost);
 }
 
 /// Any thread may be a plan's last user, and freeing its code is the compiler's business.

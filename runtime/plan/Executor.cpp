@@ -1,16 +1,19 @@
-// Replays a plan on the CPU. Everything that the call needs is allocated before the first step, so
-// a call that fails has changed none of its arguments.
+// Replays a plan on the CPU. Whatever can fail comes before the first write to an argument, so a
+// call that fails has changed none of them.
 #include "runtime/cuda/Executor.h"
 
+#include "runtime/plan/Loops.h"
 #include "runtime/plan/Replay.h"
 #include "runtime/plan/Staging.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/system/Counters.h"
 #include "runtime/system/Guard.h"
+#include "runtime/system/Stack.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/tensor/Tensor.h"
 
 #include <chrono>
+#include <cstring>
 
 namespace oblea::rt {
 namespace {
@@ -30,7 +33,79 @@ bool perform(const CheckStep &check, const StepContext &context) {
   return !*context.buffers[0] || failCheck(check, context.buffers);
 }
 
-bool runSteps(Replay &replay, char *scratch, int threads) {
+// `Loops` runs these two.
+bool perform(const LoopStep &, const StepContext &) { return false; }
+bool perform(const TapeStep &, const StepContext &) { return false; }
+
+bool perform(const Step &step, char *const *addresses, char *scratch, int threads) {
+  SmallBuffer<char *, 16> operands;
+  for (int32_t buffer : step.buffers)
+    operands.push(addresses[buffer]);
+  StepContext context{operands.data(), scratch, threads};
+  return std::visit([&](const auto &work) { return perform(work, context); }, step.work);
+}
+
+class Processor final : public Machine {
+public:
+  Processor(char *scratch, int threads) : Machine(true), scratch(scratch), threads(threads) {}
+
+  [[gnu::flatten]] bool launch(const Plan &plan, size_t step, char *const *addresses,
+                               char *) override {
+    return perform(plan.steps[step], addresses, scratch, threads);
+  }
+  int64_t arenaBytesOf(const Plan &plan) const override { return plan.arenaBytes; }
+  Memory allocate(int64_t bytes) override {
+    auto block = std::make_shared<ScopedBlock>(std::max<int64_t>(bytes, 1));
+    return block->failed() ? nullptr : Memory(block, block->data());
+  }
+  bool copy(char *target, const char *source, int64_t bytes) override {
+    std::memcpy(target, source, bytes);
+    return true;
+  }
+  bool toHost(char *host, const char *source, int64_t bytes) override {
+    return copy(host, source, bytes);
+  }
+  bool fromHost(char *target, const char *host, int64_t bytes) override {
+    return copy(target, host, bytes);
+  }
+
+private:
+  char *scratch;
+  int threads;
+};
+
+/// Made at a call's first loop, and holds its tapes.
+struct LoopState {
+  LoopState(char *scratch, int threads) : processor(scratch, threads) {}
+  Processor processor;
+  Loops loops{processor};
+};
+
+[[gnu::noinline]] bool runOnHost(std::unique_ptr<LoopState> &state, Replay &replay, size_t step,
+                                 char *arena, char *scratch, int threads) {
+  return catchingExceptions([&] {
+    if (!state)
+      state = std::make_unique<LoopState>(scratch, threads);
+    return state->loops.run(replay.plan, step, replay.addresses.data(), arena);
+  });
+}
+
+int64_t scratchBytes(const Plan &plan, int threads) {
+  int64_t most = 0;
+  for (const Step &step : plan.steps)
+    std::visit(
+        [&](const auto &work) {
+          if constexpr (requires { rt::scratchBytes(work, threads); })
+            most = std::max(most, rt::scratchBytes(work, threads));
+          else if constexpr (requires { work.body; })
+            most = std::max(most, work.body ? scratchBytes(*work.body, threads) : 0);
+        },
+        step.work);
+  return most;
+}
+
+bool runSteps(Replay &replay, char *arena, char *scratch, int threads,
+              std::unique_ptr<LoopState> &state) {
   using Clock = std::chrono::steady_clock;
   const Plan &plan = replay.plan;
   bool timed = !plan.stepTimes.empty();
@@ -38,13 +113,10 @@ bool runSteps(Replay &replay, char *scratch, int threads) {
   bool succeeded = true;
   for (size_t i = 0; succeeded && i < plan.steps.size(); ++i) {
     const Step &step = plan.steps[i];
-    SmallBuffer<char *, 16> operands;
-    for (int32_t buffer : step.buffers)
-      operands.push(replay.addresses[buffer]);
-    StepContext context{operands.data(), scratch, threads};
     auto start = timed ? Clock::now() : Clock::time_point();
     succeeded = (i > plan.firstCommit || checkInterrupt()) &&
-                std::visit([&](const auto &work) { return perform(work, context); }, step.work);
+                (step.needsHost() ? runOnHost(state, replay, i, arena, scratch, threads)
+                                  : perform(step, replay.addresses.data(), scratch, threads));
     if (timed)
       plan.stepTimes[i] =
           std::min(plan.stepTimes[i], std::chrono::nanoseconds(Clock::now() - start).count());
@@ -52,7 +124,7 @@ bool runSteps(Replay &replay, char *scratch, int threads) {
   }
   if (timed)
     ++plan.timedReplays;
-  counters.kernelLaunches.add(launches);
+  counters.kernelLaunches.add(launches + (state ? state->loops.launches : 0));
   return succeeded;
 }
 
@@ -60,7 +132,8 @@ bool runIn(Replay &replay, char *arena, char *scratch, int threads, Slot *result
   if (!replay.allocateNodes())
     return false;
   replay.locateBuffers(arena);
-  if (!runSteps(replay, scratch, threads))
+  std::unique_ptr<LoopState> state;
+  if (!runSteps(replay, arena, scratch, threads, state))
     return false;
   replay.finish(result);
   return true;
@@ -84,14 +157,7 @@ bool runPlan(const Plan &plan, Object *const *objects, Slot *slots, Slot *result
   if (plan.device)
     return cuda::execute(replay, result);
   int threads = threadCount();
-  int64_t scratch = 0;
-  for (const Step &step : plan.steps)
-    std::visit(
-        [&](const auto &work) {
-          if constexpr (requires { scratchBytes(work, threads); })
-            scratch = std::max(scratch, scratchBytes(work, threads));
-        },
-        step.work);
+  int64_t scratch = scratchBytes(plan, threads);
   if (guardMode != GuardMode::Off) [[unlikely]]
     return runGuarded(replay, scratch, threads, result);
   alignas(blockAlignment) std::array<char, 4096> small;

@@ -185,12 +185,14 @@ struct Routine {
   std::string_view name;
   int64_t (*scratchBytes)(const RoutineStep &step, int threads);
   void (*run)(const RoutineStep &step, const StepContext &context);
+  /// Its result may be the memory of its first operand, and is then cheaper.
+  bool worksInPlace = false;
 };
 
 /// Null if there is none of that name.
 const Routine *findRoutine(std::string_view name);
 
-/// Its buffers are row-major, and all are seen as outer x extent x inner.
+/// Its buffers are row-major, and most routines see them all as outer x extent x inner.
 struct RoutineStep {
   const Routine *kind = nullptr;
   /// Of the first buffer.
@@ -219,8 +221,36 @@ struct CheckStep {
   std::vector<FormatSpec> formats;
 };
 
+struct Plan;
+
+/// Its buffers hold whether to enter the loop, the first values of what it carries, its other
+/// inputs, and then the last values.
+struct LoopStep {
+  /// One round, whose arguments are the carried values and then the other inputs. If there is none,
+  /// `code` is the whole loop, and takes a `Nest`.
+  std::shared_ptr<Plan> body;
+  /// The body's buffers that hold whether to go on, and then each carried value. Such a buffer is
+  /// the argument of any carried value, or the result of its own number.
+  std::vector<int32_t> next;
+  std::shared_ptr<const KernelCode> code;
+  std::vector<int64_t> parameters;
+  /// Whether a round pushes records that outlive it.
+  bool records = false;
+  /// If not negative, the carried tape that is all it records on. It pops none, so its rounds can
+  /// run again to make the records anew.
+  int32_t tape = -1;
+};
+
+/// Its buffers hold tapes, the entries to push, new tapes, and the entries that were popped.
+struct TapeStep {
+  bool pushes = true;
+  int64_t tapes = 1;
+  /// Of each entry in one record.
+  std::vector<int64_t> bytes;
+};
+
 struct Step {
-  std::variant<KernelStep, MatmulStep, RoutineStep, CopyStep, CheckStep> work;
+  std::variant<KernelStep, MatmulStep, RoutineStep, CopyStep, CheckStep, LoopStep, TapeStep> work;
   /// Indices into `Plan::buffers`: the inputs, then the outputs.
   std::vector<int32_t> buffers;
   int32_t inputCount = 0;
@@ -231,6 +261,11 @@ struct Step {
   /// Estimates of the work.
   int64_t bytes = 0;
   int64_t flops = 0;
+
+  /// Whether the host has to take part in it, as it must to allocate or to decide. It can fail.
+  bool needsHost() const {
+    return std::holds_alternative<LoopStep>(work) || std::holds_alternative<TapeStep>(work);
+  }
 };
 
 /// How a step relates to the others. The CPU runs steps in order, each on all threads; an executor

@@ -1,7 +1,8 @@
-// The routines of a CPU: concatenation, running sums, sorting and scattering.
+// The routines of a CPU: concatenation, running sums, sorting, scattering and updating.
 #include "runtime/plan/Steps.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/system/Unaligned.h"
+#include "runtime/tensor/Tensor.h"
 
 #include <algorithm>
 #include <cmath>
@@ -144,6 +145,27 @@ template <typename T> void scatterAdd(const RoutineStep &step, const StepContext
   }
 }
 
+/// The buffers are the base, the part, a start for each axis on which that is shorter, and the
+/// result.
+void update(const RoutineStep &step, const StepContext &context) {
+  size_t rank = step.extents.size() / 2;
+  Layout window = Layout::rowMajor({step.extents.data(), rank});
+  Layout part = Layout::rowMajor({step.extents.data() + rank, rank});
+  int64_t bytes = window.size() * byteSize(step.type);
+  char *const *next = context.buffers + 2;
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < rank; ++axis)
+    if (std::exchange(window.extents[axis], part.extents[axis]) != part.extents[axis])
+      offset += loadScalar(DType::Int64, *next++) * window.steps[axis];
+  if (*next != context.buffers[0])
+    std::memcpy(*next, context.buffers[0], bytes);
+  char *target = *next + offset * byteSize(step.type);
+  if (window.isRowMajor())
+    std::memcpy(target, context.buffers[1], part.size() * byteSize(step.type));
+  else
+    copyElements(step.type, target, window, context.buffers[1], part);
+}
+
 /// Calls `visit` with a value of the step's C++ type. The ops' verifiers refuse narrower ones.
 template <typename Visit> void withWideType(const RoutineStep &step, Visit visit) {
   withType(step.type, [&]<typename T>(T value) {
@@ -166,6 +188,7 @@ template <bool Backwards> constexpr Routine scanRoutine(std::string_view name) {
 
 constexpr Routine routines[] = {
     {"concat", [](const RoutineStep &, int) { return int64_t{0}; }, concat},
+    {"update", [](const RoutineStep &, int) { return int64_t{0}; }, update, true},
     scanRoutine<false>("scan"),
     scanRoutine<true>("reverseScan"),
     {"argsort",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from differential.campaign import campaign, tensor_programs
 from differential.limits import LONG_LOOPS, LimitRunner
+from differential.loops.family import LOOPS, LoopRunner
 from differential.objects.family import object_programs
 from differential.objects.runner import ObjectRunner
 from differential.runner import GPU_SETTINGS, Runner
@@ -26,6 +27,7 @@ def parse():
     sort = parser.add_mutually_exclusive_group().add_argument
     sort("--tall", action="store_true", help="give each program many rows, or transposed bands")
     sort("--objects", action="store_true", help="differentiate objects, with views and aliases")
+    sort("--loops", action="store_true", help="nest loops, with exits on data and element writes")
     sort("--limits", action="store_true", help="differentiate loops that unroll near the limits")
     add("--cpu", metavar="NAME", help="compile for this processor, such as haswell or x86-64")
     add("--cuda", action="store_true", help="run on the GPU simulator")
@@ -38,6 +40,8 @@ def chosen(options):
     """The family of programs, the class that runs them, and how many to run by default."""
     if options.objects:
         return object_programs(options.steps), ObjectRunner, 1000
+    if options.loops:
+        return LOOPS, LoopRunner, 1000
     if options.limits:
         return LONG_LOOPS, LimitRunner, 20
     return tensor_programs(options.steps, options.tall), Runner, 1000

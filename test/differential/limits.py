@@ -65,6 +65,8 @@ SOURCE = """\
 {holder.declarations}static float64 f({holder.parameters}) {{
     float64 y = {0}, a = {1}, b = {2}, dt = 1.0 / {count};
     for (int32 i = 0; i < {count}; i++) {{
+        // An array's length has to be known, so this loop unrolls.
+        int32[] pin = heap int32[i < 0 ? 1 : 0];
         {body}
     }}
     return y;

@@ -1,0 +1,193 @@
+#include "passes/host/ElementAccess.h"
+
+#include "passes/legality/Fusibility.h"
+#include "runtime/tensor/Elements.h"
+
+namespace oblea::host {
+namespace {
+
+using rt::Elements;
+
+constexpr size_t fieldCount = sizeof(Elements) / 8;
+
+/// For `shapeAt` of a constant.
+std::optional<int64_t> axisOf(ir::BuiltinOp op) {
+  Value axis = op.getOperand(1);
+  if (auto cast = axis.getDefiningOp<ir::MapOp>(); cast && cast.getKind() == ir::MapKind::Cast)
+    axis = cast.getOperand(0);
+  auto constant = axis.getDefiningOp<ir::ConstantOp>();
+  if (!constant || !constant.getType().isInteger())
+    return std::nullopt;
+  int64_t number = ir::toSlot(constant.getValueAttr());
+  return number == 0 || number == 1 ? std::optional(number) : std::nullopt;
+}
+
+bool canBeInline(ir::BuiltinOp op) {
+  StringRef name = op.getBuiltin();
+  return llvm::is_contained(
+             {"tensor.get", "tensor.set", "tensor.flatGet", "tensor.flatSet", "tensor.size"},
+             name) ||
+         (name == "tensor.extent" && axisOf(op));
+}
+
+} // namespace
+
+/// What a loop may change.
+struct ElementAccess::Changes {
+  explicit Changes(ir::LoopOp loop) : loop(loop) {
+    loop.walk([&](Operation *op) {
+      auto read = dyn_cast<ir::ReadOp>(op);
+      auto builtin = dyn_cast<ir::BuiltinOp>(op);
+      if (isa<ir::WriteOp>(op) || (read && read.getTake()))
+        variables.insert(op->getOperand(0));
+      runsOtherCode = runsOtherCode || isa<ir::CallOp, ir::DispatchOp, ir::StaticsOp>(op) ||
+                      (builtin && !builtin.getBuiltin().starts_with("tensor."));
+      setsReferences =
+          setsReferences || (isa<ir::SetOp>(op) && ir::isReference(op->getOperand(1).getType()));
+    });
+  }
+
+  ir::LoopOp loop;
+  DenseSet<Value> variables;
+  bool runsOtherCode = false;
+  bool setsReferences = false;
+};
+
+/// Gives false if the value may differ between the loop's rounds.
+bool ElementAccess::findPath(Value value, const Changes &changes, Path &path) const {
+  Operation *op = value.getDefiningOp();
+  if (!op || !changes.loop->isAncestor(op)) {
+    path.push_back(std::bit_cast<int64_t>(value.getAsOpaquePointer()));
+    return !changes.variables.contains(value) && values.contains(value);
+  }
+  if (auto get = dyn_cast<ir::GetOp>(op)) {
+    bool isCapture = isa<mlir::FunctionType>(get.getObject().getType());
+    if (!isCapture && (changes.runsOtherCode || changes.setsReferences))
+      return false;
+    path.push_back(static_cast<int64_t>(get.getField()));
+  }
+  return isa<ir::GetOp, ir::ReadOp, ir::RetypeOp>(op) && findPath(op->getOperand(0), changes, path);
+}
+
+/// The value as of now, or null where the loop would meet a null on the way to it.
+Value ElementAccess::follow(Value value, ir::LoopOp loop) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !loop->isAncestor(op))
+    return values.lookup(value);
+  Value source = follow(op->getOperand(0), loop);
+  if (auto get = dyn_cast<ir::GetOp>(op)) {
+    static constexpr const void *null = nullptr;
+    auto offset = static_cast<int64_t>(sizeof(rt::Instance) + get.getField() * sizeof(rt::Slot));
+    source = frame.emit<LLVM::SelectOp>(frame.isNotZero(source), frame.offset(source, offset),
+                                        frame.addressOf("null", static_cast<const void *>(&null)));
+  }
+  return isa<ir::RetypeOp>(op) ? source : frame.emit<LLVM::LoadOp>(frame.pointer, source);
+}
+
+ElementAccess::Layout ElementAccess::describe(Value tensor) {
+  if (!room)
+    room = frame.addMemory(sizeof(Elements));
+  frame.emit<LLVM::CallOp>(
+      frame.module.import("rt.describeElements", {}, {frame.pointer, frame.pointer},
+                          reinterpret_cast<const void *>(rt::describeElements)),
+      mlir::ValueRange{tensor, room});
+  Layout layout;
+  for (size_t field = 0; field < fieldCount; ++field)
+    layout.fields.push_back(
+        frame.emit<LLVM::LoadOp>(field == 0 ? frame.pointer : frame.i64,
+                                 frame.offset(room, static_cast<int64_t>(8 * field))));
+  return layout;
+}
+
+void ElementAccess::prepare(ir::LoopOp loop) {
+  std::optional<Changes> changes;
+  std::map<Path, Layout> known;
+  loop.walk([&](ir::BuiltinOp op) {
+    if (!canBeInline(op) || layouts.contains(op))
+      return;
+    Path path;
+    if (!findPath(op.getOperand(0), changes ? *changes : changes.emplace(loop), path))
+      return;
+    auto [entry, fresh] = known.try_emplace(path);
+    if (fresh) {
+      entry->second = describe(follow(op.getOperand(0), loop));
+      entry->second.mustCheckGpu = changes->runsOtherCode;
+    }
+    layouts[op] = entry->second;
+  });
+}
+
+std::pair<Value, Value> ElementAccess::locate(ir::BuiltinOp op, const Layout &layout) {
+  auto field = [&](size_t offset, size_t index = 0) { return layout.fields[offset / 8 + index]; };
+  auto compare = [&](LLVM::ICmpPredicate how, Value left, Value right) -> Value {
+    return frame.emit<LLVM::ICmpOp>(how, left, right);
+  };
+  StringRef name = op.getBuiltin();
+  if (name == "tensor.size" || name == "tensor.extent") {
+    Value answer = name == "tensor.size" ? field(offsetof(Elements, size))
+                                         : field(offsetof(Elements, extents), axisOf(op).value());
+    return {compare(LLVM::ICmpPredicate::sge, answer, frame.integer(0)), answer};
+  }
+  bool sets = setsElement(op);
+  auto indices = llvm::map_to_vector(op.getInputs().drop_front().drop_back(sets),
+                                     [&](Value index) { return values.lookup(index); });
+  size_t access = name.starts_with("tensor.flat") ? Elements::Flat : indices.size();
+  Value isAllowed = compare(LLVM::ICmpPredicate::ult, indices[0],
+                            field(offsetof(Elements, limits), access + (sets ? 3 : 0)));
+  if (access == Elements::ByTwo)
+    isAllowed = frame.emit<LLVM::AndOp>(isAllowed, compare(LLVM::ICmpPredicate::ult, indices[1],
+                                                           field(offsetof(Elements, extents), 1)));
+  if (layout.mustCheckGpu) {
+    Value isInUse =
+        frame.emit<LLVM::LoadOp>(frame.i8, frame.addressOf("rt.isGpuInUse", &rt::isGpuInUse));
+    isAllowed = frame.emit<LLVM::AndOp>(
+        isAllowed, compare(LLVM::ICmpPredicate::eq, isInUse, frame.zero(frame.i8)));
+  }
+  Type element =
+      frame.module.lowerType(cast<ir::HandleType>(op.getOperand(0).getType()).getElement());
+  Value address = field(offsetof(Elements, data));
+  for (auto [axis, index] : llvm::enumerate(indices))
+    address = frame.emit<LLVM::GEPOp>(
+        frame.pointer, element == frame.i1 ? frame.i8 : element, address,
+        Value(frame.emit<LLVM::MulOp>(index, field(offsetof(Elements, strides), access + axis))));
+  return {isAllowed, address};
+}
+
+bool ElementAccess::lower(ir::BuiltinOp op, Value &result, llvm::function_ref<void()> callBuiltin) {
+  auto layout = layouts.find(op);
+  if (layout == layouts.end())
+    return false;
+  auto [isAllowed, found] = locate(op, layout->second);
+  mlir::Block *quick = frame.addBlock();
+  mlir::Block *general = frame.addBlock();
+  mlir::Block *done = frame.addBlock();
+  frame.emit<LLVM::CondBrOp>(isAllowed, quick, general).setBranchWeights({{1 << 20, 1}});
+  auto finish = [&] {
+    frame.emit<LLVM::BrOp>(op.getResult() ? mlir::ValueRange(result) : mlir::ValueRange(), done);
+  };
+  frame.continueIn(general);
+  callBuiltin();
+  finish();
+
+  frame.continueIn(quick);
+  // An embedder's elements need not be aligned, nor its booleans 0 or 1.
+  Type type = op.getResult() ? frame.module.lowerType(op.getResult().getType()) : Type();
+  if (!type) {
+    Value value = values.lookup(op.getInputs().back());
+    frame.emit<LLVM::StoreOp>(
+        value.getType() == frame.i1 ? frame.emit<LLVM::ZExtOp>(frame.i8, value) : value, found, 1);
+  } else if (found.getType() != frame.pointer) {
+    result = found;
+  } else if (type == frame.i1) {
+    result = frame.isNotZero(frame.emit<LLVM::LoadOp>(frame.i8, found, 1));
+  } else {
+    result = frame.emit<LLVM::LoadOp>(type, found, 1);
+  }
+  finish();
+  frame.continueIn(done);
+  if (type)
+    result = done->addArgument(type, frame.builder.getUnknownLoc());
+  return true;
+}
+
+} // namespace oblea::host

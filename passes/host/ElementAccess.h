@@ -1,0 +1,49 @@
+// Reads and writes a tensor's elements in a hot loop without a call. The tensor's layout is fetched
+// before the outermost loop in which the tensor stays the same.
+//
+//   for (...) y = t.get1(i)     =>     describe(t) -> data, stride, limit
+//                                      for (...) y = i < limit ? data[i * stride] : get(t, i)
+#pragma once
+
+#include "passes/host/Frame.h"
+
+#include <map>
+
+namespace oblea::host {
+
+class ElementAccess {
+public:
+  /// `values` gives the lowered form of what has been lowered.
+  ElementAccess(Frame &frame, const DenseMap<Value, Value> &values)
+      : frame(frame), values(values) {}
+
+  /// Comes just before a hot loop.
+  void prepare(ir::LoopOp loop);
+  /// Gives false unless `prepare` has seen to the op. `callBuiltin` emits the general case. Both
+  /// set `result`, if there is one.
+  bool lower(ir::BuiltinOp op, Value &result, llvm::function_ref<void()> callBuiltin);
+
+private:
+  /// The fields of `rt::Elements`, as int64 apart from the first.
+  struct Layout {
+    SmallVector<Value, 0> fields;
+    /// Other code runs in the loop, and may open a GPU.
+    bool mustCheckGpu = false;
+  };
+  /// A variable or a value, and then the fields that lead from it to a tensor.
+  using Path = std::vector<int64_t>;
+  struct Changes;
+
+  bool findPath(Value value, const Changes &changes, Path &path) const;
+  Value follow(Value value, ir::LoopOp loop);
+  Layout describe(Value tensor);
+  /// Gives whether the access is allowed, and the address or the answer.
+  std::pair<Value, Value> locate(ir::BuiltinOp op, const Layout &layout);
+
+  Frame &frame;
+  const DenseMap<Value, Value> &values;
+  DenseMap<Operation *, Layout> layouts;
+  Value room;
+};
+
+} // namespace oblea::host

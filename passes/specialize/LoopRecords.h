@@ -1,0 +1,35 @@
+// What one specialization learns about the loops of the source. A loop that stays a loop turns its
+// integers into data. If the call then fails for that reason, it starts again with the loop
+// unrolled.
+#pragma once
+
+#include "passes/specialize/Mode.h"
+
+namespace oblea::specializer {
+
+struct LoopRecord {
+  bool mustUnroll = false;
+  /// How often in a row it could not stay a loop.
+  unsigned failures = 0;
+  /// It has stayed a loop although it could have unrolled, and has changed integers.
+  bool givesIntegers = false;
+  /// Why it has unrolled, if it has.
+  std::string reason;
+};
+
+struct LoopRecords {
+  /// After a failure: marks the loops that may be to blame, and says whether there are new ones.
+  /// `blamed` is such a loop, and `needed` data that had to be known; either may be null.
+  bool unrollSuspects(Operation *blamed, Value needed, StringRef use);
+
+  llvm::MapVector<Operation *, LoopRecord> records;
+  /// For each `oblea.repeat` that could have unrolled, its loop.
+  DenseMap<Operation *, Operation *> sources;
+  bool hasExplainedLimit = false;
+  /// A slice whose position is data has one length unless it runs off its axis. As a last resort,
+  /// it is taken to have that length, and a check makes sure.
+  bool hasMetOpenSlice = false;
+  bool checksSlices = false;
+};
+
+} // namespace oblea::specializer

@@ -1,0 +1,94 @@
+#include "runtime/cuda/Stepper.h"
+
+#include "runtime/cuda/Launcher.h"
+#include "runtime/cuda/Memory.h"
+#include "runtime/cuda/Queue.h"
+#include "runtime/plan/Replay.h"
+#include "runtime/system/Counters.h"
+
+#include <bit>
+
+namespace oblea::rt::cuda {
+namespace {
+
+class Gpu final : public Machine {
+public:
+  explicit Gpu(const Slot *slots) : Machine(false), slots(slots) {}
+
+  bool launch(const Plan &plan, size_t number, char *const *addresses, char *arena) override {
+    const Step &step = plan.steps[number];
+    if (const auto *check = std::get_if<CheckStep>(&step.work))
+      return passes(*check, plan, step, addresses);
+    const Program &program = *plan.device->steps[number];
+    if (!program.instance)
+      if (auto fresh = std::make_shared<Launcher>(program); fresh->load())
+        program.instance = std::move(fresh);
+    auto *launcher = static_cast<Launcher *>(program.instance.get());
+    if (!launcher || !queue().admit(estimateLaunch(step.bytes, step.flops)))
+      return false;
+    places.resize(plan.buffers.size());
+    for (int32_t buffer : step.buffers)
+      places[buffer] = std::bit_cast<Address>(addresses[buffer]);
+    launcher->bind(places.data(), slots, std::bit_cast<Address>(arena));
+    return launcher->submit();
+  }
+
+  int64_t arenaBytesOf(const Plan &plan) const override { return plan.device->arenaBytes; }
+
+  Memory allocate(int64_t bytes) override {
+    auto block = std::make_shared<DeviceBlock>();
+    return block->allocate(std::max<int64_t>(bytes, 1))
+               ? Memory(block, std::bit_cast<char *>(block->address()))
+               : nullptr;
+  }
+
+  bool copy(char *target, const char *source, int64_t bytes) override {
+    ScopedBlock between(bytes);
+    return !between.failed() && toHost(between.data(), source, bytes) &&
+           fromHost(target, between.data(), bytes);
+  }
+
+  bool toHost(char *host, const char *source, int64_t bytes) override {
+    Transfer transfer{host, std::bit_cast<Address>(source), bytes};
+    return queue().download({&transfer, 1});
+  }
+
+  bool fromHost(char *target, const char *host, int64_t bytes) override {
+    return queue().upload({const_cast<char *>(host), std::bit_cast<Address>(target), bytes});
+  }
+
+private:
+  bool passes(const CheckStep &check, const Plan &plan, const Step &step, char *const *addresses) {
+    std::vector<Slot> values(step.buffers.size());
+    std::vector<char *> shown;
+    for (int32_t buffer : step.buffers) {
+      char *value = shown.emplace_back(reinterpret_cast<char *>(&values[shown.size()]));
+      if (!toHost(value, addresses[buffer], std::min<int64_t>(plan.buffers[buffer].bytes, 8)))
+        return false;
+      if (!*shown.front())
+        return true;
+    }
+    return failCheck(check, shown.data());
+  }
+
+  const Slot *slots;
+  std::vector<Address> places;
+};
+
+} // namespace
+
+bool runStepByStep(const Plan &plan, std::span<const Address> addresses, const Slot *slots,
+                   Address arena) {
+  std::vector<char *> places;
+  for (Address address : addresses)
+    places.push_back(std::bit_cast<char *>(address));
+  Gpu gpu(slots);
+  Loops loops(gpu);
+  bool succeeded = true;
+  for (size_t step = 0; succeeded && step < plan.steps.size(); ++step)
+    succeeded = loops.run(plan, step, places.data(), std::bit_cast<char *>(arena));
+  counters.kernelLaunches.add(loops.launches);
+  return succeeded;
+}
+
+} // namespace oblea::rt::cuda

@@ -1,0 +1,89 @@
+// Runs the steps that need the host: loops, and the pushes and pops of their tapes. The host drives
+// them in the same way on a CPU and on a GPU. Tapes always lie in the host's memory.
+#pragma once
+
+#include "runtime/plan/Nest.h"
+#include "runtime/plan/Plan.h"
+#include "runtime/plan/Tape.h"
+
+#include <unordered_map>
+
+namespace oblea::rt {
+
+/// Where the other steps run. An address is one of its memory. What can fail gives false or null.
+class Machine {
+public:
+  using Memory = std::shared_ptr<char>;
+
+  explicit Machine(bool isHost) : isHost(isHost) {}
+  virtual ~Machine() = default;
+
+  /// `addresses` are those of the plan's buffers.
+  virtual bool launch(const Plan &plan, size_t step, char *const *addresses, char *arena) = 0;
+  virtual int64_t arenaBytesOf(const Plan &plan) const = 0;
+  virtual Memory allocate(int64_t bytes) = 0;
+  virtual bool copy(char *target, const char *source, int64_t bytes) = 0;
+  virtual bool toHost(char *host, const char *source, int64_t bytes) = 0;
+  virtual bool fromHost(char *target, const char *host, int64_t bytes) = 0;
+
+  const bool isHost;
+};
+
+/// For one call.
+class Loops {
+public:
+  explicit Loops(Machine &machine) : machine(machine) {}
+
+  /// Runs any step. A pop may change an address, to point into its record.
+  bool run(const Plan &plan, size_t step, char **addresses, char *arena);
+
+  int64_t launches = 0;
+
+private:
+  /// A loop that is under way.
+  struct Running {
+    const LoopStep &loop;
+    size_t carried;
+    /// Of the carried values, and then of the other inputs.
+    std::vector<char *> addresses;
+    std::vector<int64_t> bytes;
+    /// For each carried value that a round does not compute in place, where the next one goes.
+    std::vector<char *> spares;
+    bool again = true;
+  };
+  struct Workspace;
+  struct Recording;
+  struct Segment;
+
+  bool runLoop(const Plan &plan, const Step &step, char *const *addresses);
+  bool moveResults(const Running &running, std::span<char *const> results);
+  Workspace *workspaceOf(Running &running);
+  /// These give how many rounds they ran, or fail with a negative number.
+  int64_t runRounds(Running &running, int64_t most);
+  int64_t runBody(Running &running, int64_t most);
+  int64_t runNative(Running &running, int64_t most);
+
+  // Checkpoints.cpp
+
+  bool runAndRecord(Running &running);
+  /// Runs rounds until the tapes have grown by about so many bytes.
+  int64_t runFor(Running &running, int64_t bytes);
+  /// A tape with its last records in memory. Fails with null.
+  char *restore(char *tape);
+
+  bool push(const TapeStep &step, std::span<const int32_t> buffers, char *const *addresses);
+  bool pop(const Plan &plan, const Step &step, char **addresses, char *arena);
+  const RecordLayout &layoutOf(const TapeStep &step);
+
+  Machine &machine;
+  TapeMemory own;
+  TapeMemory *memory = &own;
+  /// These last while the outermost loop runs.
+  std::unordered_map<const LoopStep *, std::shared_ptr<Workspace>> workspaces;
+  std::unordered_map<const TapeStep *, RecordLayout> layouts;
+  std::vector<char *> handles;
+  std::vector<char> blank;
+  int64_t depth = 0;
+};
+
+} // namespace oblea::rt

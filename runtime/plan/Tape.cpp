@@ -1,0 +1,53 @@
+#include "runtime/plan/Tape.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace oblea::rt {
+
+RecordLayout::RecordLayout(std::span<const int64_t> entryBytes) {
+  constexpr int64_t cacheLine = 64;
+  for (int64_t size : entryBytes) {
+    int64_t unit = size >= 4 * cacheLine ? cacheLine : 8;
+    alignment = std::max(alignment, unit);
+    bytes = offsets.emplace_back(roundUp(bytes, unit)) + roundUp(size, 8);
+  }
+}
+
+TapeMemory::~TapeMemory() {
+  kept.clear();
+  for (const Sized &each : blocks)
+    releaseBlock(each.block);
+}
+
+char *TapeMemory::allocate(int64_t bytes, int64_t alignment) {
+  int64_t padding = -std::bit_cast<int64_t>(top) & (alignment - 1);
+  if (limit - top >= padding + bytes)
+    return std::exchange(top, top + padding + bytes) + padding;
+
+  if (next == blocks.size() || blocks[next].bytes < bytes) {
+    // Blocks double, so that a short loop takes little and a long one seldom asks.
+    int64_t size = std::max(int64_t{64 << 10} << std::min<size_t>(next, 8), bytes);
+    blocks.reserve(blocks.size() + 1);
+    Block fresh = acquireBlock(size);
+    if (!fresh.data)
+      return nullptr;
+    blocks.insert(blocks.begin() + static_cast<ptrdiff_t>(next), {fresh, size});
+  }
+  before = used();
+  const auto &[block, size] = blocks[next++];
+  top = block.data + bytes;
+  limit = block.data + size;
+  return block.data;
+}
+
+void TapeMemory::reset(const Mark &mark) {
+  kept.resize(mark.kept);
+  next = mark.block;
+  before = mark.before;
+  top = mark.top;
+  limit = next == 0 ? nullptr : blocks[next - 1].block.data + blocks[next - 1].bytes;
+}
+
+} // namespace oblea::rt
