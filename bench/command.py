@@ -1,13 +1,13 @@
 """Times Oblea beside its peers, and checks every result against NumPy in a wider type."""
 
 import argparse
+import importlib
 import subprocess
 import sys
 import tempfile
 import time
 
 from bench import contenders, machine, report, summary, workloads
-from bench.peers import with_numpy
 from bench.timing import Round
 
 # Long enough for one contender's spinning threads to park before the next starts.
@@ -20,7 +20,8 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog=f"Workloads: {names}; and, only if named, 'sweep': matmul at many shapes. "
+        epilog=f"Workloads: {names}; and, only if named, 'loops': programs with loops, "
+        "and 'sweep': matmul at many shapes. "
         "Other commands: ./dev bench latency, repl, planning, report FILE and chart FILE.",
     )
     parser.add_argument("filters", nargs="*", metavar="NAME", help="part of a workload's name")
@@ -32,7 +33,9 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     options = parser.parse_intermixed_args(arguments)
     for part in options.filters:
         if not workloads.select([part]):
-            parser.error(f"no workload's name contains '{part}'; there are {names} and sweep")
+            parser.error(
+                f"no workload's name contains '{part}'; there are {names}, loops and sweep"
+            )
     if options.threads < 1:
         parser.error("--threads must be at least 1")
     if options.rounds < 1:
@@ -44,7 +47,7 @@ def measure(
     workload: workloads.Workload, names: list[str], count: int, quick: bool
 ) -> dict[str, report.Result]:
     """The best of the rounds' medians. Contenders take turns, so that noise hits them alike."""
-    exact = with_numpy.exact_samples(workload)
+    exact = importlib.import_module(f"{workload.peers}.with_numpy").exact_samples(workload)
     rounds: dict[str, list[Round]] = {}
     pause = PAUSE_SECONDS if len(names) > 1 else 0
     time.sleep(pause)

@@ -6,13 +6,14 @@ import multiprocessing
 import os
 import subprocess
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bench.timing import SHORTEST_BATCH, Round, first_calls, median_time
-from bench.workloads import Workload, sample
+from bench.workloads import LOOPS, Workload, sample
 
 HERE = Path(__file__).resolve().parent
 OBLEA = "Oblea"
@@ -59,7 +60,7 @@ def oblea_command(
         for given in workload.inputs
     ]
     arguments = [workload.function, str(seconds), str(shortest), *inputs]
-    return [oblea_binary(), "run", *flags, str(HERE / "workloads.oblea"), "--", *arguments]
+    return [oblea_binary(), "run", *flags, str(HERE / workload.program), "--", *arguments]
 
 
 def read_round(output: str) -> Round:
@@ -73,10 +74,13 @@ def read_round(output: str) -> Round:
 def prepare(peer: str, workload: Workload) -> tuple[Any, float, Any] | None:
     """The peer's call, the time of its first run, and samples of the checked results."""
     module, variant = ("with_oblea", False) if peer == FROM_PYTHON else PEERS[peer]
-    call = importlib.import_module(f"bench.peers.{module}").prepare(workload, variant)
+    module = f"{workload.peers}.{module}"
+    call = find_spec(module) and importlib.import_module(module).prepare(workload, variant)
     if call is None:
         return None
     first_call, results = first_calls(call, workload.checked_call)
+    if workload in LOOPS and workload.name.endswith("-grad"):
+        results = results[0], np.asarray(results[1], np.float64).sum()
     return call, first_call, sample(results)
 
 

@@ -23,6 +23,14 @@ SPEED_UPS: dict[str, float] = {
     "matmul-1024": 0.95,
     "mlp-step": 1.8,
     **{workload.name: 1 for workload in FURTHER},
+    **{f"loops-{name}": 1 for name in ("seidel", "paths", "sparse", "triple")},
+    "loops-substitute": 0.8,
+    "loops-swing-grad": 1.5,
+    "loops-runge-grad": 2,
+    "loops-adaptive-grad": 2,
+    "loops-lstm-grad": 1.3,
+    "loops-lstm-14-grad": 4,
+    **{f"loops-{name}": 1.2 for name in ("jacobi", "heat", "heat-grad")},
 }
 SPEED_UPS_FROM_PYTHON = {"poly-1K": 1}
 LARGEST_ERRORS = {"sumsq-16M": 2e-7}

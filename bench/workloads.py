@@ -35,12 +35,15 @@ class Input:
 @dataclass(frozen=True)
 class Workload:
     name: str
-    # The function of this name in workloads.oblea and in each peer's module.
+    # The function of this name in Oblea's program and in each peer's module.
     function: str
     inputs: tuple[Input, ...]
     # Whose result is checked. A training step's loss shows the updates of the calls before it.
     checked_call: int = 1
     dtype: str = "float32"
+    # Oblea's program in this folder, and the package of the peers' modules.
+    program: str = "workloads.oblea"
+    peers: str = "bench.peers"
 
     def arguments(self) -> list[Array]:
         values = (given.values(seed) for seed, given in enumerate(self.inputs, 1))
@@ -102,6 +105,43 @@ FURTHER = [
     Workload("attention", "attention", (Input((8, 512, 64)),) * 4),
 ]
 
+
+def loop(name: str, function: str, *inputs: Input, dtype: str = "float32") -> Workload:
+    return Workload(
+        f"loops-{name}", function, inputs, dtype=dtype, program="loops.oblea", peers="bench.loops"
+    )
+
+
+def positive(*shape: int, scale: float = 1 / 4) -> Input:
+    return Input(shape, scale, centre=2 * scale)
+
+
+GRID = positive(512, 512)
+LOOPS = [
+    loop("seidel", "seidel", Input((300, 300)), dtype="float64"),
+    loop("paths", "paths", positive(200, 200), dtype="float64"),
+    # Each row's entries, their columns, and the vector.
+    loop(
+        "sparse",
+        "sparse",
+        Input((2**16, 16)),
+        positive(2**16, 16, scale=2**14),
+        Input((2**16 + 1,)),
+        dtype="float64",
+    ),
+    loop("triple", "triple", Input((200, 200)), Input((200, 200)), dtype="float64"),
+    loop("substitute", "substitute", Input((2000, 2000), 2**-8), Input((2000,)), dtype="float64"),
+    loop("swing-grad", "swing", Input((1,), centre=3), dtype="float64"),
+    loop("runge-grad", "runge", positive(1000), positive(1000)),
+    loop("adaptive-grad", "adaptive", positive(64, scale=1), positive(64), dtype="float64"),
+    # The weights, and the inputs by step and item.
+    loop("lstm-grad", "lstm", Input((128, 256), 1 / 16), Input((1000, 16, 64))),
+    loop("lstm-14-grad", "lstm", Input((28, 56), 1 / 16), Input((1000, 1, 14))),
+    loop("jacobi", "jacobi", GRID),
+    loop("heat", "heat", GRID),
+    loop("heat-grad", "energy", GRID),
+]
+
 # The left operand is M x K and the right one K x N.
 SWEEP = [
     product(f"sweep-{m}x{k}x{n}", m, k, n)
@@ -125,15 +165,16 @@ SWEEP = [
 
 
 def select(filters: list[str]) -> list[Workload]:
-    """The workloads whose names contain a filter; with none, all but the sweep."""
+    """The workloads whose names contain a filter; with none, all but the loops and the sweep."""
     if not filters:
         return TABLE + FURTHER
-    return [each for each in TABLE + FURTHER + SWEEP if any(part in each.name for part in filters)]
+    known = TABLE + FURTHER + LOOPS + SWEEP
+    return [each for each in known if any(part in each.name for part in filters)]
 
 
 def tolerance(name: str) -> float:
     """The error from which a result of that workload counts as wrong."""
-    wide = any(each.name == name and each.dtype == "float64" for each in TABLE + FURTHER)
+    wide = any(each.name == name and each.dtype == "float64" for each in select([name]))
     return WRONG_IN_FLOAT64 if wide else WRONG
 
 

@@ -61,13 +61,26 @@ std::string listOperations(Operation *step) {
       ", ");
 }
 
+/// Whether a kernel stores a constant false as the answer to whether there is another round.
+bool isArm(RepeatOp loop) {
+  auto again = dyn_cast<mlir::OpResult>(throughReshapes(loop.getAgain()));
+  auto kernel = again ? dyn_cast<KernelOp>(again.getOwner()) : nullptr;
+  return kernel && llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+           auto constant = store.getValue().getDefiningOp<ConstantOp>();
+           return store.getOutput() == again.getResultNumber() && constant &&
+                  toSlot(constant.getValueAttr()) == 0;
+         });
+}
+
 StepReport describeLoop(RepeatOp loop) {
   StringRef role = !loop.getOps<PopOp>().empty()    ? ", backwards"
                    : !loop.getOps<PushOp>().empty() ? ", recorded"
                                                     : "";
   rt::Site site = siteOf(loop.getLoc());
-  return {.pattern = ((loop.getNative() ? "native loop" : "loop") + role).str(),
-          .boundary = "a loop is a step of its own",
+  bool isBranch = isArm(loop);
+  StringRef kind = isBranch ? "branch" : loop.getNative() ? "native loop" : "loop";
+  return {.pattern = (kind + role).str(),
+          .boundary = isBranch ? "it runs only if its arm is taken" : "a loop is a step of its own",
           .operations = loop.getNative() ? listOperations(loop) : "",
           .lines = {{site.file, site.line}}};
 }

@@ -3,6 +3,7 @@
 #include "mlir-dialects/Reporting.h"
 #include "passes/autodiff/Batcher.h"
 #include "passes/autodiff/Pullback.h"
+#include "passes/dag/Arms.h"
 #include "passes/dag/Rebuild.h"
 #include "passes/dag/Round.h"
 
@@ -23,7 +24,7 @@ LogicalResult reportTooLarge(DagOp dag, uint64_t deepest) {
     message += "each of the " + std::to_string(deepest) + " nested calls of Grad multiplies them" +
                (isLong ? ", and " : "");
   if (deepest <= 1 || isLong)
-    message += "a loop unrolls, so take fewer steps in one call";
+    message += "a loop that unrolls counts once for each round, so take fewer steps in one call";
   return report(dag.getLoc(), rt::ErrorCode::Limit, message);
 }
 
@@ -52,6 +53,8 @@ Rebuilt dropMarker(DagBuilder &builder, Operation *op, ArrayRef<Value> operands)
 
 LogicalResult expandGradients(DagOp dag) {
   mlir::Region &region = dag.getRegion();
+  // Before, so that an arm's gradient is an arm too; and after, for a gradient inside an arm.
+  guardArms(dag);
   if (!hasNode(region, [](Operation *op) { return isa<GradientOp, BatchOp>(op) || isMarker(op); }))
     return success();
   uint64_t deepest = 0;
@@ -68,6 +71,7 @@ LogicalResult expandGradients(DagOp dag) {
   if (failed(rebuildDag(region, expandWithinLimit)) || failed(rebuildDag(region, dropMarker)))
     return failure();
   eraseDeadNodes(region.front());
+  guardArms(dag);
   return success();
 }
 

@@ -13,7 +13,8 @@ namespace oblea {
 constexpr size_t mostExpandedNodes = 1'500'000;
 
 /// Replaces each `gradient` and `batch` by primitives, innermost first, and then drops the markers.
-/// Reports a node that lacks a rule, and a DAG that would outgrow `mostExpandedNodes`.
+/// Also guards costly arms. Reports a node that lacks a rule, and a DAG that would outgrow
+/// `mostExpandedNodes`.
 LogicalResult expandGradients(ir::DagOp dag);
 
 } // namespace oblea

@@ -69,6 +69,11 @@ SmallVector<Operation *> Round::bodyOf(Value again) const {
   SmallVector<Operation *> nodes = nodesBehind(dag, outputs, [&](Value value) {
     return dag.numberOf(value) < first || carries.contains(value);
   });
+  // An arm has one round, so it gains nothing from work that is done before it.
+  if (splatOf(again) == mlir::BoolAttr::get(dag.context(), false)) {
+    llvm::erase_if(nodes, [](Operation *op) { return isFree(op->getResult(0)); });
+    return nodes;
+  }
   // A variable stays with the gradient that asks for it, and a loop may never end if it runs where
   // the program would not run it.
   DenseSet<Operation *> inside;

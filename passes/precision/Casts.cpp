@@ -1,5 +1,6 @@
 #include "passes/precision/Casts.h"
 
+#include "passes/dag/Arms.h"
 #include "passes/dag/Interfaces.h"
 #include "passes/dag/Rebuild.h"
 
@@ -122,6 +123,7 @@ LogicalResult insertCasts(DagOp dag) {
   if (failed(rebuildDag(dag.getRegion(), rewrite, widen)))
     return failure();
   eraseDeadNodes(*dag.getBody());
+  guardArms(dag);
   if (caster.count() != 0)
     dag.setCasts(caster.count());
   return success();

@@ -168,14 +168,14 @@ int64_t Loops::runNative(Running &running, int64_t most) {
   nest.limit = &memory->limit;
   nest.checkInterrupt = [](Nest *self) { self->failed = self->failed || !checkInterrupt(); };
   nest.allocate = [](Nest *self, int64_t bytes) {
-    static thread_local std::array<Slot, Nest::largestRecord / sizeof(Slot)> waste;
     auto allocate = [&] {
       return (self->answer = static_cast<Loops *>(self->owner)->memory->allocate(bytes, 8)) !=
              nullptr;
     };
     self->failed = self->failed || !catchingExceptions(allocate);
+    // The round still writes its record, which nothing will read.
     if (self->failed)
-      self->answer = reinterpret_cast<char *>(waste.data());
+      self->answer = reinterpret_cast<char *>(static_cast<Loops *>(self->owner)->waste.data());
   };
   nest.restore = [](Nest *self, char *tape) {
     auto restore = [&] {

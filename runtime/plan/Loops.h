@@ -83,6 +83,7 @@ private:
   std::unordered_map<const TapeStep *, RecordLayout> layouts;
   std::vector<char *> handles;
   std::vector<char> blank;
+  std::array<Slot, Nest::largestRecord / sizeof(Slot)> waste;
   int64_t depth = 0;
 };
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pexpect
 import pytest
@@ -161,6 +162,16 @@ def test_ctrl_c_stops_a_computation(terminal, work):
         assert "error[CAJETA_ERROR_INTERRUPTED]" in terminal.press("\x03")
         assert terminal.enter("n >= 1000 && t.get1(1) == 2") == "true : boolean\n"
         terminal.enter("n = 0")
+
+
+@pytest.mark.parametrize("work", ["t.set1(0, t.get1(0) + 1);", "t.assign(t + 1);"])
+def test_ctrl_c_stops_a_transformed_loop_and_its_writes(terminal, work):
+    terminal.enter("var t = Tensor.of([1.0f, 2.0f])")
+    terminal.enter(f"@Jit static void spin(Tensor<float32> t) {{ while (t.get1(0) > 0) {work} }}")
+    terminal.press("Runtime.prepare(spin, t); System.stdout.println(6 * 7); spin(t);\r", "42\r\n")
+    time.sleep(0.1)
+    assert "error[CAJETA_ERROR_INTERRUPTED]" in terminal.press("\x03")
+    assert terminal.enter("t.sum() == 3") == "true : boolean\n"
 
 
 def test_editing_resumes_after_a_stop_and_a_resize(terminal):

@@ -78,6 +78,16 @@ def nbody():
     return numbers, 1e-4
 
 
+def predator_prey():
+    # The rates from which the observations were made.
+    return [1.1, 0.4, 0.1, 0.5], 2e-3
+
+
+def wave_speed():
+    # The true speeds left and right of the middle.
+    return [1, 0.6], 2e-3
+
+
 def mlp():
     # Ten epochs of 40 steps. Guessing has a loss of log(10), and noise hides 2% of the classes.
     epochs = [number for epoch in range(1, 11) for number in (epoch, 0, 100)]

@@ -12,8 +12,8 @@ from expectations import check_program
 from oracle.trials import check_batch
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
-FOLDERS = ["fuse", "graph", "nn", "precision", "transforms"]
-TOO_LARGE_TO_SIMULATE = {"graph/huge.oblea", "graph/products.oblea"}
+FOLDERS = ["fuse", "graph", "loops", "nn", "precision", "transforms"]
+TOO_LARGE_TO_SIMULATE = {"graph/huge.oblea", "graph/products.oblea", "loops/checkpoints.oblea"}
 NAMES = {
     str(path.relative_to(PROGRAMS)) for f in FOLDERS for path in (PROGRAMS / f).glob("*.oblea")
 }

@@ -204,7 +204,7 @@ class RandomFunction:
             f"reshape([-1, {shape[axis]}])": lambda a: a.reshape(-1, shape[axis]),
             f"slice({axis}, {start}, {stop})": lambda a: a.take(range(start, stop), axis),
             f"slice({axis}, {start}, {stop}, 2)": lambda a: a.take(range(start, stop, 2), axis),
-            f"slice({axis}, {start}, -99, -3)": lambda a: a.take(range(start, -1, -3), axis),
+            f"slice({axis}, {start}, -(1 << 30), -3)": lambda a: a.take(range(start, -1, -3), axis),
             f"index({axis}, {start})": lambda a: a.take(start, axis),
         }
         if len(shape) < 4 and self.fits((2, *shape), ()):

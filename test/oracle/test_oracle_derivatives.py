@@ -14,7 +14,10 @@ from oracle.test_oracle_elementwise import MAPS, MATH
 from oracle.test_oracle_reductions import ALONG_AN_AXIS, PRODUCTS, TOTALS
 from oracle.test_oracle_structure import VIEWS
 
-POSITIVE = {"log", "log1p", "sqrt", "rsqrt", "pow"}
+# The open interval in which a function is smooth, if that is not all numbers.
+EVERYWHERE = (-np.inf, np.inf)
+DOMAINS = dict.fromkeys(["log", "log1p", "sqrt", "rsqrt", "pow"], (0.25, np.inf))
+DOMAINS["tan"] = (-1.3, 1.3)
 STEP = 2.0**-12
 
 
@@ -25,7 +28,7 @@ class Function:
     expression: str
     reference: object
     shapes: tuple
-    positive: bool = False
+    domain: tuple = EVERYWHERE
     # The types beside float64 that take another path through the library.
     narrower: tuple = ()
 
@@ -49,7 +52,7 @@ def of_map(name, op):
     arguments = ", ".join("abc"[: op.arity])
     if op.last_is_scalar:
         shapes, arguments = [(9,), ()], "a, b.flatGet(0)"
-    options = {"positive": name in POSITIVE, "narrower": narrower(name)}
+    options = {"domain": DOMAINS.get(name, EVERYWHERE), "narrower": narrower(name)}
     return [of(f"Tensor.{name}({arguments})", op.reference, *shapes[: op.arity], **options)]
 
 
@@ -175,10 +178,10 @@ static <E> Tensor<E> assigned(Tensor<E> a, Tensor<E> b) {
 """
 
 
-def smooth_points(rng, count, positive):
+def smooth_points(rng, count, domain):
     """Distinct values, apart from each other and from the multiples of 1/2, where kinks lie."""
     grid = (np.arange(-32, 32) + 0.5) / 16 if count <= 64 else (np.arange(-256, 256) + 0.5) / 128
-    return rng.choice(grid[grid > 0.25] if positive else grid, count, replace=False)
+    return rng.choice(grid[(domain[0] < grid) & (grid < domain[1])], count, replace=False)
 
 
 def split(flat, shapes):
@@ -211,7 +214,7 @@ def close_to(element, values, scale, form="tensor"):
 
 def expect_derivatives(program, rng, function, element):
     shapes, names = function.shapes, "abc"[: len(function.shapes)]
-    x = smooth_points(rng, sum(np.prod(shape, dtype=int) for shape in shapes), function.positive)
+    x = smooth_points(rng, sum(np.prod(shape, dtype=int) for shape in shapes), function.domain)
     v = element.round(rng.uniform(-1, 1, x.size))
     w = element.round(rng.uniform(-1, 1, np.shape(function.reference(*split(x, shapes)))))
 
@@ -264,7 +267,7 @@ def expect_scalar_derivatives(program, rng, name):
 
     program.declare(f"static float64 {name}(float64 x) {{ return Math.{name}({arguments}) * x; }}")
     first = difference(reference, 1)
-    for x in smooth_points(rng, 12, name in POSITIVE):
+    for x in smooth_points(rng, 12, DOMAINS.get(name, EVERYWHERE)):
         slope, curvature = first(x), difference(first, 1)(x)
         program.add(
             f"var r = Grad({name})(x); show(r.value); show(r.grads); "

@@ -5,6 +5,8 @@ import zlib
 from stress.growth import ONES, PRINT
 
 ROOM = (16 << 20) - 200
+# An array's length differs from round to round, so a loop with this in it unrolls.
+UNLIKE = "var unlike = heap int32[i % 2];"
 
 
 def source(text):
@@ -74,12 +76,12 @@ EXCESS = {
         "nest too deeply",
     ),
     "unrolled operations": (
-        transformed("Jit", "for (int64 i = 0; i < 1L << 40; i++) t = t.sin();"),
+        transformed("Jit", f"for (int64 i = 0; i < 1L << 40; i++) {{ {UNLIKE} t = t.sin(); }}"),
         "LIMIT",
         "unrolls into more than",
     ),
     "unrolled steps": (
-        transformed("Jit", "for (int64 i = 0; i < 1L << 40; i++) {}"),
+        transformed("Jit", f"for (int64 i = 0; i < 1L << 40; i++) {{ {UNLIKE} }}"),
         "LIMIT",
         "unrolls into more than",
     ),
@@ -110,14 +112,15 @@ EXCESS = {
     "long gradient": (
         source(
             f"{PRINT}(Grad((float64 a) -> {{ float64 y = 2; for (int32 i = 0; i < 200000; i++) "
-            "y = Math.pow(y, a); return y; })(1.0).grads);"
+            f"{{ {UNLIKE} y = Math.pow(y, a); }} return y; }})(1.0).grads);"
         ),
         "LIMIT",
-        "gradients would take more than 1500000 operations; loops unroll",
+        "gradients would take more than 1500000 operations; a loop that unrolls",
     ),
     "unrolled gradient": (
         source(
-            "Grad((float64 y) -> { for (int64 i = 0; i < 1L << 40; i++) y *= y; return y; })(1);"
+            "Grad((float64 y) -> { for (int64 i = 0; i < 1L << 40; i++) "
+            f"{{ {UNLIKE} y *= y; }} return y; }})(1);"
         ),
         "LIMIT",
         "take fewer steps in one call of Grad",

@@ -32,6 +32,7 @@ CHAIN = "N h = null; while (true) {{ var x = heap N(); x.next = h; h = x; {} }}"
 INSATIABLE = {
     "objects": "class N { N next; int64 a; int64 b; int64 c; int64 d; } " + CHAIN.format(""),
     "tensors": "class N { N next; Tensor<float32> t; } " + CHAIN.format(f"x.t = {ONE};"),
+    "tape": "Grad(Grad((float64 x) -> { while (x > 0) x = Math.sin(x) + 1; return x; }))(1);",
     "text": 'String s = "ab"; while (true) s = s + s;',
     "replacements": 'String s = "ab"; while (true) s = s.replace("a", s + s + s + s);',
 }
