@@ -4,6 +4,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Target/LLVMIR/LLVMTranslationInterface.h"
+#include "passes/host/Lowering.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -14,10 +15,12 @@
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopLoadElimination.h"
 #include "llvm/Transforms/Scalar/LoopPassManager.h"
 #include "llvm/Transforms/Scalar/LoopRotation.h"
 #include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
+#include "llvm/Transforms/Vectorize/LoopVectorize.h"
 
 #include <mutex>
 
@@ -80,6 +83,16 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
     passes.addPass(llvm::AlwaysInlinerPass(false));
   passes.addPass(llvm::createModuleToFunctionPassAdaptor(std::move(functions)));
   passes.run(module, moduleAnalyses);
+
+  // Only host code has loops that are left for LLVM to vectorize.
+  llvm::FunctionPassManager sweeps;
+  sweeps.addPass(llvm::LoopVectorizePass());
+  sweeps.addPass(llvm::LoopLoadEliminationPass());
+  sweeps.addPass(llvm::InstCombinePass());
+  sweeps.addPass(llvm::SimplifyCFGPass());
+  for (llvm::Function &function : module)
+    if (function.hasFnAttribute(host::sweepsAttribute))
+      sweeps.run(function, functionAnalyses);
 }
 
 llvm::SmallVector<char, 0> generate(llvm::Module &module, llvm::TargetMachine &machine,

@@ -207,6 +207,44 @@ private:
     }
   }
 
+  /// Goes through the interior, and has `sweep` take what lies before and after it. All of these
+  /// are whole multiples of `width`.
+  void sweepAround(const KernelStages::Pass &pass, Value begin, Value end, int64_t width,
+                   llvm::function_ref<void(Value, Value)> sweep) {
+    const Interior &interior = traversal.interior;
+    Value first = begin;
+    Value last = end;
+    for (MapOp bound : interior.bounds) {
+      bool isLower = bound.getKind() == MapKind::Le;
+      Value column = code.sub(scalars.lookup(bound.getOperand(!isLower).getDefiningOp()),
+                              rowBases[bound.getOperand(isLower).getDefiningOp()]);
+      column = code.max(begin, code.min(column, end));
+      (isLower ? first : last) = isLower ? code.max(first, column) : code.min(last, column);
+    }
+    auto rounded = [&](Value from, Value to, int64_t more) {
+      return code.add(
+          from, code.both(code.add(code.sub(to, from), code.integer(more)), code.integer(-width)));
+    };
+    first = rounded(begin, first, width - 1);
+    last = rounded(first, code.max(first, last), 0);
+    for (Operation *test : interior.rowTests)
+      last = code.select(scalars.lookup(test), last, first);
+
+    code.repeat(code.integer(0), code.integer(2), code.integer(1), [&](Value side) {
+      Value isBefore = code.equal(side, code.integer(0));
+      sweep(code.select(isBefore, begin, last), code.select(isBefore, first, end));
+      code.repeat(code.select(isBefore, first, last), last, code.integer(width), [&](Value column) {
+        Strip strip{column, width, Value()};
+        Value yes = code.number(code.builder.getBoolAttr(true), width);
+        for (Operation *test : interior.rowTests)
+          strip.values[test] = yes;
+        for (MapOp bound : interior.bounds)
+          strip.values[bound] = yes;
+        emitStrip(pass, strip);
+      });
+    });
+  }
+
   /// Returns the row reductions, whose wide vectors it leaves at `rowSum`.
   SmallVector<Operation *> emitPass(const KernelStages::Pass &pass, Values &totals) {
     SmallVector<Accumulator> accumulators;
@@ -248,7 +286,11 @@ private:
       };
       int64_t width = unrollFor(pass) * lanes;
       Value whole = code.add(begin, code.both(code.sub(end, begin), code.integer(-width)));
-      sweep(begin, whole, width, false);
+      if (traversal.interior.isEmpty())
+        sweep(begin, whole, width, false);
+      else
+        sweepAround(pass, begin, whole, width,
+                    [&](Value from, Value to) { sweep(from, to, width, false); });
       sweep(whole, end, lanes, true);
       for (auto [i, accumulator] : llvm::enumerate(accumulators))
         sums[i] = accumulator.endBlock(sums[i], stateOf(state, i));
@@ -367,7 +409,9 @@ private:
     for (Operation *op : pass.recalled)
       strip.values[op] = code.load(kept(op), op->getResult(0).getType(), strip.lanes);
     for (Operation *op : pass.ops) {
-      Value result;
+      Value result = strip.values.lookup(op);
+      if (result)
+        continue;
       if (auto map = dyn_cast<MapOp>(op)) {
         result = emitMap(map, [&](Value input) { return vectorOf(input, strip); });
       } else if (auto load = dyn_cast<LoadOp>(op)) {

@@ -54,7 +54,7 @@ static bool onlyReducesTransposedRows(KernelOp kernel, const KernelStages &stage
          llvm::any_of(kernel.getOps<LoadOp>(), isTransposed);
 }
 
-Traversal::Traversal(KernelOp kernel, const KernelStages &stages) {
+Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(kernel, stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
   if (extents.size() < kernel.getGroups() + 2)
     return;
@@ -77,7 +77,8 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) {
 
 std::string Traversal::key() const {
   std::string key = " " + std::to_string(kind) + " " + std::to_string(shortRow) +
-                    (blockedColumns.empty() ? "" : " blocks");
+                    (blockedColumns.empty() ? "" : " blocks") +
+                    (interior.isEmpty() ? "" : " interior");
   for (LoadOp load : transposed)
     key += " " + std::to_string(std::distance(load->getBlock()->begin(), load->getIterator()));
   return key;

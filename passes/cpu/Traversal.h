@@ -1,7 +1,7 @@
 // How a CPU goes through a kernel's points, where that depends on its sizes and strides.
 #pragma once
 
-#include "passes/fusion/KernelStages.h"
+#include "passes/cpu/Interior.h"
 
 namespace oblea {
 
@@ -26,6 +26,8 @@ struct Traversal {
   SmallVector<ir::LoadOp> transposed;
   /// The column reductions that `sumsColumnsInBlocks`. Nothing else here shows in the results.
   SmallVector<ir::AccumulateOp> blockedColumns;
+  /// For `LongRows`.
+  Interior interior;
 };
 
 } // namespace oblea

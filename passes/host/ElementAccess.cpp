@@ -117,76 +117,98 @@ void ElementAccess::prepare(ir::LoopOp loop) {
   });
 }
 
-std::pair<Value, Value> ElementAccess::locate(ir::BuiltinOp op, const Layout &layout) {
+mlir::ValueRange ElementAccess::indicesOf(ir::BuiltinOp op) {
+  if (op.getBuiltin() == "tensor.extent")
+    return {};
+  return op.getInputs().drop_front().drop_back(setsElement(op));
+}
+
+Value ElementAccess::advance(ir::BuiltinOp op, Value address, Value count) {
+  Type element =
+      frame.module.lowerType(cast<ir::HandleType>(op.getOperand(0).getType()).getElement());
+  return frame.emit<LLVM::GEPOp>(frame.pointer, element == frame.i1 ? frame.i8 : element, address,
+                                 count, LLVM::GEPNoWrapFlags::inbounds);
+}
+
+ElementAccess::Place ElementAccess::locate(ir::BuiltinOp op, ArrayRef<Value> indices,
+                                           bool isDense) {
+  const Layout &layout = layouts.at(op);
   auto field = [&](size_t offset, size_t index = 0) { return layout.fields[offset / 8 + index]; };
   auto compare = [&](LLVM::ICmpPredicate how, Value left, Value right) -> Value {
     return frame.emit<LLVM::ICmpOp>(how, left, right);
   };
   StringRef name = op.getBuiltin();
-  if (name == "tensor.size" || name == "tensor.extent") {
+  if (indices.empty()) {
     Value answer = name == "tensor.size" ? field(offsetof(Elements, size))
                                          : field(offsetof(Elements, extents), axisOf(op).value());
     return {compare(LLVM::ICmpPredicate::sge, answer, frame.integer(0)), answer};
   }
-  bool sets = setsElement(op);
-  auto indices = llvm::map_to_vector(op.getInputs().drop_front().drop_back(sets),
-                                     [&](Value index) { return values.lookup(index); });
   size_t access = name.starts_with("tensor.flat") ? Elements::Flat : indices.size();
-  Value isAllowed = compare(LLVM::ICmpPredicate::ult, indices[0],
-                            field(offsetof(Elements, limits), access + (sets ? 3 : 0)));
-  if (access == Elements::ByTwo)
-    isAllowed = frame.emit<LLVM::AndOp>(isAllowed, compare(LLVM::ICmpPredicate::ult, indices[1],
-                                                           field(offsetof(Elements, extents), 1)));
+  Place place{{}, field(offsetof(Elements, data))};
+  auto require = [&](Value condition) {
+    place.isAllowed =
+        place.isAllowed ? frame.emit<LLVM::AndOp>(place.isAllowed, condition) : condition;
+  };
+  Value offset = frame.integer(0);
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    place.limits.push_back(
+        axis == 0 ? field(offsetof(Elements, limits), access + (setsElement(op) ? 3 : 0))
+                  : field(offsetof(Elements, extents), 1));
+    place.strides.push_back(field(offsetof(Elements, strides), access + axis));
+    if (Value one = frame.integer(1); isDense && axis + 1 == indices.size())
+      require(compare(LLVM::ICmpPredicate::eq, std::exchange(place.strides.back(), one), one));
+    require(compare(LLVM::ICmpPredicate::ult, index, place.limits.back()));
+    offset = frame.emit<LLVM::AddOp>(offset, frame.emit<LLVM::MulOp>(index, place.strides.back()));
+  }
+  place.found = advance(op, place.found, offset);
   if (layout.mustCheckGpu) {
     Value isInUse =
         frame.emit<LLVM::LoadOp>(frame.i8, frame.addressOf("rt.isGpuInUse", &rt::isGpuInUse));
-    isAllowed = frame.emit<LLVM::AndOp>(
-        isAllowed, compare(LLVM::ICmpPredicate::eq, isInUse, frame.zero(frame.i8)));
+    require(compare(LLVM::ICmpPredicate::eq, isInUse, frame.zero(frame.i8)));
   }
-  Type element =
-      frame.module.lowerType(cast<ir::HandleType>(op.getOperand(0).getType()).getElement());
-  Value address = field(offsetof(Elements, data));
-  for (auto [axis, index] : llvm::enumerate(indices))
-    address = frame.emit<LLVM::GEPOp>(
-        frame.pointer, element == frame.i1 ? frame.i8 : element, address,
-        Value(frame.emit<LLVM::MulOp>(index, field(offsetof(Elements, strides), access + axis))));
-  return {isAllowed, address};
+  return place;
+}
+
+/// An embedder's elements need not be aligned, nor its booleans 0 or 1.
+Value ElementAccess::reach(ir::BuiltinOp op, Value found) {
+  if (!op.getResult()) {
+    Value value = values.lookup(op.getInputs().back());
+    frame.emit<LLVM::StoreOp>(
+        value.getType() == frame.i1 ? frame.emit<LLVM::ZExtOp>(frame.i8, value) : value, found, 1);
+    return {};
+  }
+  if (found.getType() != frame.pointer)
+    return found;
+  Type type = frame.module.lowerType(op.getResult().getType());
+  return type == frame.i1 ? frame.isNotZero(frame.emit<LLVM::LoadOp>(frame.i8, found, 1))
+                          : frame.emit<LLVM::LoadOp>(type, found, 1);
 }
 
 bool ElementAccess::lower(ir::BuiltinOp op, Value &result, llvm::function_ref<void()> callBuiltin) {
-  auto layout = layouts.find(op);
-  if (layout == layouts.end())
+  if (!covers(op))
     return false;
-  auto [isAllowed, found] = locate(op, layout->second);
+  if (Value found = assumed.lookup(op)) {
+    result = reach(op, found);
+    return true;
+  }
+  Place place = locate(
+      op, llvm::map_to_vector(indicesOf(op), [&](Value index) { return values.lookup(index); }));
   mlir::Block *quick = frame.addBlock();
   mlir::Block *general = frame.addBlock();
   mlir::Block *done = frame.addBlock();
-  frame.emit<LLVM::CondBrOp>(isAllowed, quick, general).setBranchWeights({{1 << 20, 1}});
+  frame.emit<LLVM::CondBrOp>(place.isAllowed, quick, general).setBranchWeights({{1 << 20, 1}});
   auto finish = [&] {
     frame.emit<LLVM::BrOp>(op.getResult() ? mlir::ValueRange(result) : mlir::ValueRange(), done);
   };
   frame.continueIn(general);
   callBuiltin();
   finish();
-
   frame.continueIn(quick);
-  // An embedder's elements need not be aligned, nor its booleans 0 or 1.
-  Type type = op.getResult() ? frame.module.lowerType(op.getResult().getType()) : Type();
-  if (!type) {
-    Value value = values.lookup(op.getInputs().back());
-    frame.emit<LLVM::StoreOp>(
-        value.getType() == frame.i1 ? frame.emit<LLVM::ZExtOp>(frame.i8, value) : value, found, 1);
-  } else if (found.getType() != frame.pointer) {
-    result = found;
-  } else if (type == frame.i1) {
-    result = frame.isNotZero(frame.emit<LLVM::LoadOp>(frame.i8, found, 1));
-  } else {
-    result = frame.emit<LLVM::LoadOp>(type, found, 1);
-  }
+  result = reach(op, place.found);
   finish();
   frame.continueIn(done);
-  if (type)
-    result = done->addArgument(type, frame.builder.getUnknownLoc());
+  if (result)
+    result = done->addArgument(result.getType(), frame.builder.getUnknownLoc());
   return true;
 }
 

@@ -23,6 +23,25 @@ public:
   /// set `result`, if there is one.
   bool lower(ir::BuiltinOp op, Value &result, llvm::function_ref<void()> callBuiltin);
 
+  struct Place {
+    Value isAllowed;
+    /// The element's address, or the size or the extent.
+    Value found;
+    /// For each index.
+    SmallVector<Value, 2> limits = {};
+    SmallVector<Value, 2> strides = {};
+  };
+  bool covers(ir::BuiltinOp op) const { return layouts.contains(op); }
+  /// A size and an extent have none.
+  static mlir::ValueRange indicesOf(ir::BuiltinOp op);
+  /// With `isDense`, it allows the access only if the last stride is 1.
+  Place locate(ir::BuiltinOp op, ArrayRef<Value> indices, bool isDense = false);
+  /// The address so many of the op's elements further.
+  Value advance(ir::BuiltinOp op, Value address, Value count);
+  /// From now on the op goes to what was `found`, without a check.
+  void assume(ir::BuiltinOp op, Value found) { assumed[op] = found; }
+  void dropAssumptions() { assumed.clear(); }
+
 private:
   /// The fields of `rt::Elements`, as int64 apart from the first.
   struct Layout {
@@ -37,12 +56,13 @@ private:
   bool findPath(Value value, const Changes &changes, Path &path) const;
   Value follow(Value value, ir::LoopOp loop);
   Layout describe(Value tensor);
-  /// Gives whether the access is allowed, and the address or the answer.
-  std::pair<Value, Value> locate(ir::BuiltinOp op, const Layout &layout);
+  /// Gives the op's result, if it has one.
+  Value reach(ir::BuiltinOp op, Value found);
 
   Frame &frame;
   const DenseMap<Value, Value> &values;
   DenseMap<Operation *, Layout> layouts;
+  DenseMap<Operation *, Value> assumed;
   Value room;
 };
 

@@ -1,7 +1,7 @@
 #include "passes/host/Lowering.h"
 
-#include "passes/host/ElementAccess.h"
 #include "passes/host/Ownership.h"
+#include "passes/host/Sweep.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace oblea::host {
@@ -372,6 +372,49 @@ private:
     return true;
   }
 
+  /// Comes before the loop itself.
+  void lowerSweep(ir::LoopOp op, mlir::Block *exit) {
+    Sweep sweep(frame, elements, values, op);
+    auto stopAtCount = [&](Operation *inner) {
+      return inner->getNumResults() && ownership.releasePoint(inner->getResult(0))
+                 ? mlir::WalkResult::interrupt()
+                 : mlir::WalkResult::advance();
+    };
+    if (!sweep.isPossible() || op.walk(stopAtCount).wasInterrupted())
+      return;
+    function.setPassthroughAttr(frame.builder.getStrArrayAttr({sweepsAttribute}));
+    auto [head, action, step, done, rest] = std::array{
+        frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock()};
+    auto branch = [&](LLVM::ICmpPredicate how, Value left, Value right, mlir::Block *yes,
+                      mlir::ValueRange arguments, mlir::Block *no) {
+      frame.emit<LLVM::CondBrOp>(frame.emit<LLVM::ICmpOp>(how, left, right), yes, arguments, no,
+                                 mlir::ValueRange());
+    };
+    frame.jump(head);
+    frame.continueIn(head);
+    Value count = sweep.countRounds();
+    Value first = frame.integer(0);
+    branch(LLVM::ICmpPredicate::ult, first, count, action, first, rest);
+    frame.continueIn(action);
+    Value round = action->addArgument(frame.i64, frame.builder.getUnknownLoc());
+    sweep.enterRound(round);
+    loops.push_back({frame.top(), step, exit});
+    if (lowerBlock(op.getAction().front()))
+      frame.jump(step);
+    if (enterIfReached(step) && lowerBlock(op.getStep().front())) {
+      Value next = frame.emit<LLVM::AddOp>(round, frame.integer(1));
+      branch(LLVM::ICmpPredicate::ult, next, count, action, next, done);
+    }
+    if (enterIfReached(done)) {
+      frame.blame(op);
+      frame.pollInterrupt();
+      branch(LLVM::ICmpPredicate::eq, count, frame.integer(Sweep::mostRounds), head, {}, rest);
+    }
+    loops.pop_back();
+    elements.dropAssumptions();
+    frame.continueIn(rest);
+  }
+
   void lower(ir::LoopOp op) {
     bool outerHot = std::exchange(hot, hot || isHotLoop(program.symbols(), op));
     if (hot)
@@ -380,6 +423,8 @@ private:
     mlir::Block *action = frame.addBlock();
     mlir::Block *step = frame.addBlock();
     mlir::Block *exit = frame.addBlock();
+    if (hot)
+      lowerSweep(op, exit);
     loops.push_back({frame.top(), step, exit});
     frame.jump(op.getBodyFirst() ? action : test);
     lowerRegion(op.getAction(), action, step);

@@ -164,3 +164,29 @@ Autocast(layers, MixedPrecision.of("float16"))(Tensor.ones<float32>([3, 4]));
     assert "  4 casts inserted" in oblea("explain", "main.oblea", cwd=tmp_path).stdout
     report = oblea("explain", "--json", "main.oblea", cwd=tmp_path).stdout
     assert json.loads(report)["plans"][0]["casts"] == 4
+
+
+LOOPS = """\
+@Grad
+static float32 f(Tensor<float32> w, int32 n) {
+    var y = w;
+    for (int32 i = 0; i < n; i++) y = y.matmul(w).tanh();
+    for (int32 i = 0; i < 2; i++) y = y.sin();
+    float32 x = y.sum();
+    while (x > 1) x /= 2;
+    return x > 0 ? x : w.matmul(y).sum();
+}
+f(Tensor.ones([40, 40]), 50);
+"""
+
+
+def test_loops_show_how_they_run_and_read_back(oblea, tmp_path):
+    (tmp_path / "main.oblea").write_text(LOOPS)
+    report = oblea("explain", "--json", "main.oblea", cwd=tmp_path).stdout
+    (tmp_path / "plan.json").write_text(report)
+    for file in ("main.oblea", "plan.json"):
+        text = oblea("explain", file, cwd=tmp_path).stdout
+        assert re.search(r"a loop unrolls because it is short\n +line   5:", text)
+        assert re.search(r"#(\d+) loop, recorded: (.*\n)+ +#\1\.0 matmul \+ epilogue", text)
+        for step in ("native loop, backwards", r"\d loop, backwards", "branch, recorded"):
+            assert re.search(step, text), step

@@ -1,0 +1,70 @@
+#include "passes/cpu/Interior.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace oblea {
+
+using namespace ir;
+
+/// The index and the constant that a test of a position compares, or nulls.
+static std::pair<IndexOp, ConstantOp> sidesOf(MapOp op) {
+  bool isLower = op.getKind() == MapKind::Le;
+  if (!isLower && op.getKind() != MapKind::Lt)
+    return {};
+  auto index = op.getOperand(isLower).getDefiningOp<IndexOp>();
+  auto limit = op.getOperand(!isLower).getDefiningOp<ConstantOp>();
+  return index && limit ? std::pair(index, limit) : std::pair<IndexOp, ConstantOp>();
+}
+
+static bool combinesTests(MapOp op, const DenseSet<Value> &tests) {
+  auto isConstant = [&](unsigned number, bool wanted) {
+    auto constant = op.getOperand(number).getDefiningOp<ConstantOp>();
+    return constant && (toSlot(constant.getValueAttr()) != 0) == wanted;
+  };
+  if (!op.getType().isInteger(1) || !tests.contains(op.getOperand(0)))
+    return false;
+  if (op.getKind() == MapKind::And)
+    return tests.contains(op.getOperand(1));
+  return op.getKind() == MapKind::Select && isConstant(2, false) &&
+         (isConstant(1, true) || tests.contains(op.getOperand(1)));
+}
+
+Interior::Interior(KernelOp kernel, const KernelStages &stages) {
+  constexpr int64_t fewestColumns = 64;
+  constexpr int64_t mostCost = 800;
+  int64_t columns = kernel.getExtents().back();
+  // A reduction's order must not depend on where the interior starts.
+  if (columns < fewestColumns || stages.cost > mostCost || !kernel.getOps<AccumulateOp>().empty())
+    return;
+  int64_t first = 0;
+  int64_t end = columns;
+  DenseSet<Value> tests;
+  llvm::SetVector<Operation *> ofRows;
+  for (Operation &op : *kernel.getBody()) {
+    bool isPerPoint = stages.levelOf(&op) == KernelStages::PerPoint;
+    for (Value operand : op.getOperands())
+      if (isPerPoint && tests.contains(operand) &&
+          stages.levelOf(operand.getDefiningOp()) != KernelStages::PerPoint)
+        ofRows.insert(operand.getDefiningOp());
+    auto map = dyn_cast<MapOp>(op);
+    if (!map)
+      continue;
+    auto [index, limit] = sidesOf(map);
+    if (index || combinesTests(map, tests))
+      tests.insert(map);
+    if (!index || index.getStrides().back() != 1)
+      continue;
+    bounds.push_back(map);
+    int64_t column = toSlot(limit.getValueAttr()) - index.getOffset();
+    if (map.getKind() == MapKind::Le)
+      first = std::max(first, column);
+    else
+      end = std::min(end, column);
+  }
+  if (end <= first || end - first < columns / 2)
+    bounds.clear();
+  else
+    rowTests = ofRows.takeVector();
+}
+
+} // namespace oblea

@@ -1,0 +1,60 @@
+// An innermost loop whose counter steps along tensors. The rounds in which all of its positions are
+// in range run first, in a copy of the loop without checks, which LLVM can vectorize. The loop
+// itself takes over from there, and so raises any error in the round that has it.
+//
+//   for (; i < n; i++)         for (r = 0; r < min(n - i, size - i); r++) first[r] = 0
+//     t.set1(i, 0)        =>   for (; i < n; i++) t.set1(i, 0)
+#pragma once
+
+#include "passes/host/ElementAccess.h"
+
+namespace oblea::host {
+
+class Sweep {
+public:
+  /// Between so many rounds, the loop looks for Ctrl-C.
+  static constexpr int64_t mostRounds = 1 << 16;
+
+  /// `values` gives the lowered form of what comes before the loop.
+  Sweep(Frame &frame, ElementAccess &elements, const DenseMap<Value, Value> &values,
+        ir::LoopOp loop);
+
+  bool isPossible() const { return !accesses.empty(); }
+  /// Emits how many of the next rounds need no checks.
+  Value countRounds();
+  /// Tells `elements` where the accesses of one of those rounds go.
+  void enterRound(Value round);
+
+private:
+  struct Access {
+    ir::BuiltinOp op;
+    Value start;
+    /// In elements; null if it does not move.
+    Value step;
+  };
+
+  bool findCounter();
+  bool isSimple(Operation *op) const;
+  /// By how much an integer changes from round to round, if that is known to be -1, 0 or 1.
+  std::optional<int> paceOf(Value value, int depth = 8) const;
+  /// What a variable that is declared in the loop is set to, if that happens just once.
+  Value onlyValueOf(ir::ReadOp read) const;
+  /// In the next round.
+  Value evaluate(Value value);
+  void locate(Access &access);
+  void limit(Value rounds);
+  void require(Value condition);
+
+  Frame &frame;
+  ElementAccess &elements;
+  const DenseMap<Value, Value> &values;
+  ir::LoopOp loop;
+  DenseMap<Value, SmallVector<ir::WriteOp, 1>> writes;
+  Value counter;
+  int pace = 0;
+  ir::MapOp test;
+  SmallVector<Access> accesses;
+  Value count;
+};
+
+} // namespace oblea::host
