@@ -124,8 +124,10 @@ template <typename Owner> LogicalResult verifySteps(Owner dag, OutputOp output) 
 /// Gives the block's end; null after an error.
 OutputOp verifyNodes(Operation *owner, mlir::Block &block) {
   auto output = block.empty() ? nullptr : dyn_cast<OutputOp>(block.back());
-  if (!output)
+  if (!output) {
     owner->emitOpError("must end in an output");
+    return nullptr;
+  }
   for (Operation &op : block)
     if (!llvm::all_of(op.getResultTypes(), llvm::IsaPred<mlir::RankedTensorType>) ||
         (isSink(&op) && !isa<OutputOp, CheckOp, CommitOp, StageOp, CopyOp>(op))) {

@@ -11,8 +11,8 @@ from bench.peers import Call
 from bench.peers.with_jax import start_up
 from bench.workloads import Workload
 
-# A `while_loop` has no reverse mode, so the adaptive integrator gets a bound a little over its need.
-MOST_STEPS = 1024
+# A `while_loop` has no reverse mode, so the adaptive integrator gets a bound. It needs 565.
+MOST_STEPS = 600
 
 
 def repeated(step: Any, state: Any, count: int) -> Any:
