@@ -75,7 +75,7 @@ def prepare(peer: str, workload: Workload) -> tuple[Any, float, Any] | None:
     """The peer's call, the time of its first run, and samples of the checked results."""
     module, variant = ("with_oblea", False) if peer == FROM_PYTHON else PEERS[peer]
     module = f"{workload.peers}.{module}"
-    call = find_spec(module) and importlib.import_module(module).prepare(workload, variant)
+    call = importlib.import_module(module).prepare(workload, variant) if find_spec(module) else None
     if call is None:
         return None
     first_call, results = first_calls(call, workload.checked_call)

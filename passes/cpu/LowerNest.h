@@ -1,7 +1,6 @@
 // Writes a native loop as one function, whose scalars stay in registers.
 //
-//   oblea.repeat native %go (%i, %x) {         llvm.func @kernel.tile(%buffers, %parameters, %nest)
-//   {
+//   oblea.repeat native %go (%i, %x) {         llvm.func @kernel.tile(...) {
 //     %0 = oblea.slice %x axis 0 from %i   =>    scf.while (%i = ...) {
 //     %1 = oblea.map neg(%0)                       %0 = llvm.load %x[%i]
 //     %2 = oblea.update %x with %1 at (%i)         llvm.store llvm.fneg %0, %x[%i]

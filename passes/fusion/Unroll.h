@@ -10,7 +10,7 @@
 
 namespace oblea {
 
-/// Leaves alone a loop whose first round does not follow from constants.
+/// Leaves alone a loop whose rounds do not follow from constants, unless it has at most one.
 LogicalResult unrollLoops(ir::DagOp dag);
 
 } // namespace oblea

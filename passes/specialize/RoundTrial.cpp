@@ -149,10 +149,7 @@ RoundTrial::Outcome RoundTrial::explainFailure(size_t arraysBefore) {
   bool isOutOfRoom = error.code == ErrorCode::Limit || error.code == ErrorCode::StackOverflow;
   if (!s.request.missingStatics && isOutOfRoom && test.isKnown() && !s.mode.blamedLoop)
     s.mode.blamedLoop = op;
-  // Where data ends the loop, a fault of the program's own is better than any advice.
-  failed = s.request.missingStatics || isOutOfRoom || error.code == ErrorCode::Interrupted ||
-           (!test.isKnown() && error.code != ErrorCode::UnsupportedBody &&
-            error.code != ErrorCode::Null);
+  failed = s.request.missingStatics || isOutOfRoom || error.code == ErrorCode::Interrupted;
   if (failed)
     return Outcome::Blocked;
   s.interpreter.unwinding = false;

@@ -10,6 +10,7 @@ import pytest
 
 from bench import contenders, report, workloads
 from bench.gpu.sizes import scaled_down
+from bench.loops import with_numpy as loop_references
 from bench.peers import with_numpy
 
 ROOT = Path(__file__).parents[2]
@@ -65,3 +66,11 @@ def test_speed_up_is_against_the_fastest_peer():
     times = {"Oblea": 2.0, "NumPy": 9.0, "JAX": 3.0}
     row = {name: report.Result(time, 1.0, 0.0) for name, time in times.items()}
     assert report.versus_fastest(row) == ("JAX", 1.5)
+
+
+@pytest.mark.parametrize("name", ["seidel", "sparse", "swing", "runge", "adaptive", "lstm-14"])
+def test_loops_agree_with_float64(oblea_path, name):
+    (workload,) = workloads.select([f"loops-{name}"])
+    samples = contenders.run(contenders.OBLEA, workload, 0).samples
+    limit = 1e-12 if workload.dtype == "float64" else 1e-5
+    assert workloads.error(samples, loop_references.exact_samples(workload)) < limit

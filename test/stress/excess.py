@@ -2,11 +2,9 @@
 
 import zlib
 
-from stress.growth import ONES, PRINT
+from stress.growth import ONES, PRINT, UNLIKE
 
 ROOM = (16 << 20) - 200
-# An array's length differs from round to round, so a loop with this in it unrolls.
-UNLIKE = "var unlike = heap int32[i % 2];"
 
 
 def source(text):

@@ -3,6 +3,8 @@
 PRINT = "System.stdout.println"
 # Assigned twice, so that nothing about it is known when the program is checked.
 X = "int32 x = 0; x = 1;\n"
+# An array's length differs from round to round, so a loop with this in it unrolls.
+UNLIKE = "var unlike = heap int32[i % 2];"
 ONES = "Tensor.ones<float32>([64])"
 
 
@@ -65,14 +67,14 @@ def strings(n):
 
 
 def unrolled(n):
-    loop = f"for (int32 i = 0; i < {n}; i++) t = t.matmul(w).relu() + 1;"
+    loop = f"for (int32 i = 0; i < {n}; i++) {{ {UNLIKE} t = t.matmul(w).relu() + 1; }}"
     call = "(Tensor.zeros<float32>([4, 4]), Tensor.eye<float32>(4))"
     jit = f"Jit((Tensor<float32> t, Tensor<float32> w) -> {{ {loop} return t.max(); }})"
     return source(f"{PRINT}({jit}{call});", n)
 
 
 def recurrence(n):
-    loop = f"for (int32 i = 0; i < {n}; i++) v = v + Math.sin(v) * 0;"
+    loop = f"for (int32 i = 0; i < {n}; i++) {{ {UNLIKE} v = v + Math.sin(v) * 0; }}"
     return source(f"{PRINT}(Grad((float64 v) -> {{ {loop} return v; }})(0.5).grads);", 1)
 
 
@@ -101,7 +103,7 @@ GROWTH = {
     "numbers in a literal": (100_000, numbers),
     "strings in a literal": (10_000, strings),
     "unrolled layers": (1000, unrolled),
-    "steps of a scalar gradient": (500, recurrence),
+    "unrolled steps of a gradient": (500, recurrence),
     "tensors in a gradient": (300, leaves),
     "rows of CSV": (100_000, table),
 }

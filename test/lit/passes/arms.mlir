@@ -8,12 +8,12 @@
 // CHECK-NOT:     oblea.matmul
 // CHECK:         %[[NOT:.*]] = oblea.map xor(%arg1,
 // CHECK:         %[[ENTER:.*]] = oblea.map and(%{{.*}}, %[[NOT]])
-// CHECK:         %[[ARM:.*]] = oblea.repeat %[[ENTER]]
+// CHECK:         %[[ARM:.*]] = oblea.repeat %[[ENTER]] (%arg0) :
 // CHECK:           oblea.matmul
 // CHECK:           %[[Y:.*]] = oblea.map tanh
 // CHECK:           %[[AGAIN:.*]] = oblea.constant(false)
 // CHECK:           oblea.output %[[AGAIN]], %[[Y]]
-// CHECK:         oblea.map select(%arg1, %arg0, %[[ARM]])
+// CHECK:         oblea.output %[[ARM]] :
 oblea.dag @costly(%x: !M argument 0, %c: !B argument 1) {
   %p = oblea.matmul %x, %x : (!M, !M) -> !M
   %t = oblea.map tanh(%p) : (!M) -> !M
