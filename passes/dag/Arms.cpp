@@ -96,6 +96,9 @@ private:
                              ? start
                              : BroadcastOp::create(builder, place, result.getType(), start));
       }
+    // Earlier arms have taken the place of all its selects.
+    if (results.empty())
+      return;
     DenseSet<Value> given(llvm::from_range, inputs);
     for (Operation *op : inside)
       for (Value operand : op->getOperands())

@@ -110,7 +110,9 @@ class Writer:
             "through a view": f"w.transpose().index(0, {column}).set1({row}, {value});",
             "item": f"{self.pick('items', 'items', 'items', 'q.items')}[{row}] = {value};",
             "call": f"{self.pick(*SCALARS)} = settle({value}, {self.pick('5', 'n')});",
-        } | ({"assert": f'assert k < 21 : "k is " + k + " at " + {row};'} if self.may_fail else {})
+        } | (
+            {"assert": f'assert k < 21 : "k is " + k + " at " + ({row});'} if self.may_fail else {}
+        )
 
     def tensor_statement(self, scope):
         value, name = self.vector(scope), self.pick(*VECTORS)

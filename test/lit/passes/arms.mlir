@@ -52,3 +52,25 @@ oblea.dag @selects(%x: !M argument 0, %w: !M argument 1, %s: !Small argument 2, 
   %d = oblea.map select(%c, %needed, %x) : (!B, !M, !M) -> !M
   oblea.output %a, %b, %d, %needed : !Small, !M, !M, !M
 }
+
+!Long = tensor<16384xf32>
+
+// In a loop, a select that may leave a large tensor alone becomes an arm that starts from it. The
+// inner arm takes the place of the only node of the outer one.
+// CHECK-LABEL: oblea.dag @rare
+// CHECK:         oblea.repeat
+// CHECK-NEXT:    ^bb0(%[[NOW:.*]]: tensor<16384xf32>, %{{.*}}: tensor<16384xf32>,
+// CHECK:           oblea.repeat %{{.*}} (%[[NOW]],
+// CHECK-NOT:       oblea.map select(%{{.*}}, %[[NOW]])
+// CHECK:       oblea.output
+oblea.dag @rare(%x: !Long argument 0, %new: !Long argument 1, %c: !B argument 2, %d: !B argument 3,
+                %go: !B argument 4) {
+  %y = oblea.repeat %go (%x, %new, %c, %d, %go) : (!B, !Long, !Long, !B, !B, !B) -> !Long {
+  ^bb0(%now: !Long, %other: !Long, %outer: !B, %inner: !B, %again: !B):
+    %a = oblea.map select(%inner, %other, %now) : (!B, !Long, !Long) -> !Long
+    %zero = oblea.constant(0.0 : f32) : tensor<f32>
+    %b = oblea.map select(%outer, %a, %zero) : (!B, !Long, tensor<f32>) -> !Long
+    oblea.output %again, %b : !B, !Long
+  }
+  oblea.output %y : !Long
+}
