@@ -62,10 +62,8 @@ template <typename Op> void attach(mlir::MLIRContext &context) {
 
 /// A builtin that builds `Op`.
 template <typename Op> Primitive primitive(StringRef builtin, Value (*build)(PrimitiveCall &)) {
-  return {builtin,
-          !Op::template hasTrait<ir::trait::StepOfItsOwn>() &&
-              !Op::template hasTrait<ir::trait::NotPromised>(),
-          build};
+  bool isApart = Op::template hasTrait<ir::trait::StepOfItsOwn>();
+  return {builtin, !isApart && !Op::template hasTrait<ir::trait::NotPromised>(), build};
 }
 
 inline std::string shapeText(Value node) { return rt::toString(dims(ir::shapeOf(node))); }
