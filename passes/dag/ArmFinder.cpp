@@ -15,7 +15,8 @@ bool isHeavy(Operation *op) {
   constexpr int64_t fewestMoved = 1 << 13;
   if (auto product = dyn_cast<MatmulOp>(op))
     return sizeOf(product) >= fewestProducts / shapeOf(product.getLhs()).back();
-  return isa<ScatterAddOp, ScanOp, ArgsortOp>(op) && sizeOf(op->getOperand(0)) >= fewestMoved;
+  return op->hasTrait<trait::IsRoutine>() && !isa<UpdateOp>(op) &&
+         sizeOf(op->getOperand(0)) >= fewestMoved;
 }
 
 /// A request must see its variables, a tape's records end with the loop around it, and `Autocast`

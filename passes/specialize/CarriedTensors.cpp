@@ -174,7 +174,11 @@ std::optional<Obstacle> CarriedTensors::checkWrites() {
   bool isResultShared =
       !carries.front().start && shared.size() != 0 &&
       llvm::all_of(shared, [](auto pair) { return pair.first * pair.second == 0; });
-  if (isSealed || (!shared.empty() && !isResultShared) || older.size() != readsBefore.size())
+  // A tensor from before the loop does not show what has been written to its stand-in.
+  bool namesOlder = llvm::any_of(carries, [&](const Carry &carry) {
+    return llvm::any_of(leavesOf(*carry.last), [&](Object *leaf) { return isOlder(*leaf); });
+  });
+  if (isSealed || (!shared.empty() && !isResultShared) || namesOlder)
     return Obstacle{reason};
   DenseSet<Storage *> memories;
   bool makesNew = llvm::any_of(carries, [](const Carry &carry) { return carry.identity.isNew; });

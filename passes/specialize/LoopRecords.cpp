@@ -24,8 +24,8 @@ bool LoopRecords::unrollSuspects(Operation *blamed, Value needed, StringRef use)
   }
   bool hasCulprit = found;
   for (Operation *loop : llvm::make_second_range(sources))
-    if (!hasCulprit && records[loop].givesIntegers)
-      unroll(loop, "what follows has to know its integers");
+    if (!hasCulprit && records[loop].hidesResults)
+      unroll(loop, "what follows has to know its results");
   sources.clear();
   hasExplainedLimit = false;
   if (!found && hasMetOpenSlice && !checksSlices) {

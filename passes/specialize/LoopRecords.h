@@ -11,8 +11,9 @@ struct LoopRecord {
   bool mustUnroll = false;
   /// How often in a row it could not stay a loop.
   unsigned failures = 0;
-  /// It has stayed a loop although it could have unrolled, and has changed integers.
-  bool givesIntegers = false;
+  /// It has stayed a loop although it could have unrolled, and has hidden what later code may have
+  /// to know: an integer, or whether a tensor is still part of Grad's parameter.
+  bool hidesResults = false;
   /// Why it has unrolled, if it has.
   std::string reason;
 };

@@ -321,8 +321,10 @@ bool RoundTrial::commit() {
 }
 
 bool RoundTrial::commitCells(ir::RepeatOp loop) {
-  bool givesIntegers = false;
+  bool hidesResults = false;
   for (auto [cell, standIn] : cells) {
+    hidesResults =
+        hidesResults || (isTensor(cell->value) && cell->value.object->storage->root->source);
     Value last = standIn ? round->resultOf(standIn) : Value();
     if (!last || last.getDefiningOp() != loop.getOperation() || !loop)
       continue;
@@ -331,13 +333,13 @@ bool RoundTrial::commitCells(ir::RepeatOp loop) {
       s.paths.write(*cell, Abstract::data(last));
     else
       s.paths.writeForAll(*cell, Abstract::data(last));
-    givesIntegers = givesIntegers || (ir::elementOf(last).isInteger() && !cell->isStorage &&
-                                      !(counter && counter->cell == cell));
+    hidesResults = hidesResults || (ir::elementOf(last).isInteger() && !cell->isStorage &&
+                                    !(counter && counter->cell == cell));
   }
   ++s.paths.heapVersion;
   if (loop && (test.isKnown() || (counter && counter->rounds))) {
     s.loops.sources[loop] = op;
-    s.loops.records[op].givesIntegers |= givesIntegers;
+    s.loops.records[op].hidesResults |= hidesResults;
   }
   auto values = tensors->finish(test.isKnown());
   if (!values)

@@ -21,8 +21,10 @@ def row(speed_up, sooner=1.0, error=0.0):
     }
 
 
-def test_every_default_workload_has_a_target():
-    assert list(targets.SPEED_UPS) == [workload.name for workload in workloads.select([])]
+def test_every_default_workload_and_loop_has_a_target():
+    assert list(targets.SPEED_UPS) == [
+        workload.name for workload in workloads.select([]) + workloads.LOOPS
+    ]
 
 
 def test_each_target_is_judged_on_its_own():

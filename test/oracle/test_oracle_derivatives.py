@@ -285,7 +285,7 @@ def test_scalar_derivative(program, rng, names):
 
 
 def test_indices_carry_no_gradient(program, rng):
-    a = tensor(FLOAT64, smooth_points(rng, 9, False))
+    a = tensor(FLOAT64, smooth_points(rng, 9, EVERYWHERE))
     whole = "t.cast<int64>().cast<float64>()"
     body = f"(Tensor<float64> t) -> t.argsort().cast<float64>().dot({whole} + t)"
     program.expect(f"Grad({body})(a).grads", Want(FLOAT64, a.value.argsort()), a=a)
