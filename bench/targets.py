@@ -25,6 +25,7 @@ SPEED_UPS: dict[str, float] = {
     **{workload.name: 1 for workload in FURTHER},
     **{f"loops-{name}": 1 for name in ("seidel", "paths", "sparse", "triple")},
     "loops-substitute": 0.8,
+    "loops-substitute-plain": 1,
     "loops-swing-grad": 1.5,
     "loops-runge-grad": 2,
     "loops-adaptive-grad": 2,

@@ -117,6 +117,7 @@ def positive(*shape: int, scale: float = 1 / 4) -> Input:
 
 
 GRID = positive(512, 512)
+TRIANGLE = Input((2000, 2000), 2**-8), Input((2000,))
 LOOPS = [
     loop("seidel", "seidel", Input((300, 300)), dtype="float64"),
     loop("paths", "paths", positive(200, 200), dtype="float64"),
@@ -130,7 +131,9 @@ LOOPS = [
         dtype="float64",
     ),
     loop("triple", "triple", Input((200, 200)), Input((200, 200)), dtype="float64"),
-    loop("substitute", "substitute", Input((2000, 2000), 2**-8), Input((2000,)), dtype="float64"),
+    loop("substitute", "substitute", *TRIANGLE, dtype="float64"),
+    # The same without `Jit`, beside NumPy alone.
+    loop("substitute-plain", "plainly", *TRIANGLE, dtype="float64"),
     loop("swing-grad", "swing", Input((1,), centre=3), dtype="float64"),
     loop("runge-grad", "runge", positive(1000), positive(1000)),
     loop("adaptive-grad", "adaptive", positive(64, scale=1), positive(64), dtype="float64"),

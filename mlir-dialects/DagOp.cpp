@@ -80,12 +80,26 @@ LogicalResult verifyInputs(DagOp dag) {
   return success();
 }
 
+/// A corner's outputs are its lengths that are no constants, and then its elements.
+bool isWholeCorner(DagOp dag, ValueAttr value) {
+  auto kindOf = [](mlir::Attribute each) {
+    return rt::parseWord<rt::Node::Kind>(cast<ValueAttr>(each).getKind());
+  };
+  if (kindOf(value) != rt::Node::Corner)
+    return true;
+  auto open = llvm::count_if(value.getChildren(), [&](int32_t length) {
+    return kindOf(dag.getValuesAttr()[length]) != rt::Node::Constant;
+  });
+  return value.getChildren().size() == value.getExtents().size() &&
+         std::ssize(value.getOutputs()) == open + 1;
+}
+
 LogicalResult verifyValues(DagOp dag, OutputOp output) {
   size_t count = lengthOf(dag.getValuesAttr());
   bool valid = !dag.getReturns() || *dag.getReturns() < count;
   for (ValueAttr value : itemsOf<ValueAttr>(dag.getValuesAttr()))
     valid = valid && allBelow(value.getChildren(), count) &&
-            allBelow(value.getOutputs(), output.getNumOperands());
+            allBelow(value.getOutputs(), output.getNumOperands()) && isWholeCorner(dag, value);
   for (WriteAttr write : itemsOf<WriteAttr>(dag.getWritesAttr()))
     valid =
         valid && isBelow(write.getValue(), count) && isBelow(write.getIndexValue() + 1, count + 1);

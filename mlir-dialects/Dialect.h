@@ -139,11 +139,10 @@ template <typename Attr> auto itemsOf(mlir::ArrayAttr list) {
 
 inline const MapInfo &infoOf(MapKind kind) { return MapOp::infos[static_cast<size_t>(kind)]; }
 inline bool isComparison(MapKind kind) { return infoOf(kind).gives == MapInfo::Boolean; }
-/// A rough count of the vector instructions that a primitive takes.
-inline int64_t costOf(MapOp op) {
-  const MapInfo &info = infoOf(op.getKind());
-  return elementOf(op.getInputs().back()).isInteger() ? info.integerCost : info.cost;
-}
+/// Whether each element of the result follows from the operands' at the same place. It may be null.
+inline bool isElementwise(Operation *op) { return llvm::isa_and_present<MapOp, IterateOp>(op); }
+/// A rough count of the vector instructions that such an op takes. A loop counts for a few rounds.
+int64_t costOf(Operation *elementwise);
 /// For a reduction or a product, of a DAG or a kernel.
 template <typename Op> bool isSequential(Op op) { return op.getOrder() == SumOrder::Sequential; }
 inline bool chainsLeft(Chained sides) { return sides == Chained::Left || sides == Chained::Both; }

@@ -81,6 +81,17 @@ std::string spell(Type type) {
          (function.getNumResults() ? spell(function.getResult(0)) : "void");
 }
 
+int64_t costOf(Operation *elementwise) {
+  if (auto map = dyn_cast<MapOp>(elementwise)) {
+    const MapInfo &info = infoOf(map.getKind());
+    return elementOf(map.getInputs().back()).isInteger() ? info.integerCost : info.cost;
+  }
+  int64_t round = 0;
+  for (Operation &op : *cast<IterateOp>(elementwise).getBody())
+    round += isElementwise(&op) ? costOf(&op) : 0;
+  return std::min<int64_t>(100 + 2 * round, 1 << 20);
+}
+
 Shape rowMajorStrides(ArrayRef<int64_t> shape) {
   Shape strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;)

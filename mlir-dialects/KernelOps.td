@@ -6,14 +6,16 @@ def Oblea_KernelOp : Oblea_Op<"kernel", [Pure, IsolatedFromAbove, NoTerminator, 
     The body is scalar code for one point of `extents`. The last axis holds the *columns*, the first
     `groups` axes the *groups*, and those between the *rows*. Where and how often each op runs follows
     from what it depends on (see `KernelStages`). Operands and results are flat buffers.
+
+    `limits` names, for each axis, the input that says how much of it to go through, or -1.
   }];
   let arguments = (ins Variadic<Oblea_Tensor>:$inputs, DenseI64ArrayAttr:$extents,
-                       I64Attr:$groups, StrAttr:$boundary);
+                       I64Attr:$groups, StrAttr:$boundary, OptionalAttr<DenseI64ArrayAttr>:$limits);
   let results = (outs Variadic<Oblea_Tensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    `(` $inputs `)` `over` $extents `groups` $groups `because` $boundary attr-dict-with-keyword
-    `:` functional-type($inputs, $results) $region
+    `(` $inputs `)` `over` $extents `groups` $groups (`within` $limits^)? `because` $boundary
+    attr-dict-with-keyword `:` functional-type($inputs, $results) $region
   }];
   let hasVerifier = 1;
 }
@@ -58,14 +60,16 @@ def Oblea_ProductOp : Oblea_KernelPart<"product", [Oblea_StepOfItsOwn]> {
   let summary = "this point's element of the matrix product of the first two inputs";
   let description = [{
     `shape` is [batch..., m, n, k]. Each operand's layout is its offset, its batch strides, and its
-    row and column strides. The rest of the kernel is the product's epilogue.
+    row and column strides. The rest of the kernel is the product's epilogue. `limits` are as the
+    kernel's, for the axes of `shape`.
   }];
   let arguments = (ins DenseI64ArrayAttr:$shape, DenseI64ArrayAttr:$lhs, DenseI64ArrayAttr:$rhs,
                        Oblea_SumOrderAttr:$order,
-                       DefaultValuedAttr<Oblea_Chained, "Chained::None">:$chained);
+                       DefaultValuedAttr<Oblea_Chained, "Chained::None">:$chained,
+                       OptionalAttr<DenseI64ArrayAttr>:$limits);
   let results = (outs AnyFloat:$result);
   let assemblyFormat = [{
-    $shape `of` $lhs `by` $rhs (`order` $order^)? (`chained` $chained^)? attr-dict `:`
-    type($result)
+    $shape `of` $lhs `by` $rhs (`order` $order^)? (`chained` $chained^)?
+    (`within` $limits^)? attr-dict `:` type($result)
   }];
 }

@@ -40,6 +40,29 @@ def Oblea_RepeatOp : Oblea_Op<"repeat", [Pure, IsolatedFromAbove, SingleBlock, O
   let hasRegionVerifier = 1;
 }
 
+def Oblea_IterateOp : Oblea_Op<"iterate", [Pure, IsolatedFromAbove, SingleBlock]> {
+  let summary = "a loop that each element runs on its own";
+  let description = [{
+    It is elementwise like a map, in a DAG and in a kernel. The body is that of an `oblea.repeat`, on
+    scalars, and the result is the last value of the first input. The `uniform` inputs are the same
+    for all elements in every round, and they alone decide whether there is another.
+  }];
+  let arguments = (ins AnyType:$enter, Variadic<AnyType>:$inputs, DenseBoolArrayAttr:$uniform);
+  let results = (outs AnyType:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $enter ` ` `(` $inputs `)` `uniform` $uniform `:` functional-type(operands, results) $region
+    attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Oblea_NextOp : Oblea_Op<"next", [Pure, Terminator, HasParent<"IterateOp">]> {
+  let summary = "whether there is another round, and the first inputs for it";
+  let arguments = (ins I1:$again, Variadic<AnyType>:$values);
+  let assemblyFormat = "$again ` ` `(` $values `)` attr-dict `:` type($values)";
+}
+
 // A tape is a stack that is never changed, only built on. Its handle is held as a float64, so that
 // gradients flow along it: the gradient of a tape is a tape. The handle 0 is the empty one.
 def Oblea_Tapes : StaticShapeTensorOf<[F64]>;

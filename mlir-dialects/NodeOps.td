@@ -87,9 +87,16 @@ def Oblea_GatherOp : Oblea_View<"gather", "$source `axis` $axis `at` $indices", 
   let arguments = (ins Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices, Oblea_Integer:$axis);
 }
 
-// Reductions and products.
+// Reductions and products. These may have `lengths`: a scalar for each axis, from 0 to its extent.
+// They then work on that much of each axis, with the bits of an op on a tensor of that shape as long
+// as no length is 1. What lies beyond the lengths is not read, and in the result is not defined.
 
-def Oblea_ReduceOp : Oblea_Node<"reduce", "$kind $source `axes` $first `to` $last (`order` $order^)?", [
+def Oblea_Lengths : Variadic<0DTensorOf<[I64]>>;
+
+def Oblea_ReduceOp : Oblea_Node<"reduce",
+    "$kind $source `axes` $first `to` $last (`order` $order^)? (`within` `(` $lengths^ `)`)?", [
+    Oblea_Check<"getLengths().empty() || std::cmp_equal(getLengths().size(), rankOf(*this))",
+                "needs a length for each axis, or for none">,
     Oblea_Check<[{ 0 <= getFirst() && getFirst() < getLast() && getLast() <= rankOf(getSource()) &&
                    classifyReduction(shapeOf(getSource()), getFirst(), getLast()) }],
                 "must reduce all axes, the last alone, or some before the last">,
@@ -103,10 +110,13 @@ def Oblea_ReduceOp : Oblea_Node<"reduce", "$kind $source `axes` $first `to` $las
     its elements row by row from the first on, and rounds to the element type after each.
   }];
   let arguments = (ins Oblea_ReduceKind:$kind, Oblea_Tensor:$source, Oblea_Integer:$first,
-                       Oblea_Integer:$last, Oblea_SumOrderAttr:$order);
+                       Oblea_Integer:$last, Oblea_SumOrderAttr:$order, Oblea_Lengths:$lengths);
 }
 
-def Oblea_MatmulOp : Oblea_Node<"matmul", "$lhs `,` $rhs (`order` $order^)? (`chained` $chained^)?", [
+def Oblea_MatmulOp : Oblea_Node<"matmul",
+    "$lhs `,` $rhs (`order` $order^)? (`chained` $chained^)? (`within` `(` $lengths^ `)`)?", [
+    Oblea_Check<"getLengths().empty() || std::cmp_equal(getLengths().size(), rankOf(*this) + 1)",
+                "needs a length for each of [..., m, n, k], or for none">,
     Oblea_Check<[{ rankOf(*this) >= 2 && agreeOffAxis(getLhs(), *this, rankOf(*this) - 1) &&
                    agreeOffAxis(getRhs(), *this, rankOf(*this) - 2) &&
                    shapeOf(getLhs()).back() == shapeOf(getRhs())[rankOf(*this) - 2] }],
@@ -123,7 +133,8 @@ def Oblea_MatmulOp : Oblea_Node<"matmul", "$lhs `,` $rhs (`order` $order^)? (`ch
     to the sum, even against an infinity or a NaN.
   }];
   let arguments = (ins Oblea_Tensor:$lhs, Oblea_Tensor:$rhs, Oblea_SumOrderAttr:$order,
-                       DefaultValuedAttr<Oblea_Chained, "Chained::None">:$chained);
+                       DefaultValuedAttr<Oblea_Chained, "Chained::None">:$chained,
+                       Oblea_Lengths:$lengths);
 }
 
 // Routines.
@@ -138,6 +149,18 @@ def Oblea_ScatterAddOp : Oblea_Routine<"scatter_add", "$source `axis` $axis `at`
     Oblea_KeepsElement, Oblea_IsWide]> {
   let summary = "the transpose of gather: adds the source into zeros, in order";
   let arguments = (ins Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices, Oblea_Integer:$axis);
+}
+
+def Oblea_ScatterIntoOp : Oblea_Routine<"scatter_into", "$base `with` $source `axis` $axis `at` $indices", [
+    Oblea_Check<[{ getBase().getType() == getType() && shapeOf(getIndices()) == shapeOf(getSource()) &&
+                   agreeOffAxis(getSource(), *this, getAxis()) &&
+                   elementOf(getSource()) == elementOf(*this) }],
+                "needs one index per source element, and keeps the type of its base">,
+    Oblea_IsWide]> {
+  let summary = "its base plus a `scatter_add`";
+  let description = [{ Where nothing needs `base` afterwards, this costs only what `source` holds. }];
+  let arguments = (ins Oblea_Tensor:$base, Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices,
+                       Oblea_Integer:$axis);
 }
 
 def Oblea_ConcatOp : Oblea_Routine<"concat", "`axis` $axis `(` $pieces `)`", [

@@ -117,7 +117,45 @@ LogicalResult BatchOp::verify() {
                  "gives each value with one more axis, of the items");
 }
 
+LogicalResult IterateOp::verifyRegions() {
+  mlir::Block &body = *getBody();
+  auto next = body.empty() ? nullptr : dyn_cast<NextOp>(body.back());
+  auto elements = llvm::map_to_vector(getInputs(), elementOf);
+  if (!next || !llvm::equal(elements, body.getArgumentTypes()) || next.getValues().empty() ||
+      !llvm::equal(next.getValues().getTypes(),
+                   ArrayRef(elements).take_front(next.getValues().size())) ||
+      elements.front() != elementOf(*this) || !elementOf(getEnter()).isInteger(1) ||
+      getUniform().size() != elements.size())
+    return emitOpError("needs a body that takes its inputs' elements, and gives the first of them");
+  DenseSet<Value> varying;
+  for (auto [argument, isUniform] : llvm::zip(body.getArguments(), getUniform()))
+    if (!isUniform)
+      varying.insert(argument);
+  for (Operation &op : body.without_terminator()) {
+    if (!isElementwise(&op))
+      return op.emitOpError("is not elementwise");
+    if (llvm::any_of(op.getOperands(), [&](Value operand) { return varying.contains(operand); }))
+      varying.insert(op.getResult(0));
+  }
+  bool holds = !varying.contains(next.getAgain());
+  for (auto [value, isUniform] : llvm::zip(next.getValues(), getUniform()))
+    holds = holds && !(isUniform && varying.contains(value));
+  return require(*this, holds, "needs rounds that are the same for all elements");
+}
+
 LogicalResult KernelOp::verify() {
+  auto areLimits = [&](std::optional<ArrayRef<int64_t>> limits, size_t axes) {
+    return !limits || (limits->size() == axes && llvm::all_of(*limits, [&](int64_t input) {
+                         return input == -1 || (0 <= input && input < getNumOperands() &&
+                                                sizeOf(getOperand(input)) == 1 &&
+                                                elementOf(getOperand(input)).isInteger(64));
+                       }));
+  };
+  if (!areLimits(getLimits(), getExtents().size()) ||
+      !llvm::all_of(getOps<ProductOp>(), [&](ProductOp product) {
+        return areLimits(product.getLimits(), product.getShape().size());
+      }))
+    return emitOpError("needs an input of one int64, or -1, as the limit of each axis");
   if (getExtents().empty() || getGroups() >= getExtents().size())
     return emitOpError("needs an axis of columns after its groups");
   DenseSet<uint64_t> written;

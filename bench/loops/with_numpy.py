@@ -83,6 +83,7 @@ def stepped(step: Any, start: Array) -> Any:
     return u
 
 
+plainly = substitute
 jacobi = partial(stepped, loops.jacobi_step)
 heat = partial(stepped, loops.heat_step)
 
@@ -102,6 +103,6 @@ def exact_samples(workload: Workload) -> list[Array]:
 
 
 def prepare(workload: Workload, variant: bool) -> Call | None:
-    if workload.function not in ("substitute", "jacobi", "heat"):
+    if workload.function not in ("substitute", "plainly", "jacobi", "heat"):
         return None
     return partial(globals()[workload.function], *workload.arguments())

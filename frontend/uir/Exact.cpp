@@ -8,8 +8,8 @@ Value fold(DagBuilder &dag, ReduceKind kind, Value source, int64_t count) {
   Shape shape(shapeOf(source));
   std::fill_n(shape.begin(), count, 1);
   if (shape != shapeOf(source))
-    source =
-        dag.add<ReduceOp>(shape, elementOf(source), kind, source, 0, count, SumOrder::Sequential);
+    source = dag.add<ReduceOp>(shape, elementOf(source), kind, source, 0, count,
+                               SumOrder::Sequential, mlir::ValueRange());
   return dag.reshape(source, ArrayRef(shape).drop_front(count));
 }
 
@@ -18,7 +18,8 @@ Value sequentialMatmul(DagBuilder &dag, Value lhs, Value rhs) {
   int64_t k = shapeOf(rhs)[0];
   int64_t n = shapeOf(rhs)[1];
   if (!elementOf(lhs).isInteger() && n > 1 && k > 1)
-    return dag.add<MatmulOp>({m, n}, elementOf(lhs), lhs, rhs, SumOrder::Sequential);
+    return dag.add<MatmulOp>({m, n}, elementOf(lhs), lhs, rhs, SumOrder::Sequential, Chained::None,
+                             mlir::ValueRange());
   Value products = dag.map(
       MapKind::Mul, {dag.reshape(dag.swapLastAxes(lhs), {k, m, 1}), dag.reshape(rhs, {k, 1, n})});
   return fold(dag, ReduceKind::Sum, products, 1);

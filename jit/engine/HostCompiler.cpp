@@ -99,8 +99,16 @@ std::unique_ptr<rt::Callable> HostCompiler::makeCallable(Operation *function) {
 
 rt::Callable &HostCompiler::callableOf(ir::TransformOp transform) {
   std::unique_ptr<rt::Callable> &callable = callables[transform];
-  if (!callable)
-    callable = makeCallable(transform);
+  if (callable)
+    return *callable;
+  callable = makeCallable(transform);
+  auto isFlat = [](Type type) {
+    auto array = dyn_cast<ir::ArrayType>(type);
+    return ir::isScalar(array ? array.getItem() : type) || isa<ir::HandleType>(type);
+  };
+  if (transform.getKind() == ir::TransformKind::Eager && !options.needsPtx() &&
+      llvm::all_of(transform.getType().getInputs(), isFlat))
+    callable->allowPadding(transform.getType().getNumResults() == 0);
   return *callable;
 }
 

@@ -79,6 +79,7 @@ void PlanCompiler::forgetKernels() {
 
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
   Timings::Scope timer(state->timings, Timings::Planning);
+  request.hasWholeKernels = state->options.needsPtx();
   Environment::Call call{state->program, function, request};
   return state->complete(*state->stages.newModule(), &call);
 }

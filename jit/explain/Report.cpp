@@ -49,8 +49,8 @@ std::string listOperations(Operation *step) {
       ++counts[(stringifyExtent(sum.getExtent()) + " " + stringifyReduceKind(sum.getKind())).str()];
     else if (auto product = dyn_cast<ProductOp>(op))
       ++counts["product over " + std::to_string(product.getShape().back())];
-    else if (op != step && isa<RepeatOp, UpdateOp, PushOp, PopOp>(op))
-      ++counts[isa<RepeatOp>(op) ? "loop" : op->getName().stripDialect().str()];
+    else if (op != step && isa<RepeatOp, IterateOp, UpdateOp, PushOp, PopOp>(op))
+      ++counts[isa<RepeatOp, IterateOp>(op) ? "loop" : op->getName().stripDialect().str()];
   });
   return llvm::join(
       llvm::map_to_vector(counts,

@@ -65,9 +65,8 @@ Value KernelFunction::rowPointer(Operation *access) {
   return code.address(buffers[load.getInput()], load.getType(), rowStart(access));
 }
 
-Value KernelFunction::emitMap(MapOp op, llvm::function_ref<Value(Value)> valueOf) {
-  return code.apply(op.getKind(), op.getInputs().back().getType(), op.getType(),
-                    llvm::map_to_vector(op.getInputs(), valueOf));
+Value KernelFunction::emitElementwise(Operation *op, llvm::function_ref<Value(Value)> valueOf) {
+  return code.apply(op, llvm::map_to_vector(op->getOperands(), valueOf));
 }
 
 void KernelFunction::emitScalars(ArrayRef<Operation *> ops) {
@@ -80,8 +79,8 @@ void KernelFunction::emitScalars(ArrayRef<Operation *> ops) {
       result = signature.first.contains(op)
                    ? code.parameter(signature.first.lookup(op), constant.getType())
                    : code.number(cast<mlir::TypedAttr>(constant.getValueAttr()));
-    else if (auto map = dyn_cast<MapOp>(op))
-      result = emitMap(map, valueOf);
+    else if (isElementwise(op))
+      result = emitElementwise(op, valueOf);
     else if (auto load = dyn_cast<LoadOp>(op))
       result = code.load(rowPointer(op), load.getType(), 0, valueOf(load.getGuard()));
     else if (auto store = dyn_cast<StoreOp>(op))
@@ -92,11 +91,13 @@ void KernelFunction::emitScalars(ArrayRef<Operation *> ops) {
   }
 }
 
+void KernelFunction::enterGroup() { unravel(code.tileInteger(offsetof(Tile, group)), 0, groups); }
+
 Values KernelFunction::forEachRun(ArrayRef<Value> carried,
                                   llvm::function_ref<Values(Value, Value, Values)> body) {
   Value begin = runOrigin = code.tileInteger(offsetof(Tile, rowBegin));
   Value end = code.tileInteger(offsetof(Tile, rowEnd));
-  unravel(code.tileInteger(offsetof(Tile, group)), 0, groups);
+  enterGroup();
   if (rank - groups <= 2)
     return body(begin, end, Values(carried));
   Value length = extents[rank - 2];

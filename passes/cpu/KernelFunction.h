@@ -44,8 +44,10 @@ protected:
   Value rowStart(Operation *access);
   Value rowPointer(Operation *access);
 
-  Value emitMap(ir::MapOp op, llvm::function_ref<Value(Value)> valueOf);
+  Value emitElementwise(Operation *op, llvm::function_ref<Value(Value)> valueOf);
   void emitScalars(ArrayRef<Operation *> ops);
+  /// Sets the coordinates of the tile's group.
+  void enterGroup();
   /// Goes through the tile's rows in runs that differ in the last row axis alone. The body gets the
   /// range of that coordinate, and sets it with `goToRow`.
   Values forEachRun(ArrayRef<Value> carried, llvm::function_ref<Values(Value, Value, Values)> body);

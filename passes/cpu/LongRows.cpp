@@ -4,7 +4,7 @@
 // Where a row is reduced, each pass goes through a batch of rows before the next pass starts, so
 // that the processor has other rows to work on while a reduction's last steps wait for each other.
 #include "passes/cpu/KernelFunction.h"
-#include "passes/fusion/Tiling.h"
+#include "runtime/plan/Tiling.h"
 
 namespace oblea::cpu {
 namespace {
@@ -391,7 +391,7 @@ private:
   }
 
   void endBlockIfFull(AccumulateOp op) {
-    Value last = code.integer(rowsPerColumnBlock - 1);
+    Value last = code.sub(code.tileInteger(offsetof(Tile, rowsPerBlock)), code.integer(1));
     Value full = code.equal(code.both(rowInTile, last), last);
     code.branch(code.select(full, full, code.equal(rowInTile, lastRow)), [&] {
       code.repeat(columnBegin, columnEnd, code.integer(lanes), [&](Value column) {
@@ -412,8 +412,8 @@ private:
       Value result = strip.values.lookup(op);
       if (result)
         continue;
-      if (auto map = dyn_cast<MapOp>(op)) {
-        result = emitMap(map, [&](Value input) { return vectorOf(input, strip); });
+      if (isElementwise(op)) {
+        result = emitElementwise(op, [&](Value input) { return vectorOf(input, strip); });
       } else if (auto load = dyn_cast<LoadOp>(op)) {
         result = emitLoad(load, strip);
       } else if (auto store = dyn_cast<StoreOp>(op)) {

@@ -37,7 +37,7 @@ public:
   /// Combines the row tiles' partial columns in order.
   void emitColumns() {
     Value count = code.tileInteger(offsetof(Tile, count));
-    Value first = code.mul(code.tileInteger(offsetof(Tile, group)), extents.back());
+    enterGroup();
     Value tilePitch = code.mul(pitch, code.integer(std::ssize(stages.columns)));
     for (auto [number, op] : llvm::enumerate(stages.columns)) {
       Accumulator accumulator(code, op);
@@ -63,7 +63,7 @@ public:
       code.loop(columnBegin, columnEnd, lanes, {}, [&](Value column, const Values &) {
         Value result = accumulator.finish(
             code.load(slotRow(columnTotals, number, wide, column), wide, lanes), rows);
-        code.store(code.address(outputOf(store), element, code.add(first, column)), element, result,
+        code.store(code.address(rowPointer(store), element, column), element, result,
                    code.mask(code.sub(columnEnd, column), lanes));
         return Values();
       });

@@ -181,8 +181,8 @@ private:
   }
 
   Value emitVector(Operation *op, int64_t vector, int64_t vectors) {
-    if (auto map = dyn_cast<MapOp>(op))
-      return emitMap(map, [&](Value input) { return vectorOf(input, vector, vectors); });
+    if (isElementwise(op))
+      return emitElementwise(op, [&](Value input) { return vectorOf(input, vector, vectors); });
     if (isa<IndexOp>(op)) {
       auto [row, column] = pointsOf(vector, vectors);
       auto along = [&](ArrayRef<int64_t> steps, int64_t axis) {

@@ -3,7 +3,7 @@
 #include "passes/cpu/LowerKernel.h"
 #include "passes/cpu/LowerNest.h"
 #include "passes/cpu/Traversal.h"
-#include "passes/fusion/Tiling.h"
+#include "runtime/plan/Tiling.h"
 
 namespace oblea::cpu {
 namespace {
@@ -24,14 +24,14 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &tr
   if (stages.passes.empty() && stages.perRow.front().empty())
     return {.rows = 0};
   if (!stages.totals.empty())
-    return totalTiling(rows, columns);
+    return rt::totalTiling(rows, columns);
   // Only the rows of a column reduction's tiles matter to the bits; the rest is a matter of speed.
   int64_t size = std::max(rt::divideUp(groups * rows * columns, 128),
                           rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1));
   if (llvm::any_of(stages.columns, [](AccumulateOp op) { return isSequential(op); }))
     return {groups, rows, columns, rows, std::min<int64_t>(columns, 1024)};
   if (!stages.columns.empty())
-    return {groups, rows, columns, rowsPerColumnTile(rows, columns),
+    return {groups, rows, columns, rt::rowsPerColumnTile(rows, columns),
             stages.hasRowReduction ? columns : std::min<int64_t>(columns, 2048)};
   bool wholeRows =
       stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
@@ -88,7 +88,10 @@ bool completeLoops(rt::KernelStep &loops, KernelOp kernel, int64_t traffic, cons
            .columnTotals = std::ssize(stages.columns),
            .scratchRows =
                static_cast<int64_t>(stages.scratchRows.size() + traversal.blockedColumns.size()),
-           .streaming = traffic > largestCachedTraffic};
+           .streaming = traffic > largestCachedTraffic && !kernel.getLimits(),
+           .limits = kernel.getLimits().value_or(ArrayRef<int64_t>()).vec(),
+           .groupAxes = static_cast<int64_t>(kernel.getGroups()),
+           .fewestShared = smallestSharedWork / (stages.cost + 1) * target.lanes};
   reserveWorkspace(loops, kernel, traversal, target.lanes);
   // A row costs a few vectors however short it is.
   int64_t vectors = sizeOf(kernel.getExtents().drop_back()) *
@@ -109,7 +112,8 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
   std::array<int64_t, 4> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
                                 shape.sequential};
   matmul.product = code({"product " + rt::toString(key), lower});
-  matmul.storesAsIs = llvm::hasNItems(*kernel.getBody(), 2) && kernel.getNumOperands() == 2;
+  matmul.storesAsIs =
+      llvm::hasNItems(*kernel.getBody(), 2) && kernel.getNumOperands() == 2 && !kernel.getLimits();
   return matmul.product != nullptr;
 }
 

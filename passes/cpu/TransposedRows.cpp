@@ -147,8 +147,8 @@ private:
   void emitOps(ArrayRef<Operation *> ops, Strip &strip, bool stores) {
     for (Operation *op : ops) {
       Value result;
-      if (auto map = dyn_cast<MapOp>(op))
-        result = emitMap(map, [&](Value input) { return vectorOf(input, strip); });
+      if (isElementwise(op))
+        result = emitElementwise(op, [&](Value input) { return vectorOf(input, strip); });
       else if (isa<LoadOp>(op))
         result = emitLoad(op, strip);
       else if (isa<StoreOp>(op) && stores)

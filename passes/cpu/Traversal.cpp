@@ -1,7 +1,7 @@
 #include "passes/cpu/Traversal.h"
 
-#include "passes/fusion/Tiling.h"
 #include "passes/loops/Accumulator.h"
+#include "runtime/plan/Tiling.h"
 
 namespace oblea {
 
@@ -11,10 +11,11 @@ static bool paysToUnrollRows(KernelOp kernel, const KernelStages &stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
   int64_t columns = extents.back();
   // Each length of row is compiled apart, which small tensors would never earn back.
-  if (extents[extents.size() - 2] < 32 || sizeOf(extents.drop_back()) < manyRows || stages.product)
+  if (extents[extents.size() - 2] < 32 || sizeOf(extents.drop_back()) < rt::manyRows ||
+      stages.product)
     return false;
   // Longer rows fill their vectors anyway, and gain only in how their reductions end.
-  bool isLong = columns > longestShortRow;
+  bool isLong = columns > rt::longestShortRow;
   if (isLong && (columns % 16 != 0 || columns > 128 || !stages.hasRowReduction ||
                  !stages.totals.empty() || !stages.columns.empty()))
     return false;
@@ -58,17 +59,17 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(ker
   ArrayRef<int64_t> extents = kernel.getExtents();
   if (extents.size() < kernel.getGroups() + 2)
     return;
-  if (onlyReducesTransposedRows(kernel, stages)) {
+  if (!kernel.getLimits() && onlyReducesTransposedRows(kernel, stages)) {
     kind = TransposedRows;
     return;
   }
-  if (paysToUnrollRows(kernel, stages)) {
+  if (!kernel.getLimits() && paysToUnrollRows(kernel, stages)) {
     kind = ShortRows;
     shortRow = extents.back();
     return;
   }
-  if (sumsColumnsInBlocks(sizeOf(extents.drop_front(kernel.getGroups()).drop_back()),
-                          extents.back()))
+  if (rt::sumsColumnsInBlocks(sizeOf(extents.drop_front(kernel.getGroups()).drop_back()),
+                              extents.back()))
     llvm::copy_if(stages.columns, std::back_inserter(blockedColumns), Accumulator::sumsInBlocks);
   // A band has at least one row, which must not take much memory.
   if (!stages.product && extents.back() <= largestBand)

@@ -1,6 +1,7 @@
 #include "passes/dag/DagBuilder.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "passes/dag/Lengths.h"
 #include "runtime/plan/Names.h"
 
 namespace oblea {
@@ -42,7 +43,7 @@ void eraseDeadNodes(mlir::Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
     if (op.use_empty() && !isSink(&op))
       op.erase();
-    else if (op.getNumRegions() != 0 && !isa<KernelOp>(op))
+    else if (op.getNumRegions() != 0 && !isa<KernelOp, IterateOp>(op))
       for (mlir::Region &region : op.getRegions())
         eraseDeadNodes(region.front());
   }
@@ -275,7 +276,8 @@ Value DagBuilder::scan(Value source, int64_t axis, bool reverse) {
   return add<ScanOp>(shapeOf(source), elementOf(source), source, axis, reverse);
 }
 
-Value DagBuilder::reduce(ReduceKind kind, Value source, int64_t first, int64_t last) {
+Value DagBuilder::reduce(ReduceKind kind, Value source, int64_t first, int64_t last,
+                         mlir::ValueRange lengths) {
   ArrayRef<int64_t> from = shapeOf(source);
   Type element = elementOf(source);
   Shape shape = reducedShape(from, first, last);
@@ -285,14 +287,19 @@ Value DagBuilder::reduce(ReduceKind kind, Value source, int64_t first, int64_t l
   if (shape == from)
     return source;
   if (Type working = workingType(element); working != element)
-    return cast(reduce(kind, cast(source, working), first, last), element);
+    return cast(reduce(kind, cast(source, working), first, last, lengths), element);
   while (from[first] == 1)
     ++first;
   while (from[last - 1] == 1)
     --last;
-  if (!classifyReduction(from, first, last))
-    return reduce(kind, reduce(kind, source, last - 1, last), first, last - 1);
-  return add<ReduceOp>(shape, element, kind, source, first, last);
+  if (llvm::none_of(llvm::zip(lengths, from), [](auto axis) { return std::apply(isOpen, axis); }))
+    lengths = {};
+  if (classifyReduction(from, first, last))
+    return add<ReduceOp>(shape, element, kind, source, first, last, SumOrder::Blocked, lengths);
+  SmallVector<Value> rest(lengths);
+  if (!rest.empty())
+    rest[last - 1] = index(1);
+  return reduce(kind, reduce(kind, source, last - 1, last, lengths), first, last - 1, rest);
 }
 
 Value DagBuilder::reduceToScalar(ReduceKind kind, Value source) {
@@ -317,16 +324,18 @@ Value DagBuilder::sumTo(Value source, ArrayRef<int64_t> shape) {
   return cast(reshape(source, shape), element);
 }
 
-Value DagBuilder::matmul(Value lhs, Value rhs, Chained chained, Type element) {
+Value DagBuilder::matmul(Value lhs, Value rhs, Chained chained, Type element,
+                         mlir::ValueRange lengths) {
   Shape shape = withExtent(shapeOf(lhs), rankOf(lhs) - 1, shapeOf(rhs).back());
   element = element ? element : elementOf(lhs);
   if (sizeOf(lhs) == 0 || sizeOf(rhs) == 0)
     return zeros(shape, element);
-  return element.isInteger() ? matmulBySums(lhs, rhs)
-                             : add<MatmulOp>(shape, element, lhs, rhs, SumOrder::Blocked, chained);
+  return element.isInteger()
+             ? matmulBySums(lhs, rhs, Chained::None, lengths)
+             : add<MatmulOp>(shape, element, lhs, rhs, SumOrder::Blocked, chained, lengths);
 }
 
-Value DagBuilder::matmulBySums(Value lhs, Value rhs, Chained chained) {
+Value DagBuilder::matmulBySums(Value lhs, Value rhs, Chained chained, mlir::ValueRange lengths) {
   int64_t rank = rankOf(lhs);
   Shape left(shapeOf(lhs));
   Shape right(shapeOf(rhs));
@@ -339,7 +348,10 @@ Value DagBuilder::matmulBySums(Value lhs, Value rhs, Chained chained) {
                        : chained == Chained::Both ? MapKind::ChainBoth
                                                   : MapKind::Chain,
                        factors);
-  return reshape(reduce(ReduceKind::Sum, products, rank - 1, rank),
+  SmallVector<Value> swapped(lengths);
+  if (!swapped.empty())
+    std::swap(swapped[rank - 1], swapped[rank]);
+  return reshape(reduce(ReduceKind::Sum, products, rank - 1, rank, swapped),
                  withExtent(shapeOf(lhs), rank - 1, right.back()));
 }
 

@@ -107,14 +107,18 @@ public:
   Value scan(Value source, int64_t axis, bool reverse);
 
   /// Reduces the axes in [first, last) to extent 1. `min` and `max` need at least one element.
-  Value reduce(ir::ReduceKind kind, Value source, int64_t first, int64_t last);
+  /// Lengths.h explains `lengths`.
+  Value reduce(ir::ReduceKind kind, Value source, int64_t first, int64_t last,
+               mlir::ValueRange lengths = {});
   Value reduceToScalar(ir::ReduceKind kind, Value source);
   /// The transpose of a broadcast from `shape`.
   Value sumTo(Value source, ArrayRef<int64_t> shape);
   /// In the type of `lhs`, unless `element` is given.
-  Value matmul(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None, Type element = {});
+  Value matmul(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None, Type element = {},
+               mlir::ValueRange lengths = {});
   /// The same product as a multiplication and a sum.
-  Value matmulBySums(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None);
+  Value matmulBySums(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None,
+                     mlir::ValueRange lengths = {});
 
   Value variable(Value source);
   Value detach(Value source, uint64_t depth = 0);

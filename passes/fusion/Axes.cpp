@@ -20,11 +20,13 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
   order.push_back(last);
 
   bool keepsRows = draft.hasRow || draft.hasTotal || draft.columnAxes || draft.isProduct();
+  auto isLimited = [&](int64_t axis) { return !draft.limits.empty() && draft.limits[axis]; };
   Shape extents;
   Shape kept;
   int64_t groups = 0;
   for (auto [position, axis] : llvm::enumerate(order)) {
     bool merges = position != 0 && position != groupAxes && (axis != last || !keepsRows) &&
+                  !isLimited(axis) && !isLimited(kept.back()) &&
                   llvm::all_of(accesses, [&](auto access) {
                     return access.second[kept.back()] == access.second[axis] * draft.extents[axis];
                   });
@@ -38,6 +40,8 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
       op->setInherentAttr(draft.builder.getStringAttr("strides"),
                           draft.builder.getDenseI64ArrayAttr(Shape(
                               llvm::map_range(kept, [&](int64_t axis) { return strides[axis]; }))));
+  if (!draft.limits.empty())
+    draft.limits = llvm::map_to_vector<2>(kept, [&](int64_t axis) { return draft.limits[axis]; });
   return {extents, groups};
 }
 

@@ -4,9 +4,13 @@
 //   matmul(half, b)   becomes   matmul(cast(half), b)
 //   mean(x)           becomes   isFinite(mean(x)) ? mean(x) : mean(x / 2^k) * 2^k
 //   update(x, part)   becomes   select(inside, pad(part), x), unless the part is small
+//   x + scatter_add(y) becomes  scatter_into(x, y), if y is small
+//
+// For a GPU there is no `scatter_into`, and ops with lengths become masked ones.
 #include "passes/fusion/Decompose.h"
 
 #include "passes/dag/Interfaces.h"
+#include "passes/dag/Lengths.h"
 #include "passes/dag/Rebuild.h"
 #include "passes/dag/Window.h"
 
@@ -33,9 +37,12 @@ Value plainProduct(DagBuilder &dag, MatmulOp op, ArrayRef<Value> operands) {
     return elementOf(factor) == elementOf(op) ? factor
                                               : castUnderViews(dag, factor, elementOf(op)).first;
   };
-  std::array<Value, 2> factors = {widen(operands[0]), widen(operands[1])};
-  return isDegenerateProduct(op) ? dag.matmulBySums(factors[0], factors[1], op.getChained())
-                                 : dag.rebuild(op, factors).front();
+  SmallVector<Value> factors(operands);
+  for (Value &factor : mlir::MutableArrayRef(factors).take_front(2))
+    factor = widen(factor);
+  return isDegenerateProduct(op)
+             ? dag.matmulBySums(factors[0], factors[1], op.getChained(), operands.drop_front(2))
+             : dag.rebuild(op, factors).front();
 }
 
 bool isMeanThatCanOverflow(Operation *op) {
@@ -55,22 +62,66 @@ bool isMeanThatCanOverflow(Operation *op) {
 
 /// The sum of the scaled elements cannot overflow, but it loses the smallest of them, so it serves
 /// only where the plain sum does overflow. The two share their pass over the elements.
-Value guardedMean(DagBuilder &dag, ReduceOp op, Value source) {
+Value guardedMean(DagBuilder &dag, ReduceOp op, ArrayRef<Value> operands) {
+  Value source = operands.front();
   Type element = elementOf(source);
   int exponent = static_cast<int>(llvm::Log2_64_Ceil(sizeOf(source) / sizeOf(op))) + 1;
   auto scaled = [&](Value value, int by) {
     return dag.map(MapKind::Mul, {value, dag.number(element, std::ldexp(1.0, by))});
   };
-  Value plain = dag.rebuild(op, source).front();
-  Value safe = scaled(dag.rebuild(op, scaled(source, -exponent)).front(), exponent);
+  Value plain = dag.rebuild(op, operands).front();
+  SmallVector<Value> small(operands);
+  small.front() = scaled(source, -exponent);
+  Value safe = scaled(dag.rebuild(op, small).front(), exponent);
   Value isFinite =
       dag.map(MapKind::Lt, {dag.map(MapKind::Abs, plain), dag.number(element, INFINITY)});
   return dag.select(isFinite, plain, safe);
 }
 
+/// The scatter, if the op adds a small one to its first operand.
+ScatterAddOp addedScatter(Operation *op) {
+  auto map = dyn_cast<MapOp>(op);
+  if (!map || map.getKind() != MapKind::Add || rankOf(map.getOperand(0)) == 0)
+    return nullptr;
+  auto scatter = throughReshapes(map.getOperand(1)).getDefiningOp<ScatterAddOp>();
+  return scatter && scatter->hasOneUse() && isSparse(sizeOf(scatter.getSource()), sizeOf(scatter))
+             ? scatter
+             : nullptr;
+}
+
+Value scatterInto(DagBuilder &dag, ArrayRef<Value> operands) {
+  auto scatter = throughReshapes(operands[1]).getDefiningOp<ScatterAddOp>();
+  if (!scatter || rankOf(operands[0]) == 0)
+    return dag.map(MapKind::Add, operands);
+  return dag.reshape(dag.add<ScatterIntoOp>(shapeOf(scatter), elementOf(scatter),
+                                            dag.reshape(operands[0], shapeOf(scatter)),
+                                            scatter.getSource(), scatter.getIndices(),
+                                            scatter.getAxis()),
+                     shapeOf(operands[0]));
+}
+
+LogicalResult maskLengths(DagOp dag) {
+  auto hasLengths = [](Operation *op) { return !lengthsOf(op).empty(); };
+  auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
+    if (!hasLengths(op))
+      return builder.rebuild(op, operands);
+    builder.origin = Origin(op);
+    if (auto reduce = dyn_cast<ReduceOp>(op))
+      return SmallVector<Value>{reduceMasked(builder, reduce.getKind(), operands[0],
+                                             reduce.getFirst(), reduce.getLast(),
+                                             operands.drop_front())};
+    return SmallVector<Value>{matmulMasked(builder, cast<MatmulOp>(op), operands[0], operands[1],
+                                           operands.drop_front(2))};
+  };
+  return hasNode(dag.getRegion(), hasLengths) ? rebuildDag(dag.getRegion(), rewrite) : success();
+}
+
 } // namespace
 
-LogicalResult decomposeReductions(DagOp dag) {
+LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
+  if (forGpu && failed(maskLengths(dag)))
+    return failure();
+  auto isBetterInPlace = [&](Operation *op) { return !forGpu && addedScatter(op); };
   auto isOddProduct = [](Operation *op) { return isDegenerateProduct(op) || hasNarrowFactor(op); };
   auto isBetterFused = [&](Operation *op) {
     auto update = dyn_cast<UpdateOp>(op);
@@ -79,13 +130,16 @@ LogicalResult decomposeReductions(DagOp dag) {
            (dag.getContract() || !isSparse(sizeOf(update.getPart()), sizeOf(update)));
   };
   auto changes = [&](Operation *op) {
-    return isOddProduct(op) || isMeanThatCanOverflow(op) || isBetterFused(op);
+    return isOddProduct(op) || isMeanThatCanOverflow(op) || isBetterFused(op) ||
+           isBetterInPlace(op);
   };
   auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
     if (isOddProduct(op))
       return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands)};
     if (isMeanThatCanOverflow(op))
-      return SmallVector<Value>{guardedMean(builder, cast<ReduceOp>(op), operands[0])};
+      return SmallVector<Value>{guardedMean(builder, cast<ReduceOp>(op), operands)};
+    if (isBetterInPlace(op))
+      return SmallVector<Value>{scatterInto(builder, operands)};
     if (!isBetterFused(op))
       return builder.rebuild(op, operands);
     Window window(operands[1]);

@@ -6,6 +6,6 @@ namespace oblea {
 
 /// Rewrites the products and means that kernels do not compute as they stand, and erases dead
 /// nodes.
-LogicalResult decomposeReductions(ir::DagOp dag);
+LogicalResult decomposeReductions(ir::DagOp dag, bool forGpu);
 
 } // namespace oblea

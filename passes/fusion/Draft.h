@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/dag/Interfaces.h"
+#include "passes/fusion/Demands.h"
 #include "passes/fusion/Fusion.h"
 #include "passes/fusion/IndexSpace.h"
 #include "llvm/ADT/SetVector.h"
@@ -58,7 +59,7 @@ struct NodeInfo {
 /// Whether the node is a step that no kernel is part of, on row-major operands. It may be null.
 inline bool runsAlone(Operation *op) {
   return op && (isa<Routine, ir::PushOp, ir::PopOp>(op) ||
-                (op->getNumRegions() != 0 && !isa<ir::KernelOp>(op)));
+                (op->getNumRegions() != 0 && !isa<ir::KernelOp, ir::IterateOp>(op)));
 }
 
 struct Draft {
@@ -83,6 +84,8 @@ struct Draft {
   bool hasTotal = false;
   /// Its reductions are sequential.
   bool folds = false;
+  /// One for each of `extents`, unless it is empty.
+  Limits limits;
   /// The axes that its column reductions run down.
   std::optional<std::pair<int64_t, int64_t>> columnAxes;
 
@@ -108,7 +111,7 @@ struct Task {
 };
 
 /// Puts the group axes first, and merges the neighbours that every access treats as one. Gives the
-/// extents and the number of group axes.
+/// extents and the number of group axes, and makes the draft's limits follow.
 std::pair<Shape, int64_t> arrangeAxes(Draft &draft);
 
 /// The fuser's state. `Policy.cpp` decides, and `Drafting.cpp` writes the kernels' bodies.
@@ -126,6 +129,9 @@ private:
   void markOverwritten();
   void store(Value value, StringRef reason);
   Needs needsOf(Operation *op);
+  Limits limitsOf(Value root);
+  /// `needs`, once the root's limits are in memory.
+  Needs withLimits(Value root, Needs needs);
   Needs throughView(Operation *view, Needs source);
   void visit(Operation *op);
   void visitStored(Value value);
@@ -135,7 +141,7 @@ private:
   StringRef obstacle(int kernel, Value root, const Needs &needs);
   StringRef reductionObstacle(const Draft &draft, ir::ReduceOp op);
   bool sharesData(int kernel, Value value);
-  int place(Value root, const Needs &needs);
+  int place(Value root, const Needs &given);
   bool isWorthStoring(const NodeInfo &node) const;
   int addDraft(ArrayRef<int64_t> extents, Value origin, StringRef boundary);
 
@@ -154,6 +160,9 @@ private:
   void draftRoot(int kernel, Value root);
   Value evaluate(int kernel, Value node, const Position *at);
   Value step(int kernel, Task &task, SmallVector<Task> &waiting);
+  /// Makes the node an input of the kernel, and gives its number there.
+  unsigned inputFor(Draft &draft, Value node);
+  mlir::DenseI64ArrayAttr inputsFor(Draft &draft, ArrayRef<Value> limits);
   Value load(Draft &draft, Value node, const Position *at);
   Value compute(int kernel, Task &task, SmallVector<Task> &waiting);
   /// Has the node's own kernel write it.
@@ -174,6 +183,7 @@ private:
   /// The values in all kernels so far.
   size_t drafted = 0;
   DenseMap<Value, NodeInfo> nodes;
+  DenseMap<Value, Limits> demands;
   /// The settings that are computed before all else.
   llvm::SetVector<Operation *> settings;
   std::deque<Draft> drafts;

@@ -42,7 +42,7 @@ void Fuser::draftMatmul(MatmulOp op) {
   node.home = addDraft(extents, op, "a matrix product starts a kernel");
   Draft &draft = drafts[node.home];
   SmallVector<Shape, 2> layouts;
-  for (Value operand : op.getOperands()) {
+  for (Value operand : op.getOperands().take_front(2)) {
     Strided matrix = asStrided(operand);
     if (!matrix.inPlace)
       keep(matrix.base);
@@ -50,8 +50,14 @@ void Fuser::draftMatmul(MatmulOp op) {
     layouts.push_back(matrix.layout);
   }
   shape.push_back(shapeOf(op.getLhs()).back());
-  node.atHome = ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0],
-                                  layouts[1], op.getOrder(), op.getChained());
+  Limits limits;
+  for (auto [length, extent] : llvm::zip(op.getLengths(), shape))
+    limits.push_back(isOpen(length, extent) ? throughReshapes(length) : Value());
+  node.atHome =
+      ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1],
+                        op.getOrder(), op.getChained(), inputsFor(draft, limits));
+  if (!limits.empty())
+    draft.limits = limitsFrom(op.getLengths().drop_back(), shapeOf(op));
 }
 
 void Fuser::draftRoot(int kernel, Value result) {
@@ -96,16 +102,26 @@ void Fuser::keep(Value value) {
   StoreOp::create(draft.builder, value.getLoc(), node.atHome, draft.outputs.size() - 1, strides);
 }
 
-Value Fuser::load(Draft &draft, Value node, const Position *at) {
-  bool input = isInput(node);
-  if (!input)
+unsigned Fuser::inputFor(Draft &draft, Value node) {
+  if (!isInput(node))
     keep(node);
-  Index address =
-      input ? draft.space.address(at, shapeOf(node), stridesOfInput(node)) : draft.space.flat(at);
   auto [number, fresh] = draft.inputNumbers.try_emplace(node, draft.inputs.size());
   if (fresh)
-    draft.inputs.emplace_back(node, input);
-  return LoadOp::create(draft.builder, draft.space.location, elementOf(node), number->second,
+    draft.inputs.emplace_back(node, isInput(node));
+  return number->second;
+}
+
+mlir::DenseI64ArrayAttr Fuser::inputsFor(Draft &draft, ArrayRef<Value> limits) {
+  Shape numbers(llvm::map_range(
+      limits, [&](Value limit) { return limit ? int64_t{inputFor(draft, limit)} : -1; }));
+  return limits.empty() ? nullptr : draft.builder.getDenseI64ArrayAttr(numbers);
+}
+
+Value Fuser::load(Draft &draft, Value node, const Position *at) {
+  unsigned number = inputFor(draft, node);
+  Index address = isInput(node) ? draft.space.address(at, shapeOf(node), stridesOfInput(node))
+                                : draft.space.flat(at);
+  return LoadOp::create(draft.builder, draft.space.location, elementOf(node), number,
                         address.strides, address.offset, address.shift, at->guard);
 }
 
@@ -125,13 +141,18 @@ Value Fuser::compute(int kernel, Task &task, SmallVector<Task> &waiting) {
     return ConstantOp::create(draft.builder, op->getLoc(), element, number);
   if (isa<IotaOp>(op))
     return draft.space.materialize(draft.space.flat(task.at));
-  if (auto map = dyn_cast<MapOp>(op)) {
+  if (isElementwise(op)) {
     SmallVector<Value, 3> inputs;
-    for (Value input : map.getInputs())
+    for (Value input : op->getOperands())
       inputs.push_back(operand(input, task.at));
-    return waiting.empty()
-               ? MapOp::create(draft.builder, op->getLoc(), element, map.getKind(), inputs)
-               : Value();
+    if (!waiting.empty())
+      return {};
+    if (auto map = dyn_cast<MapOp>(op))
+      return MapOp::create(draft.builder, op->getLoc(), element, map.getKind(), inputs);
+    Operation *loop = draft.builder.clone(*op);
+    loop->setOperands(inputs);
+    loop->getResult(0).setType(element);
+    return loop->getResult(0);
   }
 
   auto view = cast<View>(op);
@@ -156,7 +177,7 @@ Value Fuser::step(int kernel, Task &task, SmallVector<Task> &waiting) {
   Draft &draft = drafts[kernel];
   NodeInfo &node = info(task.node);
   Operation *op = task.node.getDefiningOp();
-  bool isMap = llvm::isa_and_present<MapOp>(op);
+  bool isMap = isElementwise(op);
   bool isSource = op && !isMap && (isa<ReduceOp, MatmulOp>(op) || runsAlone(op));
   draft.space.location = task.node.getLoc();
   if (isSource && node.home == kernel)
@@ -170,7 +191,9 @@ Value Fuser::step(int kernel, Task &task, SmallVector<Task> &waiting) {
   Value value = compute(kernel, task, waiting);
   bool atOwnPoint =
       task.at == draft.space.own() || (task.at == draft.space.ownRow() && sizeOf(task.node) > 1);
-  if (value && isMap && atOwnPoint && node.home == none && node.storedBecause.empty()) {
+  // A kernel with limits has only a part of it.
+  if (value && isMap && atOwnPoint && node.home == none && node.storedBecause.empty() &&
+      draft.limits.empty()) {
     node.home = kernel;
     node.atHome = value;
   }

@@ -28,12 +28,13 @@ void Fuser::emitKernels() {
       continue;
     }
     auto [extents, groups] = arrangeAxes(draft);
+    mlir::DenseI64ArrayAttr limits = inputsFor(draft, draft.limits);
     auto inputs = llvm::map_to_vector(draft.inputs, [&](auto input) {
       return input.second ? input.first : stored.lookupOrDefault(input.first);
     });
     auto kernel = KernelOp::create(builder, draft.origin.getLoc(),
                                    mlir::ValueRange(draft.outputs.getArrayRef()).getTypes(), inputs,
-                                   extents, groups, draft.boundary);
+                                   extents, groups, draft.boundary, limits);
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*draft.body)))
       if (op.use_empty() && !isa<StoreOp, ProductOp>(op))
         op.erase();

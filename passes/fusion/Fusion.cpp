@@ -3,6 +3,7 @@
 #include "mlir-dialects/Reporting.h"
 #include "passes/fusion/Decompose.h"
 #include "passes/fusion/Draft.h"
+#include "passes/fusion/Iterate.h"
 #include "passes/fusion/ScalarNest.h"
 #include "passes/fusion/TidyLoops.h"
 #include "passes/fusion/Unroll.h"
@@ -14,7 +15,7 @@ using namespace ir;
 static LogicalResult fuseBlock(DagOp dag, mlir::Block &block, const FusionOptions &options,
                                size_t &visits) {
   for (Operation &op : block) {
-    if (isa<MapOp, ConstantOp, IotaOp, ReduceOp, MatmulOp, View>(op) || isSink(&op))
+    if (isa<MapOp, IterateOp, ConstantOp, IotaOp, ReduceOp, MatmulOp, View>(op) || isSink(&op))
       continue;
     if (isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op))
       return mlir::emitError(op.getLoc(), "run oblea-grad first");
@@ -51,10 +52,15 @@ mlir::FailureOr<size_t> fuse(DagOp dag, const FusionOptions &options) {
     return visits;
   if (failed(unrollLoops(dag)))
     return failure();
-  tidyLoops(dag);
-  if (options.elementwise && !options.forGpu)
+  if (!dag.getContract())
+    tidyLoops(dag);
+  if (!dag.getContract() && options.elementwise && !options.forGpu)
     markNativeLoops(*dag.getBody());
-  if (failed(decomposeReductions(dag)) || failed(fuseBlock(dag, *dag.getBody(), options, visits)))
+  if (failed(decomposeReductions(dag, options.forGpu)))
+    return failure();
+  if (dag.getContract())
+    iterateByElement(*dag.getBody());
+  if (failed(fuseBlock(dag, *dag.getBody(), options, visits)))
     return failure();
   dag.setFused(true);
   return visits;

@@ -35,8 +35,8 @@ KernelStages::Facts KernelStages::examine(Operation *op) const {
     own.level = PerPoint;
   else if (llvm::any_of(strides, [](int64_t stride) { return stride != 0; }))
     own.level = PerRow;
-  if (auto map = dyn_cast<MapOp>(op))
-    own.ownCost = costOf(map);
+  if (isElementwise(op))
+    own.ownCost = costOf(op);
   else if (isa<LoadOp>(op) && (strides.back() != 1 || op->getNumOperands()))
     own.ownCost = 8;
   own.cost = own.ownCost;
@@ -134,6 +134,26 @@ bool KernelStages::mayOverwrite(StoreOp store, unsigned input) const {
   });
 }
 
+static std::string keyOf(IterateOp loop) {
+  std::string key = "{";
+  DenseMap<Value, size_t> numbers;
+  for (auto [input, isUniform] : llvm::zip(loop.getBody()->getArguments(), loop.getUniform())) {
+    numbers.try_emplace(input, numbers.size());
+    key += isUniform ? 'u' : 'v';
+  }
+  for (Operation &op : *loop.getBody()) {
+    for (Value operand : op.getOperands())
+      key += std::to_string(numbers.at(operand)) + ",";
+    if (auto map = dyn_cast<MapOp>(op))
+      key += (stringifyMapKind(map.getKind()) + spell(map.getType()) + ";").str();
+    else if (auto inner = dyn_cast<IterateOp>(op))
+      key += keyOf(inner);
+    for (Value result : op.getResults())
+      numbers.try_emplace(result, numbers.size());
+  }
+  return key + "}";
+}
+
 KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents().vec()) {
   auto note = [&](auto value) {
     auto word = static_cast<uint32_t>(value);
@@ -153,6 +173,8 @@ KernelSignature::KernelSignature(KernelOp kernel) : parameters(kernel.getExtents
       note(numbers[operand.getDefiningOp()]);
     if (auto map = dyn_cast<MapOp>(op)) {
       note(map.getKind());
+    } else if (auto loop = dyn_cast<IterateOp>(op)) {
+      key += keyOf(loop);
     } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
       note(accumulate.getKind());
       note(accumulate.getExtent());

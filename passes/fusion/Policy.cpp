@@ -6,7 +6,7 @@
 // cycle.
 #include "passes/dag/Window.h"
 #include "passes/fusion/Draft.h"
-#include "passes/fusion/Tiling.h"
+#include "runtime/plan/Tiling.h"
 
 namespace oblea::fusion {
 namespace {
@@ -33,6 +33,15 @@ Shape domainOf(Value root) {
   if (domain.empty() || sizeOf(domain) == 0)
     return {sizeOf(domain)};
   return domain;
+}
+
+/// The extents that go with `lengthsOf`.
+Shape axesWithLengths(Operation *op) {
+  if (!isa<MatmulOp>(op))
+    return isa<ReduceOp>(op) ? Shape(shapeOf(op->getOperand(0))) : Shape();
+  Shape extents(shapeOf(op->getResult(0)));
+  extents.push_back(shapeOf(op->getOperand(0)).back());
+  return extents;
 }
 
 /// The reduced axes among those of the domain.
@@ -91,14 +100,14 @@ void Fuser::markRepeated(Operation *op) {
   for (Value operand : op->getOperands()) {
     NodeInfo &source = info(operand);
     Value computed = throughReshapes(operand);
-    bool canStore = !contract && computed.getDefiningOp<MapOp>();
+    bool isComputed = isElementwise(computed.getDefiningOp());
+    bool canStore = !contract && isComputed;
     bool scalarInLoop = sizeOf(operand) == 1 && sizeOf(result) > 1;
     bool perRow = isa<BroadcastOp>(op) &&
                   addsColumns(shapeOf(operand), shapeOf(result), domainOf(result).back());
     bool repeats = sizeOf(operand) > 1 && sizeOf(result) >= 2 * sizeOf(operand) && !perRow &&
                    !(view && view.hasZeros());
-    bool moves =
-        view && !reshapes && !perRow && sizeOf(operand) > 1 && computed.getDefiningOp<MapOp>();
+    bool moves = view && !reshapes && !perRow && sizeOf(operand) > 1 && isComputed;
     bool forksHere = moves && (!computed.hasOneUse() || forksIntoViews(computed));
     bool forks = forksHere || (moves && source.shares);
     bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand);
@@ -108,7 +117,9 @@ void Fuser::markRepeated(Operation *op) {
       settings.insert(computed.getDefiningOp());
     } else if (canStore && scalarInLoop && source.depth > longestChain / 4)
       store(operand, "a long scalar calculation is kept for later kernels");
-    else if (canStore && repeats && source.cost > loadCost)
+    else if (repeats && (canStore ? source.cost > loadCost
+                                  : isComputed && isa<BroadcastOp>(op) && source.cost > storeCost &&
+                                        isSparse(sizeOf(operand), sizeOf(result))))
       store(operand, "it is broadcast, so computing it once is cheaper");
     else if (canStore && forks &&
              ((forksHere && mostOfIt && source.cost > storeCost) || source.forks >= mostForks))
@@ -165,7 +176,10 @@ void Fuser::markStored() {
       node.cost = loadCost;
     else
       markRepeated(&op);
-    for (Value operand : op.getOperands()) {
+    for (auto [length, extent] : llvm::zip(lengthsOf(&op), axesWithLengths(&op)))
+      if (isOpen(length, extent))
+        store(length, "it is a length");
+    for (Value operand : op.getOperands().take_front(2)) {
       if (Strided matrix = isa<MatmulOp>(op) ? asStrided(operand) : Strided();
           matrix.base && !matrix.inPlace)
         store(matrix.base, "a matrix product reads it");
@@ -173,10 +187,9 @@ void Fuser::markStored() {
     if (isa<ReduceOp>(op) && !options.reduction &&
         throughReshapes(op.getOperand(0)).getDefiningOp<MapOp>())
       store(op.getOperand(0), "fusion into reductions is off");
-    auto map = dyn_cast<MapOp>(op);
-    if (!map)
+    if (!isElementwise(&op))
       continue;
-    node.cost += costOf(map);
+    node.cost += costOf(&op);
     ++node.depth;
     if (!options.elementwise && sizeOf(result) > 1)
       store(result, "elementwise fusion is off");
@@ -190,7 +203,9 @@ void Fuser::markStored() {
 void Fuser::markOverwritten() {
   DenseMap<Value, Operation *> replacers;
   for (Operation &op : block) {
-    size_t count = isa<UpdateOp>(op) ? 1 : isa<RepeatOp>(op) ? op.getNumResults() : 0;
+    size_t count = isa<UpdateOp, ScatterIntoOp>(op) ? 1
+                   : isa<RepeatOp>(op)              ? op.getNumResults()
+                                                    : 0;
     for (Value old : op.getOperands().drop_front(isa<RepeatOp>(op)).take_front(count))
       replacers[throughReshapes(old)] = &op;
   }
@@ -254,6 +269,19 @@ Needs Fuser::needsOf(Operation *op) {
   return needs;
 }
 
+Limits Fuser::limitsOf(Value root) {
+  auto reduce = root.getDefiningOp<ReduceOp>();
+  return reduce ? limitsFrom(reduce.getLengths(), shapeOf(reduce.getSource()))
+                : demands.lookup(root);
+}
+
+Needs Fuser::withLimits(Value root, Needs needs) {
+  for (Value limit : limitsOf(root))
+    if (limit)
+      needs.after = std::max(needs.after, info(limit).home);
+  return needs;
+}
+
 StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   Extent extent = extentOf(op);
   if (draft.isProduct())
@@ -275,13 +303,16 @@ StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   }
   if (!draft.hasTotal && extent != Extent::Total)
     return {};
-  rt::Tiling tiling = totalTiling(draft.rows(), draft.columns());
-  bool splits =
-      tiling.columnTiles() > 1 || (options.forGpu && draft.columns() > longestGpuTotalRow);
+  rt::Tiling tiling = rt::totalTiling(draft.rows(), draft.columns());
+  if (!draft.limits.empty() && (draft.columnAxes || extent == Extent::Column))
+    return "a total and a column reduction of some lengths add in different blocks";
+  bool splits = tiling.columnTiles() > 1 ||
+                (!draft.limits.empty() && draft.columns() > rt::elementsPerTile) ||
+                (options.forGpu && draft.columns() > rt::longestGpuTotalRow);
   if ((draft.hasRow || extent == Extent::Row) && splits)
     return "a total of a few long rows splits them, and a row kernel cannot";
   if ((draft.columnAxes || extent == Extent::Column) &&
-      (!allRows || tiling.rowsPerTile != rowsPerColumnTile(draft.rows(), draft.columns())))
+      (!allRows || tiling.rowsPerTile != rt::rowsPerColumnTile(draft.rows(), draft.columns())))
     return "a total and a column reduction of this shape add in different blocks";
   return {};
 }
@@ -309,6 +340,13 @@ StringRef Fuser::obstacle(int kernel, Value root, const Needs &needs) {
             : sizeOf(domain) != draft.size() ||
                   (domain.back() != draft.columns() && draft.columns() != 1))
     return inRow ? "it reduces across the rows of a row kernel" : "it runs over another shape";
+  Limits own = draft.limits;
+  if (inRow && !own.empty())
+    own.pop_back();
+  if (llvm::count(own, Value()) == std::ssize(own))
+    own.clear();
+  if (limitsOf(root) != own || (!own.empty() && domain != ArrayRef(draft.extents).drop_back(inRow)))
+    return "it runs over other lengths";
   if (!contract && needs.with != kernel && draft.inputs.size() + draft.outputs.size() > mostBuffers)
     return "that kernel has enough buffers";
   if (!options.elementwise && !draft.outputs.empty())
@@ -358,7 +396,8 @@ int Fuser::addDraft(ArrayRef<int64_t> extents, Value origin, StringRef boundary)
   return number;
 }
 
-int Fuser::place(Value root, const Needs &needs) {
+int Fuser::place(Value root, const Needs &given) {
+  Needs needs = withLimits(root, given);
   Shape domain = domainOf(root);
   auto reduce = root.getDefiningOp<ReduceOp>();
   Value value = reduce ? reduce.getSource() : root;
@@ -378,7 +417,9 @@ int Fuser::place(Value root, const Needs &needs) {
       return candidate;
     boundary = why;
   }
-  return addDraft(domain, root, boundary);
+  int kernel = addDraft(domain, root, boundary);
+  drafts[kernel].limits = limitsOf(root);
+  return kernel;
 }
 
 bool Fuser::isWorthStoring(const NodeInfo &node) const {
@@ -399,7 +440,7 @@ void Fuser::visitStored(Value value) {
   // Those who use a stored view look through it, unless it ends a chain.
   if (node.endsViews)
     node.needs = {.after = kernel};
-  else if (value.getDefiningOp<MapOp>())
+  else if (isElementwise(value.getDefiningOp()))
     node.needs =
         sizeOf(value) == 1 ? Needs{.totals = kernel} : Needs{.with = kernel, .perRow = perRow};
 }
@@ -463,6 +504,7 @@ void Fuser::visit(Operation *op) {
 }
 
 std::optional<size_t> Fuser::run() {
+  demands = findDemands(block);
   markStored();
   markOverwritten();
   // In their own place, these could come between a product and its epilogue.

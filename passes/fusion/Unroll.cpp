@@ -4,6 +4,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "passes/dag/Rebuild.h"
 #include "passes/fusion/Fusion.h"
+#include "passes/fusion/Iterate.h"
 
 namespace oblea {
 namespace {
@@ -74,8 +75,11 @@ MapOp choiceOfTapes(Value value) {
 }
 
 Rebuilt rewrite(DagBuilder &dag, Operation *op, ArrayRef<Value> operands) {
-  if (auto loop = dyn_cast<RepeatOp>(op))
-    return unroll(dag, loop, operands);
+  if (auto loop = dyn_cast<RepeatOp>(op)) {
+    bool isArm = static_cast<bool>(splatOf(loop.getAgain()));
+    return iteratesByElement(loop) && !isArm ? dag.rebuild(loop, operands)
+                                             : unroll(dag, loop, operands);
+  }
   // A loop that goes backwards asks whether its tape has more.
   auto map = dyn_cast<MapOp>(op);
   bool asks = map && map.getKind() == MapKind::Ne;

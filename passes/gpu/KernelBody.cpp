@@ -56,9 +56,8 @@ Value KernelBody::emitOp(Operation *op, Value column, llvm::function_ref<Value(V
     return signature.first.contains(op)
                ? code.fromBits(parameters[signature.first.lookup(op)], constant.getType())
                : code.number(cast<mlir::TypedAttr>(constant.getValueAttr()));
-  if (auto map = dyn_cast<MapOp>(op))
-    return code.apply(map.getKind(), map.getInputs().back().getType(), map.getType(),
-                      llvm::map_to_vector(map.getInputs(), valueOf));
+  if (isElementwise(op))
+    return code.apply(op, llvm::map_to_vector(op->getOperands(), valueOf));
   auto load = dyn_cast<LoadOp>(op);
   if (!load)
     return indexOf(op, column);
@@ -181,7 +180,7 @@ void KernelBody::emitStrip(const KernelStages::Pass &pass, Strip &strip) {
       continue;
     Values lanes;
     for (int64_t lane = 0; lane < width; ++lane)
-      lanes.push_back(emitOp(op, isa<MapOp>(op) ? Value() : columnOf(strip, lane),
+      lanes.push_back(emitOp(op, isElementwise(op) ? Value() : columnOf(strip, lane),
                              [&](Value operand) { return lanesOf(operand, strip)[lane]; }));
     strip.values[op] = lanes;
   }

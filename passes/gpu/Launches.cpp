@@ -1,7 +1,7 @@
-#include "passes/fusion/Tiling.h"
 #include "passes/gpu/LaunchList.h"
 #include "passes/gpu/Lower.h"
 #include "passes/gpu/ThreadBuilder.h"
+#include "runtime/plan/Tiling.h"
 
 namespace oblea::gpu {
 namespace {
@@ -54,7 +54,7 @@ std::pair<Module, Arguments> prepare(LaunchList &list, KernelOp kernel, Variant 
 void add(LaunchList &list, const rt::KernelStep &, KernelOp kernel) {
   KernelStages stages = stagesOf(kernel);
   if (stages.hasRowReduction && !stages.totals.empty() &&
-      kernel.getExtents().back() > longestGpuTotalRow)
+      kernel.getExtents().back() > rt::longestGpuTotalRow)
     return list.fail(rt::ErrorCode::Internal,
                      "this kernel was fused for a CPU; use oblea-fuse=gpu");
   Mapping mapping = mapKernel(kernel, stages);

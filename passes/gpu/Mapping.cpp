@@ -1,8 +1,8 @@
 #include "passes/gpu/Mapping.h"
 
-#include "passes/fusion/Tiling.h"
 #include "passes/gpu/ThreadBuilder.h"
 #include "passes/loops/Accumulator.h"
+#include "runtime/plan/Tiling.h"
 
 namespace oblea::gpu {
 namespace {
@@ -65,7 +65,7 @@ Mapping mapKernel(KernelOp kernel, const KernelStages &stages) {
     tiling.rowsPerTile = 4 * teams;
 
   if (!stages.totals.empty()) {
-    if (columns > longestGpuTotalRow)
+    if (columns > rt::longestGpuTotalRow)
       tiling.columnsPerTile =
           rt::roundUp(divideUp(columns, divideUp(4 * mostPartials, tiling.rowTiles())), 4 * sweep);
   } else if (!stages.hasRowReduction) {

@@ -10,8 +10,11 @@ static bool storesIntermediate(Operation *op) {
   if (!store || store.getValue().getDefiningOp<ir::AccumulateOp>())
     return false;
   Value result = store->getParentOp()->getResult(store.getOutput());
-  return llvm::none_of(result.getUsers(), [](Operation *user) {
-    return ir::isSink(user) || isa<ir::ReshapeOp>(user);
+  // What is broadcast to a far larger shape is no intermediate of the full size.
+  return llvm::none_of(result.getUsers(), [&](Operation *user) {
+    auto kernel = dyn_cast<ir::KernelOp>(user);
+    return ir::isSink(user) || isa<ir::ReshapeOp>(user) ||
+           (kernel && ir::sizeOf(result) < ir::sizeOf(kernel.getExtents()));
   });
 }
 

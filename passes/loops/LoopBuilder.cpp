@@ -142,6 +142,47 @@ Value LoopBuilder::anyNan(ArrayRef<Value> values) {
   return scalar::anyLane({site, found}).value();
 }
 
+Value LoopBuilder::apply(Operation *elementwise, ArrayRef<Value> inputs) {
+  if (auto map = dyn_cast<ir::MapOp>(elementwise))
+    return apply(map.getKind(), map.getInputs().back().getType(), map.getType(), inputs);
+  auto iterate = cast<ir::IterateOp>(elementwise);
+  mlir::Block &body = *iterate.getBody();
+  auto next = cast<ir::NextOp>(body.back());
+  int64_t lanes = lanesOf(inputs.front());
+  auto scalarOf = [&](Value uniform) { return lanesOf(uniform) ? firstLane(uniform) : uniform; };
+  DenseMap<Value, Value> values;
+  for (auto [argument, input, isUniform] :
+       llvm::zip(body.getArguments(), inputs.drop_front(), iterate.getUniform()))
+    values[argument] = isUniform ? scalarOf(input) : input;
+  Values state = {scalarOf(inputs.front())};
+  for (Value argument : body.getArguments().take_front(next.getValues().size()))
+    state.push_back(values[argument]);
+
+  auto test = [&](mlir::OpBuilder &, Location, mlir::ValueRange now) {
+    mlir::scf::ConditionOp::create(builder, location, now.front(), now);
+  };
+  auto round = [&](mlir::OpBuilder &, Location, mlir::ValueRange now) {
+    for (auto [argument, value] : llvm::zip(body.getArguments(), now.drop_front()))
+      values[argument] = value;
+    for (Operation &op : body.without_terminator()) {
+      Values operands = llvm::map_to_vector(op.getOperands(), [&](Value it) { return values[it]; });
+      if (llvm::any_of(operands, lanesOf))
+        for (Value &operand : operands)
+          operand = splat(operand, lanes);
+      Value result = apply(&op, operands);
+      values[op.getResult(0)] = result;
+    }
+    Values later;
+    for (auto [value, before] : llvm::zip(next.getOperands(), now))
+      later.push_back(splat(values[value], lanesOf(before)));
+    mlir::scf::YieldOp::create(builder, location, later);
+  };
+  return splat(mlir::scf::WhileOp::create(builder, location, mlir::ValueRange(state).getTypes(),
+                                          state, test, round)
+                   .getResult(1),
+               lanes);
+}
+
 Value LoopBuilder::splat(Value scalar, int64_t lanes) {
   if (lanesOf(scalar) || !lanes)
     return scalar;

@@ -39,6 +39,8 @@ public:
   /// The coordinates of a row-major position.
   Values unravel(Value position, ArrayRef<Value> extents);
   Value apply(ir::MapKind kind, Type from, Type to, mlir::ValueRange inputs);
+  /// A map or an `oblea.iterate`, on inputs that all have the same number of lanes.
+  Value apply(Operation *elementwise, ArrayRef<Value> inputs);
   Value convert(Value value, Type from, Type to) {
     return from == to ? value : apply(ir::MapKind::Cast, from, to, value);
   }

@@ -155,7 +155,7 @@ struct Lifetimes {
 SmallVector<int32_t> buffersReadAtEnd(const rt::Plan &plan) {
   SmallVector<int32_t> buffers;
   for (const rt::Node &node : plan.nodes) {
-    if (node.kind == rt::Node::Element)
+    if (node.kind == rt::Node::Element || node.kind == rt::Node::Corner)
       buffers.push_back(static_cast<int32_t>(node.index));
     if (node.kind == rt::Node::Batch)
       llvm::append_range(buffers, node.children);

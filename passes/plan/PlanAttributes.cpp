@@ -41,7 +41,7 @@ rt::Node exportValue(ValueAttr value, const Imports &imports, ArrayRef<int32_t> 
                 .readOnly = value.getReadOnly(),
                 .text = value.getText() ? value.getText().str() : ""};
   for (int32_t output : value.getOutputs()) {
-    if (node.kind == rt::Node::Element)
+    if (node.kind == rt::Node::Element || node.kind == rt::Node::Corner)
       node.index = outputBuffers[output];
     else if (node.kind == rt::Node::Batch)
       node.children.push_back(outputBuffers[output]);
@@ -101,7 +101,8 @@ rt::MatmulStep describeProduct(ProductOp product) {
           .n = sizes[1],
           .k = sizes[2],
           .a = describeOperand(product.getLhs(), chainsLeft(product.getChained())),
-          .b = describeOperand(product.getRhs(), chainsRight(product.getChained()))};
+          .b = describeOperand(product.getRhs(), chainsRight(product.getChained())),
+          .limits = product.getLimits().value_or(ArrayRef<int64_t>()).vec()};
 }
 
 rt::LoopStep describeLoop(RepeatOp loop) {
@@ -192,7 +193,7 @@ template <typename Owner> void exportSteps(Owner owner, ExportedPlan &exported) 
 
 bool isReadAtEnd(ValueAttr value) {
   std::optional<rt::Node::Kind> kind = rt::parseWord<rt::Node::Kind>(value.getKind());
-  return kind == rt::Node::Element || kind == rt::Node::Batch;
+  return kind == rt::Node::Element || kind == rt::Node::Batch || kind == rt::Node::Corner;
 }
 
 rt::Layout layoutOf(ArrayRef<int64_t> shape, std::optional<ArrayRef<int64_t>> strides) {

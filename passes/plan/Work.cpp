@@ -14,7 +14,7 @@ std::pair<int64_t, int64_t> measureWork(KernelOp kernel, const KernelStages &sta
     int64_t runs = level == KernelStages::PerPoint ? points
                    : level == KernelStages::PerRow ? points / kernel.getExtents().back()
                                                    : 1;
-    if (isa<MapOp, AccumulateOp>(op))
+    if (isa<MapOp, IterateOp, AccumulateOp>(op))
       flops = std::min(flops + runs, int64_t{1} << 60);
     if (auto load = dyn_cast<LoadOp>(op))
       touched[load.getInput()] =

@@ -2,6 +2,7 @@
 
 #include "passes/dag/Arms.h"
 #include "passes/dag/Interfaces.h"
+#include "passes/dag/Lengths.h"
 #include "passes/dag/Rebuild.h"
 
 namespace oblea {
@@ -29,7 +30,8 @@ bool isBias(MapOp op) {
 
 /// Empty if the op is not the policy's business.
 StringRef primitiveOf(Operation *op) {
-  if (op->getNumOperands() == 0 || !elementOf(op->getOperands().back()).isF32())
+  mlir::ValueRange operands = op->getOperands().drop_back(lengthsOf(op).size());
+  if (operands.empty() || !elementOf(operands.back()).isF32())
     return {};
   if (auto map = dyn_cast<MapOp>(op))
     return isBias(map) ? "bias" : infoOf(map.getKind()).policyName;
@@ -58,7 +60,8 @@ public:
     if (!half || isa<MapOp>(op))
       return dag.rebuild(op, inputs);
     if (auto reduce = dyn_cast<ReduceOp>(op))
-      return {dag.reduce(reduce.getKind(), inputs[0], reduce.getFirst(), reduce.getLast())};
+      return {dag.reduce(reduce.getKind(), inputs[0], reduce.getFirst(), reduce.getLast(),
+                         ArrayRef(inputs).drop_front())};
     // As for any tensors of a half type, the products are summed in float32 and rounded once.
     return {dag.cast(dag.rebuild(op, inputs).front(), half)};
   }

@@ -1,4 +1,5 @@
 // Reductions and matrix products.
+#include "passes/dag/Lengths.h"
 #include "passes/rules/Models.h"
 #include "passes/rules/Term.h"
 
@@ -32,16 +33,22 @@ Value pullBackReduce(ReduceOp op, Term g) {
   int64_t first = op.getFirst();
   int64_t last = op.getLast();
   int64_t count = sizeOf(shape.slice(first, last - first));
+  mlir::ValueRange lengths = op.getLengths();
   switch (op.getKind()) {
   case ReduceKind::Sum:
     return dag.broadcast(g.value, shape);
-  case ReduceKind::Mean:
-    return dag.broadcast((g / g.like(static_cast<double>(count))).value, shape);
+  case ReduceKind::Mean: {
+    Term divisor = lengths.empty()
+                       ? g.like(static_cast<double>(count))
+                       : Term{&dag, countWithin(dag, lengths, first, last, elementOf(op))};
+    return dag.broadcast((g / divisor).value, shape);
+  }
   case ReduceKind::Prod: {
     // In float64, as the product itself is taken.
     Type wide = mlir::Float64Type::get(dag.context());
-    Value lines = dag.reshape(dag.cast(x.value, wide), {sizeOf(shape.take_front(first)), count,
-                                                        sizeOf(shape.drop_front(last))});
+    Value lines =
+        dag.reshape(dag.cast(fillBeyond(dag, x.value, lengths, 1), wide),
+                    {sizeOf(shape.take_front(first)), count, sizeOf(shape.drop_front(last))});
     Value others = dag.reshape(productsOfOthers(dag, lines), shape);
     return dag.cast(dag.map(MapKind::Chain, {dag.cast(g.value, wide), others}), elementOf(x.value));
   }
@@ -49,8 +56,8 @@ Value pullBackReduce(ReduceOp op, Term g) {
   case ReduceKind::Max: {
     // Ties share evenly. If the result is NaN, the NaNs do.
     Term hit = x.equals({&dag, op}).apply(MapKind::Or, x.apply(MapKind::Ne, x));
-    Term ties{&dag,
-              dag.reduce(ReduceKind::Sum, dag.cast(hit.value, elementOf(x.value)), first, last)};
+    Term ties{&dag, dag.reduce(ReduceKind::Sum, dag.cast(hit.value, elementOf(x.value)), first,
+                               last, lengths)};
     return hit.then(g / ties, g.like(0)).value;
   }
   }
@@ -61,23 +68,52 @@ Value pullBackMatmul(DagBuilder &dag, MatmulOp op, unsigned operand, Value g) {
   bool isGradient = operand == 0 ? chainsRight(op.getChained()) : chainsLeft(op.getChained());
   Chained onLeft = isGradient ? Chained::Both : Chained::Left;
   Chained onRight = isGradient ? Chained::Both : Chained::Right;
+  // Gives the lengths with those of m, n and k, which are numbered from 0, in another order.
+  auto within = [&](std::array<size_t, 3> order) {
+    SmallVector<Value> lengths(op.getLengths());
+    for (size_t place = 0; place < 3 && !lengths.empty(); ++place)
+      lengths[lengths.size() - 3 + place] = op.getLengths().take_back(3)[order[place]];
+    return lengths;
+  };
   if (operand == 0)
-    return dag.matmul(g, dag.swapLastAxes(op.getRhs()), onLeft);
+    return dag.matmul(g, dag.swapLastAxes(op.getRhs()), onLeft, {}, within({0, 2, 1}));
   // For a vector, (g' A)' reads the matrix in the order that the forward pass did.
   if (shapeOf(g).back() == 1)
-    return dag.swapLastAxes(dag.matmul(dag.swapLastAxes(g), op.getLhs(), onLeft));
-  return dag.matmul(dag.swapLastAxes(op.getLhs()), g, onRight, elementOf(g));
+    return dag.swapLastAxes(
+        dag.matmul(dag.swapLastAxes(g), op.getLhs(), onLeft, {}, within({1, 2, 0})));
+  return dag.matmul(dag.swapLastAxes(op.getLhs()), g, onRight, elementOf(g), within({2, 1, 0}));
+}
+
+/// The lengths of all the items, of which `differ` says whether each has its own.
+SmallVector<Value> batchLengths(Batcher &items, mlir::ValueRange lengths, int64_t rank,
+                                bool &differ) {
+  SmallVector<Value> all;
+  for (Value length : lengths) {
+    all.push_back(items.aligned(length, rank));
+    differ = differ || items.lookUp(length);
+  }
+  if (!all.empty())
+    all.insert(all.begin(), items.dag.index(items.count));
+  return all;
 }
 
 } // namespace
 
 template <> struct Rules<ReduceOp> : PassesGradients {
   static void pullBack(ReduceOp op, Pullback &back) {
-    back.give(0, [&] { return pullBackReduce(op, {&back.dag, back.gradient()}); });
+    back.give(0, [&] {
+      return fillBeyond(back.dag, pullBackReduce(op, {&back.dag, back.gradient()}),
+                        op.getLengths());
+    });
   }
   static Value batch(ReduceOp op, Batcher &items) {
-    return items.dag.reduce(op.getKind(), items.full(op.getSource()), op.getFirst() + 1,
-                            op.getLast() + 1);
+    bool differ = false;
+    SmallVector<Value> lengths = batchLengths(items, op.getLengths(), rankOf(op), differ);
+    Value source = items.full(op.getSource());
+    int64_t first = op.getFirst() + 1;
+    int64_t last = op.getLast() + 1;
+    return differ ? reduceMasked(items.dag, op.getKind(), source, first, last, lengths)
+                  : items.dag.reduce(op.getKind(), source, first, last, lengths);
   }
   /// An axis that it reduces changes its extent.
   static int64_t axisAfter(ReduceOp, unsigned, int64_t axis) { return axis; }
@@ -87,13 +123,18 @@ template <> struct Rules<MatmulOp> : PassesGradients {
   static void pullBack(MatmulOp op, Pullback &back) {
     for (unsigned operand : {0, 1})
       back.give(operand, [&] {
-        return back.dag.cast(pullBackMatmul(back.dag, op, operand, back.gradient()),
-                             elementOf(op.getOperand(operand)));
+        Value part = fillBeyond(back.dag, pullBackMatmul(back.dag, op, operand, back.gradient()),
+                                lengthsOfFactor(op.getLengths(), operand));
+        return back.dag.cast(part, elementOf(op.getOperand(operand)));
       });
   }
   static Value batch(MatmulOp op, Batcher &items) {
-    return items.dag.matmul(items.full(op.getLhs()), items.full(op.getRhs()), op.getChained(),
-                            elementOf(op));
+    bool differ = false;
+    SmallVector<Value> lengths = batchLengths(items, op.getLengths(), rankOf(op), differ);
+    Value lhs = items.full(op.getLhs());
+    Value rhs = items.full(op.getRhs());
+    return differ ? matmulMasked(items.dag, op, lhs, rhs, lengths)
+                  : items.dag.matmul(lhs, rhs, op.getChained(), elementOf(op), lengths);
   }
   static int64_t axisAfter(MatmulOp op, unsigned operand, int64_t axis) {
     return axis == rankOf(op) - 1 - operand ? -1 : axis;
@@ -117,7 +158,8 @@ template <ReduceKind Kind> Value buildReduce(PrimitiveCall &call) {
   if (needsOne && sizeOf(shapeOf(source).slice(*first, *last - *first)) == 0)
     return failShape(Twine("there is no ") + (Kind == ReduceKind::Min ? "smallest" : "largest") +
                      " of no elements, in shape " + shapeText(source));
-  return call.dag.reduce(Kind, source, *first, *last);
+  Value result = call.dag.reduce(Kind, source, *first, *last);
+  return result == source && Kind != ReduceKind::Prod ? withoutMinusZero(call.dag, result) : result;
 }
 
 Value buildSumTo(PrimitiveCall &call) {
@@ -169,7 +211,7 @@ Value buildMatmul(PrimitiveCall &call) {
           ? dag.matmul(dag.reshape(lhs, {sizeOf(ArrayRef(left).drop_back()), left.back()}),
                        dag.reshape(rhs, ArrayRef(right).take_back(2)))
           : dag.matmul(stacked(lhs, left), stacked(rhs, right));
-  return dag.reshape(product, shape);
+  return dag.reshape(left.back() == 1 ? withoutMinusZero(dag, product) : product, shape);
 }
 
 } // namespace

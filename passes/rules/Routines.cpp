@@ -122,6 +122,22 @@ template <> struct Rules<ScatterAddOp> : PassesGradients, AlongAxis {
   }
 };
 
+template <> struct Rules<ScatterIntoOp> : PassesGradients, AlongAxis {
+  static rt::RoutineStep describe(ScatterIntoOp op) {
+    return stepAlong(op, op.getAxis(), "scatterInto");
+  }
+  static void pullBack(ScatterIntoOp op, Pullback &back) {
+    back.give(0, [&] { return back.gradient(); });
+    back.give(1, [&] { return back.dag.gather(back.gradient(), op.getAxis(), op.getIndices()); });
+  }
+  static Value batch(ScatterIntoOp op, Batcher &items) {
+    return items.dag.add<ScatterIntoOp>(items.stacked(op), elementOf(op), items.full(op.getBase()),
+                                        items.full(op.getSource()), items.full(op.getIndices()),
+                                        op.getAxis() + 1);
+  }
+};
+
+template void attach<ScatterIntoOp>(mlir::MLIRContext &);
 template void attach<ConcatOp>(mlir::MLIRContext &);
 template void attach<ScanOp>(mlir::MLIRContext &);
 template void attach<UpdateOp>(mlir::MLIRContext &);

@@ -4,6 +4,12 @@ namespace oblea::specializer {
 
 using ir::MapKind;
 
+static Result checkIndex(Checks &checking, const Object &array, const Abstract &index) {
+  return checking.checkIndex(index, Abstract::constant(array.count), index, [&] {
+    return Text{{"an array of " + std::to_string(array.count) + " elements"}};
+  });
+}
+
 /// Up to this many computed items become a chain of selects, which fuses; more are concatenated.
 constexpr size_t longestSelectChain = 16;
 /// The prologue looks an integer up by comparing its index with at most this many.
@@ -29,8 +35,7 @@ Result Arrays::newArray(ir::NewArrayOp op, const Abstract &length) {
 }
 
 Result Arrays::item(Object &array, const Abstract &index) {
-  Result at = checking.checkIndex(index, array.count, index,
-                                  "an array of " + Twine(array.count) + " elements");
+  Result at = checkIndex(checking, array, index);
   if (!at || paths.gone)
     return at;
   const TypeInfo &type = *array.type->item;
@@ -50,8 +55,7 @@ Result Arrays::item(Object &array, const Abstract &index) {
 }
 
 bool Arrays::setItem(Object &array, const Abstract &index, const Abstract &value) {
-  Result at = checking.checkIndex(index, array.count, index,
-                                  "an array of " + Twine(array.count) + " elements");
+  Result at = checkIndex(checking, array, index);
   if (!at || paths.gone)
     return at.has_value();
   if (array.isDense() && !array.source && array.copies.empty()) {

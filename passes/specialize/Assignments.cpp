@@ -7,6 +7,7 @@ namespace oblea::specializer {
 using ir::MapKind;
 
 bool Assignments::assign(Object &tensor, const Assignment &assignment) {
+  heap.close(tensor);
   if (tensor.readOnly)
     return rt::failReadOnly();
   if (!rt::checkStack() || !budget.checkLimits())

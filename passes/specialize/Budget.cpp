@@ -13,6 +13,8 @@ bool Budget::checkLimits() {
                  ? "; take fewer steps in one call of Grad, or hold the data in tensors"
                  : "; move the loop or the large array out of the transformed function"));
   };
+  if (mode.placeToClose)
+    return rt::fail(ErrorCode::Limit, "a length has to be known");
   if (++steps > mostUnrolledSteps)
     return exceeded(mostUnrolledSteps, " steps");
   if (dag.size() + instructions > mostDagNodes)

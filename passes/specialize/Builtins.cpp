@@ -60,12 +60,16 @@ static Result isInstance(Specializer &s, Arguments arguments) {
       DType::Bool);
 }
 
-Result map(Specializer &s, MapKind kind, Arguments inputs, const TypeInfo &result) {
+bool checkDerivative(Specializer &s, MapKind kind, const TypeInfo &result) {
   // The check before the program runs cannot see behind function values and virtual calls.
-  if (kind == MapKind::Rem && rt::isFloat(result.dtype) && s.mode.differentiating)
-    return fault(
-        ErrorCode::UnsupportedBody,
-        "'%' on floats has no derivative; write it with floor, or move it into a @NoGrad function");
+  return kind != MapKind::Rem || !rt::isFloat(result.dtype) || !s.mode.differentiating ||
+         rt::fail(ErrorCode::UnsupportedBody, "'%' on floats has no derivative; write it with "
+                                              "floor, or move it into a @NoGrad function");
+}
+
+Result map(Specializer &s, MapKind kind, Arguments inputs, const TypeInfo &result) {
+  if (!checkDerivative(s, kind, result))
+    return std::nullopt;
   bool divides = (kind == MapKind::Div || kind == MapKind::Rem) && !rt::isFloat(result.dtype);
   const Text byZero{{"integer division by zero"}};
   if (!result.isReference()) {
@@ -103,10 +107,10 @@ Result map(Specializer &s, MapKind kind, Arguments inputs, const TypeInfo &resul
   return s.heap.newTensor(s.dag.map(kind, nodes, s.scalars.typeOf(result.dtype)));
 }
 
-Result assign(Specializer &s, Object &tensor, Value source) {
+Result assign(Specializer &s, Object &tensor, Value source, Value mask) {
   if (s.mode.noGrad)
     source = s.dag.detach(source, s.mode.noGrad->stop.depth);
-  return s.assignments.assign(tensor, {s.dag.broadcast(source, tensor.shape())})
+  return s.assignments.assign(tensor, {s.dag.broadcast(source, tensor.shape()), mask})
              ? Result(Abstract())
              : std::nullopt;
 }
@@ -124,11 +128,8 @@ static Result assignTo(Specializer &s, Arguments arguments, Value target) {
 }
 
 static Result primitive(Specializer &s, StringRef name, Arguments arguments) {
-  if (name == "iota") {
-    std::optional<Shape> shape = s.heap.pinAll(arguments[0], "a shape");
-    return shape && rt::checkShape(dims(*shape)) ? Result(s.heap.newTensor(s.dag.iota(*shape)))
-                                                 : std::nullopt;
-  }
+  if (name == "iota")
+    return iota(s, arguments[0]);
   if (name == "isRowwise")
     return isRowwise(s, arguments);
   if (name == "same") {
@@ -168,6 +169,18 @@ Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
   if (op.getEffect() && !setsElement(op))
     return fault(ErrorCode::UnsupportedBody,
                  *op.getEffect() + " cannot be part of a transformed function");
+  for (const Abstract &argument : arguments) {
+    if (!argument.object || !argument.object->isOpen())
+      continue;
+    Result result = openBuiltin(s, op, arguments, argument.object->openedAt);
+    // `Vmap` goes on to try its items one by one.
+    if (!result && !s.mode.batchStart && !s.request.missingStatics &&
+        rt::pendingError().code != ErrorCode::Interrupted)
+      s.heap.close(*argument.object);
+    return result;
+  }
+  if (op.getBuiltin() == "tensor.broadcastTo")
+    return broadcastTo(s, arguments);
   auto [family, name] = op.getBuiltin().split('.');
   if (family == "map")
     return map(s, ir::symbolizeMapKind(name).value(), arguments,

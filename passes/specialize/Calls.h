@@ -8,10 +8,11 @@ namespace oblea::specializer {
 // Builtins.cpp
 
 Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments);
+bool checkDerivative(Specializer &s, ir::MapKind kind, const TypeInfo &result);
 /// An elementwise primitive, of scalars or of tensors.
 Result map(Specializer &s, ir::MapKind kind, Arguments inputs, const TypeInfo &result);
-/// `source` must broadcast to the tensor's shape.
-Result assign(Specializer &s, Object &tensor, Value source);
+/// `source` must broadcast to the tensor's shape, and so must `mask`, which picks what is written.
+Result assign(Specializer &s, Object &tensor, Value source, Value mask = {});
 Result unknownBuiltin(const Twine &name);
 
 // TensorBuiltins.cpp
@@ -20,9 +21,23 @@ Result unknownBuiltin(const Twine &name);
 Result tensorBuiltin(Specializer &s, ir::BuiltinOp op, StringRef name, Arguments arguments);
 /// A builtin that `findViewPrimitive` knows.
 Result view(Specializer &s, StringRef name, Arguments arguments);
+/// Its two halves.
+std::optional<Shape> integersOf(Specializer &s, StringRef name, Arguments arguments);
+Result deriveView(Specializer &s, StringRef name, Object &tensor, ArrayRef<int64_t> integers);
 /// Gives each tensor of an array a new axis, for a concatenation along it.
 Result raise(Specializer &s, ir::BuiltinOp op, Arguments arguments);
 std::optional<int64_t> axisOf(Specializer &s, ArrayRef<int64_t> shape, const Abstract &axis);
+
+// OpenBuiltins.cpp
+
+/// For a builtin with an open tensor among its arguments, which was opened at `place`.
+Result openBuiltin(Specializer &s, ir::BuiltinOp op, Arguments arguments, Operation *place);
+
+// OpenViews.cpp
+
+Result openView(Specializer &s, StringRef name, Arguments arguments);
+Result broadcastTo(Specializer &s, Arguments arguments);
+Result iota(Specializer &s, const Abstract &shape);
 
 // StringBuiltins.cpp
 

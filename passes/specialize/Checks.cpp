@@ -31,24 +31,31 @@ Result Checks::raise(ErrorCode code, const Text &message) {
   return Abstract::constant(0);
 }
 
-Result Checks::checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
-                          const Twine &where) {
-  if (ranges.isWithin(index, 0, count - 1))
+bool Checks::checkLengths(const Abstract &fails, ErrorCode code, const Text &message) {
+  if (fails.isKnown())
+    return scalars.pin(fails, "") == 0 || rt::fail(code, "the lengths do not fit");
+  addCheck(fails.node, code, message);
+  return true;
+}
+
+Result Checks::checkIndex(const Abstract &index, const Abstract &count, const Abstract &shown,
+                          llvm::function_ref<Text()> where) {
+  Abstract last = scalars.compute(MapKind::Sub, {count, Abstract::constant(1)});
+  if (ranges.isWithin(index, 0, last))
     return index;
   Abstract zero = Abstract::constant(0);
-  Abstract last = Abstract::constant(count - 1);
-  Abstract outside = count == 0 ? Abstract::constant(1, DType::Bool)
-                                : scalars.compute(MapKind::Or,
-                                                  {scalars.compute(MapKind::Lt, {index, zero}),
-                                                   scalars.compute(MapKind::Lt, {last, index})},
-                                                  DType::Bool);
+  Abstract outside = count == zero ? Abstract::constant(1, DType::Bool)
+                                   : scalars.compute(MapKind::Or,
+                                                     {scalars.compute(MapKind::Lt, {index, zero}),
+                                                      scalars.compute(MapKind::Lt, {last, index})},
+                                                     DType::Bool);
   if (outside.isKnown() && scalars.pin(outside, "") == 0)
     return index;
-  Text message{{"index ", (" is outside " + where).str()}, {{shown, {}}}};
+  Text message = Text{{"index ", " is outside "}, {{shown, {}}}} + where();
   if (outside.isKnown())
     return raise(ErrorCode::Index, message);
   addCheck(outside.node, ErrorCode::Index, message);
-  return scalars.compute(MapKind::Min, {scalars.compute(MapKind::Max, {index, zero}), last});
+  return scalars.compute(MapKind::Max, {scalars.compute(MapKind::Min, {index, last}), zero});
 }
 
 Value Checks::allPass() {

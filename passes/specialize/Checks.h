@@ -33,9 +33,11 @@ public:
   void addCheck(Value condition, ErrorCode code, const Text &message);
   /// Faults on this path: now if that is certain and the message is known, else when the plan runs.
   Result raise(ErrorCode code, const Text &message);
+  /// For open lengths that must fit together. Fails now if they are known not to.
+  bool checkLengths(const Abstract &fails, ErrorCode code, const Text &message);
   /// Makes sure that 0 <= index < count; gives an index that is safe to use either way.
-  Result checkIndex(const Abstract &index, int64_t count, const Abstract &shown,
-                    const Twine &where);
+  Result checkIndex(const Abstract &index, const Abstract &count, const Abstract &shown,
+                    llvm::function_ref<Text()> where);
   /// Whether no check so far has failed.
   Value allPass();
   /// Adds an `oblea.check` for each.

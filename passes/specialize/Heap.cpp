@@ -88,6 +88,14 @@ bool Heap::checkIdentity(Object &object, StringRef use) {
   return !loop;
 }
 
+void Heap::close(Object &tensor) {
+  if (!tensor.isOpen() || mode.placeToClose)
+    return;
+  mode.placeToClose = tensor.openedAt;
+  SmallVector<Operation *> calls = callStack.calls();
+  mode.closingLine = calls.empty() ? 0 : ir::siteOf(calls.front()).line;
+}
+
 Value Heap::itemAt(Object &array, const Abstract &index) {
   return dag.reshape(dag.slice(array.items.value.node, 0, scalars.nodeOf(index), 1), {});
 }
@@ -218,6 +226,9 @@ Value Heap::addTable(ArrayRef<rt::Slot> items, DType type) {
 
 void Heap::failConflict(const Conflict &conflict) {
   auto [branch, yes, no] = conflict;
+  for (Object *side : {yes, no})
+    if (side)
+      close(*side);
   rt::Site site = ir::siteOf(branch);
   std::string what = yes && no && yes->storage && no->storage
                          ? "tensors of shapes " + rt::toString(yes->layout.shape()) + " and " +

@@ -41,6 +41,8 @@ public:
   Object *newStandIn(Value contents, Operation *loop);
   /// Fails, blaming a loop, if the tensor only stands in for another.
   bool checkIdentity(Object &object, StringRef use);
+  /// For a use of a tensor that has to know its shape. If it is open, planning will start again.
+  void close(Object &tensor);
   /// These two are for dense arrays.
   Value itemAt(Object &array, const Abstract &index);
   void setItemAt(Object &array, const Abstract &index, const Abstract &value);

@@ -30,7 +30,8 @@ Result Interpreter::callFunction(ir::FuncOp function, Arguments arguments) {
     Object *tensor =
         argument.object && argument.object->is(TypeInfo::Tensor) ? s.heap.deref(argument) : nullptr;
     repeatable = repeatable && argument.kind != Abstract::Conflict &&
-                 (!tensor || (tensor->storage->choices.empty() && tensor->variants.empty()));
+                 (!tensor || (tensor->storage->choices.empty() && tensor->variants.empty() &&
+                              !tensor->isOpen()));
     if (!repeatable)
       break;
     key.insert(key.end(), {argument.kind, argument.slot, argument.bits,

@@ -16,7 +16,8 @@ Abstract Joins::choose(Value condition, const Abstract &yes, const Abstract &no)
     return side.object && side.object->is(TypeInfo::Tensor);
   };
   if (isTensor(yes) && isTensor(no) && yes.object->shape() == no.object->shape())
-    return memory.chooseTensor(condition, *heap.deref(yes), *heap.deref(no));
+    if (Result chosen = lengths.choose(condition, *heap.deref(yes), *heap.deref(no)))
+      return *chosen;
   if (yes.kind == Abstract::Conflict || no.kind == Abstract::Conflict)
     return yes.kind == Abstract::Conflict ? yes : no;
   heap.conflicts.push_back({callStack.frame->current, yes.object, no.object});

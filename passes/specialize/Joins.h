@@ -4,18 +4,18 @@
 #include "passes/specialize/Budget.h"
 #include "passes/specialize/CallStack.h"
 #include "passes/specialize/Heap.h"
+#include "passes/specialize/Lengths.h"
 #include "passes/specialize/Paths.h"
 #include "passes/specialize/Scalars.h"
-#include "passes/specialize/Tensors.h"
 
 namespace oblea::specializer {
 
 class Joins {
 public:
   Joins(DagBuilder &dag, Budget &budget, Scalars &scalars, Paths &paths, CallStack &callStack,
-        Heap &heap, Tensors &memory)
+        Heap &heap, Lengths &lengths)
       : dag(dag), budget(budget), scalars(scalars), paths(paths), callStack(callStack), heap(heap),
-        memory(memory) {}
+        lengths(lengths) {}
 
   Abstract choose(Value condition, const Abstract &yes, const Abstract &no);
   /// Goes on with both the current path and the waiting one, which `condition` selects.
@@ -30,7 +30,7 @@ private:
   Paths &paths;
   CallStack &callStack;
   Heap &heap;
-  Tensors &memory;
+  Lengths &lengths;
 };
 
 } // namespace oblea::specializer

@@ -28,9 +28,9 @@ bool LoopRecords::unrollSuspects(Operation *blamed, Value needed, StringRef use)
       unroll(loop, "what follows has to know its results");
   sources.clear();
   hasExplainedLimit = false;
-  if (!found && hasMetOpenSlice && !checksSlices) {
+  if (!found && hasMetDataLength && !isLastResort) {
     records.clear();
-    found = checksSlices = true;
+    found = isLastResort = true;
   }
   return found;
 }

@@ -27,10 +27,12 @@ struct LoopRecords {
   /// For each `oblea.repeat` that could have unrolled, its loop.
   DenseMap<Operation *, Operation *> sources;
   bool hasExplainedLimit = false;
-  /// A slice whose position is data has one length unless it runs off its axis. As a last resort,
-  /// it is taken to have that length, and a check makes sure.
-  bool hasMetOpenSlice = false;
-  bool checksSlices = false;
+  /// The places whose lengths may not stay open, each with the line that needs them, or 0.
+  DenseMap<Operation *, int64_t> closed;
+  /// Data has decided a length that could not stay open. As a last resort, a slice from `i` to `i +
+  /// 3` is taken not to run off its axis, and a check makes sure.
+  bool hasMetDataLength = false;
+  bool isLastResort = false;
 };
 
 } // namespace oblea::specializer

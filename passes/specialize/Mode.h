@@ -60,6 +60,9 @@ struct Mode {
   RoundScope *round = nullptr;
   /// The failure would not have happened if this loop had unrolled.
   Operation *blamedLoop = nullptr;
+  /// Planning has to start again, with no open lengths from this place, since the line needs them.
+  Operation *placeToClose = nullptr;
+  int64_t closingLine = 0;
 };
 
 inline std::nullopt_t fault(ErrorCode code, const Twine &message) {

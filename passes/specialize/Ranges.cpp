@@ -22,7 +22,7 @@ std::optional<Range> Ranges::rangeOf(const Abstract &integer) {
     if (found != ranges.end())
       return found->second;
     Abstract zero = Abstract::constant(0);
-    if (followsAll && integer.kind == Abstract::Data)
+    if (integer.kind == Abstract::Data)
       return Range{integer.node, Abstract::constant(1),
                    zero,         zero,
                    zero,         Abstract::constant(0, DType::Bool)};
@@ -68,13 +68,14 @@ std::optional<Range> Ranges::combine(MapKind kind, const Range &left, const Rang
 
 void Ranges::note(MapKind kind, Arguments inputs, const Abstract &result) {
   auto isFollowed = [&](const Abstract &input) {
-    return input.isKnown() || ranges.contains(input.node) ||
-           (followsAll && llvm::is_contained({DType::Int32, DType::Int64}, input.type));
+    return input.isKnown() || llvm::is_contained({DType::Int32, DType::Int64}, input.type);
   };
-  if ((ranges.empty() && !followsAll) || result.isKnown() || ranges.contains(result.node) ||
-      !llvm::is_contained({DType::Int32, DType::Int64}, result.type) ||
-      !llvm::is_contained({MapKind::Cast, MapKind::Add, MapKind::Sub, MapKind::Mul}, kind) ||
+  if (result.isKnown() || !isFollowed(result) || ranges.contains(result.node) ||
       !llvm::all_of(inputs, isFollowed))
+    return;
+  if (kind == MapKind::Max && inputs[1] == Abstract::constant(0) && isAtLeast(inputs[0], 0))
+    ranges[result.node] = rangeOf(inputs[0]).value();
+  if (!llvm::is_contained({MapKind::Cast, MapKind::Add, MapKind::Sub, MapKind::Mul}, kind))
     return;
   std::optional<Range> range = rangeOf(inputs[0]);
   if (std::optional<Range> other = kind == MapKind::Cast ? std::nullopt : rangeOf(inputs[1]);
@@ -84,33 +85,53 @@ void Ranges::note(MapKind kind, Arguments inputs, const Abstract &result) {
     ranges[result.node] = *range;
 }
 
-bool Ranges::isWithin(const Abstract &integer, int64_t low, int64_t high) {
+bool Ranges::isWithin(const Abstract &integer, int64_t low, const Abstract &high) {
   std::optional<Range> range = integer.isKnown() ? std::nullopt : rangeOf(integer);
-  if (!range)
+  if (!range || !high.isKnown() || range->holds == Abstract::constant(0, DType::Bool))
     return false;
   Abstract inside = apply(MapKind::And, apply(MapKind::Le, Abstract::constant(low), range->low),
-                          apply(MapKind::Le, range->high, Abstract::constant(high)));
+                          apply(MapKind::Le, range->high, high));
   return scalars.pin(apply(MapKind::And, range->holds, inside), "") == 1;
 }
 
-Abstract Ranges::fromEnd(const Abstract &position, int64_t extent) {
-  if (isWithin(position, 0, largestSmall))
+bool Ranges::isAtLeast(const Abstract &integer, int64_t low) {
+  return integer.isKnown()
+             ? scalars.pin(apply(MapKind::Le, Abstract::constant(low), integer), "") == 1
+             : isWithin(integer, low, Abstract::constant(largestSmall));
+}
+
+bool Ranges::areEqual(const Abstract &left, const Abstract &right) {
+  if (left == right)
+    return true;
+  Abstract gap = difference(left, right);
+  return gap.isKnown() && scalars.pin(apply(MapKind::Eq, gap, Abstract::constant(0)), "") == 1;
+}
+
+Abstract Ranges::fromEnd(const Abstract &position, const Abstract &extent) {
+  if ((position.kind == Abstract::Constant && position.bits >= 0) ||
+      isWithin(position, 0, Abstract::constant(largestSmall)))
     return position;
-  std::array inputs = {position, Abstract::constant(extent)};
+  std::array inputs = {position, extent};
   Abstract moved = scalars.compute(MapKind::Add, inputs);
   note(MapKind::Add, inputs, moved);
-  if (isWithin(position, -largestSmall, -1))
+  if (position.kind == Abstract::Constant ||
+      isWithin(position, -largestSmall, Abstract::constant(-1)))
     return moved;
   return scalars.compute(
       MapKind::Select,
       {scalars.compute(MapKind::Lt, {position, Abstract::constant(0)}), moved, position});
 }
 
-Abstract Ranges::clamp(const Abstract &position, int64_t extent) {
-  if (isWithin(position, 0, extent))
+Abstract Ranges::clamp(const Abstract &position, const Abstract &extent) {
+  if (position == Abstract::constant(0) || position == extent || isWithin(position, 0, extent))
     return position;
-  return apply(MapKind::Min, apply(MapKind::Max, position, Abstract::constant(0)),
-               Abstract::constant(extent));
+  return apply(MapKind::Min, apply(MapKind::Max, position, Abstract::constant(0)), extent);
+}
+
+Abstract Ranges::atLeastZero(const Abstract &integer) {
+  return !integer.isKnown() && isAtLeast(integer, 0)
+             ? integer
+             : apply(MapKind::Max, integer, Abstract::constant(0));
 }
 
 std::optional<Abstract> Ranges::distance(const Abstract &left, const Abstract &right) {
@@ -124,9 +145,12 @@ std::optional<Abstract> Ranges::distance(const Abstract &left, const Abstract &r
 
 Abstract Ranges::difference(const Abstract &left, const Abstract &right) {
   std::optional<Abstract> known = distance(left, right);
-  bool isSure = known && isWithin(left, -largestSmall, largestSmall) &&
-                isWithin(right, -largestSmall, largestSmall);
-  return isSure ? *known : apply(MapKind::Sub, left, right);
+  Abstract most = Abstract::constant(largestSmall);
+  if (known && isWithin(left, -largestSmall, most) && isWithin(right, -largestSmall, most))
+    return *known;
+  Abstract result = apply(MapKind::Sub, left, right);
+  note(MapKind::Sub, {left, right}, result);
+  return result;
 }
 
 } // namespace oblea::specializer

@@ -22,23 +22,28 @@ struct Range {
 
 class Ranges {
 public:
-  /// With `followsAll`, any data is a base, though one without bounds.
-  Ranges(Scalars &scalars, bool followsAll) : scalars(scalars), followsAll(followsAll) {}
+  explicit Ranges(Scalars &scalars) : scalars(scalars) {}
 
+  /// Any data is a base, though one without bounds.
   std::optional<Range> rangeOf(const Abstract &integer);
   /// Declares the range of a loop's counter.
   void assume(Value counter, const Abstract &low, const Abstract &high, const Abstract &holds);
   /// Follows a primitive that has been applied.
   void note(ir::MapKind kind, Arguments inputs, const Abstract &result);
 
-  /// These three use what is known where they can, and else compute on data.
-  Abstract fromEnd(const Abstract &position, int64_t extent);
-  Abstract clamp(const Abstract &position, int64_t extent);
+  /// These four use what is known where they can, and else compute on data.
+  Abstract fromEnd(const Abstract &position, const Abstract &extent);
+  Abstract clamp(const Abstract &position, const Abstract &extent);
+  Abstract atLeastZero(const Abstract &integer);
   Abstract difference(const Abstract &left, const Abstract &right);
   /// The difference if it is no data, provided that nothing wraps.
   std::optional<Abstract> distance(const Abstract &left, const Abstract &right);
   /// Whether data is sure to lie from `low` to `high`.
-  bool isWithin(const Abstract &integer, int64_t low, int64_t high);
+  bool isWithin(const Abstract &integer, int64_t low, const Abstract &high);
+  /// Whether an integer, which need not be data, is sure to be this or more.
+  bool isAtLeast(const Abstract &integer, int64_t low);
+  /// Whether two integers are sure to be equal.
+  bool areEqual(const Abstract &left, const Abstract &right);
 
   /// On the numbers of a range, as int64.
   Abstract apply(ir::MapKind kind, const Abstract &left, const Abstract &right);
@@ -49,7 +54,6 @@ private:
                                Value result);
 
   Scalars &scalars;
-  bool followsAll;
   DenseMap<Value, Range> ranges;
 };
 

@@ -128,6 +128,8 @@ private:
 
   Object *resolve(const Abstract &reference) {
     Object *object = s.heap.deref(reference);
+    if (object && object->isOpen() && isChosen(*object))
+      s.heap.close(*object);
     return object && object->storage ? lifter.lift(*object) : object;
   }
 
@@ -291,7 +293,28 @@ private:
                 .layout = layout});
   }
 
+  /// An open tensor that nothing else can see, and that is row-major in the plain call.
+  int32_t describeCorner(Object &tensor) {
+    Object &whole = tensor.whole();
+    auto inner = llvm::drop_begin(llvm::make_filter_range(
+        tensor.lengths, [](const Abstract &length) { return length != Abstract::constant(1); }));
+    if (tensor.storage->root->real || holders[tensor.storage] != 1 || !canStandAlone(tensor) ||
+        !whole.layout.isRowMajor() || (whole.parent && llvm::any_of(inner, Lengths::isOpen)))
+      s.heap.close(tensor);
+    Node corner{.kind = Node::Corner,
+                .type = tensor.type,
+                .layout = rt::Layout::rowMajor(dims(whole.shape()))};
+    for (const Abstract &length : tensor.lengths)
+      corner.children.push_back(nodeFor(length, rt::scalarType(DType::Int64)));
+    int32_t number = add(std::move(corner));
+    for (const Abstract &length : llvm::make_filter_range(tensor.lengths, Lengths::isOpen))
+      output(s.scalars.nodeOf(length), number);
+    return output(s.memory.read(whole), number);
+  }
+
   int32_t describeTensor(Object &tensor) {
+    if (tensor.isOpen())
+      return describeCorner(tensor);
     if (isChosen(tensor))
       return describeChoice(tensor);
     Object &root = *tensor.storage->root;

@@ -22,9 +22,7 @@ std::optional<bool> Rolling::tryRest(const Abstract &test, bool hasTested) {
   LoopRecord &record = s.loops.records[op];
   if (test.isKnown() && s.callStack.frame->inLibrary)
     return false;
-  // A gradient adds up its parts in an order that depends on whether a loop has unrolled. So under
-  // `Fuse` it is decided as elsewhere, and the loop is unrolled afterwards.
-  if (s.mode.underContract && (!s.mode.gradientDepth || !test.isKnown())) {
+  if (s.mode.underContract && !test.isKnown()) {
     reason = "Fuse makes one kernel of all its rounds";
     return unroll(test);
   }

@@ -1,5 +1,6 @@
 #include "passes/specialize/RoundTrial.h"
 
+#include "passes/fusion/Iterate.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace oblea::specializer {
@@ -49,6 +50,8 @@ std::optional<Obstacle> RoundTrial::run() {
     s.paths.undo();
   }
   frame.current = op;
+  if (outcome == Outcome::Done && s.mode.underContract && !s.mode.gradientDepth && !fitsInKernel())
+    outcome = block("Fuse makes one kernel of all its rounds");
   if (outcome == Outcome::Done && fusesAcrossRounds()) {
     isBetterUnrolled = true;
     outcome = block("it is short, and its rounds fuse into one kernel");
@@ -137,7 +140,7 @@ RoundTrial::Outcome RoundTrial::follow() {
   }
   if (outcome == Outcome::Done && !tensors->empty() && s.heap.comparisons != comparisons)
     return block("it compares references");
-  if (outcome == Outcome::Done && s.mode.underContract)
+  if (outcome == Outcome::Done && s.mode.underContract && s.mode.gradientDepth)
     outcome = countRounds(hasExits);
   if (outcome == Outcome::Done)
     outcome = stackTensors(hasExits);
@@ -182,7 +185,8 @@ RoundTrial::Outcome RoundTrial::findNewCells() {
   return outcome;
 }
 
-/// For a loop that is to be unrolled later, whose end must then follow from constants.
+/// A gradient adds up its parts in an order that depends on whether a loop has unrolled. So under
+/// `Fuse` that is decided as elsewhere, and the loop is unrolled later. Its end must be a constant.
 RoundTrial::Outcome RoundTrial::countRounds(bool hasExits) {
   if (hasExits || !counter || !counter->rounds || !s.checking.checks.empty())
     return block("Fuse makes one kernel of all its rounds");
@@ -270,14 +274,20 @@ RoundTrial::Outcome RoundTrial::carryOn(Value returns) {
   return Outcome::Done;
 }
 
+/// Whether each element can run the loop on its own, and is sure to end.
+bool RoundTrial::fitsInKernel() const {
+  return counter && counter->rounds && !s.mode.batchStart &&
+         llvm::all_of(round->bodyOf(again), iteratesByElement);
+}
+
 /// Whether the rounds are a few elementwise steps on large tensors. Rolled, each would pass over
 /// memory.
 bool RoundTrial::fusesAcrossRounds() {
   constexpr int64_t mostSteps = 512;
   constexpr int64_t smallestTensor = 1024;
   // Under Vmap a scalar is a tensor too; but a gradient must not depend on what is around it.
-  bool isLarge =
-      tensors->largest() >= smallestTensor || (s.mode.batchStart && !s.mode.gradientDepth);
+  bool isLarge = tensors->largest() >= smallestTensor ||
+                 ((s.mode.batchStart || s.mode.underContract) && !s.mode.gradientDepth);
   auto isElementwise = [](Operation *node) {
     return isa<ir::MapOp, ir::BroadcastOp, ir::ReshapeOp, ir::VariableOp, ir::DetachOp,
                ir::SlopeOp>(node) ||

@@ -31,6 +31,7 @@ private:
   Outcome carryOn(Value returns);
   Outcome countRounds(bool hasExits);
   Outcome stackTensors(bool hasExits);
+  bool fitsInKernel() const;
   bool fusesAcrossRounds();
   Outcome block(std::string reason, bool mayPass = false);
   bool commitCells(ir::RepeatOp loop);

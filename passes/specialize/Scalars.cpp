@@ -42,7 +42,7 @@ Abstract Scalars::zeroOf(const TypeInfo &type) {
   return type.isReference() ? Abstract::reference(nullptr) : scalarOf(0, type.dtype);
 }
 
-std::optional<int64_t> Scalars::pin(const Abstract &scalar, StringRef use) {
+std::optional<int64_t> Scalars::pin(const Abstract &scalar, StringRef use, bool isLength) {
   if (!scalar.isKnown()) {
     unpinned = scalar.node;
     unpinnedUse = use.str();
@@ -50,7 +50,8 @@ std::optional<int64_t> Scalars::pin(const Abstract &scalar, StringRef use) {
                                                    "read from a tensor) in a transformed function");
   }
   if (scalar.kind == Abstract::Operand)
-    prologue.append({.opcode = Opcode::Guard, .a = scalar.slot, .immediate = scalar.bits});
+    prologue.append(
+        {.opcode = Opcode::Guard, .a = scalar.slot, .b = isLength, .immediate = scalar.bits});
   return scalar.bits;
 }
 
@@ -72,6 +73,9 @@ Abstract Scalars::compute(MapKind kind, Arguments inputs, DType type) {
       inputs[0].type == type && inputs[1].kind == Abstract::Constant)
     return addConstant(inputs[0],
                        compute(kind, {Abstract::constant(0, type), inputs[1]}, type).bits);
+  for (size_t side = 0; side < 2 && kind == MapKind::Mul; ++side)
+    if (inputs[side] == Abstract::constant(1, type) && inputs[1 - side].type == type)
+      return inputs[1 - side];
   rt::Instruction step{integerOpcode(kind).value(), type};
   const Abstract &second = inputs[inputs.size() > 1];
   rt::Slot bits =

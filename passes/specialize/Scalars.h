@@ -17,8 +17,9 @@ public:
   Abstract scalarOf(rt::Slot bits, DType type);
   Abstract zeroOf(const TypeInfo &type);
   Type typeOf(DType type) const { return ir::fromDType(dag.context(), type); }
-  /// The value in this call, which the plan then requires of every call.
-  std::optional<int64_t> pin(const Abstract &scalar, StringRef use);
+  /// The value in this call, which the plan then requires of every call. If it is a length that
+  /// could have stayed open, a run of other values leads to a plan in which it does.
+  std::optional<int64_t> pin(const Abstract &scalar, StringRef use, bool isLength = false);
   Abstract compute(ir::MapKind kind, Arguments inputs, DType type = DType::Int64);
   /// `then` if the two indices are equal, and else `otherwise`.
   Abstract ifSame(const Abstract &left, const Abstract &right, const Abstract &then,

@@ -28,6 +28,7 @@ std::optional<std::vector<Cluster>> Sharing::clustersOf(ArrayRef<Object *> tenso
   };
   llvm::MapVector<const void *, SmallVector<Member, 1>> byMemory;
   auto add = [&](Member member) {
+    heap.close(*member.tensor);
     Storage *storage = storageOf(member.tensor);
     rt::Object *real = storage->root->real;
     if (member.tensor->layout.size() > 0)

@@ -17,6 +17,8 @@ static Result callWithArguments(Specializer &s, Operation *function) {
                                                .immediate = static_cast<int64_t>(index)},
                                               bits));
   }
+  if (s.request.isPadded)
+    s.lengths.openPadded(function, arguments);
   return s.interpreter.call(function, arguments);
 }
 
@@ -29,6 +31,16 @@ static void describeUnrolled(const LoopRecords &loops, ir::DagOp dag) {
           mlir::LocationAttr(frameAt(context, ir::siteOf(loop->getLoc(), record.reason))));
   if (!places.empty())
     dag->setDiscardableAttr(ir::unrolledName, mlir::ArrayAttr::get(context, places));
+}
+
+/// Whether a length has stayed open that should not have.
+static bool closesLengths(Specializer &s) {
+  if (!s.mode.placeToClose || s.request.isPadded || s.request.missingStatics)
+    return false;
+  s.loops.closed[s.mode.placeToClose] = s.mode.closingLine;
+  s.loops.records.clear();
+  s.loops.sources.clear();
+  return true;
 }
 
 /// Whether the failure may come from a loop that has stayed a loop.
@@ -63,9 +75,19 @@ ir::DagOp specialize(ProgramView &program, Operation *function, rt::PlanRequest 
       if (!result ||
           !buildResults(s, *result,
                         types.empty() || s.paths.gone ? nullptr : &program.typeOf(types[0]), *dag,
-                        imports)) {
+                        imports) ||
+          (s.mode.placeToClose && !s.budget.checkLimits())) {
+        if (closesLengths(s))
+          continue;
         if (isWorthAnotherTry(s)) {
           firstError = firstError.value_or(rt::pendingError());
+          continue;
+        }
+        // What a call gives must not depend on the calls before it.
+        if (!request.missingStatics && rt::pendingError().code != rt::ErrorCode::Interrupted &&
+            std::exchange(request.lengthsVary, false)) {
+          loops = specializer::LoopRecords();
+          firstError.reset();
           continue;
         }
         if (firstError && !request.missingStatics &&

@@ -30,18 +30,19 @@ struct Specializer {
   Budget budget{dag, mode};
   Prologue prologue{budget};
   Scalars scalars{dag, prologue};
-  Ranges ranges{scalars, loops.checksSlices};
+  Ranges ranges{scalars};
   Paths paths{dag, mode};
   CallStack callStack{dag};
   Heap heap{dag, request, mode, budget, scalars, paths, callStack};
   Overlays overlays{dag};
   Tensors memory{dag, budget, scalars, paths, heap, overlays};
+  Lengths lengths{request, loops, mode, scalars, ranges, callStack, memory};
   Sharing sharing{dag, scalars, heap, overlays, memory};
   Texts texts{dag, budget, scalars, heap, memory};
   Checks checking{dag, budget, scalars, ranges, paths, callStack, texts};
   Assignments assignments{dag,  request,  mode,   budget,  scalars, paths,
                           heap, overlays, memory, sharing, checking};
-  Joins joins{dag, budget, scalars, paths, callStack, heap, memory};
+  Joins joins{dag, budget, scalars, paths, callStack, heap, lengths};
   Arrays arrayItems{dag, program, mode, budget, scalars, paths, heap, checking, joins};
   Trees trees{budget, heap, sharing, texts};
   Stops stops{dag, mode, budget, paths, heap, overlays, memory, arrayItems};

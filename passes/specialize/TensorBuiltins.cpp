@@ -12,12 +12,9 @@ std::optional<int64_t> axisOf(Specializer &s, ArrayRef<int64_t> shape, const Abs
   return written ? rt::resolveAxis(*written, dims(shape)) : std::nullopt;
 }
 
-Result view(Specializer &s, StringRef name, Arguments arguments) {
-  Object *tensor = s.heap.deref(arguments[0]);
-  if (!tensor)
-    return std::nullopt;
+std::optional<Shape> integersOf(Specializer &s, StringRef name, Arguments arguments) {
   std::optional<Shape> numbers = Shape();
-  for (const Abstract &argument : arguments.drop_front()) {
+  for (const Abstract &argument : arguments) {
     if (argument.kind >= Abstract::Reference)
       numbers = s.heap.pinAll(argument, "a shape");
     else if (std::optional<int64_t> number =
@@ -27,15 +24,24 @@ Result view(Specializer &s, StringRef name, Arguments arguments) {
     else
       return std::nullopt;
   }
-  if (!numbers)
-    return std::nullopt;
-  ViewStep step = ViewStep::of(name, *numbers);
-  std::optional<rt::View> derived = step.derive(tensor->layout, dims(*numbers));
+  return numbers;
+}
+
+Result deriveView(Specializer &s, StringRef name, Object &tensor, ArrayRef<int64_t> integers) {
+  ViewStep step = ViewStep::of(name, integers);
+  std::optional<rt::View> derived = step.derive(tensor.layout, dims(integers));
   if (!derived)
     return std::nullopt;
   rt::Dims shape = derived->layout.shape();
   return Abstract::reference(
-      s.memory.newView(*tensor, {shape.data(), shape.size()}, std::move(step)));
+      s.memory.newView(tensor, {shape.data(), shape.size()}, std::move(step)));
+}
+
+Result view(Specializer &s, StringRef name, Arguments arguments) {
+  Object *tensor = s.heap.deref(arguments[0]);
+  std::optional<Shape> numbers =
+      tensor ? integersOf(s, name, arguments.drop_front()) : std::nullopt;
+  return numbers ? deriveView(s, name, *tensor, *numbers) : std::nullopt;
 }
 
 static Result slice(Specializer &s, Arguments arguments) {
@@ -43,31 +49,66 @@ static Result slice(Specializer &s, Arguments arguments) {
   std::optional<int64_t> axis = tensor ? axisOf(s, tensor->shape(), arguments[1]) : std::nullopt;
   if (!axis)
     return std::nullopt;
-  int64_t extent = tensor->shape()[*axis];
+  Axes axes = axesOf(*tensor);
+  auto [extent, bound] = axes[*axis];
   auto clamp = [&](const Abstract &position) {
     return s.ranges.clamp(s.ranges.fromEnd(position, extent), extent);
   };
   Abstract start = clamp(arguments[2]);
-  Abstract zero = Abstract::constant(0);
-  Abstract count =
-      s.scalars.compute(MapKind::Max, {s.ranges.difference(clamp(arguments[3]), start), zero});
-  s.loops.hasMetOpenSlice |= !count.isKnown();
-  if (std::optional<Abstract> usual = !count.isKnown() && s.loops.checksSlices
-                                          ? s.ranges.distance(arguments[3], arguments[2])
-                                          : std::nullopt) {
-    int64_t wanted = std::clamp<int64_t>(s.scalars.pin(*usual, "").value(), 0, extent);
-    s.checking.addCheck(
-        s.scalars.compute(MapKind::Ne, {count, Abstract::constant(wanted)}).node,
-        ErrorCode::UnsupportedBody,
-        {{"the slice from ",
-          " runs off its axis; where data decides a slice's position, its length cannot change"},
-         {{arguments[2], {}}}});
-    count = Abstract::constant(wanted);
-    start = s.scalars.compute(MapKind::Min, {start, Abstract::constant(extent - wanted)});
+  Abstract count = bound == 0
+                       ? Abstract::constant(0)
+                       : s.ranges.atLeastZero(s.ranges.difference(clamp(arguments[3]), start));
+  // From `i` to `i + 3` there are 3, unless that runs off the axis.
+  std::optional<Abstract> distance =
+      count.isKnown() ? std::nullopt : s.ranges.distance(arguments[3], arguments[2]);
+  int64_t usual = distance ? std::min(s.scalars.pin(*distance, "").value(), bound) : 0;
+
+  if (s.lengths.mayOpen(count) && !(usual > 0 && s.loops.isLastResort)) {
+    int64_t most = usual > 0 ? usual : bound - (start.kind == Abstract::Constant ? start.bits : 0);
+    if (usual > 0 &&
+        !(s.ranges.isAtLeast(arguments[2], 0) && s.ranges.isAtLeast(arguments[3], 0))) {
+      s.checking.addCheck(s.scalars.compute(MapKind::Lt, {Abstract::constant(most), count}).node,
+                          ErrorCode::Arithmetic, {{"the ends of this slice overflow"}});
+      count = s.scalars.compute(MapKind::Min, {count, Abstract::constant(most)});
+    }
+    axes[*axis] = s.lengths.openSlice(count, most, tensor->layout.size() / bound);
+    return s.lengths.wrap(*s.memory.windowAtMost(tensor->whole(), *axis, start, axes[*axis].bound),
+                          axes, tensor->openedAt);
   }
-  std::optional<int64_t> length = s.scalars.pin(count, "a slice's length");
-  return length ? Result(Abstract::reference(s.memory.window(*tensor, *axis, start, *length)))
-                : std::nullopt;
+  if (distance && s.loops.isLastResort) {
+    Abstract wanted = Abstract::constant(std::max<int64_t>(usual, 0));
+    s.checking.addCheck(s.scalars.compute(MapKind::Ne, {count, wanted}).node,
+                        ErrorCode::UnsupportedBody,
+                        {{"the slice from ",
+                          " runs off its axis, and what uses it needs the same length each time"},
+                         {{arguments[2], {}}}});
+    count = wanted;
+    start = s.scalars.compute(MapKind::Min, {start, Abstract::constant(bound - wanted.bits)});
+  }
+  std::optional<int64_t> length = s.lengths.pin(count, "a slice's length");
+  if (!length)
+    return std::nullopt;
+  axes[*axis] = Axis::fixed(*length);
+  return s.lengths.wrap(*s.memory.window(tensor->whole(), *axis, start, *length), axes,
+                        tensor->openedAt);
+}
+
+static Abstract sizeOf(Specializer &s, ArrayRef<Axis> axes) {
+  Abstract size = Abstract::constant(1);
+  for (const Axis &axis : axes) {
+    std::array factors = {size, axis.length};
+    size = s.scalars.compute(MapKind::Mul, factors);
+    s.ranges.note(MapKind::Mul, factors, size);
+  }
+  return size;
+}
+
+/// For a position along one axis or, without that, among all elements.
+static Result checkIndex(Specializer &s, ArrayRef<Axis> axes, std::optional<int64_t> axis,
+                         const Abstract &index, const Abstract &shown) {
+  return s.checking.checkIndex(index, axis ? axes[*axis].length : sizeOf(s, axes), shown, [&] {
+    return Text{{(axis ? "axis " + std::to_string(*axis) + " of " : "") + "shape "}} + textOf(axes);
+  });
 }
 
 static Result index(Specializer &s, Arguments arguments) {
@@ -75,30 +116,29 @@ static Result index(Specializer &s, Arguments arguments) {
   std::optional<int64_t> axis = tensor ? axisOf(s, tensor->shape(), arguments[1]) : std::nullopt;
   if (!axis)
     return std::nullopt;
-  int64_t extent = tensor->shape()[*axis];
-  Result at = s.checking.checkIndex(s.ranges.fromEnd(arguments[2], extent), extent, arguments[2],
-                                    "axis " + Twine(*axis) + " of shape " +
-                                        rt::toString(tensor->layout.shape()));
+  Axes axes = axesOf(*tensor);
+  Result at =
+      checkIndex(s, axes, axis, s.ranges.fromEnd(arguments[2], axes[*axis].length), arguments[2]);
   if (!at || s.paths.gone)
     return at;
-  Shape shape(tensor->shape());
-  shape.erase(shape.begin() + *axis);
-  return Abstract::reference(s.memory.newView(*s.memory.window(*tensor, *axis, *at, 1), shape));
+  axes.erase(axes.begin() + *axis);
+  return s.lengths.wrap(
+      *s.memory.newView(*s.memory.window(tensor->whole(), *axis, *at, 1), boundsOf(axes)), axes,
+      tensor->openedAt);
 }
 
 /// One coordinate for each axis, which is safe to use. Stops early on a path that faults.
-static std::optional<SmallVector<Abstract>> locate(Specializer &s, ArrayRef<int64_t> shape,
+static std::optional<SmallVector<Abstract>> locate(Specializer &s, Object &tensor,
                                                    Arguments indices, bool flat) {
-  if (!flat && indices.size() != shape.size()) {
-    rt::failIndexCount(std::ssize(indices), dims(shape));
+  Axes axes = axesOf(tensor);
+  if (!flat && indices.size() != axes.size()) {
+    rt::failIndexCount(std::ssize(indices), tensor.layout.shape());
     return std::nullopt;
   }
   SmallVector<Abstract> at;
-  for (size_t axis = 0; axis < indices.size() && !s.paths.gone; ++axis) {
-    Result safe =
-        s.checking.checkIndex(indices[axis], flat ? ir::sizeOf(shape) : shape[axis], indices[axis],
-                              (flat ? "" : "axis " + std::to_string(axis) + " of ") + "shape " +
-                                  rt::toString(dims(shape)));
+  for (int64_t axis = 0; axis < std::ssize(indices) && !s.paths.gone; ++axis) {
+    Result safe = checkIndex(s, axes, flat ? std::nullopt : std::optional(axis), indices[axis],
+                             indices[axis]);
     if (!safe)
       return std::nullopt;
     at.push_back(*safe);
@@ -106,27 +146,25 @@ static std::optional<SmallVector<Abstract>> locate(Specializer &s, ArrayRef<int6
   if (!flat || s.paths.gone)
     return at;
   Abstract rest = at.front();
-  at.resize(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    Abstract extent = Abstract::constant(shape[axis]);
-    at[axis] = axis == 0 ? rest : s.scalars.compute(MapKind::Rem, {rest, extent});
-    rest = axis == 0 ? rest : s.scalars.compute(MapKind::Div, {rest, extent});
+  at.resize(axes.size());
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    at[axis] = axis == 0 ? rest : s.scalars.compute(MapKind::Rem, {rest, axes[axis].length});
+    rest = axis == 0 ? rest : s.scalars.compute(MapKind::Div, {rest, axes[axis].length});
   }
   return at;
 }
 
 static Result getElement(Specializer &s, Object &tensor, Arguments indices, bool flat) {
-  Value value = s.memory.read(tensor);
+  Value value = s.memory.read(tensor.whole());
   // In a loop, the gradient finds its way back through slices alone.
-  if (flat && !s.mode.round) {
-    Result at = s.checking.checkIndex(indices[0], ir::sizeOf(value), indices[0],
-                                      "shape " + rt::toString(tensor.layout.shape()));
+  if (flat && !s.mode.round && !tensor.isOpen()) {
+    Result at = checkIndex(s, axesOf(tensor), std::nullopt, indices[0], indices[0]);
     if (!at || s.paths.gone)
       return at;
     value = s.dag.slice(s.dag.reshape(value, {ir::sizeOf(value)}), 0, s.scalars.nodeOf(*at), 1);
     return s.scalars.scalarOf(s.dag.reshape(value, {}));
   }
-  std::optional<SmallVector<Abstract>> at = locate(s, tensor.shape(), indices, flat);
+  std::optional<SmallVector<Abstract>> at = locate(s, tensor, indices, flat);
   if (!at || s.paths.gone)
     return at ? Result(Abstract::constant(0)) : std::nullopt;
   for (auto [axis, index] : llvm::enumerate(*at))
@@ -140,10 +178,10 @@ static Result setElement(Specializer &s, Object &tensor, Arguments indices, bool
     rt::failReadOnly();
     return std::nullopt;
   }
-  std::optional<SmallVector<Abstract>> at = locate(s, tensor.shape(), indices, flat);
+  std::optional<SmallVector<Abstract>> at = locate(s, tensor, indices, flat);
   if (!at || s.paths.gone)
     return at ? Result(Abstract()) : std::nullopt;
-  Object *element = &tensor;
+  Object *element = &tensor.whole();
   for (auto [axis, index] : llvm::enumerate(*at))
     element = s.memory.window(*element, static_cast<int64_t>(axis), index, 1);
   return assign(s, *element, s.scalars.nodeOf(value));
@@ -214,17 +252,15 @@ Result tensorBuiltin(Specializer &s, ir::BuiltinOp op, StringRef name, Arguments
   if (name == "rank")
     return Abstract::constant(object->layout.rank, DType::Int32);
   if (name == "size")
-    return Abstract::constant(object->layout.size());
+    return sizeOf(s, axesOf(*object));
   if (name == "shape")
-    return Abstract::reference(
-        s.heap.newFilled(s.program.typeOf(op.getResult().getType()),
-                         llvm::map_to_vector(object->shape(), [](int64_t extent) {
-                           return Abstract::constant(extent);
-                         })));
+    return Abstract::reference(s.heap.newFilled(
+        s.program.typeOf(op.getResult().getType()),
+        llvm::map_to_vector(axesOf(*object), [](const Axis &axis) { return axis.length; })));
   if (name != "extent")
     return unknownBuiltin(op.getBuiltin());
   std::optional<int64_t> axis = axisOf(s, object->shape(), arguments[1]);
-  return axis ? Result(Abstract::constant(object->shape()[*axis])) : std::nullopt;
+  return axis ? Result(axesOf(*object)[*axis].length) : std::nullopt;
 }
 
 } // namespace oblea::specializer

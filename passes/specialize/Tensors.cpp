@@ -22,10 +22,24 @@ static Value scatter(DagBuilder &dag, Value base, Value positions, Value part) {
   return dag.select(dag.map(MapKind::Le, {dag.index(0), writer}), fresh, base);
 }
 
+/// Puts the value at `to` among zeros, and takes `length` from `from` on. One of the two is 0, and
+/// the other at most the longer of the two lengths.
+static Value shifted(DagBuilder &dag, Value value, int64_t axis, Value to, Value from,
+                     int64_t length) {
+  return dag.slice(dag.pad(value, axis, to, ir::shapeOf(value)[axis] + length), axis, from, length);
+}
+
+/// `base` with as much of `part` as fits from `start` on.
+static Value unshifted(DagBuilder &dag, Value base, int64_t axis, Value start, Value part) {
+  ArrayRef<int64_t> shape = ir::shapeOf(base);
+  return dag.select(dag.map(MapKind::Le, {start, dag.coordinate(shape, axis)}),
+                    shifted(dag, part, axis, start, dag.index(0), shape[axis]), base);
+}
+
 /// Null if that takes a copy.
 static std::optional<rt::View> viewAfter(rt::Layout layout, ArrayRef<int64_t> shape,
                                          const ViewStep &step) {
-  if (step.kind == ViewStep::Slice) {
+  if (step.kind == ViewStep::Slice || step.kind == ViewStep::Shift) {
     layout.extents[step.axis] = shape[step.axis];
     return rt::View{layout};
   }
@@ -43,6 +57,7 @@ Value Tensors::read(const Abstract &operand) {
 }
 
 Value Tensors::read(Object &tensor) {
+  heap.close(tensor);
   Value whole = contentsOf(*tensor.storage);
   if (auto [time, depth] = tensor.stopped; time) {
     Value isNewer = dag.map(
@@ -79,6 +94,10 @@ Value Tensors::viewOf(Object &tensor, Value whole) {
       value = overlays.sliceThroughOverlays(value, step.axis, scalars.nodeOf(step.start),
                                             view->shape()[step.axis]);
       break;
+    case ViewStep::Shift:
+      value = shifted(dag, overlays.settle(value), step.axis, dag.index(0),
+                      scalars.nodeOf(step.start), view->shape()[step.axis]);
+      break;
     case ViewStep::Gather:
       value = dag.reshape(dag.gather(overlays.settle(value), 0, step.positions), view->shape());
       break;
@@ -101,6 +120,7 @@ bool Tensors::moveToParent(Object &view, Window &window) {
   case ViewStep::Slice:
     window.unslice(dag, step.axis, scalars.nodeOf(step.start));
     return true;
+  case ViewStep::Shift:
   case ViewStep::Gather:
     return false;
   }
@@ -123,6 +143,8 @@ Value Tensors::withWritten(Object &tensor, Value whole, Value part) {
     part = allOf(*view);
     if (step.kind == ViewStep::Reshape)
       part = dag.reshape(part, view->parent->shape());
+    else if (step.kind == ViewStep::Shift)
+      part = unshifted(dag, parent(), step.axis, scalars.nodeOf(step.start), part);
     else if (step.kind == ViewStep::Gather)
       part = scatter(dag, parent(), step.positions, part);
     else
@@ -135,6 +157,7 @@ Value Tensors::withWritten(Object &tensor, Value whole, Value part) {
 }
 
 Object *Tensors::newView(Object &parent, ArrayRef<int64_t> shape, ViewStep step) {
+  heap.close(parent);
   Object *view = heap.newObject(*parent.type);
   view->storage = parent.storage;
   view->parent = &parent;
@@ -142,7 +165,7 @@ Object *Tensors::newView(Object &parent, ArrayRef<int64_t> shape, ViewStep step)
   std::optional<rt::View> derived = viewAfter(parent.layout, shape, step);
   view->readOnly = parent.readOnly || (derived && derived->readOnly);
   view->offset = parent.offset;
-  if (step.kind == ViewStep::Slice) {
+  if (step.kind == ViewStep::Slice || step.kind == ViewStep::Shift) {
     Abstract stride = Abstract::constant(parent.layout.steps[step.axis]);
     view->offset = scalars.compute(
         MapKind::Add, {parent.offset, scalars.compute(MapKind::Mul, {step.start, stride})});
@@ -183,6 +206,21 @@ Object *Tensors::sameViewOf(Object &view, Object &root) {
 Object *Tensors::window(Object &tensor, int64_t axis, const Abstract &start, int64_t length) {
   return newView(tensor, withExtent(tensor.shape(), axis, length),
                  {.kind = ViewStep::Slice, .axis = axis, .start = start});
+}
+
+Object *Tensors::windowAtMost(Object &tensor, int64_t axis, const Abstract &start, int64_t length) {
+  int64_t extent = tensor.shape()[axis];
+  if (start.kind == Abstract::Constant && start.bits + length <= extent)
+    return window(tensor, axis, start, length);
+  // What is read and written stays within one window of that length.
+  int64_t inside = std::min(length, extent);
+  Abstract first = inside == extent ? Abstract::constant(0)
+                                    : scalars.compute(MapKind::Min,
+                                                      {start, Abstract::constant(extent - inside)});
+  return newView(*window(tensor, axis, first, inside), withExtent(tensor.shape(), axis, length),
+                 {.kind = ViewStep::Shift,
+                  .axis = axis,
+                  .start = scalars.compute(MapKind::Sub, {start, first})});
 }
 
 Abstract Tensors::chooseTensor(Value condition, Object &yes, Object &no) {

@@ -31,6 +31,8 @@ public:
   /// What `view` would be if the root of its storage were `root`.
   Object *sameViewOf(Object &view, Object &root);
   Object *window(Object &tensor, int64_t axis, const Abstract &start, int64_t length);
+  /// The same for a window that may run off the end of the axis.
+  Object *windowAtMost(Object &tensor, int64_t axis, const Abstract &start, int64_t length);
   Abstract chooseTensor(Value condition, Object &yes, Object &no);
   /// The tensors that a storage may turn out to lie in, through any number of branches.
   static SmallVector<Object *> alternativesOf(Storage &storage);

@@ -71,6 +71,7 @@ bool Texts::appendText(Text &text, const Abstract &value, const rt::FormatSpec &
       rt::appendValue(text.pieces.back(), rt::stringType(), rt::asSlot(string.get()), spec);
     return static_cast<bool>(string);
   }
+  heap.close(*object);
   if (object->is(TypeInfo::Tensor) && object->layout.size() > 0 &&
       object->layout.size() <= mostElementsShown) {
     appendTensor(text, memory.read(*object), spec);

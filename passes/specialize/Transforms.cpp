@@ -137,6 +137,9 @@ Result transform(Specializer &s, ir::TransformOp op, Arguments arguments) {
     Result result = callOperation(s, op, target, arguments);
     if (!result || s.paths.gone || result->kind < Abstract::Reference)
       return result;
+    if (Object *open = result->object; open && open->isOpen())
+      return s.lengths.wrap(*s.heap.newTensor(s.memory.read(open->whole())).object, open->lengths,
+                            open->openedAt);
     if (Object *own = result->object; own && own->birth > start && !own->standsInFor &&
                                       !own->parent && own->storage->choices.empty())
       return result;

@@ -114,7 +114,8 @@ struct Storage {
 
 /// How a tensor derives from its parent.
 struct ViewStep {
-  enum Kind : uint8_t { Reshape, Derived, Slice, Gather };
+  /// A `Shift` is a slice that may run off its parent, and shows zeros there.
+  enum Kind : uint8_t { Reshape, Derived, Slice, Shift, Gather };
 
   /// A call of a builtin that `findViewPrimitive` knows.
   static ViewStep of(StringRef builtin, ArrayRef<int64_t> arguments) {
@@ -153,6 +154,13 @@ struct Text {
   /// A value in it is only described, so it will do for a message and for nothing else.
   bool abridged = false;
 
+  Text operator+(const Text &rest) const {
+    Text all = *this;
+    all.pieces.back() += rest.pieces.front();
+    llvm::append_range(all.pieces, llvm::drop_begin(rest.pieces));
+    llvm::append_range(all.values, rest.values);
+    return all;
+  }
   size_t bytes() const {
     size_t total = values.capacity() * sizeof(values[0]);
     for (const std::string &piece : pieces)
@@ -236,6 +244,9 @@ struct Object {
   bool readOnly = false;
   /// It has only the elements of what this loop would give, so it cannot be compared or handed out.
   Operation *standsInFor = nullptr;
+  /// Set if the tensor is *open*: it is this much of each axis of its parent. See Lengths.h.
+  SmallVector<Abstract, 0> lengths;
+  Operation *openedAt = nullptr;
   /// The view's node, as of the storage's version `viewedFrom`.
   Value viewed;
   Value viewedFrom;
@@ -243,6 +254,9 @@ struct Object {
   Text text = {.pieces = {}};
 
   bool is(rt::TypeInfo::Kind kind) const { return type->kind == kind; }
+  bool isOpen() const { return !lengths.empty(); }
+  /// What has the elements of an open tensor, at the start of each axis.
+  Object &whole() { return isOpen() ? *parent : *this; }
   bool isDense() const { return static_cast<bool>(items.value.node); }
   bool isFloatTensor() const { return storage && rt::isFloat(type->dtype); }
   bool isFloatArray() const {

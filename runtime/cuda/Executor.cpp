@@ -130,7 +130,7 @@ private:
     for (int32_t buffer : arraysOut)
       seen[buffer] = true;
     for (const Node &node : plan.nodes) {
-      if (node.kind == Node::Element)
+      if (node.kind == Node::Element || node.kind == Node::Corner)
         add(node.index);
       else if (node.kind == Node::Batch)
         std::ranges::for_each(node.children, add);

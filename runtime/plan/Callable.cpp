@@ -1,6 +1,9 @@
 #include "runtime/plan/Callable.h"
 
+#include "runtime/plan/Padding.h"
 #include "runtime/system/Locks.h"
+
+#include <limits>
 
 namespace oblea::rt {
 namespace {
@@ -27,28 +30,53 @@ std::shared_ptr<const Plan> freedByCompiler(std::shared_ptr<const Plan> plan) {
 
 } // namespace
 
-Callable::Entry &Callable::find(const Signature &signature, const Slot *arguments, Slots &slots) {
+Callable::Callable(std::vector<const TypeInfo *> parameters, Planner planner)
+    : parameters(std::move(parameters)), planner(std::move(planner)) {}
+
+Callable::~Callable() = default;
+
+void Callable::allowPadding(bool writesFirstArgument) {
+  padding = std::make_unique<Padding>(parameters, planner, writesFirstArgument);
+}
+
+Callable::Found Callable::find(const Signature &signature, const Slot *arguments, Slots &slots,
+                               bool creates) {
+  // A batch, the last one of an epoch and those of a validation set each get a plan of their own.
+  constexpr int64_t mostOtherLengths = 3;
+  constexpr Slot anyLength = std::numeric_limits<Slot>::min();
   Key key = signature.key();
   if (!lastEntry || !std::ranges::equal(key, lastKey)) {
-    auto found = entries.find(key);
-    if (found == entries.end())
-      found = entries.try_emplace({key.begin(), key.end()}).first;
-    lastKey = found->first;
-    lastEntry = &found->second;
+    auto known = entries.find(key);
+    if (known == entries.end() && !creates)
+      return {};
+    if (known == entries.end())
+      known = entries.try_emplace({key.begin(), key.end()}).first;
+    lastKey = known->first;
+    lastEntry = &known->second;
   }
-  Entry *entry = lastEntry;
-  while (entry->plan) {
-    const std::vector<Instruction> &prologue = entry->plan->prologue;
+  Found found{lastEntry};
+  while (found.entry->plan) {
+    const std::vector<Instruction> &prologue = found.entry->plan->prologue;
     slots.resize(prologue.size());
     size_t stop = runPrologue(prologue, arguments, signature.objects().data(), slots.data());
     if (stop == prologue.size())
-      break;
-    std::unique_ptr<Entry> &next = entry->alternatives[{stop, slots[stop]}];
+      return found;
+    auto &alternatives = found.entry->alternatives;
+    std::pair place(stop, slots[stop]);
+    if (prologue[stop].b && !found.lengthsVary && !alternatives.contains(place) &&
+        std::distance(alternatives.lower_bound({stop, anyLength}),
+                      alternatives.lower_bound({stop + 1, anyLength})) >= mostOtherLengths) {
+      place.second = anyLength;
+      found.lengthsVary = true;
+    }
+    if (!creates && !alternatives.contains(place))
+      return {};
+    std::unique_ptr<Entry> &next = alternatives[place];
     if (!next)
       next = std::make_unique<Entry>();
-    entry = next.get();
+    found.entry = next.get();
   }
-  return *entry;
+  return creates ? found : Found();
 }
 
 void Callable::addArguments(Signature &signature, const Slot *arguments) const {
@@ -70,17 +98,20 @@ void Callable::addArguments(Signature &signature, const Slot *arguments) const {
   }
   signature.finish();
   Slots slots;
-  Entry &entry = find(signature, arguments, slots);
-  if (!entry.plan || (onlyIfQuick && !entry.isQuick))
+  Entry *entry = find(signature, arguments, slots, false).entry;
+  if (!entry || (onlyIfQuick && !entry->isQuick))
     return std::nullopt;
-  std::shared_ptr<const Plan> plan = entry.plan;
+  std::shared_ptr<const Plan> plan = entry->plan;
   lock.unlock();
   return !result || execute(*plan, signature.objects().data(), slots.data(), result);
 }
 
 bool Callable::call(Slot *result, const Slot *arguments) {
   std::optional<bool> succeeded = replay(result, arguments, false);
-  return succeeded ? *succeeded : planAndRun(result, arguments);
+  if (succeeded)
+    return *succeeded;
+  auto exactly = [&] { return planAndRun(result, arguments); };
+  return padding && result ? padding->call(result, arguments, exactly) : exactly();
 }
 
 std::optional<bool> Callable::callIfQuick(Slot *result, const Slot *arguments) {
@@ -131,12 +162,14 @@ std::shared_ptr<const Plan> Callable::findOrPlan(const Signature &signature, con
   // Large plans count for more, so that the cache is bounded in bytes too.
   constexpr size_t mostSteps = 1 << 18;
   std::unique_lock lock(briefMutex(this));
-  if (std::shared_ptr<const Plan> plan = find(signature, arguments, slots).plan)
-    return plan;
+  Found found = find(signature, arguments, slots, true);
+  if (found.entry->plan)
+    return found.entry->plan;
   lock.unlock();
   if (plans++ >= mostPlans || steps >= mostSteps)
     clear();
   PlanRequest request{arguments, signature, statics};
+  request.lengthsVary = found.lengthsVary;
   std::shared_ptr<const Plan> plan = planner(request);
   missing = request.missingStatics;
   if (!plan || missing)
@@ -144,7 +177,7 @@ std::shared_ptr<const Plan> Callable::findOrPlan(const Signature &signature, con
   plan = freedByCompiler(std::move(plan));
   steps += plan->steps.size();
   lock.lock();
-  Entry &entry = find(signature, arguments, slots);
+  Entry &entry = *find(signature, arguments, slots, true).entry;
   entry.plan = plan;
   entry.isQuick = isQuick(*plan);
   slots.resize(plan->prologue.size());

@@ -16,15 +16,26 @@ struct PlanRequest {
   std::span<Statics *const> statics;
   /// Set by a planner that needs further static fields; it is then asked again.
   Statics *missingStatics = nullptr;
+  /// Calls keep coming with new lengths of slices or shapes, so the plan should leave those open.
+  bool lengthsVary = false;
+  /// The tensors are `Padding`'s, and their lengths follow the function's own arguments.
+  bool isPadded = false;
+  /// The target's kernels cannot stop short of an extent.
+  bool hasWholeKernels = false;
 };
 
 /// Fails with null.
 using Planner = std::function<std::shared_ptr<const Plan>(PlanRequest &)>;
 
+class Padding;
+
 class Callable {
 public:
-  Callable(std::vector<const TypeInfo *> parameters, Planner planner)
-      : parameters(std::move(parameters)), planner(std::move(planner)) {}
+  Callable(std::vector<const TypeInfo *> parameters, Planner planner);
+  ~Callable();
+
+  /// For an eager operation: once it has met many shapes, a new one is padded rather than planned.
+  void allowPadding(bool writesFirstArgument);
 
   /// Arguments are borrowed and the result is owned. Without `result`, plans but does not run.
   bool call(Slot *result, const Slot *arguments);
@@ -36,7 +47,8 @@ public:
 
 private:
   /// Plans of one signature run the same prologue up to the first guard on which they differ, so
-  /// they form a tree, keyed by that guard and the value that it met.
+  /// they form a tree, keyed by that guard and the value that it met. After a few values of a
+  /// length, one subtree takes all further ones.
   struct Entry {
     std::shared_ptr<const Plan> plan;
     bool isQuick = false;
@@ -52,8 +64,12 @@ private:
   };
 
   using Slots = SmallBuffer<Slot, 64>;
-  /// The entry whose guards hold, or else the empty one where its plan belongs.
-  Entry &find(const Signature &signature, const Slot *arguments, Slots &slots);
+  struct Found {
+    Entry *entry = nullptr;
+    bool lengthsVary = false;
+  };
+  /// The entry whose guards hold. Else, if `creates`, the empty one where its plan belongs.
+  Found find(const Signature &signature, const Slot *arguments, Slots &slots, bool creates);
   /// Does nothing if there is no plan yet.
   std::optional<bool> replay(Slot *result, const Slot *arguments, bool onlyIfQuick);
   bool planAndRun(Slot *result, const Slot *arguments);
@@ -65,6 +81,7 @@ private:
 
   std::vector<const TypeInfo *> parameters;
   Planner planner;
+  std::unique_ptr<Padding> padding;
   /// What follows is under `briefMutex(this)`. To add or remove plans or statics takes the
   /// compiler's lock too, so replays go on while another thread plans.
   std::vector<Statics *> statics;

@@ -1,5 +1,6 @@
 // Hands the tiles of a generated kernel to the threads.
 #include "runtime/plan/Steps.h"
+#include "runtime/system/SmallBuffer.h"
 #include "runtime/system/ThreadPool.h"
 
 namespace oblea::rt {
@@ -16,20 +17,17 @@ bool needsScratch(const KernelStep &step) {
 
 /// The scratch memory of one launch, in slots.
 struct ScratchMap {
-  ScratchMap(const KernelStep &step, int threads)
-      : rowTiles(step.tiling.rowTiles()), columnTiles(step.tiling.columnTiles()),
-        tiles(step.tiling.groups * rowTiles * columnTiles),
+  ScratchMap(const KernelStep &step, int64_t rowTiles, int64_t columnTiles, int workers)
+      : rowTiles(rowTiles), columnTiles(columnTiles),
         // Kernels touch whole vectors of these rows, and the odd 64 keep rows from sharing sets.
         pitch(roundUp(step.tiling.columns, 64) + 64),
-        columnTotals(roundUp(tiles * step.totals, 32)),
+        columnTotals(roundUp(step.tiling.groups * rowTiles * columnTiles * step.totals, 32)),
         rows(columnTotals + step.tiling.groups * rowTiles * step.columnTotals * pitch),
         batchRows(batchRowsOf(step.tiling)), workspace(step.scratchRows * batchRows * pitch),
-        perWorker(workspace + step.workspace),
-        end(rows + (step.parallel ? threads : 1) * perWorker) {}
+        perWorker(workspace + step.workspace), end(rows + workers * perWorker) {}
 
   int64_t rowTiles;
   int64_t columnTiles;
-  int64_t tiles;
   int64_t pitch;
   int64_t columnTotals;
   int64_t rows;
@@ -39,43 +37,31 @@ struct ScratchMap {
   int64_t end;
 };
 
-} // namespace
-
-int64_t scratchBytes(const KernelStep &step, int threads) {
-  if (!needsScratch(step))
-    return 0;
-  return ScratchMap(step, threads).end * static_cast<int64_t>(sizeof(Slot));
-}
-
-void run(const KernelStep &step, const StepContext &context) {
-  const Tiling &tiling = step.tiling;
+/// Without rows or columns there is still one tile, in which sums start.
+void runTiles(const KernelStep &step, const StepContext &context, const int64_t *parameters,
+              const Tiling &tiling, int workers) {
   const KernelCode &code = *step.code;
   char *const *buffers = context.buffers;
-  const int64_t *parameters = step.parameters.data();
-  // For a small elementwise kernel, the divisions below would be a tenth of the call.
-  if (!needsScratch(step) && !code.finishTotals && tiling.rows == tiling.rowsPerTile &&
-      tiling.columns <= tiling.columnsPerTile) {
-    Tile tile{.rowEnd = tiling.rows,
-              .columnEnd = tiling.columns,
-              .batchRows = batchRowsOf(tiling),
-              .streaming = step.streaming};
-    return code.tile(buffers, parameters, &tile);
-  }
-  ScratchMap map(step, context.threads);
+  auto countTiles = [](int64_t extent, int64_t perTile) {
+    return extent <= perTile ? 1 : divideUp(extent, perTile);
+  };
+  ScratchMap map(step, countTiles(tiling.rows, tiling.rowsPerTile),
+                 countTiles(tiling.columns, tiling.columnsPerTile), workers);
+  int64_t tiles = code.tile ? tiling.groups * map.rowTiles * map.columnTiles : 0;
   auto *slots = reinterpret_cast<Slot *>(context.scratch);
-  int workers = step.parallel ? context.threads : 1;
   auto columnTotalsOf = [=, &step](int64_t rowTile) {
     return step.columnTotals ? slots + map.columnTotals + rowTile * step.columnTotals * map.pitch
                              : nullptr;
   };
 
   // By value, so that a worker finds what it needs in one place.
-  parallelFor(map.tiles, workers, [=, &step, &code, &tiling](int64_t index, int worker) {
-    int64_t rowTile = index / map.columnTiles;
-    int64_t row = rowTile % map.rowTiles * tiling.rowsPerTile;
-    int64_t column = index % map.columnTiles * tiling.columnsPerTile;
+  auto runTile = [=, &step, &code](int64_t index, int worker) {
+    int64_t rowTile = index == 0 ? 0 : index / map.columnTiles;
+    int64_t group = rowTile == 0 ? 0 : rowTile / map.rowTiles;
+    int64_t row = (rowTile - group * map.rowTiles) * tiling.rowsPerTile;
+    int64_t column = (index - rowTile * map.columnTiles) * tiling.columnsPerTile;
     Slot *rows = map.perWorker ? slots + map.rows + worker * map.perWorker : nullptr;
-    Tile tile{.group = rowTile / map.rowTiles,
+    Tile tile{.group = group,
               .rowBegin = row,
               .rowEnd = std::min(row + tiling.rowsPerTile, tiling.rows),
               .columnBegin = column,
@@ -89,9 +75,15 @@ void run(const KernelStep &step, const StepContext &context) {
               .workspace = rows + map.workspace,
               .bandRows = step.bandRows,
               .bandPitch = step.bandPitch,
-              .transpose = transpose};
+              .transpose = transpose,
+              .rowsPerBlock =
+                  sumsColumnsInBlocks(tiling.rows, tiling.columns) ? rowsPerColumnBlock : 1};
     code.tile(buffers, parameters, &tile);
-  });
+  };
+  if (tiles == 1)
+    runTile(0, 0);
+  else
+    parallelFor(tiles, workers, runTile);
 
   if (code.finishColumns) {
     constexpr int64_t width = 512;
@@ -109,9 +101,77 @@ void run(const KernelStep &step, const StepContext &context) {
     });
   }
   if (code.finishTotals) {
-    Tile tile{.count = map.tiles, .totals = slots};
+    Tile tile{.count = tiles, .totals = slots};
     code.finishTotals(context.buffers, parameters, &tile);
   }
+}
+
+/// A reduction gets the tiles that it would have on a tensor of these lengths.
+void runWithinLimits(const KernelStep &step, const StepContext &context) {
+  SmallBuffer<int64_t, 64> parameters(step.parameters.size());
+  limitParameters(step, context.buffers, parameters.data());
+  Tiling tiling{1, 1, 1, step.tiling.rowsPerTile, step.tiling.columnsPerTile};
+  for (int64_t axis = 0, last = std::ssize(step.limits) - 1; axis <= last; ++axis)
+    (axis == last            ? tiling.columns
+     : axis < step.groupAxes ? tiling.groups
+                             : tiling.rows) *=
+        lengthOf(step.limits[axis], step.parameters[axis], context.buffers);
+  int64_t points = tiling.groups * tiling.rows * tiling.columns;
+  if (step.totals && points != 0)
+    tiling = totalTiling(tiling.rows, tiling.columns);
+  else if (step.columnTotals && points != 0)
+    tiling.rowsPerTile = rowsPerColumnTile(tiling.rows, tiling.columns);
+  else if (step.totals || step.columnTotals)
+    tiling.rowsPerTile = std::max<int64_t>(tiling.rows, 1);
+  if (step.totals && points == 0)
+    tiling.columnsPerTile = std::max<int64_t>(tiling.columns, 1);
+  runTiles(step, context, parameters.data(), tiling,
+           step.parallel && points >= step.fewestShared ? context.threads : 1);
+}
+
+} // namespace
+
+void limitParameters(const KernelStep &step, char *const *buffers, int64_t *parameters) {
+  std::ranges::copy(step.parameters, parameters);
+  for (size_t axis = 0; axis < step.limits.size(); ++axis)
+    parameters[axis] = std::max<int64_t>(lengthOf(step.limits[axis], parameters[axis], buffers), 1);
+}
+
+int64_t scratchBytes(const KernelStep &step, int threads) {
+  if (!needsScratch(step))
+    return 0;
+  const Tiling &tiling = step.tiling;
+  int64_t rowTiles = std::max<int64_t>(tiling.rowTiles(), 1);
+  int64_t columnTiles = tiling.columnTiles();
+  // Less of a tensor can have more tiles.
+  if (!step.limits.empty()) {
+    rowTiles = std::min(mostRowTiles,
+                        step.totals ? tiling.rows : divideUp(tiling.rows, fewestRowsPerColumnTile));
+    columnTiles = std::min(mostColumnTiles, divideUp(tiling.columns, elementsPerTile));
+  }
+  return ScratchMap(step, rowTiles, columnTiles, step.parallel ? threads : 1).end *
+         static_cast<int64_t>(sizeof(Slot));
+}
+
+void run(const KernelStep &step, const StepContext &context) {
+  if (!step.limits.empty())
+    return runWithinLimits(step, context);
+  const Tiling &tiling = step.tiling;
+  const KernelCode &code = *step.code;
+  // For a small kernel, finding its tiles would be a tenth of the call.
+  if (!code.tile) {
+    Tile tile{};
+    return code.finishTotals(context.buffers, step.parameters.data(), &tile);
+  }
+  if (!needsScratch(step) && !code.finishTotals && tiling.rows == tiling.rowsPerTile &&
+      tiling.columns <= tiling.columnsPerTile) {
+    Tile tile{.rowEnd = tiling.rows,
+              .columnEnd = tiling.columns,
+              .batchRows = batchRowsOf(tiling),
+              .streaming = step.streaming};
+    return code.tile(context.buffers, step.parameters.data(), &tile);
+  }
+  runTiles(step, context, step.parameters.data(), tiling, step.parallel ? context.threads : 1);
 }
 
 } // namespace oblea::rt

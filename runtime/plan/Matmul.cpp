@@ -27,7 +27,7 @@ int64_t evenPiece(int64_t extent, int64_t pieces, int64_t unit) {
 /// How the result is cut into blocks, and the scratch memory of each worker.
 struct Blocking {
   Blocking(const MatmulStep &step, int threads)
-      : item(byteSize(step.type)), depth(productBlockDepth(step.k)),
+      : item(byteSize(step.type)), depth(productBlockDepth(std::max<int64_t>(step.k, 1))),
         batches(
             std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
     int64_t height = step.shape.height;
@@ -70,6 +70,17 @@ struct Blocking {
                                                 : height) *
                                   pitch * item,
                               256);
+  }
+
+  /// What `bytes` can be for a product that is no larger in any direction.
+  static int64_t mostBytesWithin(const MatmulStep &step) {
+    int64_t item = byteSize(step.type);
+    int64_t depth = std::min(step.k, productBlockLimit) + 128;
+    int64_t pitch = std::min<int64_t>(step.n, 2048) + step.shape.width + 64;
+    int64_t rows = std::min(step.m, tallestBlock) + 4 * ProductTile::tallest;
+    return roundUp((depth * (pitch + aStrip) + (rows + 2 * ProductTile::tallest) * pitch) * item,
+                   256) +
+           1024;
   }
 
   /// Rows of A that are packed at once when they are interleaved in memory.
@@ -132,6 +143,11 @@ public:
   }
 
   void compute() {
+    if (step.k == 0) {
+      std::fill_n(sums, height * blocking.pitch, T{});
+      for (int64_t i = 0; i < rows; i += height)
+        finishStrip(i, sums);
+    }
     for (int64_t from = 0; from < step.k; from += blocking.depth) {
       int64_t depth = std::min(blocking.depth, step.k - from);
       packB(b + from * step.b.rowStride, depth);
@@ -289,14 +305,7 @@ private:
   T *result = nullptr;
 };
 
-} // namespace
-
-int64_t scratchBytes(const MatmulStep &step, int threads) {
-  Blocking blocking(step, threads);
-  return blocking.workers * blocking.bytes;
-}
-
-void run(const MatmulStep &step, const StepContext &context) {
+void multiply(const MatmulStep &step, const StepContext &context) {
   Blocking blocking(step, context.threads);
   int64_t tasks =
       blocking.batches * divideUp(step.m, blocking.rows) * divideUp(step.n, blocking.columns);
@@ -306,6 +315,29 @@ void run(const MatmulStep &step, const StepContext &context) {
     else
       BlockProduct<Unaligned<double>>(step, blocking, context, task, worker).compute();
   });
+}
+
+} // namespace
+
+int64_t scratchBytes(const MatmulStep &step, int threads) {
+  if (!step.limits.empty())
+    return threads * Blocking::mostBytesWithin(step);
+  Blocking blocking(step, threads);
+  return blocking.workers * blocking.bytes;
+}
+
+void run(const MatmulStep &step, const StepContext &context) {
+  if (step.limits.empty())
+    return multiply(step, context);
+  MatmulStep part = step;
+  limitParameters(step.epilogue, context.buffers, part.epilogue.parameters.data());
+  const int64_t *limit = step.limits.data();
+  auto shorten = [&](int64_t &extent) { extent = lengthOf(*limit++, extent, context.buffers); };
+  std::ranges::for_each(part.batch, shorten);
+  for (int64_t *extent : {&part.m, &part.n, &part.k})
+    shorten(*extent);
+  if (part.m != 0 && part.n != 0 && std::ranges::count(part.batch, 0) == 0)
+    multiply(part, context);
 }
 
 } // namespace oblea::rt

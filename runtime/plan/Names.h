@@ -26,7 +26,7 @@ template <> struct Names<Node::Kind> {
       {Node::Constant, "constant"}, {Node::Operand, "operand"}, {Node::Element, "element"},
       {Node::Argument, "argument"}, {Node::Text, "text"},       {Node::Tensor, "tensor"},
       {Node::View, "view"},         {Node::Array, "array"},     {Node::Batch, "batch"},
-      {Node::Instance, "instance"}, {Node::Choice, "choice"}};
+      {Node::Instance, "instance"}, {Node::Choice, "choice"},   {Node::Corner, "corner"}};
 };
 
 template <> struct Names<Opcode> {

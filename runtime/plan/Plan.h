@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/plan/Prologue.h"
+#include "runtime/plan/Tiling.h"
 #include "runtime/system/BufferPool.h"
 #include "runtime/system/Error.h"
 #include "runtime/tensor/Format.h"
@@ -40,20 +41,6 @@ struct Buffer {
   bool operator==(const Buffer &) const = default;
 };
 
-/// Splits a kernel's domain, seen as groups x rows x columns, into tiles. Reductions combine tiles
-/// in order, so the tiling is a function of the shape alone and never of the thread count.
-struct Tiling {
-  int64_t groups = 1;
-  int64_t rows = 1;
-  int64_t columns = 1;
-  int64_t rowsPerTile = 1;
-  int64_t columnsPerTile = 1;
-
-  int64_t rowTiles() const { return divideUp(rows, rowsPerTile); }
-  int64_t columnTiles() const { return divideUp(columns, columnsPerTile); }
-  bool operator==(const Tiling &) const = default;
-};
-
 /// The argument of generated code, which knows this layout.
 struct Tile {
   static constexpr int64_t largestBatch = 16;
@@ -84,6 +71,8 @@ struct Tile {
   int64_t bandRows;
   int64_t bandPitch;
   decltype(rt::transpose) *transpose;
+  /// For code that `sumsColumnsInBlocks`: a power of two.
+  int64_t rowsPerBlock;
 };
 
 using TileFunction = void (*)(char *const *buffers, const int64_t *parameters, const Tile *tile);
@@ -96,6 +85,10 @@ struct KernelCode {
   TileFunction finishTotals = nullptr;
   TileFunction finishColumns = nullptr;
 };
+
+/// For each axis, the position of the step's buffer that holds its length, or -1. Empty if the step
+/// always goes through all of each.
+using Limits = std::vector<int64_t>;
 
 struct KernelStep {
   std::shared_ptr<const KernelCode> code;
@@ -110,6 +103,11 @@ struct KernelStep {
   int64_t bandPitch = 0;
   bool parallel = false;
   bool streaming = false;
+  /// With these, the extents in `parameters` and `tiling` are only bounds.
+  Limits limits;
+  int64_t groupAxes = 0;
+  /// Fewer points than this are not worth a second thread.
+  int64_t fewestShared = 0;
 };
 
 /// A stack of matrices, in elements from the start of a buffer.
@@ -157,8 +155,11 @@ struct TileShape {
   bool sequential = false;
 };
 
+constexpr int64_t productBlockLimit = 384;
 /// A product is summed in blocks of this much of the inner dimension.
-constexpr int64_t productBlockDepth(int64_t k) { return divideUp(k, divideUp(k, 384)); }
+constexpr int64_t productBlockDepth(int64_t k) {
+  return divideUp(k, divideUp(k, productBlockLimit));
+}
 
 /// Multiplies its first two buffers and hands each finished block to the epilogue.
 struct MatmulStep {
@@ -175,6 +176,8 @@ struct MatmulStep {
   TileShape shape;
   /// The epilogue only stores the product, so whole tiles can go straight to the result.
   bool storesAsIs = false;
+  /// Of the batch's axes, m, n and k.
+  Limits limits;
 };
 
 struct RoutineStep;
@@ -298,6 +301,9 @@ struct Node {
     Text,
     /// A new tensor, filled by the steps.
     Tensor,
+    /// A new tensor with the lengths in `children`, from the start of each axis of buffer `index`.
+    /// `layout` is the buffer's.
+    Corner,
     /// Shares the storage of node `children[0]`, from the offset in slot `index` on; a second
     /// child is a further offset, which the steps compute.
     View,

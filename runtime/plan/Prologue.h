@@ -19,7 +19,8 @@ enum class Opcode : uint8_t {
   Position,
   /// Whether the `Statics` that the immediate points to have been initialized.
   Initialized,
-  /// The plan applies only if slot `a` equals the immediate.
+  /// The plan applies only if slot `a` equals the immediate. `b` is 1 if that is the length of an
+  /// axis, which a plan could also leave open.
   Guard,
   // The rest compute on slots `a`, `b` and `c`.
   Add,

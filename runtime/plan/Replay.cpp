@@ -33,6 +33,14 @@ Replay::~Replay() {
       release(asObject(values[i]));
 }
 
+Layout Replay::cornerOf(const Node &node, bool hasRun) {
+  Layout corner = node.layout;
+  for (int64_t axis = 0; axis < corner.rank; ++axis)
+    if (int32_t length = node.children[axis]; hasRun || plan.nodes[length].kind != Node::Element)
+      corner.extents[axis] = values[length];
+  return corner;
+}
+
 Object *Replay::allocate(const Node &node) {
   switch (node.kind) {
   case Node::Argument:
@@ -42,6 +50,8 @@ Object *Replay::allocate(const Node &node) {
     return newString(node.text);
   case Node::Tensor:
     return newTensor(node.type->dtype, node.layout);
+  case Node::Corner:
+    return newTensor(node.type->dtype, Layout::rowMajor(cornerOf(node, false).shape()));
   case Node::View:
     return newView(*asObject<Tensor>(values[node.children[0]]), node.layout, slots[node.index],
                    node.readOnly);
@@ -121,6 +131,11 @@ void Replay::fillNodes() {
     } else if (node.kind == Node::View && node.children.size() > 1) {
       auto *view = asObject<Tensor>(values[i]);
       view->data = view->address(values[node.children[1]]);
+    } else if (node.kind == Node::Corner) {
+      auto *tensor = asObject<Tensor>(values[i]);
+      Layout corner = cornerOf(node, true);
+      tensor->layout = Layout::rowMajor(corner.shape());
+      copyElements(tensor->dtype(), tensor->data, tensor->layout, addresses[node.index], corner);
     }
   }
   for (size_t i = 0; i < plan.nodes.size(); ++i) {

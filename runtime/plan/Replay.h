@@ -33,6 +33,8 @@ public:
   SmallBuffer<char *, 32> addresses;
 
 private:
+  /// Until the steps have run, a length that they compute counts as its bound.
+  Layout cornerOf(const Node &node, bool hasRun);
   Object *allocate(const Node &node);
   Slot share(int32_t node);
   Object *store(Object *object, int64_t index, Slot value);

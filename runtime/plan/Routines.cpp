@@ -145,6 +145,32 @@ template <typename T> void scatterAdd(const RoutineStep &step, const StepContext
   }
 }
 
+/// The buffers are the base, and then those of `scatterAdd`, whose sums this adds to it. Only the
+/// sums that an index names are touched.
+template <typename T> void scatterInto(const RoutineStep &step, const StepContext &context) {
+  int64_t slab = step.extents[3] * step.inner;
+  if (context.buffers[3] != context.buffers[0])
+    std::memcpy(context.buffers[3], context.buffers[0], step.outer * slab * sizeof(T));
+  auto *sums = reinterpret_cast<Wide<T> *>(context.scratch);
+  for (int64_t outer = 0; outer < step.outer; ++outer) {
+    int64_t first = outer * step.extents[1] * step.inner;
+    const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[1]) + first;
+    const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[2]) + first;
+    auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[3]) + outer * slab;
+    auto forEach = [&](auto visit) {
+      for (int64_t from = 0; from < step.extents[1] * step.inner;)
+        for (int64_t inner = 0; inner < step.inner; ++inner, ++from)
+          visit(from, indices[from] * step.inner + inner);
+    };
+    forEach([&](int64_t, int64_t to) { sums[to] = 0; });
+    forEach([&](int64_t from, int64_t to) { sums[to] += static_cast<Wide<T>>(T{source[from]}); });
+    forEach([&](int64_t, int64_t to) {
+      target[to] = static_cast<T>(static_cast<Wide<T>>(T{target[to]}) +
+                                  static_cast<Wide<T>>(static_cast<T>(std::exchange(sums[to], 0))));
+    });
+  }
+}
+
 /// The buffers are the base, the part, a start for each axis on which that is shorter, and the
 /// result.
 void update(const RoutineStep &step, const StepContext &context) {
@@ -202,6 +228,11 @@ constexpr Routine routines[] = {
      [](const RoutineStep &step, const StepContext &context) {
        withWideType(step, [&]<typename T>(T) { scatterAdd<T>(step, context); });
      }},
+    {"scatterInto", [](const RoutineStep &step, int) { return step.extents[3] * step.inner * 8; },
+     [](const RoutineStep &step, const StepContext &context) {
+       withWideType(step, [&]<typename T>(T) { scatterInto<T>(step, context); });
+     },
+     true},
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/plan/Plan.h"
+#include "runtime/system/Unaligned.h"
 
 namespace oblea::rt {
 
@@ -11,6 +12,16 @@ struct StepContext {
   char *scratch;
   int threads;
 };
+
+/// For one of `Limits`.
+inline int64_t lengthOf(int64_t limit, int64_t extent, char *const *buffers) {
+  return limit < 0 ? extent
+                   : std::clamp<int64_t>(*reinterpret_cast<Unaligned<int64_t> *>(buffers[limit]), 0,
+                                         extent);
+}
+/// Copies a kernel's parameters, with its lengths for extents. Code divides by those, so 0
+/// becomes 1.
+void limitParameters(const KernelStep &step, char *const *buffers, int64_t *parameters);
 
 int64_t scratchBytes(const KernelStep &step, int threads);
 int64_t scratchBytes(const MatmulStep &step, int threads);

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from differential.campaign import campaign, tensor_programs
+from differential.lengths import LENGTHS, LengthRunner
 from differential.limits import LONG_LOOPS, LimitRunner
 from differential.loops.family import LOOPS, LoopRunner
 from differential.objects.family import object_programs
@@ -28,6 +29,7 @@ def parse():
     sort("--tall", action="store_true", help="give each program many rows, or transposed bands")
     sort("--objects", action="store_true", help="differentiate objects, with views and aliases")
     sort("--loops", action="store_true", help="nest loops, with exits on data and element writes")
+    sort("--lengths", action="store_true", help="take slices of new lengths in each call")
     sort("--limits", action="store_true", help="differentiate loops that unroll near the limits")
     add("--cpu", metavar="NAME", help="compile for this processor, such as haswell or x86-64")
     add("--cuda", action="store_true", help="run on the GPU simulator")
@@ -42,6 +44,8 @@ def chosen(options):
         return object_programs(options.steps), ObjectRunner, 1000
     if options.loops:
         return LOOPS, LoopRunner, 1000
+    if options.lengths:
+        return LENGTHS, LengthRunner, 200
     if options.limits:
         return LONG_LOOPS, LimitRunner, 20
     return tensor_programs(options.steps, options.tall), Runner, 1000

@@ -77,6 +77,10 @@ class Writer:
 
     def window(self, scope, vector):
         start = self.pick("1", *scope.counters)
+        if self.chance(0.4):
+            self.kinds.add("growing window")
+            ends = self.pick(f"0, {start} + 1", f"{start}, 8", f"{start}, 2 * {start} + 1")
+            return f"{vector}.slice(0, {ends})"
         return f"{vector}.slice(0, {start}, {start} + 2)"
 
     def vector(self, scope, depth=2):

@@ -1,0 +1,18 @@
+// Under `Fuse`, a loop whose rounds are elementwise runs inside the kernel, with each element in a
+// register. Each result that is used gets a loop of its own, with only what it needs.
+//
+//   %y, %n = oblea.repeat %go (%x, %zero) {          %y = oblea.iterate %go (%x, %zero, ...) {
+//   ^bb0(%a: tensor<8xf32>, %i: tensor<i64>):   =>   ^bb0(%a: f32, %i: i64, ...):
+#pragma once
+
+#include "mlir-dialects/Dialect.h"
+
+namespace oblea {
+
+/// Whether a node of a loop's body allows that.
+bool iteratesByElement(Operation *node);
+
+/// Replaces the block's loops whose nodes all do.
+void iterateByElement(mlir::Block &block);
+
+} // namespace oblea
