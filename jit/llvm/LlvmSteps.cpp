@@ -4,7 +4,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Target/LLVMIR/LLVMTranslationInterface.h"
-#include "passes/host/Lowering.h"
+#include "passes/loops/ToLlvm.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -84,14 +84,13 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.addPass(llvm::createModuleToFunctionPassAdaptor(std::move(functions)));
   passes.run(module, moduleAnalyses);
 
-  // Only host code has loops that are left for LLVM to vectorize.
   llvm::FunctionPassManager sweeps;
   sweeps.addPass(llvm::LoopVectorizePass());
   sweeps.addPass(llvm::LoopLoadEliminationPass());
   sweeps.addPass(llvm::InstCombinePass());
   sweeps.addPass(llvm::SimplifyCFGPass());
   for (llvm::Function &function : module)
-    if (function.hasFnAttribute(host::sweepsAttribute))
+    if (function.hasFnAttribute(vectorizeAttribute))
       sweeps.run(function, functionAnalyses);
 }
 

@@ -34,12 +34,16 @@ public:
 
   void lower(RepeatOp loop) {
     // Read here, the parameters stay in registers whatever the loops store.
+    Values loaded(signature.parameters.size());
+    auto parameterOf = [&](int64_t number, Type type) {
+      return loaded[number] ? loaded[number] : loaded[number] = code.parameter(number, type);
+    };
     loop.walk([&](Operation *op) {
       auto constant = dyn_cast<ConstantOp>(op);
       Type type = constant ? elementOf(constant) : i64;
       for (auto [bits, parameter] : signature.numbers.lookup(op))
         numbers[op].push_back(parameter < 0 ? code.number(fromSlot(type, bits))
-                                            : code.parameter(parameter, type));
+                                            : parameterOf(parameter, type));
     });
     request = code.tilePointer(offsetof(Nest, interruptRequested));
     Values inputs;
@@ -73,6 +77,7 @@ private:
     llvm::append_range(state, ArrayRef(inputs).take_front(loop.getNumResults()));
     for (auto [argument, input] : llvm::zip(body.getArguments(), inputs))
       values[argument] = input;
+    bool isPlain = llvm::none_of(body, llvm::IsaPred<RepeatOp, PushOp, PopOp>);
     auto test = [&](mlir::OpBuilder &, Location, mlir::ValueRange before) {
       Values now(before);
       Value goesOn = code.both(now[0], code.negate(isZero(now[1])));
@@ -85,15 +90,8 @@ private:
       mlir::scf::ConditionOp::create(builder, code.location, goesOn, now);
     };
     auto round = [&](mlir::OpBuilder &, Location, mlir::ValueRange now) {
-      // A tensor stays where it is.
-      for (auto [argument, value] : llvm::zip(body.getArguments(), now.drop_front(2)))
-        if (isSingle(argument))
-          values[argument] = value;
-      for (Operation &op : body.without_terminator())
-        lowerOp(&op);
-      Values next = {values.at(loop.getAgain()), code.sub(now[1], code.integer(isOutermost))};
-      for (Value output : loop.getNext())
-        next.push_back(values.at(output));
+      Values next = isPlain ? lowerRun(loop, Values(now), isOutermost)
+                            : lowerRound(loop, Values(now), isOutermost);
       mlir::scf::YieldOp::create(builder, code.location, next);
     };
     Values last(mlir::scf::WhileOp::create(builder, code.location,
@@ -107,6 +105,45 @@ private:
     for (auto [number, result] : llvm::enumerate(loop.getResults()))
       last[number + 2] = isSingle(result) ? last[number + 2] : inputs[number];
     return Values(ArrayRef(last).drop_front(2));
+  }
+
+  /// From the state before a round to that after it: whether to go on, how many rounds may follow,
+  /// and the carried values.
+  Values lowerRound(RepeatOp loop, const Values &now, bool counts) {
+    // A tensor stays where it is.
+    for (auto [argument, value] :
+         llvm::zip(loop.getBody()->getArguments(), llvm::drop_begin(now, 2)))
+      if (isSingle(argument))
+        values[argument] = value;
+    for (Operation &op : loop.getBody()->without_terminator())
+      lowerOp(&op);
+    Values next = {values.at(loop.getAgain()), code.sub(now[1], code.integer(counts))};
+    for (Value output : loop.getNext())
+      next.push_back(values.at(output));
+    return next;
+  }
+
+  /// The same for a run of rounds that does not look for Ctrl-C, which LLVM can vectorize.
+  Values lowerRun(RepeatOp loop, Values now, bool counts) {
+    constexpr int64_t longestRun = 1 << 16;
+    Value allowed = now[1];
+    Value length = now[1] =
+        counts ? code.min(allowed, code.integer(longestRun)) : code.integer(longestRun);
+    auto round = [&](mlir::OpBuilder &, Location, mlir::ValueRange before) {
+      Values next = lowerRound(loop, Values(before), true);
+      mlir::scf::ConditionOp::create(builder, code.location,
+                                     code.both(next[0], code.negate(isZero(next[1]))), next);
+    };
+    auto goOn = [&](mlir::OpBuilder &, Location, mlir::ValueRange next) {
+      mlir::scf::YieldOp::create(builder, code.location, next);
+    };
+    Values last(mlir::scf::WhileOp::create(builder, code.location, mlir::ValueRange(now).getTypes(),
+                                           now, round, goOn)
+                    .getResults());
+    last[1] = counts ? code.sub(allowed, code.sub(length, last[1])) : allowed;
+    if (!loop.getOps<UpdateOp>().empty())
+      code.allowVectorizer();
+    return last;
   }
 
   void checkInterrupt() {
@@ -229,9 +266,16 @@ NestSignature::NestSignature(RepeatOp loop) : nest(loop) {
       parameters.push_back(bits);
     key += isInCode ? '=' : '?';
   };
+  // LLVM has to see that a read and a write of one tensor are at the same place.
+  DenseMap<std::pair<unsigned, int64_t>, int64_t> strides;
   auto addStride = [&](Operation *op, int64_t axis) {
     int64_t stride = nest.stridesOf(op->getOperand(0))[axis];
-    add(op, stride, stride == 1);
+    auto [known, isNew] =
+        strides.try_emplace({nest.memoryOf(op->getOperand(0)), stride}, std::ssize(parameters));
+    if (isNew || stride == 1)
+      return add(op, stride, stride == 1);
+    numbers[op].push_back({stride, known->second});
+    note(known->second);
   };
   loop.walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
     key += (";" + op->getName().stripDialect()).str();

@@ -23,6 +23,18 @@ rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
   return {height, lanes * std::min(most, vectors)};
 }
 
+/// For each vector of the tile's width, the lanes that b has. Null if it has all.
+static Values edgeMasks(TileBuilder &code, rt::TileShape shape, int64_t lanes) {
+  Values masks(shape.width / lanes);
+  for (int64_t vector = 0; shape.masksEdge() && vector < std::ssize(masks); ++vector) {
+    Value rest =
+        code.sub(code.tileInteger(offsetof(ProductTile, columns)), code.integer(vector * lanes));
+    masks[vector] = code.both(code.mask(code.max(rest, code.integer(1)), lanes),
+                              code.splat(code.less(code.integer(0), rest), lanes));
+  }
+  return masks;
+}
+
 /// The tile once more, slowly and a row at a time, with the zeros of a gradient kept. Sums that
 /// were no NaN come out with the same bits.
 static void emitChainedTile(TileBuilder &code, Type element, rt::TileShape shape, int64_t lanes) {
@@ -41,6 +53,7 @@ static void emitChainedTile(TileBuilder &code, Type element, rt::TileShape shape
     return code.equal(code.tileInteger(offsetof(ProductTile, mode)), code.integer(mode));
   };
   Type offset = code.builder.getI64Type();
+  Values masks = edgeMasks(code, shape, lanes);
   Value rowOffsets = code.tileAddress(offsetof(ProductTile, aRowOffsets));
   code.repeat(code.integer(0), code.integer(shape.height), code.integer(1), [&](Value row) {
     Value a = code.byteAddress(code.tilePointer(offsetof(ProductTile, a)),
@@ -61,9 +74,11 @@ static void emitChainedTile(TileBuilder &code, Type element, rt::TileShape shape
       Value b = code.byteAddress(code.tilePointer(offsetof(ProductTile, b)),
                                  scaled(p, offsetof(ProductTile, bStride)));
       for (int64_t vector = 0; vector < std::ssize(now); ++vector)
-        now[vector] = code.chainedMultiplyAdd(
-            element, {code.splat(left, lanes), code.load(vectorAt(b, vector), element, lanes)},
-            ignored, now[vector]);
+        now[vector] =
+            code.chainedMultiplyAdd(element,
+                                    {code.splat(left, lanes),
+                                     code.load(vectorAt(b, vector), element, lanes, masks[vector])},
+                                    ignored, now[vector]);
       return now;
     };
     sums =
@@ -118,14 +133,14 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
                       {sum, code.apply(ir::MapKind::Mul, element, element, {left, right})});
   };
   // Multiplies `steps` columns of A, each `stride` bytes from the last.
-  auto advance = [&](Values now, int64_t steps, Value stride) {
+  auto advance = [&](Values now, int64_t steps, Value stride, ArrayRef<Value> masks = {}) {
     Value &a = now[places.size()];
     Value &b = now.back();
     for (int64_t step = 0; step < steps; ++step) {
       Values right;
       for (int64_t vector = 0; vector < vectors; ++vector)
-        right.push_back(
-            code.load(code.address(b, element, code.integer(vector * lanes)), element, lanes));
+        right.push_back(code.load(code.address(b, element, code.integer(vector * lanes)), element,
+                                  lanes, masks.empty() ? Value() : masks[vector]));
       for (auto [row, offset] : llvm::enumerate(rowOffsets)) {
         Value left = code.splat(code.load(code.byteAddress(a, offset), element), lanes);
         for (int64_t vector = 0; vector < vectors; ++vector)
@@ -141,6 +156,15 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
   // those away, but only where the stride is a constant.
   int64_t steps = places.size() > 12 ? 1 : 4;
   Value done = code.integer(0);
+  if (shape.masksEdge()) {
+    Value isEdge =
+        code.less(code.tileInteger(offsetof(ProductTile, columns)), code.integer(shape.width));
+    Values masks = edgeMasks(code, shape, lanes);
+    state =
+        code.loop(code.integer(0), code.select(isEdge, depth, done), 1, state,
+                  [&](Value, Values now) { return advance(std::move(now), 1, aStride, masks); });
+    depth = code.select(isEdge, done, depth);
+  }
   if (steps > 1) {
     Value item = code.integer(rt::byteSize(ir::toDType(element)));
     done = code.select(code.equal(aStride, item), code.both(depth, code.integer(-steps)), done);

@@ -1,5 +1,7 @@
 #include "passes/cpu/TileBuilder.h"
 
+#include "passes/loops/ToLlvm.h"
+
 namespace oblea {
 
 namespace LLVM = mlir::LLVM;
@@ -14,6 +16,11 @@ TileBuilder::TileBuilder(mlir::ModuleOp module, const Twine &name, const CpuTarg
 }
 
 TileBuilder::~TileBuilder() { LLVM::ReturnOp::create(builder, location, mlir::ValueRange()); }
+
+void TileBuilder::allowVectorizer() {
+  cast<LLVM::LLVMFuncOp>(entry->getParentOp())
+      .setPassthroughAttr(builder.getStrArrayAttr({vectorizeAttribute}));
+}
 
 Value TileBuilder::buffer(int64_t number) {
   return LLVM::LoadOp::create(builder, location, pointerType(),

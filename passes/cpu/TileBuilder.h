@@ -12,6 +12,7 @@ public:
   ~TileBuilder();
 
   /// The function's arguments.
+  void allowVectorizer();
   Value buffer(int64_t number);
   Value parameter(int64_t number, Type scalar = {});
   Value tileAddress(size_t offset);

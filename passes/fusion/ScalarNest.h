@@ -13,6 +13,8 @@ public:
   bool isValid() const { return valid; }
   /// For a value of more than one element: its strides in the memory that it is a view of.
   ArrayRef<int64_t> stridesOf(Value value) const { return places.at(value).strides; }
+  /// Equal for two tensors that are versions or views of one.
+  unsigned memoryOf(Value value) const { return places.at(value).memory; }
 
 private:
   /// One input of the outermost loop.

@@ -97,12 +97,23 @@ bool isBetterInside(Operation *op, RepeatOp loop) {
                        [&](Value start) { return throughReshapes(start) == source; });
 }
 
+/// A product would transpose it again in each round.
+bool isTransposedFactor(Value outside, Value inside) {
+  auto permute = outside.getDefiningOp<PermuteOp>();
+  return permute && permute.getOrder().back() != rankOf(outside) - 1 &&
+         !splatOf(cast<RepeatOp>(inside.getParentBlock()->getParentOp()).getAgain()) &&
+         llvm::any_of(inside.getUses(), [](mlir::OpOperand &use) {
+           return isa<MatmulOp>(use.getOwner()) && use.getOperandNumber() == 1;
+         });
+}
+
 void moveViewsInto(RepeatOp loop) {
   mlir::Block &body = *loop.getBody();
   SmallVector<Value> inputs(loop.getInputs());
   DenseMap<Value, Value> inside;
   for (size_t number = loop.getNumResults(); number < inputs.size(); ++number)
-    if (!isBetterInside(inputs[number].getDefiningOp(), loop))
+    if (!isBetterInside(inputs[number].getDefiningOp(), loop) ||
+        isTransposedFactor(inputs[number], body.getArgument(number)))
       inside.try_emplace(inputs[number], body.getArgument(number));
   auto builder = mlir::OpBuilder::atBlockBegin(&body);
   auto bringIn = [&](Value value, auto &recurse) -> Value {

@@ -2,6 +2,7 @@
 
 #include "passes/host/Ownership.h"
 #include "passes/host/Sweep.h"
+#include "passes/loops/ToLlvm.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace oblea::host {
@@ -382,7 +383,7 @@ private:
     };
     if (!sweep.isPossible() || op.walk(stopAtCount).wasInterrupted())
       return;
-    function.setPassthroughAttr(frame.builder.getStrArrayAttr({sweepsAttribute}));
+    function.setPassthroughAttr(frame.builder.getStrArrayAttr({vectorizeAttribute}));
     auto [head, action, step, done, rest] = std::array{
         frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock()};
     auto branch = [&](LLVM::ICmpPredicate how, Value left, Value right, mlir::Block *yes,

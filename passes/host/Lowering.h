@@ -9,9 +9,6 @@
 
 namespace oblea::host {
 
-/// Marks an LLVM function that has a `Sweep`.
-constexpr llvm::StringLiteral sweepsAttribute = "oblea-sweeps";
-
 /// Fills in the body of `module.definitionOf(function)`. Fails through `rt::fail`.
 LogicalResult lowerFunction(HostModule &module, Operation *function, Heat heat);
 

@@ -15,6 +15,9 @@ class RewritePatternSet;
 
 namespace oblea {
 
+/// Marks an LLVM function with scalar loops that LLVM should try to vectorize.
+constexpr llvm::StringLiteral vectorizeAttribute = "oblea-vectorize";
+
 /// Loads the dialects that generated code is written in.
 void loadCodeDialects(mlir::MLIRContext &context);
 void registerCodeDialects(mlir::DialectRegistry &registry);

@@ -50,6 +50,9 @@ Result Arrays::item(Object &array, const Abstract &index) {
     if ((array.table ? array.count : std::ssize(array.cells)) <= longestLookup)
       return lookUp(array, *at);
   }
+  if (!at->isKnown() && type.kind == TypeInfo::Tensor && mode.round &&
+      array.birth < mode.round->start)
+    return mode.round->readItem(array, *at);
   std::optional<int64_t> position = scalars.pin(*at, "the choice of an object");
   return position ? Result(heap.cellAt(array, *position).value) : std::nullopt;
 }

@@ -51,9 +51,10 @@ static Result fail(Specializer &s, Arguments arguments) {
 }
 
 static Result isInstance(Specializer &s, Arguments arguments) {
-  Object *object =
-      arguments[0] == Abstract::reference(nullptr) ? nullptr : s.heap.deref(arguments[0]);
-  if (arguments[0].kind == Abstract::Conflict)
+  Object *object = s.heap.modelOf(arguments[0]);
+  if (!object && arguments[0] != Abstract::reference(nullptr))
+    object = s.heap.deref(arguments[0]);
+  if (!object && arguments[0].kind == Abstract::Conflict)
     return std::nullopt;
   return Abstract::constant(
       object && llvm::is_contained(object->type->supertypes, arguments[1].object->text.pieces[0]),

@@ -75,6 +75,13 @@ Object *Heap::deref(const Abstract &reference) {
   return object;
 }
 
+Object *Heap::modelOf(const Abstract &value) {
+  if (value.kind == Abstract::Conflict)
+    return conflicts[value.slot].model;
+  Object *object = value.object;
+  return object && !object->storage && !object->is(TypeInfo::String) ? deref(value) : nullptr;
+}
+
 Object *Heap::newStandIn(Value contents, Operation *loop) {
   Object *tensor = newTensor(contents).object;
   tensor->standsInFor = tensor->storage->sealedBy = loop;
@@ -225,7 +232,9 @@ Value Heap::addTable(ArrayRef<rt::Slot> items, DType type) {
 }
 
 void Heap::failConflict(const Conflict &conflict) {
-  auto [branch, yes, no] = conflict;
+  Operation *branch = conflict.branch;
+  Object *yes = conflict.yes.object;
+  Object *no = conflict.no.object;
   for (Object *side : {yes, no})
     if (side)
       close(*side);
@@ -236,7 +245,9 @@ void Heap::failConflict(const Conflict &conflict) {
                          : "different objects";
   fault(ErrorCode::UnsupportedBody,
         "data chooses between " + what + " on line " + Twine(site.line) +
-            "; a transformed function can select only numbers, or tensors of one shape");
+            (conflict.model ? "; such a choice can be read, written and returned, but not used here"
+                            : "; a transformed function can select only numbers, tensors of one "
+                              "shape, and objects of one class"));
   // A result or a field is needed when the body has ended, so there is no use to point at.
   if (!callStack.frame)
     rt::addFrame(site);

@@ -14,8 +14,11 @@ namespace oblea::specializer {
 /// Two references that a branch on data could not merge.
 struct Conflict {
   Operation *branch = nullptr;
-  Object *yes = nullptr;
-  Object *no = nullptr;
+  Value condition;
+  Abstract yes;
+  Abstract no;
+  /// One of the objects, if they are all instances of one class or arrays of one length.
+  Object *model = nullptr;
 };
 
 class Heap {
@@ -31,6 +34,8 @@ public:
   Abstract newTensor(Value contents);
   Abstract adopt(rt::Object *real);
   Object *deref(const Abstract &reference);
+  /// An instance or an array that the value is or may be, and like which all others are. Else null.
+  Object *modelOf(const Abstract &value);
   Cell &cellAt(Object &object, int64_t index);
   Abstract initialValue(Object &object, int64_t index);
   std::optional<Shape> pinAll(const Abstract &array, StringRef use);

@@ -107,7 +107,8 @@ Result Interpreter::interpret(ir::FuncOp function, Arguments arguments) {
 }
 
 Result Interpreter::dispatch(StringRef selector, Arguments arguments) {
-  Object *receiver = s.heap.deref(arguments[0]);
+  Object *model = s.heap.modelOf(arguments[0]);
+  Object *receiver = model ? model : s.heap.deref(arguments[0]);
   if (!receiver)
     return std::nullopt;
   auto of = cast<ir::ClassOp>(static_cast<Operation *>(const_cast<void *>(receiver->type->origin)));
@@ -229,6 +230,9 @@ Result Interpreter::evaluateObjectOp(Operation *node, Arguments operands) {
     return s.arrayItems.newArray(op, operands[0]);
   if (auto op = dyn_cast<ir::RetypeOp>(node); op && !op.getNonNull())
     return operands[0];
+  if (isa<ir::SameOp>(node) && llvm::is_contained(operands, Abstract::reference(nullptr)) &&
+      llvm::any_of(operands, [&](const Abstract &side) { return s.heap.modelOf(side); }))
+    return Abstract::constant(0, DType::Bool);
   if (isa<ir::SameOp>(node)) {
     SmallVector<Object *, 2> sides;
     for (const Abstract &side : operands) {
@@ -246,24 +250,47 @@ Result Interpreter::evaluateObjectOp(Operation *node, Arguments operands) {
     return Abstract::constant(sides[0] == sides[1], DType::Bool);
   }
 
-  Object *object = s.heap.deref(operands[0]);
-  if (!object)
-    return std::nullopt;
-  return llvm::TypeSwitch<Operation *, Result>(node)
-      .Case([&](ir::RetypeOp) { return operands[0]; })
-      .Case([&](ir::GetOp op) {
-        return s.heap.cellAt(*object, static_cast<int64_t>(op.getField())).value;
-      })
-      .Case([&](ir::SetOp op) {
-        Result value = s.stops.forWriteTo(*object, operands[1]);
-        return done(value && s.heap.store(*object, static_cast<int64_t>(op.getField()), *value));
-      })
-      .Case([&](ir::CountOp) { return Abstract::constant(object->count); })
-      .Case([&](ir::ItemOp) { return s.arrayItems.item(*object, operands[1]); })
-      .Case([&](ir::SetItemOp) {
-        Result value = s.stops.forWriteTo(*object, operands[2]);
-        return done(value && s.arrayItems.setItem(*object, operands[1], *value));
-      });
+  if (operands[0].kind != Abstract::Conflict || !s.heap.modelOf(operands[0])) {
+    Object *object = s.heap.deref(operands[0]);
+    return object ? access(node, *object, operands, {}) : std::nullopt;
+  }
+  if (isa<ir::RetypeOp>(node))
+    return operands[0];
+  if (node->getNumResults() != 0)
+    return s.choices.read(operands[0],
+                          [&](Object &side) { return access(node, side, operands, {}); });
+  return done(llvm::all_of(s.choices.sidesOf(operands[0]), [&](auto side) {
+    return access(node, *side.first, operands, side.second).has_value();
+  }));
+}
+
+Result Interpreter::access(Operation *node, Object &object, Arguments operands, Value condition) {
+  auto read = [&]() -> Result {
+    if (isa<ir::ItemOp, ir::SetItemOp>(node))
+      return s.arrayItems.item(object, operands[1]);
+    auto get = dyn_cast<ir::GetOp>(node);
+    uint64_t field = get ? get.getField() : cast<ir::SetOp>(node).getField();
+    return s.heap.cellAt(object, static_cast<int64_t>(field)).value;
+  };
+  if (isa<ir::RetypeOp>(node))
+    return operands[0];
+  if (isa<ir::CountOp>(node))
+    return Abstract::constant(object.count);
+  if (node->getNumResults() != 0)
+    return read();
+
+  Result value = s.stops.forWriteTo(object, operands.back());
+  if (value && condition) {
+    Result old = read();
+    if (!old || s.paths.gone)
+      return old;
+    value = s.joins.choose(condition, *value, *old);
+  }
+  auto set = dyn_cast<ir::SetOp>(node);
+  bool succeeded =
+      value && (set ? s.heap.store(object, static_cast<int64_t>(set.getField()), *value)
+                    : s.arrayItems.setItem(object, operands[1], *value));
+  return succeeded ? Result(Abstract()) : std::nullopt;
 }
 
 } // namespace oblea::specializer

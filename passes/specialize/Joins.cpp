@@ -18,9 +18,14 @@ Abstract Joins::choose(Value condition, const Abstract &yes, const Abstract &no)
   if (isTensor(yes) && isTensor(no) && yes.object->shape() == no.object->shape())
     if (Result chosen = lengths.choose(condition, *heap.deref(yes), *heap.deref(no)))
       return *chosen;
-  if (yes.kind == Abstract::Conflict || no.kind == Abstract::Conflict)
-    return yes.kind == Abstract::Conflict ? yes : no;
-  heap.conflicts.push_back({callStack.frame->current, yes.object, no.object});
+  for (const Abstract &side : {yes, no})
+    if (side.kind == Abstract::Conflict && !heap.modelOf(side))
+      return side;
+  Object *model = heap.modelOf(yes);
+  Object *other = heap.modelOf(no);
+  bool areAlike = model && other && model->type == other->type && model->count == other->count;
+  heap.conflicts.push_back(
+      {callStack.frame->current, condition, yes, no, areAlike ? model : nullptr});
   budget.bytes += 2 * sizeof(Conflict);
   return {.kind = Abstract::Conflict, .slot = static_cast<int32_t>(heap.conflicts.size() - 1)};
 }

@@ -40,6 +40,8 @@ struct RoundScope {
     Object *tensor;
   };
   SmallVector<Item, 1> stored;
+  /// Reads a tensor of an older array at such an index.
+  std::function<Result(Object &array, const Abstract &index)> readItem;
 };
 
 struct Mode {

@@ -136,6 +136,9 @@ private:
   bool reach(const Abstract &value) {
     if (value.kind < Abstract::Reference || value == Abstract::reference(nullptr))
       return true;
+    if (value.kind == Abstract::Conflict && s.heap.modelOf(value))
+      return llvm::all_of(s.choices.sidesOf(value),
+                          [&](auto side) { return reach(Abstract::reference(side.first)); });
     Object *object = resolve(value);
     if (object && escaping.insert(object) && object->storage)
       ++holders[object->storage];
@@ -365,9 +368,23 @@ private:
     return number.has_value();
   }
 
+  int32_t describeConflict(const Abstract &chosen) {
+    std::optional<int32_t> rest;
+    for (auto [side, condition] : s.choices.sidesOf(chosen))
+      rest =
+          !rest ? numbers[side]
+                : add({.kind = Node::Choice,
+                       .type = side->type,
+                       .children = {nodeFor(Abstract::data(condition), rt::scalarType(DType::Bool)),
+                                    numbers[side], *rest}});
+    return rest.value();
+  }
+
   int32_t nodeFor(const Abstract &value, const TypeInfo &type) {
     if (value.object)
       return numbers[resolve(value)];
+    if (value.kind == Abstract::Conflict)
+      return describeConflict(value);
     if (value.kind == Abstract::Operand)
       return add({.kind = Node::Operand, .type = &type, .index = value.slot});
     mlir::TypedAttr fixed = value.node ? splatOf(value.node) : nullptr;

@@ -14,10 +14,15 @@ static bool isNumber(const Abstract &value) {
 
 RoundTrial::RoundTrial(Specializer &s, ir::LoopOp op, const Abstract &test,
                        std::optional<Counter> counter)
-    : s(s), op(op), frame(*s.callStack.frame), test(test), counter(counter) {
+    : s(s), op(op), frame(*s.callStack.frame), test(test), counter(counter),
+      items(s, op,
+            std::max({s.mode.batchStart, s.paths.journal ? s.paths.journal->start : 0,
+                      s.paths.forks.empty() ? 0 : s.paths.forks.back()->birth})),
+      objects(s, ++s.paths.clock) {
   journal.start = scope.start = ++s.paths.clock;
-  privateFrom = std::max({s.mode.batchStart, s.paths.journal ? s.paths.journal->start : 0,
-                          s.paths.forks.empty() ? 0 : s.paths.forks.back()->birth});
+  scope.readItem = [this](Object &array, const Abstract &index) {
+    return items.read(array, index);
+  };
   scope.mayBeSkipped =
       s.paths.current || !test.isKnown() || (s.mode.round && s.mode.round->mayBeSkipped);
 }
@@ -65,6 +70,8 @@ RoundTrial::Outcome RoundTrial::tryOnce() {
       return block("it writes to an array that is differentiated, or that a branch has changed");
     cells.try_emplace(&array->items);
   }
+  if (!objects.prepare())
+    return block(rt::pendingError().message);
   // A round starts on a path of its own, which knows nothing of the branches around the loop.
   std::vector<std::unique_ptr<Fork>> forks = std::exchange(s.paths.forks, {});
   auto pureCalls = std::exchange(s.interpreter.pureCalls, {});
@@ -104,6 +111,10 @@ void RoundTrial::putStandIns() {
   }
   if (counter)
     counter->assume(s, cells.lookup(counter->cell));
+  bool isCounted = counter && counter->rounds;
+  items.begin(*round, isCounted ? &*counter : nullptr,
+              isCounted ? cells.lookup(counter->cell) : Value());
+  objects.begin();
   s.paths.write(frame.result, Abstract());
   ++s.paths.heapVersion;
   tensors->begin();
@@ -127,9 +138,16 @@ RoundTrial::Outcome RoundTrial::follow() {
   again = s.paths.onThisPath(s.scalars.nodeOf(*next));
   s.joins.arrive(exits.breaks);
   Value returns;
-  if (Fork *returning = frame.returns.waiting)
+  resultHolder = nullptr;
+  if (Fork *returning = frame.returns.waiting) {
     returns = returning->condition ? returning->condition : s.dag.truth(true);
+    auto saved = returning->saved.find(&frame.result);
+    resultHolder = objects.holderOf(
+        saved == returning->saved.end() ? frame.result.value : saved->second, *returning);
+  }
   s.joins.arrive(frame.returns);
+  if (std::optional<Obstacle> found = objects.end())
+    return block(found->reason, found->mayPass);
 
   Outcome outcome = findNewCells();
   if (outcome == Outcome::Done && scope.arrays.size() != arraysBefore)
@@ -138,13 +156,16 @@ RoundTrial::Outcome RoundTrial::follow() {
     counter.reset();
     outcome = Outcome::Again;
   }
-  if (outcome == Outcome::Done && !tensors->empty() && s.heap.comparisons != comparisons)
+  if (outcome == Outcome::Done && !(tensors->empty() && objects.empty()) &&
+      s.heap.comparisons != comparisons)
     return block("it compares references");
   if (outcome == Outcome::Done && s.mode.underContract && s.mode.gradientDepth)
     outcome = countRounds(hasExits);
-  if (outcome == Outcome::Done)
-    outcome = stackTensors(hasExits);
-  return outcome == Outcome::Done ? carryOn(returns) : outcome;
+  if (outcome != Outcome::Done || items.needsAnotherTry())
+    return outcome == Outcome::Done ? Outcome::Again : outcome;
+  if (std::optional<Obstacle> found = items.end(!hasExits && test.isKnown()))
+    return block(found->reason);
+  return carryOn(returns);
 }
 
 RoundTrial::Outcome RoundTrial::explainFailure(size_t arraysBefore) {
@@ -168,13 +189,18 @@ RoundTrial::Outcome RoundTrial::explainFailure(size_t arraysBefore) {
 RoundTrial::Outcome RoundTrial::findNewCells() {
   Outcome outcome = Outcome::Done;
   for (const auto &[cell, before] : journal.before) {
-    if (cell == &frame.result || cells.contains(cell) || cell->value == before.value)
+    if (cell == &frame.result || cells.contains(cell) || objects.holds(*cell) ||
+        cell->value == before.value)
       continue;
     // An inner loop has made an array dense, and has put it on the list.
     if (before.value.kind == Abstract::Unset && isNumber(cell->value))
       continue;
     if (cell->isStamps)
       return block("it writes to a tensor that a @NoGrad function has handed out");
+    if (objects.add(*cell, before.value)) {
+      outcome = Outcome::Again;
+      continue;
+    }
     if (isNumber(before.value) ? !isNumber(cell->value)
                                : !isTensor(before.value) || !isTensor(cell->value))
       return block("a variable or a field refers to another object in each round",
@@ -197,40 +223,6 @@ RoundTrial::Outcome RoundTrial::countRounds(bool hasExits) {
   return Outcome::Done;
 }
 
-/// An array that gets one tensor in each round, at the counter, becomes rows of one tensor.
-RoundTrial::Outcome RoundTrial::stackTensors(bool hasExits) {
-  stacks.clear();
-  for (const auto &[array, index, tensor] : scope.stored) {
-    std::optional<Range> range = s.ranges.rangeOf(index);
-    // A second try shows whether the round also reads the array.
-    auto [reads, isNew] = readsOfArrays.try_emplace(array, array->reads);
-    if (isNew)
-      return Outcome::Again;
-    bool isFree =
-        !array->real && !array->source && array->copies.empty() && !array->stack.rows &&
-        array->reads == reads->second && array->birth > privateFrom && test.isKnown() &&
-        llvm::count_if(scope.stored, [&](const auto &item) { return item.array == array; }) == 1;
-    if (!isFree || hasExits || !counter || !counter->rounds || !range ||
-        range->base != cells.lookup(counter->cell) || s.scalars.pin(range->holds, "") != 1)
-      return block("it stores tensors in an array, other than one after the other");
-    int64_t first = s.scalars.pin(range->low, "").value();
-    int64_t count = s.scalars.pin(*counter->rounds, "").value();
-    if (s.scalars.pin(range->high, "") != first + count - 1 ||
-        std::abs(s.scalars.pin(range->scale, "").value() *
-                 s.scalars.pin(counter->step, "").value()) != 1 ||
-        tensor->layout.rank == rt::maxRank)
-      return block("it stores tensors in an array, other than one after the other");
-    Shape shape(tensor->shape());
-    shape.insert(shape.begin(), 1);
-    Window row(s.dag.reshape(s.memory.read(*tensor), shape));
-    row.starts[0] = s.dag.map(MapKind::Sub, {index.node, s.dag.index(first)});
-    Value rows = round->carry(s.dag.zeros(withExtent(shape, 0, count), ir::elementOf(row.part)));
-    round->carryOn(rows, row.writeInto(s.dag, rows));
-    stacks.emplace_back(array, Stack{rows, first, op});
-  }
-  return Outcome::Done;
-}
-
 RoundTrial::Outcome RoundTrial::carryOn(Value returns) {
   for (auto [cell, standIn] : cells) {
     if (standIn && !isNumber(cell->value))
@@ -249,8 +241,8 @@ RoundTrial::Outcome RoundTrial::carryOn(Value returns) {
     result = Abstract::data(carryOut(s.scalars.nodeOf(result)));
   else if (isTensor(result))
     tensors->addResult(frame.result);
-  else if (result.kind == Abstract::Conflict ||
-           (result.object && result.object->birth > scope.start))
+  else if (!resultHolder && (result.kind == Abstract::Conflict || objects.standsIn(result.object) ||
+                             (result.object && result.object->birth > scope.start)))
     return block("it returns an object that it has made");
   auto stored = llvm::map_to_vector(scope.stored, [](const auto &item) { return item.tensor; });
   if (std::optional<Obstacle> found = tensors->end(stored))
@@ -321,17 +313,12 @@ bool RoundTrial::commit() {
       value = round->resultOf(value);
     s.checking.checks.push_back(std::move(check));
   }
-  for (auto [array, stack] : stacks) {
-    stack.rows = round->resultOf(stack.rows);
-    array->stack = stack;
-    array->cells.erase(array->cells.lower_bound(stack.first),
-                       array->cells.lower_bound(stack.first + ir::shapeOf(stack.rows)[0]));
-  }
+  items.finish();
   return commitCells(loop);
 }
 
 bool RoundTrial::commitCells(ir::RepeatOp loop) {
-  bool hidesResults = false;
+  bool hidesResults = !objects.empty();
   for (auto [cell, standIn] : cells) {
     hidesResults =
         hidesResults || (isTensor(cell->value) && cell->value.object->storage->root->source);
@@ -361,6 +348,10 @@ bool RoundTrial::commitCells(ir::RepeatOp loop) {
     else
       s.paths.write(*cell, value);
   }
+
+  objects.finish(test.isKnown());
+  if (resultHolder)
+    returned = resultHolder->value;
 
   auto setResult = [&] { s.paths.write(frame.result, returned); };
   bool mayGoOn = canEnd || !test.isKnown();

@@ -1,8 +1,8 @@
 // Tries the round of one loop, and builds the `oblea.repeat`. See Rolling.h.
 #pragma once
 
-#include "passes/specialize/CarriedTensors.h"
-#include "passes/specialize/Counter.h"
+#include "passes/specialize/CarriedItems.h"
+#include "passes/specialize/CarriedObjects.h"
 
 namespace oblea::specializer {
 
@@ -30,7 +30,6 @@ private:
   Outcome findNewCells();
   Outcome carryOn(Value returns);
   Outcome countRounds(bool hasExits);
-  Outcome stackTensors(bool hasExits);
   bool fitsInKernel() const;
   bool fusesAcrossRounds();
   Outcome block(std::string reason, bool mayPass = false);
@@ -43,10 +42,8 @@ private:
   std::optional<Counter> counter;
   RoundScope scope;
   Journal journal;
-  /// An array that is born after this is known to no waiting path and no other trial.
-  uint64_t privateFrom = 0;
-  /// For the arrays that get tensors: how often they had been read after the last try.
-  DenseMap<Object *, size_t> readsOfArrays;
+  CarriedItems items;
+  CarriedObjects objects;
   /// The cells that rounds change, with their stand-ins. Those of tensors have none.
   llvm::MapVector<Cell *, Value> cells;
   Obstacle obstacle;
@@ -63,9 +60,10 @@ private:
   /// Stand-ins for whether the loop has returned, and for a scalar that it returns.
   Value hasReturned;
   Abstract result;
+  /// If it returns a carried object, the cell of that.
+  Cell *resultHolder = nullptr;
   /// Whether it can end in any other way.
   bool canEnd = true;
-  SmallVector<std::pair<Object *, Stack>> stacks;
   size_t ownSteps = 0;
 };
 

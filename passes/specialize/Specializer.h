@@ -5,6 +5,7 @@
 
 #include "passes/specialize/Arrays.h"
 #include "passes/specialize/Assignments.h"
+#include "passes/specialize/Choices.h"
 #include "passes/specialize/Interpreter.h"
 #include "passes/specialize/LoopRecords.h"
 #include "passes/specialize/Statics.h"
@@ -43,6 +44,7 @@ struct Specializer {
   Assignments assignments{dag,  request,  mode,   budget,  scalars, paths,
                           heap, overlays, memory, sharing, checking};
   Joins joins{dag, budget, scalars, paths, callStack, heap, lengths};
+  Choices choices{dag, budget, heap, joins};
   Arrays arrayItems{dag, program, mode, budget, scalars, paths, heap, checking, joins};
   Trees trees{budget, heap, sharing, texts};
   Stops stops{dag, mode, budget, paths, heap, overlays, memory, arrayItems};

@@ -20,6 +20,14 @@ static bool canHoldFloats(const Object &object) {
 Result Stops::stop(const Abstract &value) {
   if (value.kind == Abstract::Data)
     return Abstract::data(dag.detach(value.node, mode.noGrad->stop.depth));
+  if (value.kind == Abstract::Conflict) {
+    // Nothing would stop the gradients of its fields.
+    Conflict refused = heap.conflicts[value.slot];
+    refused.model = nullptr;
+    heap.conflicts.push_back(refused);
+    return Abstract{.kind = Abstract::Conflict,
+                    .slot = static_cast<int32_t>(heap.conflicts.size() - 1)};
+  }
   if (!value.object || !canHoldFloats(*value.object))
     return value;
   Object &object = *heap.deref(value);

@@ -29,8 +29,9 @@ struct Abstract {
     Data,
     /// `object`, which may be null.
     Reference,
-    /// References that a branch on data left different. Using it is an error, which is described by
-    /// the conflict with the number in `slot`.
+    /// References that a branch on data left different: the conflict with the number in `slot`.
+    /// Only
+    /// `Choices` can do anything with it.
     Conflict,
   };
 

@@ -59,7 +59,14 @@ public:
     return block->failed() ? nullptr : Memory(block, block->data());
   }
   bool copy(char *target, const char *source, int64_t bytes) override {
-    std::memcpy(target, source, bytes);
+    constexpr int64_t piece = 128 << 10;
+    if (bytes < 2 * piece)
+      std::memcpy(target, source, bytes);
+    else
+      parallelFor(divideUp(bytes, piece), threads, [&](int64_t task, int) {
+        std::memcpy(target + task * piece, source + task * piece,
+                    std::min(piece, bytes - task * piece));
+      });
     return true;
   }
   bool toHost(char *host, const char *source, int64_t bytes) override {

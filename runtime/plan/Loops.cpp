@@ -3,6 +3,7 @@
 #include "runtime/system/Stack.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 namespace oblea::rt {
@@ -20,6 +21,16 @@ struct Loops::Workspace {
   /// whose memory becomes its next spare.
   std::vector<std::pair<int64_t, int64_t>> moves;
   std::vector<char *> before;
+
+  /// A push whose record is taken when the round starts, so that kernels compute entries into it.
+  struct EarlyPush {
+    size_t step;
+    const RecordLayout *layout;
+    /// Such an entry's buffer, and its offset in the record.
+    std::vector<std::pair<int32_t, int64_t>> entries;
+    char *record = nullptr;
+  };
+  std::optional<EarlyPush> push;
 };
 
 bool Loops::run(const Plan &plan, size_t number, char **addresses, char *arena) {
@@ -29,7 +40,7 @@ bool Loops::run(const Plan &plan, size_t number, char **addresses, char *arena) 
     return machine.launch(plan, number, addresses, arena);
   }
   if (const auto *tape = std::get_if<TapeStep>(&step.work))
-    return tape->pushes ? push(*tape, step.buffers, addresses) : pop(plan, step, addresses, arena);
+    return tape->pushes ? push(step, addresses) : pop(plan, step, addresses, arena);
   ++depth;
   bool succeeded = checkStack() && runLoop(plan, step, addresses);
   if (--depth == 0)
@@ -116,7 +127,55 @@ Loops::Workspace *Loops::workspaceOf(Running &running) {
       space->moving.push_back(static_cast<int32_t>(space->addresses.size()));
     space->addresses.push_back(buffer.kind == Buffer::Arena ? start + buffer.where : nullptr);
   }
+  if (machine.isHost)
+    findEarlyPush(body, *space);
   return (known = std::move(space)).get();
+}
+
+void Loops::findEarlyPush(const Plan &body, Workspace &space) {
+  std::vector<bool> isComputed(body.buffers.size());
+  for (size_t number = 0; number < body.steps.size() && !space.push; ++number) {
+    const Step &step = body.steps[number];
+    if (std::holds_alternative<KernelStep>(step.work) ||
+        std::holds_alternative<MatmulStep>(step.work))
+      for (int32_t buffer : std::span(step.buffers).subspan(step.inputCount))
+        isComputed[buffer] = body.buffers[buffer].kind == Buffer::Arena;
+    const auto *tape = std::get_if<TapeStep>(&step.work);
+    if (!tape || !tape->pushes || tape->tapes != 1)
+      continue;
+    space.push = {number, &layoutOf(*tape)};
+    for (size_t i = 0; i < tape->bytes.size(); ++i)
+      if (int32_t buffer = step.buffers[i + 1]; isComputed[buffer]) {
+        isComputed[buffer] = false;
+        space.push->entries.emplace_back(buffer, space.push->layout->offsets[i]);
+      }
+  }
+}
+
+bool Loops::runSteps(const Plan &body, Workspace &space) {
+  char **addresses = space.addresses.data();
+  Workspace::EarlyPush *early = space.push ? &*space.push : nullptr;
+  if (early) {
+    early->record = memory->allocate(early->layout->bytes, early->layout->alignment);
+    if (!early->record)
+      return false;
+    for (auto [buffer, offset] : early->entries)
+      addresses[buffer] = early->record + offset;
+  }
+  for (size_t number = 0; number < body.steps.size(); ++number) {
+    if (!early || number != early->step) {
+      if (!run(body, number, addresses, space.memory.get()))
+        return false;
+      continue;
+    }
+    const Step &step = body.steps[number];
+    std::memcpy(early->record, addresses[step.buffers.front()], sizeof(char *));
+    if (!fill(early->record, *early->layout, step, addresses, 0))
+      return false;
+    std::memcpy(addresses[step.buffers.back()], static_cast<void *>(&early->record),
+                sizeof(char *));
+  }
+  return true;
 }
 
 int64_t Loops::runRounds(Running &running, int64_t most) {
@@ -139,9 +198,8 @@ int64_t Loops::runBody(Running &running, int64_t most) {
                                  : buffer.where == 0             ? space->again
                                                                  : running.spares[buffer.where - 1];
     }
-    for (size_t step = 0; step < body.steps.size(); ++step)
-      if (!run(body, step, space->addresses.data(), space->memory.get()))
-        return -1;
+    if (!runSteps(body, *space))
+      return -1;
     char again = 0;
     if (!checkInterrupt() || !machine.toHost(&again, space->addresses[running.loop.next[0]], 1))
       return -1;
@@ -210,7 +268,20 @@ const RecordLayout &Loops::layoutOf(const TapeStep &step) {
   return layouts.try_emplace(&step, step.bytes).first->second;
 }
 
-bool Loops::push(const TapeStep &step, std::span<const int32_t> buffers, char *const *addresses) {
+bool Loops::fill(char *record, const RecordLayout &layout, const Step &push, char *const *addresses,
+                 int64_t lane) {
+  const std::vector<int64_t> &bytes = std::get<TapeStep>(push.work).bytes;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    if (char *entry = addresses[push.buffers[i + 1]] + lane * bytes[i];
+        entry != record + layout.offsets[i] &&
+        !machine.toHost(record + layout.offsets[i], entry, bytes[i]))
+      return false;
+  return true;
+}
+
+bool Loops::push(const Step &whole, char *const *addresses) {
+  const auto &step = std::get<TapeStep>(whole.work);
+  std::span<const int32_t> buffers = whole.buffers;
   const RecordLayout &layout = layoutOf(step);
   handles.resize(step.tapes);
   auto *tapes = reinterpret_cast<char *>(handles.data());
@@ -221,10 +292,8 @@ bool Loops::push(const TapeStep &step, std::span<const int32_t> buffers, char *c
     if (!record)
       return false;
     *reinterpret_cast<char **>(record) = std::exchange(handles[lane], record);
-    for (size_t i = 0; i < step.bytes.size(); ++i)
-      if (!machine.toHost(record + layout.offsets[i],
-                          addresses[buffers[i + 1]] + lane * step.bytes[i], step.bytes[i]))
-        return false;
+    if (!fill(record, layout, whole, addresses, lane))
+      return false;
   }
   return machine.fromHost(addresses[buffers.back()], tapes, step.tapes * 8);
 }

@@ -58,6 +58,9 @@ private:
   bool runLoop(const Plan &plan, const Step &step, char *const *addresses);
   bool moveResults(const Running &running, std::span<char *const> results);
   Workspace *workspaceOf(Running &running);
+  void findEarlyPush(const Plan &body, Workspace &space);
+  /// One round.
+  bool runSteps(const Plan &body, Workspace &space);
   /// These give how many rounds they ran, or fail with a negative number.
   int64_t runRounds(Running &running, int64_t most);
   int64_t runBody(Running &running, int64_t most);
@@ -71,7 +74,10 @@ private:
   /// A tape with its last records in memory. Fails with null.
   char *restore(char *tape);
 
-  bool push(const TapeStep &step, std::span<const int32_t> buffers, char *const *addresses);
+  /// Copies the entries of one of a push's tapes, unless they are in the record already.
+  bool fill(char *record, const RecordLayout &layout, const Step &push, char *const *addresses,
+            int64_t lane);
+  bool push(const Step &step, char *const *addresses);
   bool pop(const Plan &plan, const Step &step, char **addresses, char *arena);
   const RecordLayout &layoutOf(const TapeStep &step);
 

@@ -137,7 +137,9 @@ public:
     packedB = reinterpret_cast<T *>(scratch);
     packedA = reinterpret_cast<T *>(scratch + blocking.aOffset);
     sums = reinterpret_cast<T *>(scratch + blocking.cOffset);
-    firstPacked = blocking.readsBInPlace ? columns / width * width : 0;
+    firstPacked = !blocking.readsBInPlace  ? 0
+                  : step.shape.masksEdge() ? columns
+                                           : columns / width * width;
     if (step.storesAsIs && !blocking.streamsB && columns % width == 0)
       result = reinterpret_cast<T *>(context.buffers[2]) + (batch * step.m + row) * step.n + column;
   }
@@ -184,6 +186,8 @@ private:
   }
 
   void packB(const T *source, int64_t depth) {
+    if (firstPacked == columns)
+      return;
     // A row-major B is read in order, and fetched ahead, since its rows are pages apart.
     int64_t rowStride = step.b.rowStride;
     int64_t panel = width;
@@ -255,6 +259,7 @@ private:
                                                      : b + (from + p) * step.b.rowStride + j);
       tile.bStride = (packed ? width : step.b.rowStride) * item;
       tile.c = reinterpret_cast<char *>(c + j);
+      tile.columns = packed ? width : columns - j;
       step.product->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
     }
   }
@@ -305,7 +310,39 @@ private:
   T *result = nullptr;
 };
 
+/// Whether the product is one strip of one block, with nothing to pack.
+bool isTiny(const MatmulStep &step) {
+  constexpr int64_t widest = 256;
+  return step.shape.masksEdge() && step.m <= step.shape.height && step.n <= widest && step.k != 0 &&
+         step.k <= productBlockLimit && step.b.columnStride == 1 && step.batch.empty();
+}
+
+/// For such a product, finding its blocks would take longer than the multiplication.
+void multiplyTiny(const MatmulStep &step, const StepContext &context) {
+  int64_t item = byteSize(step.type);
+  int64_t pitch = step.n + step.shape.width;
+  ProductTile tile{.depth = step.k,
+                   .a = context.buffers[0] + step.a.offset * item,
+                   .aStride = step.a.columnStride * item,
+                   .bStride = step.b.rowStride * item,
+                   .cStride = pitch * item,
+                   .aIsChained = step.a.isChained,
+                   .bIsChained = step.b.isChained};
+  for (int64_t r = 1; r < step.shape.height; ++r)
+    tile.aRowOffsets[r] = std::min(r, step.m - 1) * step.a.rowStride * item;
+  for (int64_t j = 0; j < step.n; j += step.shape.width) {
+    tile.b = context.buffers[1] + (step.b.offset + j) * item;
+    tile.c = context.scratch + j * item;
+    tile.columns = step.n - j;
+    step.product->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
+  }
+  Tile finished{.rowEnd = step.m, .columnEnd = step.n, .scratch = context.scratch, .pitch = pitch};
+  step.epilogue.code->tile(context.buffers, step.epilogue.parameters.data(), &finished);
+}
+
 void multiply(const MatmulStep &step, const StepContext &context) {
+  if (isTiny(step))
+    return multiplyTiny(step, context);
   Blocking blocking(step, context.threads);
   int64_t tasks =
       blocking.batches * divideUp(step.m, blocking.rows) * divideUp(step.n, blocking.columns);
@@ -322,6 +359,8 @@ void multiply(const MatmulStep &step, const StepContext &context) {
 int64_t scratchBytes(const MatmulStep &step, int threads) {
   if (!step.limits.empty())
     return threads * Blocking::mostBytesWithin(step);
+  if (isTiny(step))
+    return step.shape.height * (step.n + step.shape.width) * byteSize(step.type);
   Blocking blocking(step, threads);
   return blocking.workers * blocking.bytes;
 }

@@ -146,6 +146,8 @@ struct ProductTile {
   /// 1 if that operand is a gradient, whose zeros add nothing even against an infinity or a NaN.
   int64_t aIsChained;
   int64_t bIsChained;
+  /// For a tile that `masksEdge`: how many columns of b there are from here on.
+  int64_t columns;
 };
 
 struct TileShape {
@@ -153,6 +155,9 @@ struct TileShape {
   int64_t width = 0;
   /// Each product is rounded, and one sum runs through all the blocks.
   bool sequential = false;
+
+  /// A short tile has too little work to pay for packing the last columns of b.
+  bool masksEdge() const { return height < ProductTile::tallest; }
 };
 
 constexpr int64_t productBlockLimit = 384;
