@@ -1,6 +1,7 @@
 #include "passes/fusion/Fusion.h"
 
 #include "mlir-dialects/Reporting.h"
+#include "passes/fusion/Blocks.h"
 #include "passes/fusion/Decompose.h"
 #include "passes/fusion/Draft.h"
 #include "passes/fusion/Iterate.h"
@@ -27,7 +28,9 @@ static LogicalResult fuseBlock(DagOp dag, mlir::Block &block, const FusionOption
       if (failed(fuseBlock(dag, region.front(), options, visits)))
         return failure();
   }
-  std::optional<size_t> own = fusion::Fuser(block, dag.getContract(), options).run();
+  std::optional<size_t> own =
+      fusion::Fuser(block, dag.getContract() && !block.getParentOp()->hasAttr(blocksName), options)
+          .run();
   visits += own.value_or(0);
   return own ? success()
              : report(dag.getLoc(), rt::ErrorCode::Limit,
@@ -60,6 +63,9 @@ mlir::FailureOr<size_t> fuse(DagOp dag, const FusionOptions &options) {
     return failure();
   if (dag.getContract())
     iterateByElement(*dag.getBody());
+  // A GPU has arithmetic to spare, and would wait for the host after each block.
+  if (dag.getContract() && options.all() && !options.forGpu && failed(computeInBlocks(dag)))
+    return failure();
   if (failed(fuseBlock(dag, *dag.getBody(), options, visits)))
     return failure();
   dag.setFused(true);

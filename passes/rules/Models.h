@@ -61,9 +61,12 @@ template <typename Op> void attach(mlir::MLIRContext &context) {
 }
 
 /// A builtin that builds `Op`.
-template <typename Op> Primitive primitive(StringRef builtin, Value (*build)(PrimitiveCall &)) {
+template <typename Op>
+Primitive primitive(StringRef builtin, Value (*build)(PrimitiveCall &),
+                    bool ignoresLargestAtEnd = false) {
   bool isApart = Op::template hasTrait<ir::trait::StepOfItsOwn>();
-  return {builtin, !isApart && !Op::template hasTrait<ir::trait::NotPromised>(), build};
+  return {builtin, !isApart && !Op::template hasTrait<ir::trait::NotPromised>(), build,
+          ignoresLargestAtEnd};
 }
 
 inline std::string shapeText(Value node) { return rt::toString(dims(ir::shapeOf(node))); }

@@ -187,8 +187,8 @@ Value buildArgsort(PrimitiveCall &call) {
 ArrayRef<Primitive> primitivesOfRoutines() {
   static const Primitive all[] = {
       primitive<ConcatOp>("prim.concat", buildConcat),
-      primitive<ScanOp>("prim.scan", buildScan),
-      primitive<ArgsortOp>("prim.argsort", buildArgsort),
+      primitive<ScanOp>("prim.scan", buildScan, /*ignoresLargestAtEnd=*/true),
+      primitive<ArgsortOp>("prim.argsort", buildArgsort, /*ignoresLargestAtEnd=*/true),
   };
   return all;
 }

@@ -36,6 +36,9 @@ struct Primitive {
   bool isPromised;
   /// Checks the arguments, and fails with null.
   Value (*build)(PrimitiveCall &call);
+  /// It keeps the shape, and NaNs or largest integers at the end of each axis change nothing before
+  /// them. It can then work on a tensor whose lengths are data.
+  bool ignoresLargestAtEnd = false;
 };
 
 /// A builtin that gives a view of a tensor's memory. `rt::findViewBuiltin` gives its layout.

@@ -164,14 +164,10 @@ public:
   }
 
   /// A routine goes through the whole bound, which pays only where the lengths cannot be pinned.
-  Result scanOrSort(bool sorts) {
+  Result runWithLargestBeyond(ir::BuiltinOp op) {
     std::optional<Elements> source = elementsAt(0);
-    std::optional<int64_t> axis =
-        source ? axisOf(s, ir::shapeOf(source->node), arguments[1]) : std::nullopt;
-    if (!axis || source->has(Abstract::Operand))
+    if (!source || source->has(Abstract::Operand))
       return cannotStayOpen();
-    if (!sorts)
-      return fresh({dag.scan(source->node, *axis, false), source->axes});
     Type element = ir::elementOf(source->node);
     Value latest =
         element.isInteger()
@@ -179,9 +175,10 @@ public:
             : dag.number(element, NAN);
     Value keys = dag.select(isWithin(dag, ir::shapeOf(source->node), source->lengthNodes(s)),
                             source->node, latest);
-    return fresh(
-        {dag.add<ir::ArgsortOp>(ir::shapeOf(keys), s.scalars.typeOf(DType::Int64), keys, *axis),
-         source->axes});
+    SmallVector<Abstract> whole(arguments);
+    whole.front() = s.heap.newTensor(keys);
+    Result result = builtin(s, op, whole);
+    return result ? Result(s.lengths.wrap(*result->object, source->axes, place)) : std::nullopt;
   }
 
   Result copy(bool detaches) {
@@ -321,8 +318,8 @@ Result openBuiltin(Specializer &s, ir::BuiltinOp op, Arguments arguments, Operat
     return call.assignTo();
   if (name == "gather")
     return call.gather();
-  if (name == "scan" || name == "argsort")
-    return call.scanOrSort(name != "scan");
+  if (const Primitive *known = findPrimitive(op.getBuiltin()); known && known->ignoresLargestAtEnd)
+    return call.runWithLargestBeyond(op);
   if (name == "tensor" || name == "detach")
     return call.copy(name == "detach");
   if (name == "slope")

@@ -79,6 +79,28 @@ std::optional<Axes> reshapedAxes(Specializer &s, ArrayRef<Axis> source, const Ab
   return runsOf(axes) == runsOf(source) ? std::optional(axes) : cannotStayOpen();
 }
 
+/// Where a view shows an axis, if it shows all of it in order whatever its length. Trying the view
+/// with other lengths tells.
+std::optional<size_t> axisAfter(rt::DeriveView derive, ArrayRef<int64_t> integers,
+                                ArrayRef<int64_t> shape, size_t axis, bool mayBeOne) {
+  rt::Layout layout = rt::Layout::rowMajor(dims(withExtent(shape, axis, shape[axis] + 1)));
+  auto withLength = [&](int64_t length) {
+    layout.extents[axis] = length;
+    return derive(layout, dims(integers));
+  };
+  std::optional<rt::View> longer = withLength(shape[axis] + 1);
+  std::optional<rt::View> shorter = withLength(mayBeOne ? 1 : 2);
+  if (!longer || !shorter || longer->layout.rank != shorter->layout.rank ||
+      longer->offset != shorter->offset)
+    return std::nullopt;
+  auto changed = llvm::filter_to_vector(llvm::seq<size_t>(longer->layout.rank), [&](size_t at) {
+    return longer->layout.extents[at] != shorter->layout.extents[at];
+  });
+  bool showsAll = changed.size() == 1 && longer->layout.extents[changed[0]] == shape[axis] + 1 &&
+                  longer->layout.steps[changed[0]] == layout.steps[axis];
+  return showsAll ? std::optional(changed[0]) : std::nullopt;
+}
+
 Result viewWithShape(Specializer &s, StringRef name, Object &tensor, ArrayRef<Axis> axes) {
   Result whole = deriveView(s, name, tensor.whole(), boundsOf(axes));
   return whole ? Result(s.lengths.wrap(*whole->object, axes, tensor.openedAt)) : std::nullopt;
@@ -141,25 +163,15 @@ Result openView(Specializer &s, StringRef name, Arguments arguments) {
   if (!whole)
     return std::nullopt;
   Axes axes = axesOf(*whole->object);
-  if (name == "tensor.stride") {
-    int64_t along = rt::resolveAxis(numbers->front(), tensor.layout.shape()).value();
-    if (isOpenAxis(std::exchange(source[along], axes[along])))
+  for (auto [number, axis] : llvm::enumerate(source)) {
+    if (!isOpenAxis(axis))
+      continue;
+    bool mayBeOne = !axis.length.isKnown() && !s.ranges.isAtLeast(axis.length, 2);
+    std::optional<size_t> after =
+        axisAfter(rt::findViewBuiltin(name), *numbers, tensor.shape(), number, mayBeOne);
+    if (!after)
       return cannotStayOpen();
-    axes = source;
-  } else if (name == "tensor.squeeze" || name == "tensor.expandDims") {
-    llvm::erase_if(source, [](const Axis &axis) { return axis.bound == 1; });
-    if (name == "tensor.squeeze" && !llvm::all_of(source, [&](const Axis &axis) {
-          return axis.length.isKnown() || s.ranges.isAtLeast(axis.length, 2);
-        }))
-      return cannotStayOpen();
-    for (const Axis *next = source.begin(); Axis &axis : axes)
-      axis = axis.bound == 1 ? axis : *next++;
-  } else if (llvm::is_contained({"tensor.permute", "tensor.transpose", "tensor.swapAxes"}, name)) {
-    rt::View derived = rt::findViewBuiltin(name)(tensor.layout, dims(*numbers)).value();
-    for (auto [axis, from] : llvm::zip(axes, derived.order))
-      axis = source[from];
-  } else {
-    return cannotStayOpen();
+    axes[*after] = axis;
   }
   return s.lengths.wrap(*whole->object, axes, tensor.openedAt);
 }

@@ -13,7 +13,8 @@ from oracle.trials import check_batch
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
 FOLDERS = ["fuse", "graph", "loops", "nn", "precision", "transforms"]
-TOO_LARGE_TO_SIMULATE = {"graph/huge.oblea", "graph/products.oblea", "loops/checkpoints.oblea"}
+TOO_LARGE_TO_SIMULATE = {"graph/huge.oblea", "graph/products.oblea"}
+TOO_LARGE_TO_SIMULATE |= {"loops/checkpoints.oblea", "loops/long.oblea"}
 NAMES = {
     str(path.relative_to(PROGRAMS)) for f in FOLDERS for path in (PROGRAMS / f).glob("*.oblea")
 }

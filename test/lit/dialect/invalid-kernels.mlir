@@ -72,3 +72,14 @@ oblea.dag @f() {
   }
   oblea.output
 }
+
+// -----
+
+oblea.dag @f(%x: tensor<3xf32> argument 0) {
+  // expected-error @below {{needs an input of one int64, or -1, as the limit of each axis}}
+  %y = oblea.kernel(%x) over [3] groups 0 within [0] because "" : (tensor<3xf32>) -> tensor<3xf32> {
+    %v = oblea.load 0 at [1] + 0 : f32
+    oblea.store %v to 0 at [1] : f32
+  }
+  oblea.output
+}

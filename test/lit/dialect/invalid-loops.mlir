@@ -35,3 +35,27 @@ oblea.dag @f(%x: tensor<3xf32> argument 0, %part: tensor<2xf32> argument 1) {
   %y = oblea.update %x with %part at () : (tensor<3xf32>, tensor<2xf32>) -> tensor<3xf32>
   oblea.output
 }
+
+// -----
+
+oblea.dag @f(%x: tensor<3xf32> argument 0, %go: tensor<i1> argument 1) {
+  // expected-error @below {{needs rounds that are the same for all elements}}
+  %y = oblea.iterate %go (%x) uniform [false] : (tensor<i1>, tensor<3xf32>) -> tensor<3xf32> {
+  ^bb0(%now: f32):
+    %again = oblea.map lt(%now, %now) : (f32, f32) -> i1
+    oblea.next %again (%now) : f32
+  }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<3xf32> argument 0, %go: tensor<i1> argument 1) {
+  // expected-error @below {{needs a body that takes its inputs' elements, and gives the first of them}}
+  %y = oblea.iterate %go (%x, %go) uniform [false, true]
+      : (tensor<i1>, tensor<3xf32>, tensor<i1>) -> tensor<3xf32> {
+  ^bb0(%now: f32, %again: i1):
+    oblea.next %again (%again) : i1
+  }
+  oblea.output
+}

@@ -278,3 +278,19 @@ oblea.dag @f(%one: tensor<f32> argument 0, %all: tensor<4xf32> argument 1) {
   %y = oblea.batch(%v) for %v in %all : (tensor<f32>, tensor<4xf32>, tensor<f32>) -> tensor<5xf32>
   oblea.output
 }
+
+// -----
+
+oblea.dag @f(%x: tensor<2x3xf32> argument 0, %n: tensor<i64> argument 1) {
+  // expected-error @below {{needs a length for each axis, or for none}}
+  %y = oblea.reduce sum %x axes 1 to 2 within(%n) : (tensor<2x3xf32>, tensor<i64>) -> tensor<2x1xf32>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<2x2xf32> argument 0, %n: tensor<i64> argument 1) {
+  // expected-error @below {{needs a length for each of [..., m, n, k], or for none}}
+  %y = oblea.matmul %x, %x within(%n) : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<i64>) -> tensor<2x2xf32>
+  oblea.output
+}
