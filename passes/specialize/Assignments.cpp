@@ -122,9 +122,44 @@ bool Assignments::updateOverlapping(Object &tensor, const Assignment &assignment
                       "pass a copy of one of them");
     if (!checkNotCopied(tensor, *other.storage, assignment.through))
       return false;
-    passOn(tensor, assignment.condition, own, other, region);
+    if (mode.round && tensor.layout.size() == 1 && !other.storage->stamps.value.node &&
+        !rt::mayOverlapItself(region.layout))
+      passOnElement(tensor, assignment, own, other, region);
+    else
+      passOn(tensor, assignment.condition, own, other, region);
   }
   return true;
+}
+
+void Assignments::passOnElement(Object &tensor, const Assignment &assignment, const rt::Region &own,
+                                Object &other, const rt::Region &region) {
+  auto apply = [&](MapKind kind, Value left, int64_t right) {
+    return dag.map(kind, {left, dag.index(right)});
+  };
+  // From the other's lowest address on, each axis takes as many of its steps as fit.
+  const rt::Layout &layout = region.layout;
+  Value rest = apply(MapKind::Add, scalars.nodeOf(tensor.offset),
+                     (own.start - region.low()) / rt::byteSize(own.type));
+  Shape order = llvm::filter_to_vector<6>(llvm::seq(layout.rank),
+                                          [&](int64_t axis) { return layout.extents[axis] > 1; });
+  std::ranges::sort(order, std::greater(),
+                    [&](int64_t axis) { return std::abs(layout.steps[axis]); });
+  Window window(dag.reshape(assignment.part, Shape(layout.rank, 1)));
+  for (int64_t axis : order) {
+    int64_t step = std::abs(layout.steps[axis]);
+    int64_t last = layout.extents[axis] - 1;
+    Value taken =
+        apply(MapKind::Min, apply(MapKind::Max, apply(MapKind::Div, rest, step), 0), last);
+    rest = dag.map(MapKind::Sub, {rest, apply(MapKind::Mul, taken, step)});
+    window.starts[axis] =
+        layout.steps[axis] > 0 ? taken : dag.map(MapKind::Sub, {dag.index(last), taken});
+  }
+  Value isHit = paths.onThisPath(apply(MapKind::Eq, rest, 0));
+  if (assignment.condition)
+    isHit = dag.map(MapKind::And, {isHit, dag.reshape(assignment.condition, {})});
+  Value contents = memory.read(other);
+  window.part = dag.select(isHit, window.part, window.readFrom(dag, contents));
+  paths.writeForAll(other.storage->contents, Abstract::data(window.writeInto(dag, contents)));
 }
 
 void Assignments::passOn(Object &tensor, Value condition, const rt::Region &own, Object &other,

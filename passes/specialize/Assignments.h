@@ -38,6 +38,9 @@ private:
   bool updateOverlapping(Object &tensor, const Assignment &assignment);
   void passOn(Object &tensor, Value condition, const rt::Region &own, Object &other,
               const rt::Region &region);
+  /// The same for one element in a loop, at the cost of one.
+  void passOnElement(Object &tensor, const Assignment &assignment, const rt::Region &own,
+                     Object &other, const rt::Region &region);
   void stamp(Storage &storage, Value isWritten);
   /// Whether the assignment writes each element of the storage's root.
   Value writtenBy(Object &tensor, Value condition);

@@ -54,7 +54,7 @@ std::optional<Obstacle> CarriedObjects::end() {
         llvm::any_of(llvm::make_first_range(s.choices.sidesOf(carry.start)), isWritten))
       return Obstacle{"it both replaces an object and writes to it", true};
 
-  const Obstacle unlike{"a variable or a field refers to another object in each round", true};
+  Obstacle unlike{"a variable or a field refers to another object in each round", true};
   DenseSet<Object *> taken;
   // A field's carry comes after that of its object, and so finds the new object's field.
   for (Carry &carry : carries) {

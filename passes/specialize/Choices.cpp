@@ -44,6 +44,16 @@ Result Choices::read(const Abstract &chosen, llvm::function_ref<Result(Object &)
   return valueOf(chosen);
 }
 
+Value Choices::areSame(const Abstract &left, const Abstract &right) {
+  Value isSame = dag.truth(false);
+  llvm::MapVector<Object *, Value> others = sidesOf(right);
+  for (auto [one, isOne] : sidesOf(left))
+    for (auto [other, isOther] : others)
+      if (&one->origin() == &other->origin())
+        isSame = dag.map(MapKind::Or, {isSame, dag.map(MapKind::And, {isOne, isOther})});
+  return isSame;
+}
+
 llvm::MapVector<Object *, Value> Choices::sidesOf(const Abstract &chosen) {
   llvm::MapVector<Object *, Value> sides;
   DenseMap<int32_t, Value> conditions;

@@ -17,6 +17,7 @@ public:
   Result read(const Abstract &chosen, llvm::function_ref<Result(Object &)> part);
   /// Each object that it may be, with the condition under which it is.
   llvm::MapVector<Object *, Value> sidesOf(const Abstract &chosen);
+  Value areSame(const Abstract &left, const Abstract &right);
 
 private:
   /// The numbers of the conflicts that it is made of, oldest first.

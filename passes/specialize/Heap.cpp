@@ -239,15 +239,16 @@ void Heap::failConflict(const Conflict &conflict) {
     if (side)
       close(*side);
   rt::Site site = ir::siteOf(branch);
+  bool areAlike = conflict.model || conflict.isStopped;
   std::string what = yes && no && yes->storage && no->storage
                          ? "tensors of shapes " + rt::toString(yes->layout.shape()) + " and " +
                                rt::toString(no->layout.shape())
                          : "different objects";
   fault(ErrorCode::UnsupportedBody,
         "data chooses between " + what + " on line " + Twine(site.line) +
-            (conflict.model ? "; such a choice can be read, written and returned, but not used here"
-                            : "; a transformed function can select only numbers, tensors of one "
-                              "shape, and objects of one class"));
+            (areAlike ? "; such a choice can be read, written and returned, but not used here"
+                      : "; a transformed function can select only numbers, tensors of one "
+                        "shape, and objects of one class"));
   // A result or a field is needed when the body has ended, so there is no use to point at.
   if (!callStack.frame)
     rt::addFrame(site);

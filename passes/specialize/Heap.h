@@ -19,6 +19,8 @@ struct Conflict {
   Abstract no;
   /// One of the objects, if they are all instances of one class or arrays of one length.
   Object *model = nullptr;
+  /// They are, but a `@NoGrad` function has handed the choice out.
+  bool isStopped = false;
 };
 
 class Heap {

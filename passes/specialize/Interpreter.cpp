@@ -218,7 +218,6 @@ Result Interpreter::evaluate(Operation *node, Arguments operands) {
 }
 
 Result Interpreter::evaluateObjectOp(Operation *node, Arguments operands) {
-  auto done = [](bool succeeded) { return succeeded ? Result(Abstract()) : std::nullopt; };
   if (auto op = dyn_cast<ir::StaticsOp>(node))
     return s.statics.useStatics(op);
   if (auto op = dyn_cast<ir::NewOp>(node)) {
@@ -233,6 +232,11 @@ Result Interpreter::evaluateObjectOp(Operation *node, Arguments operands) {
   if (isa<ir::SameOp>(node) && llvm::is_contained(operands, Abstract::reference(nullptr)) &&
       llvm::any_of(operands, [&](const Abstract &side) { return s.heap.modelOf(side); }))
     return Abstract::constant(0, DType::Bool);
+  if (isa<ir::SameOp>(node) &&
+      llvm::all_of(operands, [&](const Abstract &side) { return s.heap.modelOf(side); })) {
+    ++s.heap.comparisons;
+    return s.scalars.scalarOf(s.choices.areSame(operands[0], operands[1]));
+  }
   if (isa<ir::SameOp>(node)) {
     SmallVector<Object *, 2> sides;
     for (const Abstract &side : operands) {
@@ -252,45 +256,45 @@ Result Interpreter::evaluateObjectOp(Operation *node, Arguments operands) {
 
   if (operands[0].kind != Abstract::Conflict || !s.heap.modelOf(operands[0])) {
     Object *object = s.heap.deref(operands[0]);
-    return object ? access(node, *object, operands, {}) : std::nullopt;
+    return object ? access(node, *object, operands) : std::nullopt;
   }
   if (isa<ir::RetypeOp>(node))
     return operands[0];
   if (node->getNumResults() != 0)
-    return s.choices.read(operands[0],
-                          [&](Object &side) { return access(node, side, operands, {}); });
-  return done(llvm::all_of(s.choices.sidesOf(operands[0]), [&](auto side) {
-    return access(node, *side.first, operands, side.second).has_value();
-  }));
+    return s.choices.read(operands[0], [&](Object &side) { return access(node, side, operands); });
+  // Each write is an arm of its own, so that a copy of the object keeps its own old value.
+  for (auto [side, condition] : s.choices.sidesOf(operands[0])) {
+    Value entry = s.paths.current;
+    Fork *otherArm = s.paths.fork(s.paths.onThisPath(s.dag.negate(condition)));
+    s.paths.current = s.paths.onThisPath(condition);
+    if (!access(node, *side, operands))
+      return std::nullopt;
+    Fork *firstArm = s.paths.gone ? nullptr : s.paths.fork(s.paths.current);
+    s.paths.switchTo(otherArm);
+    if (firstArm)
+      s.joins.join(firstArm, condition);
+    s.paths.current = entry;
+  }
+  return Abstract();
 }
 
-Result Interpreter::access(Operation *node, Object &object, Arguments operands, Value condition) {
-  auto read = [&]() -> Result {
-    if (isa<ir::ItemOp, ir::SetItemOp>(node))
-      return s.arrayItems.item(object, operands[1]);
-    auto get = dyn_cast<ir::GetOp>(node);
-    uint64_t field = get ? get.getField() : cast<ir::SetOp>(node).getField();
-    return s.heap.cellAt(object, static_cast<int64_t>(field)).value;
-  };
-  if (isa<ir::RetypeOp>(node))
-    return operands[0];
-  if (isa<ir::CountOp>(node))
-    return Abstract::constant(object.count);
-  if (node->getNumResults() != 0)
-    return read();
-
-  Result value = s.stops.forWriteTo(object, operands.back());
-  if (value && condition) {
-    Result old = read();
-    if (!old || s.paths.gone)
-      return old;
-    value = s.joins.choose(condition, *value, *old);
-  }
-  auto set = dyn_cast<ir::SetOp>(node);
-  bool succeeded =
-      value && (set ? s.heap.store(object, static_cast<int64_t>(set.getField()), *value)
-                    : s.arrayItems.setItem(object, operands[1], *value));
-  return succeeded ? Result(Abstract()) : std::nullopt;
+Result Interpreter::access(Operation *node, Object &object, Arguments operands) {
+  auto done = [](bool succeeded) { return succeeded ? Result(Abstract()) : std::nullopt; };
+  return llvm::TypeSwitch<Operation *, Result>(node)
+      .Case([&](ir::RetypeOp) { return operands[0]; })
+      .Case([&](ir::GetOp op) {
+        return s.heap.cellAt(object, static_cast<int64_t>(op.getField())).value;
+      })
+      .Case([&](ir::SetOp op) {
+        Result value = s.stops.forWriteTo(object, operands[1]);
+        return done(value && s.heap.store(object, static_cast<int64_t>(op.getField()), *value));
+      })
+      .Case([&](ir::CountOp) { return Abstract::constant(object.count); })
+      .Case([&](ir::ItemOp) { return s.arrayItems.item(object, operands[1]); })
+      .Case([&](ir::SetItemOp) {
+        Result value = s.stops.forWriteTo(object, operands[2]);
+        return done(value && s.arrayItems.setItem(object, operands[1], *value));
+      });
 }
 
 } // namespace oblea::specializer

@@ -44,8 +44,8 @@ private:
   bool runLoop(ir::LoopOp op);
   Result evaluate(Operation *op, Arguments operands);
   Result evaluateObjectOp(Operation *op, Arguments operands);
-  /// Reads or writes a field or an item. A write is only where `condition` holds, if there is one.
-  Result access(Operation *op, Object &object, Arguments operands, Value condition);
+  /// Reads or writes a field or an item.
+  Result access(Operation *op, Object &object, Arguments operands);
 
   Specializer &s;
 };

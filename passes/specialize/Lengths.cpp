@@ -53,7 +53,21 @@ std::optional<int64_t> Lengths::boundOf(const Abstract &length, int64_t first) {
   return holds ? std::optional(bound) : std::nullopt;
 }
 
+Axis Lengths::withinRoom(const Abstract &length) {
+  Abstract room = Abstract::constant(request.room);
+  request.usesRoom = true;
+  checking.addCheck(scalars.compute(MapKind::Lt, {room, length}).node, ErrorCode::Limit,
+                    {{"a length of ", " is more than this plan has room for"}, {{length, {}}}});
+  Abstract fitting = scalars.compute(MapKind::Min, {length, room});
+  ranges.assume(fitting.node, Abstract::constant(0), room, ranges.isSmall(room));
+  return {fitting, request.room};
+}
+
 Axis Lengths::openSlice(const Abstract &length, int64_t most, int64_t others) {
+  // Writes and gradients cost as much as the bound, and a row of a sparse matrix is short.
+  if (!length.isKnown() && most > request.room && !request.hasWholeKernels &&
+      !ranges.isAtLeast(length, 0))
+    return withinRoom(length);
   // The arena has room for the bound, so a slice of a huge tensor gets a closer one.
   constexpr int64_t fewestElements = 1 << 22;
   int64_t first = std::max<int64_t>(fewestElements / std::max<int64_t>(others, 1), 256);
@@ -65,7 +79,7 @@ Axis Lengths::openSlice(const Abstract &length, int64_t most, int64_t others) {
   return {length, std::max<int64_t>(most, 2)};
 }
 
-std::optional<Axis> Lengths::ofShape(const Abstract &length) {
+std::optional<Axis> Lengths::ofShape(const Abstract &length, Arguments shape) {
   if (!isOpen(length))
     return Axis::fixed(length.bits);
   if (!loops.closed.contains(place()))
@@ -75,16 +89,25 @@ std::optional<Axis> Lengths::ofShape(const Abstract &length) {
   if (mayOpen(length) && ranges.isAtLeast(length, 0))
     if (std::optional<int64_t> bound = boundOf(length, 256))
       return Axis{length, *bound};
+  if (mayOpen(length) && !length.isKnown() && !request.hasWholeKernels) {
+    Abstract zero = Abstract::constant(0);
+    auto shown =
+        llvm::map_to_vector(shape, [](const Abstract &each) { return Axis{each, each.bits}; });
+    checking.addCheck(scalars.compute(MapKind::Lt, {length, zero}).node, ErrorCode::Shape,
+                      Text{{"shape "}} + textOf(shown) + Text{{" has a negative extent"}});
+    return withinRoom(scalars.compute(MapKind::Max, {length, zero}));
+  }
   std::optional<int64_t> extent = pin(length, "a shape");
   return extent ? std::optional(Axis::fixed(*extent)) : std::nullopt;
 }
 
 std::optional<int64_t> Lengths::pin(const Abstract &length, StringRef use) {
   loops.hasMetDataLength |= !length.isKnown();
-  int64_t line = length.isKnown() || loops.closed.empty() ? 0 : loops.closed.lookup(place());
-  return line == 0
-             ? scalars.pin(length, use, !mode.underContract && !request.hasWholeKernels)
-             : scalars.pin(length, (use + ", which line " + Twine(line) + " has to know,").str());
+  auto closed = loops.closed.empty() ? loops.closed.end() : loops.closed.find(place());
+  if (length.isKnown() || closed == loops.closed.end())
+    return scalars.pin(length, use, !mode.underContract && !request.hasWholeKernels);
+  std::string user = closed->second ? "line " + std::to_string(closed->second) : "the result";
+  return scalars.pin(length, (use + ", which " + user + " has to know,").str());
 }
 
 Abstract Lengths::wrap(Object &whole, ArrayRef<Abstract> lengths, Operation *opener) {

@@ -6,6 +6,7 @@
 // `Heap::close`, and planning starts again with the lengths from that place pinned.
 #pragma once
 
+#include "passes/specialize/Checks.h"
 #include "passes/specialize/LoopRecords.h"
 #include "passes/specialize/Ranges.h"
 #include "passes/specialize/Tensors.h"
@@ -30,9 +31,9 @@ Text textOf(ArrayRef<Axis> axes);
 class Lengths {
 public:
   Lengths(rt::PlanRequest &request, LoopRecords &loops, Mode &mode, Scalars &scalars,
-          Ranges &ranges, CallStack &callStack, Tensors &memory)
+          Ranges &ranges, Checks &checking, CallStack &callStack, Tensors &memory)
       : request(request), loops(loops), mode(mode), scalars(scalars), ranges(ranges),
-        callStack(callStack), memory(memory) {}
+        checking(checking), callStack(callStack), memory(memory) {}
 
   static bool isOpen(const Abstract &length) { return length.kind != Abstract::Constant; }
 
@@ -41,7 +42,7 @@ public:
   /// For one that is at most `most`, in a tensor with `others` elements for each position.
   Axis openSlice(const Abstract &length, int64_t most, int64_t others);
   /// For one that the program gives as part of a shape. Fails if it can be neither open nor pinned.
-  std::optional<Axis> ofShape(const Abstract &length);
+  std::optional<Axis> ofShape(const Abstract &length, Arguments shape);
   std::optional<int64_t> pin(const Abstract &length, StringRef use);
   /// The open tensor, or just the whole if no length is open. `place` defaults to the current one.
   Abstract wrap(Object &whole, ArrayRef<Abstract> lengths, Operation *place = nullptr);
@@ -53,6 +54,8 @@ public:
 
 private:
   Operation *place() const;
+  /// For data of which no bound is known: checks that it fits the request's room.
+  Axis withinRoom(const Abstract &length);
   /// The least of `first`, four times that and so on, that the length is sure not to pass.
   std::optional<int64_t> boundOf(const Abstract &length, int64_t first);
 
@@ -61,6 +64,7 @@ private:
   Mode &mode;
   Scalars &scalars;
   Ranges &ranges;
+  Checks &checking;
   CallStack &callStack;
   Tensors &memory;
   /// The latest axes that have been opened.

@@ -58,6 +58,9 @@ public:
     std::optional<int64_t> last = s.scalars.pin(arguments[2], "an axis");
     if (!source || !first || !last || ir::sizeOf(source->node) == 0)
       return cannotStayOpen();
+    // The gradient of a product halves the bound, and so has other bits than with pinned lengths.
+    if (kind == ReduceKind::Prod && s.mode.gradientDepth && source->has(Abstract::Operand))
+      return cannotStayOpen();
     Value result = reduceExactly(kind, *source, *first, *last);
     if (!result)
       return cannotStayOpen();

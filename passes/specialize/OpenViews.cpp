@@ -30,7 +30,7 @@ std::optional<Axes> axesOfShape(Specializer &s, const Abstract &shape, ArrayRef<
     const Axis *own = fromEnd <= source.size() ? source.end() - fromEnd : nullptr;
     std::optional<Axis> axis = own && isOpenAxis(*own) && s.ranges.areEqual(own->length, length)
                                    ? *own
-                                   : s.lengths.ofShape(length);
+                                   : s.lengths.ofShape(length, *lengths);
     if (!axis)
       return std::nullopt;
     axes.push_back(*axis);

@@ -64,6 +64,7 @@ ir::DagOp specialize(ProgramView &program, Operation *function, rt::PlanRequest 
   // It says more than the limit that unrolling may run into.
   std::optional<rt::Error> firstError;
   while (true) {
+    request.usesRoom = false;
     mlir::OwningOpRef<ir::DagOp> dag =
         ir::DagOp::create(builder, specializer::copyInto(*into.getContext(), function->getLoc()),
                           mlir::SymbolTable::getSymbolName(function).strref(),

@@ -37,10 +37,10 @@ struct Specializer {
   Heap heap{dag, request, mode, budget, scalars, paths, callStack};
   Overlays overlays{dag};
   Tensors memory{dag, budget, scalars, paths, heap, overlays};
-  Lengths lengths{request, loops, mode, scalars, ranges, callStack, memory};
   Sharing sharing{dag, scalars, heap, overlays, memory};
   Texts texts{dag, budget, scalars, heap, memory};
   Checks checking{dag, budget, scalars, ranges, paths, callStack, texts};
+  Lengths lengths{request, loops, mode, scalars, ranges, checking, callStack, memory};
   Assignments assignments{dag,  request,  mode,   budget,  scalars, paths,
                           heap, overlays, memory, sharing, checking};
   Joins joins{dag, budget, scalars, paths, callStack, heap, lengths};

@@ -23,7 +23,7 @@ Result Stops::stop(const Abstract &value) {
   if (value.kind == Abstract::Conflict) {
     // Nothing would stop the gradients of its fields.
     Conflict refused = heap.conflicts[value.slot];
-    refused.model = nullptr;
+    refused.isStopped |= std::exchange(refused.model, nullptr) != nullptr;
     heap.conflicts.push_back(refused);
     return Abstract{.kind = Abstract::Conflict,
                     .slot = static_cast<int32_t>(heap.conflicts.size() - 1)};

@@ -109,13 +109,18 @@ void Callable::addArguments(Signature &signature, const Slot *arguments) const {
 bool Callable::call(Slot *result, const Slot *arguments) {
   std::optional<bool> succeeded = replay(result, arguments, false);
   if (succeeded)
-    return *succeeded;
-  auto exactly = [&] { return planAndRun(result, arguments); };
+    return *succeeded || retry(result, arguments);
+  auto exactly = [&] { return planAndRun(result, arguments) || retry(result, arguments); };
   return padding && result ? padding->call(result, arguments, exactly) : exactly();
 }
 
 std::optional<bool> Callable::callIfQuick(Slot *result, const Slot *arguments) {
-  return replay(result, arguments, true);
+  return hasRoomier ? std::nullopt : replay(result, arguments, true);
+}
+
+bool Callable::retry(Slot *result, const Slot *arguments) {
+  return hasRoomier && result && pendingError().code == ErrorCode::Limit &&
+         roomier->call(result, arguments);
 }
 
 bool Callable::planAndRun(Slot *result, const Slot *arguments) {
@@ -174,6 +179,13 @@ std::shared_ptr<const Plan> Callable::findOrPlan(const Signature &signature, con
   missing = request.missingStatics;
   if (!plan || missing)
     return nullptr;
+  if (request.usesRoom && !roomier) {
+    roomier = std::make_unique<Callable>(parameters, [this](PlanRequest &larger) {
+      larger.room *= 8;
+      return planner(larger);
+    });
+    hasRoomier = true;
+  }
   plan = freedByCompiler(std::move(plan));
   steps += plan->steps.size();
   lock.lock();

@@ -18,6 +18,11 @@ struct PlanRequest {
   Statics *missingStatics = nullptr;
   /// Calls keep coming with new lengths of slices or shapes, so the plan should leave those open.
   bool lengthsVary = false;
+  /// The bound for a length of which nothing is known before the plan runs. The planner says
+  /// whether it has used that. Such a plan fails with `Limit` on a longer one, and one with more
+  /// room runs.
+  int64_t room = 512;
+  bool usesRoom = false;
   /// The tensors are `Padding`'s, and their lengths follow the function's own arguments.
   bool isPadded = false;
   /// The target's kernels cannot stop short of an extent.
@@ -72,6 +77,8 @@ private:
   Found find(const Signature &signature, const Slot *arguments, Slots &slots, bool creates);
   /// Does nothing if there is no plan yet.
   std::optional<bool> replay(Slot *result, const Slot *arguments, bool onlyIfQuick);
+  /// After a failure: runs the call with more room, if it has lacked that.
+  bool retry(Slot *result, const Slot *arguments);
   bool planAndRun(Slot *result, const Slot *arguments);
   /// These need the compiler's lock. `findOrPlan` fails with null, or gives null and `missing`.
   std::shared_ptr<const Plan> findOrPlan(const Signature &signature, const Slot *arguments,
@@ -82,6 +89,9 @@ private:
   std::vector<const TypeInfo *> parameters;
   Planner planner;
   std::unique_ptr<Padding> padding;
+  /// Each call starts with the least room, so that its bits do not depend on those before it.
+  std::unique_ptr<Callable> roomier;
+  std::atomic<bool> hasRoomier = false;
   /// What follows is under `briefMutex(this)`. To add or remove plans or statics takes the
   /// compiler's lock too, so replays go on while another thread plans.
   std::vector<Statics *> statics;
