@@ -139,7 +139,8 @@ static Result primitive(Specializer &s, StringRef name, Arguments arguments) {
     Object *right = left ? s.heap.deref(arguments[1]) : nullptr;
     return right && s.heap.checkIdentity(*left, "this compares a tensor") &&
                    s.heap.checkIdentity(*right, "this compares a tensor")
-               ? Result(Abstract::constant(&left->origin() == &right->origin(), DType::Bool))
+               ? Result(Abstract::constant(&left->whole().origin() == &right->whole().origin(),
+                                           DType::Bool))
                : std::nullopt;
   }
   Value source = s.memory.read(arguments[0]);

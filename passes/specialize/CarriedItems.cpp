@@ -85,7 +85,7 @@ bool CarriedItems::stack(const RoundScope::Item &item) {
   Value rows = round->carry(
       s.dag.zeros(withExtent(ir::shapeOf(row.part), 0, count), ir::elementOf(row.part)));
   round->carryOn(rows, row.writeInto(s.dag, rows));
-  stacks.emplace_back(array, Stack{rows, first, loop});
+  stacks.push_back({item, {rows, first, loop}, positions->first + (count - 1) * positions->step});
   return true;
 }
 
@@ -143,16 +143,20 @@ std::optional<Obstacle> CarriedItems::end(bool runsAll) {
   return std::nullopt;
 }
 
-void CarriedItems::finish() {
+void CarriedItems::finish(const CarriedTensors &tensors) {
   for (const Read &read : reads)
     ++read.array->reads;
   for (Storage *source : sources)
     source->sealedBy = loop;
-  for (auto [array, stack] : stacks) {
+  for (auto [item, stack, last] : stacks) {
+    Object *array = item.array;
     stack.rows = round->resultOf(stack.rows);
+    stack.loop = tensors.areStoredApart() ? nullptr : loop;
     array->stack = stack;
     array->cells.erase(array->cells.lower_bound(stack.first),
                        array->cells.lower_bound(stack.first + ir::shapeOf(stack.rows)[0]));
+    if (Cell *holder = stack.loop ? nullptr : tensors.holderOf(*item.tensor))
+      array->cells[last] = {holder->value, array->birth};
   }
 }
 

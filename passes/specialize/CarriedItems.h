@@ -25,8 +25,8 @@ public:
   bool needsAnotherTry();
   /// `runsAll` says that every counted round runs.
   std::optional<Obstacle> end(bool runsAll);
-  /// After the loop has been built.
-  void finish();
+  /// After the loop has been built, and `tensors` has finished.
+  void finish(const CarriedTensors &tensors);
 
 private:
   /// The positions that an index takes, from round to round.
@@ -61,7 +61,13 @@ private:
   SmallVector<Read> reads;
   /// The memory of the older items that have been read.
   llvm::SetVector<Storage *> sources;
-  SmallVector<std::pair<Object *, Stack>> stacks;
+  struct Filled {
+    RoundScope::Item item;
+    Stack stack;
+    /// Where the last round stores.
+    int64_t last;
+  };
+  SmallVector<Filled, 1> stacks;
 };
 
 } // namespace oblea::specializer

@@ -2,6 +2,8 @@
 
 namespace oblea::specializer {
 
+using ir::MapKind;
+
 bool CarriedObjects::holds(const Cell &cell) const {
   return std::ranges::count(carries, &cell, &Carry::cell) != 0;
 }
@@ -15,7 +17,13 @@ bool CarriedObjects::add(Cell &cell, const Abstract &start) {
   Object *model = s.heap.modelOf(start);
   if (!model || model->count > mostItems || std::ssize(carries) >= mostItems)
     return false;
-  carries.push_back({&cell, start, nullptr, {Abstract::constant(1, DType::Bool), birth}});
+  // A chain of such objects, as in a linked list, would never end.
+  for (const Carry &carry : carries)
+    if (carry.standIn && carry.standIn->type->isCyclic &&
+        llvm::any_of(carry.standIn->cells, [&](auto &field) { return &field.second == &cell; }))
+      return false;
+  Abstract tag = Abstract::constant(-1 - std::ssize(carries));
+  carries.push_back({&cell, start, nullptr, {tag, birth}, tag});
   return true;
 }
 
@@ -55,37 +63,46 @@ std::optional<Obstacle> CarriedObjects::end() {
       return Obstacle{"it both replaces an object and writes to it", true};
 
   Obstacle unlike{"a variable or a field refers to another object in each round", true};
-  DenseSet<Object *> taken;
-  // A field's carry comes after that of its object, and so finds the new object's field.
+  DenseMap<Object *, Abstract> tags;
+  for (const Carry &carry : carries)
+    tags[carry.standIn] = carry.tag.value;
+  isShared = false;
+  Abstract count = made.value;
+  // All is read before anything is written. A field's carry comes after that of its object.
+  llvm::MapVector<Cell *, Abstract> next;
   for (Carry &carry : carries) {
-    Abstract last = carry.cell->value;
+    Abstract last = next.contains(carry.cell) ? next[carry.cell] : carry.cell->value;
     Object *model = s.heap.modelOf(last);
     if (!model || model->type != carry.standIn->type || model->count != carry.standIn->count)
       return unlike;
     auto sides = s.choices.sidesOf(last);
-    for (Object *side : llvm::make_first_range(sides))
-      if (side != carry.standIn &&
-          (side->birth <= s.mode.round->start || side->source || !taken.insert(side).second))
+    for (Object *side : llvm::make_first_range(sides)) {
+      if (tags.contains(side)) {
+        isShared = isShared || side != carry.standIn;
+        continue;
+      }
+      if (side->birth <= s.mode.round->start || side->source)
         return unlike;
-    SmallVector<Abstract> fields;
-    for (int64_t i = 0; i < model->count; ++i) {
+      tags[side] = count;
+      count = s.scalars.compute(MapKind::Add, {count, Abstract::constant(1)});
+    }
+    carry.mayStay = sides.contains(carry.standIn);
+    for (auto &[index, cell] : carry.standIn->cells) {
       Result field =
-          s.choices.read(last, [&](Object &side) { return s.heap.cellAt(side, i).value; });
+          s.choices.read(last, [&](Object &side) { return s.heap.cellAt(side, index).value; });
       if (!field)
         return unlike;
-      fields.push_back(*field);
+      next[&cell] = *field;
     }
-    for (auto [field, entry] : llvm::zip(fields, carry.standIn->cells))
-      if (field != entry.second.value)
-        s.paths.write(entry.second, field);
-    Value stays = sides.lookup(carry.standIn);
-    carry.mayStay = static_cast<bool>(stays);
-    s.paths.write(carry.isStart,
-                  stays
-                      ? s.scalars.compute(ir::MapKind::And,
-                                          {carry.isStart.value, Abstract::data(stays)}, DType::Bool)
-                      : Abstract::constant(0, DType::Bool));
+    Result tag = s.choices.read(last, [&](Object &side) { return tags.at(&side); });
+    if (!tag)
+      return unlike;
+    next[&carry.tag] = *tag;
   }
+  next[&made] = count;
+  for (auto [cell, value] : next)
+    if (value != cell->value)
+      s.paths.write(*cell, value);
   return std::nullopt;
 }
 
@@ -101,10 +118,25 @@ Cell *CarriedObjects::holderOf(const Abstract &object, const Fork &path) const {
 void CarriedObjects::finish(bool isEntered) {
   for (Carry &carry : carries) {
     Abstract last = Abstract::reference(carry.standIn);
-    if (carry.mayStay || !isEntered)
-      last = carry.isStart.value == Abstract::constant(1, DType::Bool)
-                 ? carry.start
-                 : s.joins.choose(s.scalars.nodeOf(carry.isStart.value), carry.start, last);
+    auto orElse = [&](const Abstract &tag, const Abstract &other) {
+      Abstract isOther = s.scalars.compute(MapKind::Eq, {carry.tag.value, tag});
+      last = !isOther.isKnown() ? s.joins.choose(isOther.node, other, last)
+             : isOther.bits     ? other
+                                : last;
+    };
+    auto isAlike = [&](const Carry &other) {
+      return other.standIn->type == carry.standIn->type &&
+             other.standIn->count == carry.standIn->count;
+    };
+    // Of the cells that hold one new object, the first one's stand-in becomes that object.
+    for (auto other =
+             std::make_reverse_iterator(std::ranges::find(carries, carry.cell, &Carry::cell));
+         isShared && other != carries.rend(); ++other)
+      if (isAlike(*other))
+        orElse(other->tag.value, Abstract::reference(other->standIn));
+    for (const Carry &other : carries)
+      if (&other == &carry ? isShared || carry.mayStay || !isEntered : isShared && isAlike(other))
+        orElse(other.firstTag, other.start);
     s.paths.write(*carry.cell, last);
   }
 }

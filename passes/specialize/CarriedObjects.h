@@ -1,7 +1,7 @@
 // The variables and fields to which each round of a loop gives a new object, as in
 // `state = step(state)`. In a round such a cell holds a stand-in. At its end the new object's
 // fields are copied there, so that they are carried like any others. Nothing can tell, as long as
-// the round only reads the old object and keeps the new one nowhere else.
+// the round only reads the old object. A carried *tag* says which object the cell really holds.
 #pragma once
 
 #include "passes/specialize/CarriedTensors.h"
@@ -13,7 +13,8 @@ namespace oblea::specializer {
 class CarriedObjects {
 public:
   /// `birth` is a time just before the rounds.
-  CarriedObjects(Specializer &s, uint64_t birth) : s(s), birth(birth) {}
+  CarriedObjects(Specializer &s, uint64_t birth)
+      : s(s), birth(birth), made{Abstract::constant(0), birth} {}
 
   bool empty() const { return carries.empty(); }
   bool holds(const Cell &cell) const;
@@ -35,14 +36,19 @@ private:
     Cell *cell;
     Abstract start;
     Object *standIn = nullptr;
-    /// Whether the cell still holds `start`.
-    Cell isStart;
+    /// Negative for the `start` of a carry, and else the number of an object that a round has made.
+    Cell tag;
+    Abstract firstTag;
     bool mayStay = false;
   };
 
   Specializer &s;
   uint64_t birth;
   std::list<Carry> carries;
+  /// Counts the objects that the rounds have made.
+  Cell made;
+  /// Whether two cells may end up with one object.
+  bool isShared = false;
 };
 
 } // namespace oblea::specializer

@@ -33,12 +33,19 @@ unsigned CarriedTensors::numberOf(Object &tensor) {
 }
 
 void CarriedTensors::add(Cell &cell) {
-  Object *start = s.heap.deref(cell.value);
+  Object *given = s.heap.deref(cell.value);
+  Object *start = &given->whole();
   Value contents = round.carry(s.memory.read(*start));
   Abstract standIn = s.heap.newTensor(contents);
   carries.push_back(
       {&cell, start, standIn.object, contents, round.carry(s.dag.index(numberOf(*start)))});
-  s.paths.write(cell, standIn);
+  carries.back().open = given->isOpen() ? given : nullptr;
+  s.paths.write(cell, withLengths(carries.back(), *standIn.object));
+}
+
+Abstract CarriedTensors::withLengths(const Carry &carry, Object &whole) {
+  return carry.open ? s.lengths.wrap(whole, carry.open->lengths, carry.open->openedAt)
+                    : Abstract::reference(&whole);
 }
 
 void CarriedTensors::addResult(Cell &cell) {
@@ -216,6 +223,27 @@ void CarriedTensors::keepRemains() {
   }
 }
 
+Cell *CarriedTensors::holderOf(const Object &stored) const {
+  const Carry *holder = std::ranges::find(carries, &stored, &Carry::last);
+  return holder == carries.end() ? nullptr : holder->cell;
+}
+
+bool CarriedTensors::isApart(Object &stored) {
+  if (stored.parent || !isNew(stored))
+    return false;
+  // In the next round, a holder's stand-in is the row before.
+  for (const Carry &holder : carries) {
+    if (holder.last != &stored && llvm::is_contained(leavesOf(*holder.last), &stored))
+      return false;
+    auto keepsRowBefore = [&](const Carry &other) {
+      return llvm::is_contained(leavesOf(*other.last), holder.standIn);
+    };
+    if (holder.last == &stored && (writes || llvm::any_of(carries, keepsRowBefore)))
+      return false;
+  }
+  return true;
+}
+
 std::optional<Obstacle> CarriedTensors::end(ArrayRef<Object *> stored) {
   bool isRead =
       !llvm::equal(readsBefore, llvm::map_range(older.getArrayRef().take_front(readsBefore.size()),
@@ -223,13 +251,24 @@ std::optional<Obstacle> CarriedTensors::end(ArrayRef<Object *> stored) {
   for (Carry &carry : carries) {
     const Abstract &value = carry.cell->value;
     carry.last = value.object ? s.heap.deref(value) : nullptr;
+    if (carry.open && carry.last) {
+      auto areEqual = [&](const Abstract &one, const Abstract &other) {
+        return s.ranges.areEqual(one, other);
+      };
+      if (!llvm::equal(carry.open->lengths, carry.last->lengths, areEqual))
+        s.heap.close(*carry.open);
+      carry.last = &carry.last->whole();
+    }
     if (!carry.last || carry.last->shape() != ir::shapeOf(carry.contents))
       return Obstacle{"a tensor changes its shape from round to round", true};
     writes = writes || (carry.standIn && carry.standIn->modified);
   }
   findIdentities();
   findSharing();
-  for (Object *tensor : stored)
+  bool areApart = viewed.empty() && llvm::all_of(stored, [&](Object *tensor) {
+                    return llvm::count(stored, tensor) == 1 && isApart(*tensor);
+                  });
+  for (Object *tensor : areApart ? ArrayRef<Object *>() : stored)
     viewed.insert(tensor->storage);
   isSealed = !viewed.empty();
   if (writes && isRead)
@@ -290,6 +329,8 @@ std::optional<SmallVector<std::pair<Cell *, Abstract>>> CarriedTensors::finish(b
       orElse(s.dag.index(number), *older[number]);
     values.emplace_back(carry.cell, Abstract::reference(tensor));
   }
+  for (auto [carry, value] : llvm::zip(carries, values))
+    value.second = withLengths(carry, *value.second.object);
   if (!isSealed)
     return values;
   for (Object *tensor : older)

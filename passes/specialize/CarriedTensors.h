@@ -34,6 +34,11 @@ public:
   /// nothing.
   std::optional<SmallVector<std::pair<Cell *, Abstract>>> finish(bool isEntered);
 
+  /// After `end`: whether each stored tensor is new, and shares its memory with nothing but the
+  /// cell that `holderOf` gives, if any.
+  bool areStoredApart() const { return !isSealed; }
+  Cell *holderOf(const Object &stored) const;
+
   bool empty() const { return carries.empty(); }
   int64_t largest() const;
 
@@ -55,6 +60,8 @@ private:
     Object *standIn;
     Value contents;
     Value tag;
+    /// If the cell holds an open tensor: that one. The others here are then its whole.
+    Object *open = nullptr;
     Object *last = nullptr;
     Identity identity;
     /// If the round writes to stand-ins: what `start` holds.
@@ -67,6 +74,8 @@ private:
   bool isOlder(Object &tensor) const { return tensor.birth < s.mode.round->start; }
   bool isNew(Object &tensor);
   /// Its position in `older`.
+  bool isApart(Object &stored);
+  Abstract withLengths(const Carry &carry, Object &whole);
   unsigned numberOf(Object &tensor);
   /// The tensors that branches in the round chose among.
   SmallVector<Object *> leavesOf(Object &tensor);

@@ -247,7 +247,7 @@ Result Interpreter::evaluateObjectOp(Operation *node, Arguments operands) {
       bool isNullTest = llvm::is_contained(operands, Abstract::reference(nullptr));
       if (!isNullTest && !s.heap.checkIdentity(*object, "this compares a tensor"))
         return std::nullopt;
-      sides.push_back(object ? &object->origin() : nullptr);
+      sides.push_back(object ? &object->whole().origin() : nullptr);
     }
     // Whether an argument is null does not depend on which tensor it is.
     s.heap.comparisons += sides[0] && sides[1];

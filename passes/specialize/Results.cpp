@@ -128,9 +128,7 @@ private:
 
   Object *resolve(const Abstract &reference) {
     Object *object = s.heap.deref(reference);
-    if (object && object->isOpen() && isChosen(*object))
-      s.heap.close(*object);
-    return object && object->storage ? lifter.lift(*object) : object;
+    return object && object->storage && !object->isOpen() ? lifter.lift(*object) : object;
   }
 
   bool reach(const Abstract &value) {
@@ -301,7 +299,11 @@ private:
     Object &whole = tensor.whole();
     auto inner = llvm::drop_begin(llvm::make_filter_range(
         tensor.lengths, [](const Abstract &length) { return length != Abstract::constant(1); }));
-    if (tensor.storage->root->real || holders[tensor.storage] != 1 || !canStandAlone(tensor) ||
+    auto isUnseen = [&](Object *side) {
+      return !side->storage->root->real && !holders.lookup(side->storage) && !side->parent;
+    };
+    if (!llvm::all_of(Tensors::alternativesOf(*tensor.storage), isUnseen) ||
+        tensor.storage->root->real || holders[tensor.storage] != 1 || !canStandAlone(tensor) ||
         !whole.layout.isRowMajor() || (whole.parent && llvm::any_of(inner, Lengths::isOpen)))
       s.heap.close(tensor);
     Node corner{.kind = Node::Corner,

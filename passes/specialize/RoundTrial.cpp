@@ -313,7 +313,6 @@ bool RoundTrial::commit() {
       value = round->resultOf(value);
     s.checking.checks.push_back(std::move(check));
   }
-  items.finish();
   return commitCells(loop);
 }
 
@@ -349,6 +348,7 @@ bool RoundTrial::commitCells(ir::RepeatOp loop) {
       s.paths.write(*cell, value);
   }
 
+  items.finish(*tensors);
   objects.finish(test.isKnown());
   if (resultHolder)
     returned = resultHolder->value;

@@ -211,7 +211,11 @@ Result raise(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
   if (!array)
     return std::nullopt;
   const Stack &stack = array->stack;
-  auto isChanged = [](const auto &entry) { return entry.second.written; };
+  auto isChanged = [](const auto &entry) {
+    Object *row = entry.second.value.object;
+    return entry.second.written ||
+           (row && (row->storage->root->modified || !row->storage->choices.empty()));
+  };
   SmallVector<Abstract> pieces;
   for (int64_t i = 0; i < array->count; ++i) {
     Result piece = view(s, "tensor.expandDims", {s.heap.cellAt(*array, i).value, arguments[1]});

@@ -195,6 +195,7 @@ struct Overlay {
 struct Stack {
   Value rows;
   int64_t first = 0;
+  /// Set if the plain call may share their memory, for which they then only stand in.
   Operation *loop = nullptr;
 
   bool holds(int64_t index) const {

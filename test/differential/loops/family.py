@@ -21,6 +21,10 @@ HEAD = """\
 class Model {
     Tensor<float64> x; Tensor<float64> m; float64[] items; float64 p; float64 gain;
 }
+class Point {
+    float64 at; Tensor<float64> row;
+    Point(float64 at, Tensor<float64> row) { this.at = at; this.row = row; }
+}
 static Tensor<float64> wave(int64[] shape, float64 pace) {
     int64 size = 1;
     for (int64 extent : shape) size *= extent;
@@ -64,8 +68,11 @@ static float64 NAME(Model q, int64 n) {
     var v = SECOND;
     var w = q.m.cos();
     float64[] items = [a, b, c, 0.1, 0.2, q.p, 0];
+    Point here = heap Point(a, q.x.sin()), there = here;
 BODY
     u.set1(1, u.get1(1) * 0.5);
+    here.at *= 0.5;
+    total += here.at * there.at + there.row.mean() + (here == there ? 0.1 : 0);
     return total + a + b * c + u.mean() + (v * v).mean() + w.sin().mean() + items[1] + items[5]
         + q.p * q.gain + q.x.mean() + (float64) k * 0.01;
 }

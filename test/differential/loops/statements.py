@@ -10,6 +10,7 @@ import itertools
 ROLLED, UNROLLED = "@rolled ", "@unrolled "
 SCALARS = ("a", "b", "c", "q.p", "q.gain")
 VECTORS = ("u", "v", "u", "v", "q.x")
+POINTS = ("here", "there")
 MATRICES = ("w", "w", "q.m")
 # No loop has more rounds than this, and no axis is shorter.
 MOST_ROUNDS = 7
@@ -65,10 +66,16 @@ class Writer:
                 f"({left} / (1.5 + {right} * {right}))",
                 f"({self.condition(scope, 0)} ? {left} : {right})",
             )
-        forms = [*SCALARS, self.number(), f"items[{at()}]", f"q.items[{at()}]"]
+        forms = [
+            *SCALARS,
+            self.number(),
+            f"{self.pick(*POINTS)}.at",
+            f"items[{at()}]",
+            f"q.items[{at()}]",
+        ]
         forms += [f"{self.pick(*VECTORS)}.get1({at(self.columns)})"] * 3
         forms += [f"{self.pick(*MATRICES)}.get2({at()}, {at(self.columns)})"] * 2
-        forms += [f"{self.pick(*MATRICES)}.flatGet({at()} * 3)"]
+        forms += [f"{self.pick(*MATRICES)}.flatGet(({at()}) * 3)"]
         forms += [f"w.transpose().index(0, {at(self.columns)}).get1({at()})"]
         forms += [f"((float64) {i} * 0.2)" for i in scope.counters]
         if not self.chance(self.scalar_share):
@@ -110,9 +117,11 @@ class Writer:
             "integer": f"k = (k * 5 + {self.position(scope)}) % 23;",
             "set1": f"{self.pick(*VECTORS)}.set1({column}, {value});",
             "set2": f"{self.pick(*MATRICES)}.set2({row}, {column}, {value});",
-            "flatSet": f"w.flatSet({row} * 2, {value});",
+            "flatSet": f"w.flatSet(({row}) * 2, {value});",
             "through a view": f"w.transpose().index(0, {column}).set1({row}, {value});",
             "item": f"{self.pick('items', 'items', 'items', 'q.items')}[{row}] = {value};",
+            "new object": f"{self.pick(*POINTS)} = heap Point({value}, {self.pick(*POINTS)}.row);",
+            "same object": self.pick("there = here;", "here = there;"),
             "call": f"{self.pick(*SCALARS)} = settle({value}, {self.pick('5', 'n')});",
         } | (
             {"assert": f'assert k < 21 : "k is " + k + " at " + ({row});'} if self.may_fail else {}
@@ -124,6 +133,7 @@ class Writer:
         forms = {
             "rebind": f"{name} = {value} * 0.9;",
             "rebind again": f"{self.pick('u', 'v')} = {value}.tanh();",
+            "object with a tensor": f"here = heap Point(there.at, ({value} * here.row).sin());",
             "assign": f"{name}.assign({value});",
             "row": f"{self.pick(*MATRICES)}.index(0, {row}).assign({value});",
             "window": f"{self.window(scope, name)}.assign({self.scalar(scope, 1)});",

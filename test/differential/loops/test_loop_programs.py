@@ -17,7 +17,16 @@ def test_random_programs(oblea_path, seeds):
 
 def test_the_generator_reaches_each_feature():
     wanted = {"depth 3", "on data", "endless", "do", "break", "continue", "return", "set2", "row"}
-    wanted |= {"item", "alias", "stack", "gradient", "assert", "growing window", *WAYS}
+    wanted |= {
+        "item",
+        "alias",
+        "stack",
+        "gradient",
+        "assert",
+        "growing window",
+        "new object",
+        *WAYS,
+    }
     for program in map(LoopProgram, range(300)):
         wanted -= program.kinds | set(program.ways)
     assert not wanted
