@@ -159,10 +159,13 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
   if (shape.masksEdge()) {
     Value isEdge =
         code.less(code.tileInteger(offsetof(ProductTile, columns)), code.integer(shape.width));
-    Values masks = edgeMasks(code, shape, lanes);
-    state =
-        code.loop(code.integer(0), code.select(isEdge, depth, done), 1, state,
-                  [&](Value, Values now) { return advance(std::move(now), 1, aStride, masks); });
+    auto multiplyEdge = [&] {
+      Values masks = edgeMasks(code, shape, lanes);
+      return code.loop(done, depth, 1, state, [&](Value, Values now) {
+        return advance(std::move(now), 1, aStride, masks);
+      });
+    };
+    state = code.choose(isEdge, multiplyEdge, [&] { return state; });
     depth = code.select(isEdge, done, depth);
   }
   if (steps > 1) {

@@ -126,8 +126,13 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
   auto isBetterFused = [&](Operation *op) {
     auto update = dyn_cast<UpdateOp>(op);
     auto loop = dyn_cast<RepeatOp>(op->getParentOp());
-    return update && !(loop && loop.getNative()) &&
-           (dag.getContract() || !isSparse(sizeOf(update.getPart()), sizeOf(update)));
+    if (!update || (loop && loop.getNative()))
+      return false;
+    // A loop would pass over the tensor in each round, so a step pays for a shorter one there.
+    constexpr int64_t shortestCarried = 512;
+    int64_t part = sizeOf(update.getPart());
+    bool isElement = loop && part == 1 && sizeOf(update) >= shortestCarried;
+    return dag.getContract() || !(isElement || isSparse(part, sizeOf(update)));
   };
   auto changes = [&](Operation *op) {
     return isOddProduct(op) || isMeanThatCanOverflow(op) || isBetterFused(op) ||

@@ -144,6 +144,8 @@ std::optional<Abstract> Ranges::distance(const Abstract &left, const Abstract &r
 }
 
 Abstract Ranges::difference(const Abstract &left, const Abstract &right) {
+  if (right == Abstract::constant(0))
+    return left;
   std::optional<Abstract> known = distance(left, right);
   Abstract most = Abstract::constant(largestSmall);
   if (known && isWithin(left, -largestSmall, most) && isWithin(right, -largestSmall, most))

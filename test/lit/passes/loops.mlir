@@ -79,3 +79,22 @@ oblea.dag @writes(%long: tensor<4096xf32> argument 0, %short: tensor<16xf32> arg
   %b = oblea.update %short with %part at (%at) : (tensor<16xf32>, !V, !I) -> tensor<16xf32>
   oblea.output %a, %b : tensor<4096xf32>, tensor<16xf32>
 }
+
+// Beside work on a whole tensor, one of its elements is written in place, unless it is short.
+// PLAN-LABEL: oblea.dag @elements
+// PLAN:         oblea.update {{.*}} -> tensor<512xf32>
+// PLAN-NOT:     oblea.update
+oblea.dag @elements(%long: tensor<512xf32> argument 0, %short: !V argument 1, %at: !I argument 2,
+                    %go: !B argument 3) {
+  %y:2 = oblea.repeat %go (%long, %short, %at)
+      : (!B, tensor<512xf32>, !V, !I) -> (tensor<512xf32>, !V) {
+  ^bb0(%a: tensor<512xf32>, %b: !V, %i: !I):
+    %sum = oblea.reduce sum %a axes 0 to 1 : (tensor<512xf32>) -> tensor<1xf32>
+    %c = oblea.update %a with %sum at (%i) : (tensor<512xf32>, tensor<1xf32>, !I) -> tensor<512xf32>
+    %d = oblea.update %b with %sum at (%i) : (!V, tensor<1xf32>, !I) -> !V
+    %total = oblea.reshape %sum : (tensor<1xf32>) -> !S
+    %again = oblea.map eq(%total, %total) : (!S, !S) -> !B
+    oblea.output %again, %c, %d : !B, tensor<512xf32>, !V
+  }
+  oblea.output %y#0, %y#1 : tensor<512xf32>, !V
+}
