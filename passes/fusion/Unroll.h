@@ -1,5 +1,5 @@
-// Under `Fuse`, replaces each loop by its rounds, so that they can be one kernel. The specializer
-// leaves a loop there only for a gradient, which then has the bits that it has without `Fuse`.
+// Under `Fuse`, replaces a gradient's loops by their rounds, so that they can be one kernel with
+// the bits that they have without `Fuse`. An elementwise loop stays, for Iterate.h.
 //
 //   %y, %t = oblea.repeat %true (%x, %empty) {        %a = oblea.map sin(%x)
 //     %n = oblea.map sin(%now)                   =>   %y = oblea.map sin(%a)
