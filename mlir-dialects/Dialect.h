@@ -125,8 +125,12 @@ Shape stridesOfInput(Value input);
 /// Whether the op is the end of its block or one of the effects, whose operands must be in memory.
 inline bool isSink(Operation *op) { return op->getNumResults() == 0 && !isa<KernelOp>(op); }
 
-/// The names of two attributes that any op of a DAG may have.
+/// The names of the attributes that any op of a DAG may have. `recompute` numbers the call of a
+/// `@Recompute` function that built it, and `again` keeps a node apart from the one that it
+/// repeats.
 constexpr llvm::StringLiteral precisionName = "precision";
+constexpr llvm::StringLiteral recomputeName = "recompute";
+constexpr llvm::StringLiteral againName = "again";
 constexpr llvm::StringLiteral stepName = "step";
 /// That of one which a DAG may have.
 constexpr llvm::StringLiteral unrolledName = "unrolled";
@@ -152,6 +156,18 @@ std::optional<Extent> classifyReduction(ArrayRef<int64_t> shape, int64_t first, 
 
 /// The signature of a function or a transform.
 mlir::FunctionType signatureOf(Operation *callee);
+/// Whether it takes a derivative, and gives a `GradResult`.
+inline bool isDerivative(TransformKind kind) {
+  using enum TransformKind;
+  return llvm::is_contained({Grad, GradAll, Jvp, Vjp, Jacobian, Hessian}, kind);
+}
+/// Whether it only steers derivatives, so that outside one its target runs plainly.
+inline bool onlySteers(TransformKind kind) {
+  using enum TransformKind;
+  return llvm::is_contained({NoGrad, Pullback, Recompute}, kind);
+}
+/// As the language spells it.
+StringRef nameOf(TransformKind kind);
 /// The method that calling a function value dispatches to.
 constexpr llvm::StringLiteral applySelector = "apply";
 

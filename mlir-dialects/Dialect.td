@@ -18,7 +18,7 @@ def Oblea_Dialect : Dialect {
     transformed function, with static shapes. *Kernel ops* are that DAG after fusion. `oblea.map`
     and `oblea.constant` serve at all three, so scalars and tensors share one arithmetic.
 
-    `i1` is the language's boolean and `ui8` its uint8; `i32` and `i64` are signed.
+    `i1` is the language's boolean and `ui8` its uint8; the other integers are signed.
   }];
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
@@ -74,7 +74,8 @@ def Oblea_Chained : Oblea_Enum<"Chained", "the operands whose zeros stay zeros i
   ["none", "left", "right", "both"]>;
 
 def Oblea_TransformKind : Oblea_Enum<"TransformKind", "transform",
-  ["fuse", "jit", "grad", "gradAll", "vmap", "noGrad", "eager", "autocast", "unreached"]>;
+  ["fuse", "jit", "grad", "gradAll", "jvp", "vjp", "jacobian", "hessian", "vmap", "vmapAxes",
+   "noGrad", "pullback", "recompute", "eager", "autocast", "unreached"]>;
 
 def Oblea_FunctionRole : Oblea_Enum<"FunctionRole", "what a function stands for",
   ["plain", "reference", "constructor", "initializer"]>;

@@ -81,6 +81,41 @@ std::string spell(Type type) {
          (function.getNumResults() ? spell(function.getResult(0)) : "void");
 }
 
+StringRef nameOf(TransformKind kind) {
+  switch (kind) {
+  case TransformKind::Fuse:
+    return "Fuse";
+  case TransformKind::Jit:
+  case TransformKind::Eager:
+    return "Jit";
+  case TransformKind::Grad:
+    return "Grad";
+  case TransformKind::GradAll:
+    return "GradAll";
+  case TransformKind::Jvp:
+    return "Jvp";
+  case TransformKind::Vjp:
+    return "Vjp";
+  case TransformKind::Jacobian:
+    return "Jacobian";
+  case TransformKind::Hessian:
+    return "Hessian";
+  case TransformKind::Vmap:
+  case TransformKind::VmapAxes:
+    return "Vmap";
+  case TransformKind::NoGrad:
+    return "NoGrad";
+  case TransformKind::Pullback:
+    return "Pullback";
+  case TransformKind::Recompute:
+    return "Recompute";
+  case TransformKind::Autocast:
+    return "Autocast";
+  case TransformKind::Unreached:
+    return "Tree.unreached";
+  }
+}
+
 int64_t costOf(Operation *elementwise) {
   if (auto map = dyn_cast<MapOp>(elementwise)) {
     const MapInfo &info = infoOf(map.getKind());

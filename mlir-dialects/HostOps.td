@@ -24,13 +24,16 @@ def Oblea_TransformOp : Oblea_Op<"transform", [Symbol, Oblea_UsesSymbols]> {
   let summary = "a function that is another one, transformed";
   let description = [{
     The first `bound` parameters are captures or `this`, which transforms pass through. `operand` is
-    Grad's N or GradAll's K. `eager` marks a library operation: one plan when host code calls it.
+    a derivative's N or GradAll's K. `eager` marks a library operation: one plan when host code calls it.
     One that an annotation asked for has the name of the function that it `annotates`. `of_gradient`
     says that the target gives a `GradResult`, whose `grads` is the value to differentiate.
+    `vmapAxes` has `axes`: an integer for each parameter that is mapped, and `unit` for the others.
+    `pullback` has a `rule`, which takes the target's parameters, its result and that one's gradient.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$type,
                        Oblea_TransformKind:$kind, FlatSymbolRefAttr:$target, I64Attr:$bound,
-                       I64Attr:$operand, OptionalAttr<StrAttr>:$annotates, UnitAttr:$of_gradient);
+                       I64Attr:$operand, OptionalAttr<StrAttr>:$annotates, UnitAttr:$of_gradient,
+                       OptionalAttr<ArrayAttr>:$axes, OptionalAttr<FlatSymbolRefAttr>:$rule);
   let assemblyFormat = "$sym_name `=` $kind $target `:` $type attr-dict";
 }
 
@@ -129,6 +132,13 @@ def Oblea_LoopOp : Oblea_Op<"loop", [NoTerminator, SingleBlock]> {
   let regions = (region SizedRegion<1>:$test, SizedRegion<1>:$action, SizedRegion<1>:$step);
   let assemblyFormat = "attr-dict-with-keyword $test `do` $action `step` $step";
   let hasVerifier = 1;
+}
+
+def Oblea_TryOp : Oblea_Op<"try", [NoTerminator, SingleBlock]> {
+  let summary = "runs its body, and the handler if that fails";
+  let description = [{ An interrupt and an exit go past the handler. }];
+  let regions = (region SizedRegion<1>:$attempt, SizedRegion<1>:$handler);
+  let assemblyFormat = "attr-dict-with-keyword $attempt `catch` $handler";
 }
 
 def Oblea_ConditionOp : Oblea_Op<"condition", [HasParent<"LoopOp">]> {

@@ -67,7 +67,12 @@ LogicalResult CallOp::verifySymbolUses(mlir::SymbolTableCollection &tables) {
 }
 
 LogicalResult TransformOp::verifySymbolUses(mlir::SymbolTableCollection &tables) {
-  return success(resolveCallee(*this, tables, getTargetAttr()));
+  if ((getKind() == TransformKind::Pullback) != getRule().has_value() ||
+      (getKind() == TransformKind::VmapAxes) != getAxes().has_value())
+    return emitOpError(
+        "needs a rule if it is a pullback and axes if it maps them, and else neither");
+  return success(resolveCallee(*this, tables, getTargetAttr()) &&
+                 (!getRule() || resolveCallee(*this, tables, getRuleAttr())));
 }
 
 LogicalResult EntryOp::verifySymbolUses(mlir::SymbolTableCollection &tables) {

@@ -163,6 +163,17 @@ def Oblea_ScatterIntoOp : Oblea_Routine<"scatter_into", "$base `with` $source `a
                        Oblea_Integer:$axis);
 }
 
+def Oblea_ScatterOp : Oblea_Routine<"scatter", "$base `with` $source `axis` $axis `at` $indices", [
+    Oblea_Check<[{ getBase().getType() == getType() && shapeOf(getIndices()) == shapeOf(getSource()) &&
+                   agreeOffAxis(getSource(), *this, getAxis()) &&
+                   elementOf(getSource()) == elementOf(*this) }],
+                "needs one index per source element, and keeps the type of its base">]> {
+  let summary = "its base with the source's elements at the indices; of those at one index, the last";
+  let description = [{ Where nothing needs `base` afterwards, this costs only what `source` holds. }];
+  let arguments = (ins Oblea_Tensor:$base, Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices,
+                       Oblea_Integer:$axis);
+}
+
 def Oblea_ConcatOp : Oblea_Routine<"concat", "`axis` $axis `(` $pieces `)`", [
     Oblea_Check<[{ llvm::all_of(getPieces(), [&](Value piece) {
                      return agreeOffAxis(piece, *this, getAxis()) && elementOf(piece) == elementOf(*this);
@@ -235,9 +246,42 @@ def Oblea_SlopeOp : Oblea_Node<"slope", "$value `of` $source `is` $slope", [
                        Oblea_Tensor:$slope);
 }
 
+def Oblea_CustomOp : Oblea_Op<"custom", [Pure, IsolatedFromAbove, SingleBlock, Oblea_HasRules]> {
+  let summary = "values with a pullback of the program's own";
+  let description = [{
+    The results are the first `inputs`, taken as functions of the next ones, the *sources*, alone.
+    The body takes the results, their gradients, and the inputs after the sources. It gives the
+    gradient of each source.
+  }];
+  let arguments = (ins Variadic<Oblea_Tensor>:$inputs);
+  let results = (outs Variadic<Oblea_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`(` $inputs `)` `:` functional-type(operands, results) $region attr-dict";
+  let extraClassDeclaration = [{
+    unsigned countSources() { return getBody()->getTerminator()->getNumOperands(); }
+    ::mlir::OperandRange getValues() { return getInputs().take_front(getNumResults()); }
+    ::mlir::OperandRange getSources() { return getInputs().slice(getNumResults(), countSources()); }
+    ::mlir::OperandRange getOthers() { return getInputs().drop_front(getNumResults() + countSources()); }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Oblea_TangentOp : Oblea_Op<"tangent", [Pure, AttrSizedOperandSegments]> {
+  let summary = "the values, and then their derivatives as each variable moves in its direction";
+  let description = [{ `depth` is as for `oblea.gradient`. }];
+  let arguments = (ins Variadic<Oblea_Tensor>:$values, Variadic<Oblea_Tensor>:$variables,
+                       Variadic<Oblea_Tensor>:$directions, DefaultValuedAttr<I64Attr, "1">:$depth);
+  let results = (outs Variadic<Oblea_Tensor>:$results);
+  let assemblyFormat = [{
+    `(` $values `:` type($values) `)` `for` `(` $variables `:` type($variables) `)`
+    `along` `(` $directions `:` type($directions) `)` attr-dict `->` type(results)
+  }];
+  let hasVerifier = 1;
+}
+
 def Oblea_GradientOp : Oblea_Op<"gradient", [Pure]> {
   let summary = "the gradients of a scalar with respect to variables";
-  let description = [{ `depth` counts the calls of `Grad` that were open, this one included. }];
+  let description = [{ `depth` counts the derivatives that were open, this one included. }];
   let arguments = (ins 0DTensorOf<[AnyFloat]>:$value, Variadic<Oblea_Tensor>:$variables,
                        DefaultValuedAttr<I64Attr, "1">:$depth);
   let results = (outs Variadic<Oblea_Tensor>:$results);

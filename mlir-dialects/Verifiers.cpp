@@ -105,6 +105,31 @@ LogicalResult GradientOp::verify() {
       "needs variables, and gives one result of the same type for each");
 }
 
+LogicalResult TangentOp::verify() {
+  size_t count = getValues().size();
+  return require(
+      *this,
+      getNumResults() == 2 * count &&
+          llvm::equal(getValues().getTypes(), getResults().take_front(count).getTypes()) &&
+          llvm::equal(getValues().getTypes(), getResults().take_back(count).getTypes()) &&
+          llvm::equal(getVariables().getTypes(), getDirections().getTypes()) &&
+          llvm::all_of(getVariables(), [](Value v) { return v.getDefiningOp<VariableOp>(); }),
+      "needs variables with a direction each, and gives two results for each value");
+}
+
+LogicalResult CustomOp::verifyRegions() {
+  auto output = getBody()->empty() ? nullptr : dyn_cast<OutputOp>(getBody()->back());
+  if (!output || getNumOperands() < getNumResults() + countSources() ||
+      !llvm::equal(getValues().getTypes(), getResultTypes()) ||
+      !llvm::equal(getSources().getTypes(), output.getOperandTypes()))
+    return emitOpError("needs a value for each result, and a source for each output of its body");
+  SmallVector<Type> taken(getResultTypes());
+  llvm::append_range(taken, getResultTypes());
+  llvm::append_range(taken, getOthers().getTypes());
+  return require(*this, llvm::equal(taken, getBody()->getArgumentTypes()),
+                 "needs a body that takes its results, their gradients and its other inputs");
+}
+
 LogicalResult BatchOp::verify() {
   if (!getVariable().getDefiningOp<VariableOp>() || rankOf(getVariable()) != 0 ||
       rankOf(getItems()) != 1 || elementOf(getItems()) != elementOf(getVariable()))

@@ -76,7 +76,7 @@ bool Engine::finishChecking() {
       classes.push_back(of);
   // Code that took a type for acyclic would not tell the collector of its stores.
   if (state->host.types().addClasses(classes))
-    forgetCode();
+    isShared ? state->host.outdateCode() : forgetCode();
   {
     mlir::ScopedDiagnosticHandler collect(
         &state->context, [&](mlir::Diagnostic &error) { errors().push_back(fromMlir(error)); });

@@ -26,6 +26,8 @@ public:
   /// Completes the checking of what the front end has added since the last call: the legality of
   /// its transforms, and the `mlir` dump. Returns whether `errors` is empty.
   bool finishChecking();
+  /// Other threads may be running code from now on, so that is never freed, only replaced.
+  bool isShared = false;
 
   /// Compiles and calls a function without parameters or result. On failure, see
   /// `rt::pendingError`.

@@ -112,6 +112,11 @@ rt::Callable &HostCompiler::callableOf(ir::TransformOp transform) {
   return *callable;
 }
 
+void HostCompiler::outdateCode() {
+  for (auto &[function, cell] : compiled)
+    cell.heat = Heat::Unreached;
+}
+
 void HostCompiler::forgetCode() {
   table.forgetMethods();
   units.clear();

@@ -24,6 +24,8 @@ public:
   std::unique_ptr<rt::Callable> makeCallable(Operation *function);
   /// Frees all code and plans, none of which may be running.
   void forgetCode();
+  /// Keeps all code, but compiles each function again when it is next asked for.
+  void outdateCode();
   TypeTable &types() { return table; }
 
   mlir::SymbolTable &symbols() override { return symbolTable; }

@@ -19,9 +19,8 @@ std::string nameOf(mlir::SymbolTable &symbols, Operation *function) {
   if (!transform)
     return cast<FuncOp>(function).getDisplay().str();
   std::string inner = nameOf(symbols, symbols.lookup(transform.getTargetAttr().getAttr()));
-  std::string name = stringifyTransformKind(transform.getKind()).str();
-  name[0] = llvm::toUpper(name[0]);
-  if (transform.getKind() == TransformKind::Grad && transform.getOperand() != 0)
+  std::string name = ir::nameOf(transform.getKind()).str();
+  if (transform.getKind() != TransformKind::GradAll && transform.getOperand() != 0)
     name += "<" + std::to_string(transform.getOperand()) + ">";
   return transform.getKind() == TransformKind::Eager ? inner : name + "(" + inner + ")";
 }

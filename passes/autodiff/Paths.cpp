@@ -55,6 +55,13 @@ SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> var
   return order;
 }
 
+Operation *sameKindOr(Operation *rebuilt, Operation *old) {
+  bool isSame = rebuilt && rebuilt->getName() == old->getName() &&
+                rebuilt->getOperandTypes() == old->getOperandTypes() &&
+                rebuilt->getPropertiesAsAttribute() == old->getPropertiesAsAttribute();
+  return isSame ? rebuilt : old;
+}
+
 DenseSet<Value> variablesReaching(const DagBuilder &dag, ArrayRef<Value> variables, Value value) {
   DenseSet<Value> reached = {value};
   for (Operation *op : nodesBetween(dag, variables, value, 1))

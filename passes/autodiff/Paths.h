@@ -14,6 +14,9 @@ bool passesGradient(Operation *op, unsigned operand, uint64_t depth);
 SmallVector<Operation *> nodesBetween(const DagBuilder &dag, ArrayRef<Value> variables,
                                       ArrayRef<Value> roots, std::optional<uint64_t> gradientDepth);
 
+/// `rebuilt` if it is still the op that `old` is, with only other operands. Else `old`.
+Operation *sameKindOr(Operation *rebuilt, Operation *old);
+
 /// Those of the variables that some gradient of `value` flows to.
 DenseSet<Value> variablesReaching(const DagBuilder &dag, ArrayRef<Value> variables, Value value);
 

@@ -10,6 +10,7 @@ using namespace ir;
 Pullback Pullback::forRound(DenseSet<Value> unchanging) const {
   Pullback inner(dag, depth, mostNodes);
   inner.fixed = std::move(unchanging);
+  inner.recomputed = markOf(node, recomputeName);
   return inner;
 }
 
@@ -99,8 +100,11 @@ mlir::FailureOr<SmallVector<Value>> Pullback::sweep(ArrayRef<Seed> seeds,
         llvm::none_of(llvm::seq(op->getNumResults()),
                       [&](unsigned result) { return hasGradient(result); }))
       continue;
+    // A derivative around this one would add up the copies' parts in another order, so only the
+    // outermost makes any.
+    bool repeats = depth == 1 && markOf(op, recomputeName) != recomputed;
+    auto rules = dyn_cast<Differentiable>(repeats ? recomputation.standInFor(dag, op) : op);
     dag.origin = Origin(op);
-    auto rules = dyn_cast<Differentiable>(op);
     if (!rules)
       return reportMissingRule(op, "derivative");
     rules.pullBack(*this);

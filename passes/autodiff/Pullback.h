@@ -1,6 +1,7 @@
 // Reverse mode: the sweep from values back to their variables, as a node's rule sees it.
 #pragma once
 
+#include "passes/autodiff/Recompute.h"
 #include "passes/dag/Window.h"
 
 namespace oblea {
@@ -57,6 +58,9 @@ private:
   size_t mostNodes;
   /// Set in a round.
   std::optional<DenseSet<Value>> fixed;
+  /// In a round: the mark of the loop, which has been built again as a whole.
+  mlir::Attribute recomputed;
+  Recomputation recomputation;
   /// For the values that depend on a variable.
   DenseMap<Value, Sum> gradients;
   Operation *node = nullptr;

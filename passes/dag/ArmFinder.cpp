@@ -24,7 +24,7 @@ bool isHeavy(Operation *op) {
 bool canMove(Operation *op) {
   auto isTape = llvm::IsaPred<PushOp, PopOp>;
   auto loop = dyn_cast<RepeatOp>(op);
-  return !isSink(op) && !isa<VariableOp, GradientOp, BatchOp>(op) && !isTape(op) &&
+  return !isSink(op) && !isa<VariableOp, GradientOp, TangentOp, BatchOp>(op) && !isTape(op) &&
          !precisionOf(op) && !(loop && llvm::any_of(*loop.getBody(), isTape));
 }
 

@@ -33,10 +33,15 @@ mlir::TypedAttr splatOf(Value value) {
   return constant ? cast<mlir::TypedAttr>(constant.getValueAttr()) : nullptr;
 }
 
-Origin::Origin(Location location, PrecisionAttr precision) : location(location) {
-  mlir::Builder builder(location.getContext());
-  if (precision)
-    attributes = builder.getDictionaryAttr(builder.getNamedAttr(precisionName, precision));
+Origin Origin::with(StringRef name, mlir::Attribute value) const {
+  mlir::NamedAttrList all(attributes);
+  if (value)
+    all.set(name, value);
+  else
+    all.erase(name);
+  Origin changed(location);
+  changed.attributes = all.getDictionary(location->getContext());
+  return changed;
 }
 
 void eraseDeadNodes(mlir::Block &block) {
@@ -74,6 +79,7 @@ bool DagBuilder::SameNode::isEqual(Operation *left, Operation *right) {
          left->getResult(0).getType() == right->getResult(0).getType() &&
          llvm::equal(left->getOperands(), right->getOperands()) &&
          (!isRuledByPolicy || precisionOf(left) == precisionOf(right)) &&
+         (isa<ConstantOp>(left) || markOf(left, againName) == markOf(right, againName)) &&
          (!left->getPropertiesStorageSize() ||
           left->getName().compareOpProperties(left->getPropertiesStorage(),
                                               right->getPropertiesStorage()));
@@ -260,6 +266,21 @@ Value DagBuilder::scatterAdd(Value source, int64_t axis, Value indices, int64_t 
   return cast(add<ScatterAddOp>(shape, working, cast(source, working), indices, axis), element);
 }
 
+Value DagBuilder::scatter(Value base, Value source, int64_t axis, Value indices) {
+  if (sizeOf(source) == 0)
+    return base;
+  return add<ScatterOp>(shapeOf(base), elementOf(base), base, source, indices, axis);
+}
+
+Value DagBuilder::scatterInto(Value base, Value source, int64_t axis, Value indices) {
+  if (sizeOf(source) == 0)
+    return base;
+  Type working = workingType(elementOf(base));
+  return cast(add<ScatterIntoOp>(shapeOf(base), working, cast(base, working), cast(source, working),
+                                 indices, axis),
+              elementOf(base));
+}
+
 Value DagBuilder::concat(ArrayRef<Value> pieces, int64_t axis) {
   SmallVector<Value> filled(
       llvm::make_filter_range(pieces, [](Value piece) { return sizeOf(piece) != 0; }));
@@ -375,6 +396,13 @@ mlir::ValueRange DagBuilder::gradient(Value value, ArrayRef<Value> variables, ui
       .getResults();
 }
 
+mlir::ValueRange DagBuilder::tangent(ArrayRef<Value> values, ArrayRef<Value> variables,
+                                     ArrayRef<Value> directions, uint64_t depth) {
+  SmallVector<Type> types(mlir::ValueRange(values).getTypes());
+  llvm::append_range(types, mlir::ValueRange(values).getTypes());
+  return append<TangentOp>(types, values, variables, directions, depth).getResults();
+}
+
 mlir::ValueRange DagBuilder::batch(Value variable, Value items, ArrayRef<Value> values) {
   auto types = llvm::map_to_vector(values, [&](Value value) -> Type {
     Shape shape(shapeOf(value));
@@ -391,8 +419,8 @@ void DagBuilder::output(ArrayRef<Value> values) {
         .setInputsAttr(builder.getArrayAttr(inputs));
 }
 
-SmallVector<Value> DagBuilder::rebuild(Operation *op, ArrayRef<Value> operands) {
-  origin = Origin(op);
+SmallVector<Value> DagBuilder::rebuild(Operation *op, ArrayRef<Value> operands, Origin from) {
+  origin = from;
   if (auto elementwise = dyn_cast<MapOp>(op))
     return {map(elementwise.getKind(), operands, elementOf(elementwise))};
   if (auto view = dyn_cast<ReshapeOp>(op))

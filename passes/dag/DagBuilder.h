@@ -19,20 +19,24 @@ void eraseDeadNodes(mlir::Block &block);
 /// What a node hands on to those that are derived from it.
 struct Origin {
   Origin(Location location) : location(location) {}
-  Origin(Location location, ir::PrecisionAttr precision);
   explicit Origin(Operation *op)
       : location(op->getLoc()), attributes(op->getRawDictionaryAttrs()) {}
 
+  /// With one attribute set or, if `value` is null, removed.
+  Origin with(StringRef name, mlir::Attribute value) const;
+
   Location location;
-  /// The discardable attributes, of which `precision` is the only one.
+  /// The discardable attributes.
   mlir::DictionaryAttr attributes;
 };
 
+/// A discardable attribute, or null.
+inline mlir::Attribute markOf(Operation *op, StringRef name) {
+  return op->getRawDictionaryAttrs().empty() ? nullptr : op->getDiscardableAttr(name);
+}
 /// Null outside `Autocast`.
 inline ir::PrecisionAttr precisionOf(Operation *op) {
-  return op->getRawDictionaryAttrs().empty()
-             ? nullptr
-             : dyn_cast_or_null<ir::PrecisionAttr>(op->getDiscardableAttr(ir::precisionName));
+  return dyn_cast_or_null<ir::PrecisionAttr>(markOf(op, ir::precisionName));
 }
 
 /// Callers check shapes beforehand: the methods assume valid operands.
@@ -103,6 +107,9 @@ public:
   Value pad(Value source, int64_t axis, Value start, int64_t length);
   Value gather(Value source, int64_t axis, Value indices);
   Value scatterAdd(Value source, int64_t axis, Value indices, int64_t length);
+  /// These two give `base` with the source put at the indices, and added there.
+  Value scatter(Value base, Value source, int64_t axis, Value indices);
+  Value scatterInto(Value base, Value source, int64_t axis, Value indices);
   Value concat(ArrayRef<Value> pieces, int64_t axis);
   Value scan(Value source, int64_t axis, bool reverse);
 
@@ -124,12 +131,17 @@ public:
   Value detach(Value source, uint64_t depth = 0);
   Value slope(Value value, Value source, Value slope);
   mlir::ValueRange gradient(Value value, ArrayRef<Value> variables, uint64_t depth = 1);
+  mlir::ValueRange tangent(ArrayRef<Value> values, ArrayRef<Value> variables,
+                           ArrayRef<Value> directions, uint64_t depth);
   mlir::ValueRange batch(Value variable, Value items, ArrayRef<Value> values);
   /// Ends the block.
   void output(ArrayRef<Value> values);
 
   /// An op of any block, on these operands.
-  SmallVector<Value> rebuild(Operation *op, ArrayRef<Value> operands);
+  SmallVector<Value> rebuild(Operation *op, ArrayRef<Value> operands) {
+    return rebuild(op, operands, Origin(op));
+  }
+  SmallVector<Value> rebuild(Operation *op, ArrayRef<Value> operands, Origin from);
 
 private:
   struct SameNode : llvm::DenseMapInfo<Operation *> {

@@ -8,6 +8,7 @@ class Batcher;
 class DagBuilder;
 class IndexSpace;
 class Pullback;
+class Pushforward;
 struct Position;
 } // namespace oblea
 

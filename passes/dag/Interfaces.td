@@ -10,7 +10,10 @@ def Differentiable : Oblea_Interface<"Differentiable"> {
     InterfaceMethod<"Whether a gradient that is nested `depth` deep flows to an operand of floats.",
                     "bool", "passesGradient", (ins "unsigned":$operand, "uint64_t":$depth)>,
     InterfaceMethod<"Gives each operand its part of the results' gradients.",
-                    "void", "pullBack", (ins "::oblea::Pullback &":$back)>
+                    "void", "pullBack", (ins "::oblea::Pullback &":$back)>,
+    InterfaceMethod<"The results' tangents, from those of the operands. Null stands for zeros.",
+                    "::llvm::SmallVector<::mlir::Value>", "pushForward",
+                    (ins "::oblea::Pushforward &":$forward)>
   ];
 }
 

@@ -35,20 +35,21 @@ void copyNodes(DagBuilder &into, ArrayRef<Operation *> nodes, mlir::IRMapping &m
   }
 }
 
-SmallVector<Value> inlineBody(DagBuilder &dag, RepeatOp loop, ArrayRef<Value> inputs) {
+SmallVector<Value> inlineBody(DagBuilder &dag, Operation *owner, ArrayRef<Value> inputs) {
+  mlir::Block &body = owner->getRegion(0).front();
   mlir::IRMapping mapping;
-  mapping.map(loop.getBody()->getArguments(), inputs);
-  copyNodes(dag, llvm::to_vector(llvm::make_pointer_range(loop.getBody()->without_terminator())),
-            mapping);
-  return llvm::map_to_vector(loop.getBody()->getTerminator()->getOperands(),
+  mapping.map(body.getArguments(), inputs);
+  copyNodes(dag, llvm::to_vector(llvm::make_pointer_range(body.without_terminator())), mapping);
+  return llvm::map_to_vector(body.getTerminator()->getOperands(),
                              [&](Value output) { return mapping.lookup(output); });
 }
 
-void outline(const DagBuilder &dag, RepeatOp loop, ArrayRef<Value> inputs,
+void outline(const DagBuilder &dag, Operation *owner, ArrayRef<Value> inputs,
              ArrayRef<Value> outputs) {
-  loop.getRegion().dropAllReferences();
-  loop.getRegion().getBlocks().clear();
-  mlir::Block &block = loop.getRegion().emplaceBlock();
+  mlir::Region &region = owner->getRegion(0);
+  region.dropAllReferences();
+  region.getBlocks().clear();
+  mlir::Block &block = region.emplaceBlock();
   mlir::IRMapping mapping;
   for (Value input : inputs)
     mapping.map(input, block.addArgument(input.getType(), input.getLoc()));
@@ -56,6 +57,27 @@ void outline(const DagBuilder &dag, RepeatOp loop, ArrayRef<Value> inputs,
   copyNodes(body, nodesBehind(dag, outputs, [&](Value value) { return mapping.contains(value); }),
             mapping);
   body.output(llvm::map_to_vector(outputs, [&](Value output) { return mapping.lookup(output); }));
+}
+
+mlir::ValueRange buildCustom(DagBuilder &dag, ArrayRef<Value> values, ArrayRef<Value> sources,
+                             ArrayRef<Value> standIns, ArrayRef<Value> gradients) {
+  auto isOutside = [&, last = dag.numberOf(standIns.back())](Value value) {
+    return dag.numberOf(value) <= last || !value.getDefiningOp();
+  };
+  llvm::SetVector<Value> taken(standIns.begin(), standIns.end());
+  auto note = [&](Value value) {
+    if (isOutside(value) && !isFree(value))
+      taken.insert(value);
+  };
+  for (Operation *op : nodesBehind(dag, gradients, isOutside))
+    llvm::for_each(op->getOperands(), note);
+  llvm::for_each(gradients, note);
+  SmallVector<Value> inputs(values);
+  llvm::append_range(inputs, sources);
+  llvm::append_range(inputs, taken.getArrayRef().drop_front(standIns.size()));
+  auto custom = dag.append<CustomOp>(mlir::ValueRange(values).getTypes(), inputs);
+  outline(dag, custom, taken.getArrayRef(), gradients);
+  return custom.getResults();
 }
 
 Value Round::carry(Value start) {

@@ -33,8 +33,13 @@ private:
   llvm::MapVector<Value, Value> carries;
 };
 
-/// Builds the nodes of one round of `loop` on these inputs, and gives its outputs.
-SmallVector<Value> inlineBody(DagBuilder &dag, ir::RepeatOp loop, ArrayRef<Value> inputs);
+/// Builds the nodes of a body, such as one round of a loop, on these inputs. Gives its outputs.
+SmallVector<Value> inlineBody(DagBuilder &dag, Operation *owner, ArrayRef<Value> inputs);
+
+/// Builds an `oblea.custom`. `gradients`, one for each source, have been built on `standIns`: a
+/// variable for each value, and then one for each value's gradient.
+mlir::ValueRange buildCustom(DagBuilder &dag, ArrayRef<Value> values, ArrayRef<Value> sources,
+                             ArrayRef<Value> standIns, ArrayRef<Value> gradients);
 
 /// The same loop, with what it need not repeat moved out of it, and with `dag.spareTapes`.
 SmallVector<Value> rebuildLoop(DagBuilder &dag, ir::RepeatOp loop, ArrayRef<Value> operands);
@@ -47,9 +52,9 @@ SmallVector<Operation *> nodesBehind(const DagBuilder &dag, ArrayRef<Value> outp
 /// Builds `nodes` again with `into`. An operand that is not in `mapping` is taken as it is.
 void copyNodes(DagBuilder &into, ArrayRef<Operation *> nodes, mlir::IRMapping &mapping);
 
-/// Makes a loop's body compute `outputs`, which are nodes of `dag`, with the block's arguments in
+/// Makes an op's body compute `outputs`, which are nodes of `dag`, with the block's arguments in
 /// the place of `inputs`. They may follow from nothing else but constants.
-void outline(const DagBuilder &dag, ir::RepeatOp loop, ArrayRef<Value> inputs,
+void outline(const DagBuilder &dag, Operation *owner, ArrayRef<Value> inputs,
              ArrayRef<Value> outputs);
 
 } // namespace oblea

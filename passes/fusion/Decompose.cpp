@@ -6,13 +6,14 @@
 //   update(x, part)   becomes   select(inside, pad(part), x), unless the part is small
 //   x + scatter_add(y) becomes  scatter_into(x, y), if y is small
 //
-// For a GPU there is no `scatter_into`, and ops with lengths become masked ones.
+// For a GPU there is no `scatter` and no `scatter_into`, and ops with lengths become masked ones.
 #include "passes/fusion/Decompose.h"
 
 #include "passes/dag/Interfaces.h"
 #include "passes/dag/Lengths.h"
 #include "passes/dag/Rebuild.h"
 #include "passes/dag/Window.h"
+#include "passes/rules/Routines.h"
 
 namespace oblea {
 namespace {
@@ -93,11 +94,18 @@ Value scatterInto(DagBuilder &dag, ArrayRef<Value> operands) {
   auto scatter = throughReshapes(operands[1]).getDefiningOp<ScatterAddOp>();
   if (!scatter || rankOf(operands[0]) == 0)
     return dag.map(MapKind::Add, operands);
-  return dag.reshape(dag.add<ScatterIntoOp>(shapeOf(scatter), elementOf(scatter),
-                                            dag.reshape(operands[0], shapeOf(scatter)),
-                                            scatter.getSource(), scatter.getIndices(),
-                                            scatter.getAxis()),
+  return dag.reshape(dag.scatterInto(dag.reshape(operands[0], shapeOf(scatter)),
+                                     scatter.getSource(), scatter.getAxis(), scatter.getIndices()),
                      shapeOf(operands[0]));
+}
+
+/// A scatter of either kind, through `scatter_add`.
+Value scatterOnGpu(DagBuilder &dag, Operation *op, ArrayRef<Value> operands) {
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return rules::scatterBySums(dag, operands[0], operands[1], scatter.getAxis(), operands[2]);
+  int64_t axis = cast<ScatterIntoOp>(op).getAxis();
+  return dag.map(MapKind::Add, {operands[0], dag.scatterAdd(operands[1], axis, operands[2],
+                                                            shapeOf(operands[0])[axis])});
 }
 
 LogicalResult maskLengths(DagOp dag) {
@@ -134,11 +142,14 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
     bool isElement = loop && part == 1 && sizeOf(update) >= shortestCarried;
     return dag.getContract() || !(isElement || isSparse(part, sizeOf(update)));
   };
+  auto isMissing = [&](Operation *op) { return forGpu && isa<ScatterOp, ScatterIntoOp>(op); };
   auto changes = [&](Operation *op) {
-    return isOddProduct(op) || isMeanThatCanOverflow(op) || isBetterFused(op) ||
+    return isMissing(op) || isOddProduct(op) || isMeanThatCanOverflow(op) || isBetterFused(op) ||
            isBetterInPlace(op);
   };
   auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
+    if (isMissing(op))
+      return SmallVector<Value>{scatterOnGpu(builder, op, operands)};
     if (isOddProduct(op))
       return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands)};
     if (isMeanThatCanOverflow(op))

@@ -18,7 +18,7 @@ static LogicalResult fuseBlock(DagOp dag, mlir::Block &block, const FusionOption
   for (Operation &op : block) {
     if (isa<MapOp, IterateOp, ConstantOp, IotaOp, ReduceOp, MatmulOp, View>(op) || isSink(&op))
       continue;
-    if (isa<GradientOp, BatchOp, VariableOp, DetachOp, SlopeOp>(op))
+    if (isa<GradientOp, TangentOp, BatchOp, VariableOp, DetachOp, SlopeOp, CustomOp>(op))
       return mlir::emitError(op.getLoc(), "run oblea-grad first");
     if (!fusion::runsAlone(&op))
       return reportMissingRule(&op, "rule for fusion");

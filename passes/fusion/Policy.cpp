@@ -203,9 +203,9 @@ void Fuser::markStored() {
 void Fuser::markOverwritten() {
   DenseMap<Value, Operation *> replacers;
   for (Operation &op : block) {
-    size_t count = isa<UpdateOp, ScatterIntoOp>(op) ? 1
-                   : isa<RepeatOp>(op)              ? op.getNumResults()
-                                                    : 0;
+    size_t count = isa<UpdateOp, ScatterOp, ScatterIntoOp>(op) ? 1
+                   : isa<RepeatOp>(op)                         ? op.getNumResults()
+                                                               : 0;
     for (Value old : op.getOperands().drop_front(isa<RepeatOp>(op)).take_front(count))
       replacers[throughReshapes(old)] = &op;
   }

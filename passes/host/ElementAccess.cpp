@@ -10,23 +10,27 @@ using rt::Elements;
 
 constexpr size_t fieldCount = sizeof(Elements) / 8;
 
-/// For `shapeAt` of a constant.
-std::optional<int64_t> axisOf(ir::BuiltinOp op) {
-  Value axis = op.getOperand(1);
-  if (auto cast = axis.getDefiningOp<ir::MapOp>(); cast && cast.getKind() == ir::MapKind::Cast)
-    axis = cast.getOperand(0);
-  auto constant = axis.getDefiningOp<ir::ConstantOp>();
+std::optional<int64_t> constantOf(Value integer) {
+  if (auto cast = integer.getDefiningOp<ir::MapOp>(); cast && cast.getKind() == ir::MapKind::Cast)
+    integer = cast.getOperand(0);
+  auto constant = integer.getDefiningOp<ir::ConstantOp>();
   if (!constant || !constant.getType().isInteger())
     return std::nullopt;
-  int64_t number = ir::toSlot(constant.getValueAttr());
-  return number == 0 || number == 1 ? std::optional(number) : std::nullopt;
+  return ir::toSlot(constant.getValueAttr());
+}
+
+/// For `shapeAt` of a constant.
+std::optional<int64_t> axisOf(ir::BuiltinOp op) {
+  int64_t number = constantOf(op.getOperand(1)).value_or(-1);
+  return number >= 0 && std::cmp_less(number, Elements::mostAxes) ? std::optional(number)
+                                                                  : std::nullopt;
 }
 
 bool canBeInline(ir::BuiltinOp op) {
   StringRef name = op.getBuiltin();
-  return llvm::is_contained(
-             {"tensor.get", "tensor.set", "tensor.flatGet", "tensor.flatSet", "tensor.size"},
-             name) ||
+  if (name == "tensor.get" || name == "tensor.set")
+    return ElementAccess::indicesOf(op).size() <= Elements::mostAxes;
+  return llvm::is_contained({"tensor.flatGet", "tensor.flatSet", "tensor.size"}, name) ||
          (name == "tensor.extent" && axisOf(op));
 }
 
@@ -143,18 +147,23 @@ ElementAccess::Place ElementAccess::locate(ir::BuiltinOp op, ArrayRef<Value> ind
                                          : field(offsetof(Elements, extents), axisOf(op).value());
     return {compare(LLVM::ICmpPredicate::sge, answer, frame.integer(0)), answer};
   }
-  size_t access = name.starts_with("tensor.flat") ? Elements::Flat : indices.size();
+  bool isFlat = name.starts_with("tensor.flat");
+  size_t limits =
+      setsElement(op) ? offsetof(Elements, writeLimits) : offsetof(Elements, readLimits);
   Place place{{}, field(offsetof(Elements, data))};
   auto require = [&](Value condition) {
     place.isAllowed =
         place.isAllowed ? frame.emit<LLVM::AndOp>(place.isAllowed, condition) : condition;
   };
   Value offset = frame.integer(0);
-  for (auto [axis, index] : llvm::enumerate(indices)) {
-    place.limits.push_back(
-        axis == 0 ? field(offsetof(Elements, limits), access + (setsElement(op) ? 3 : 0))
-                  : field(offsetof(Elements, extents), 1));
-    place.strides.push_back(field(offsetof(Elements, strides), access + axis));
+  for (auto [axis, given] : llvm::enumerate(indices)) {
+    place.limits.push_back(axis == 0 ? field(limits, isFlat ? 0 : indices.size())
+                                     : field(offsetof(Elements, extents), axis));
+    place.strides.push_back(isFlat ? field(offsetof(Elements, flatStride))
+                                   : field(offsetof(Elements, strides), axis));
+    // The builtin takes any other position that counts from the end.
+    bool isFromEnd = constantOf(indicesOf(op)[axis]).value_or(0) < 0;
+    Value index = isFromEnd ? frame.emit<LLVM::AddOp>(given, place.limits.back()) : given;
     if (Value one = frame.integer(1); isDense && axis + 1 == indices.size())
       require(compare(LLVM::ICmpPredicate::eq, std::exchange(place.strides.back(), one), one));
     require(compare(LLVM::ICmpPredicate::ult, index, place.limits.back()));

@@ -22,7 +22,7 @@ Frame::Frame(HostModule &module, LLVM::LLVMFuncOp function)
 void Frame::finish() {
   heldCount.setValueAttr(builder.getI64IntegerAttr(mostUsed));
   argumentCount.setValueAttr(builder.getI64IntegerAttr(static_cast<int64_t>(mostArguments)));
-  if (unwind) {
+  if (mlir::Block *unwind = exits.front().unwind) {
     continueIn(unwind);
     Value sites = loadConstant(0);
     callRuntime("rt.unwind", {},
@@ -110,16 +110,12 @@ void Frame::store(Value value, Value address) {
   emit<LLVM::StoreOp>(value.getType() == i1 ? emit<LLVM::ZExtOp>(i8, value) : value, address);
 }
 
-void Frame::storeSlot(Value value, Value address) {
-  static_assert(!rt::findDType(rt::NumberClass::Signed, 1) &&
-                    !rt::findDType(rt::NumberClass::Signed, 2),
-                "a narrow register is taken to be unsigned, or the bits of a half type");
-  Type type = value.getType();
-  if (type.isInteger(32))
+void Frame::storeSlot(Type type, Value value, Value address) {
+  if (type.isSignlessInteger() && type != i1 && type != i64)
     value = emit<LLVM::SExtOp>(i64, value);
   else if (type.isF32())
     value = emit<LLVM::ZExtOp>(i64, emit<LLVM::BitcastOp>(builder.getI32Type(), value));
-  else if (type.isInteger() && type != i64)
+  else if (value.getType().isInteger() && type != i64)
     value = emit<LLVM::ZExtOp>(i64, value);
   store(value, address);
 }
@@ -154,7 +150,20 @@ void Frame::blame(Operation *op) {
   store(integer(located ? std::ssize(sites) - 1 : -1), site);
 }
 
-mlir::Block *Frame::unwindBlock() { return unwind ? unwind : unwind = addBlock(); }
+mlir::Block *Frame::unwindBlock() {
+  mlir::Block *&unwind = exits.back().unwind;
+  return unwind ? unwind : unwind = addBlock();
+}
+
+void Frame::beginTry() { exits.emplace_back(); }
+
+void Frame::endTry(Slot base) {
+  continueIn(unwindBlock());
+  exits.pop_back();
+  if (mostUsed > base)
+    callRuntime("rt.releaseAll", {}, {addressOf(base), integer(mostUsed - base)});
+  require(callRuntime("rt.canCatch", i1, {}));
+}
 
 void Frame::require(Value succeeded) {
   mlir::Block *next = addBlock();
@@ -163,7 +172,7 @@ void Frame::require(Value succeeded) {
 }
 
 void Frame::require(Value condition, StringRef failure, mlir::ValueRange values) {
-  mlir::Block *&failing = failures[failure];
+  mlir::Block *&failing = exits.back().failures[failure];
   if (!failing || !values.empty()) {
     mlir::OpBuilder::InsertionGuard guard(builder);
     continueIn(failing = addBlock());

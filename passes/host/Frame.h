@@ -39,7 +39,7 @@ public:
   Value load(Type type, Value address);
   void store(Value value, Value address);
   /// Stores a whole, normalized `rt::Slot`.
-  void storeSlot(Value value, Value address);
+  void storeSlot(Type type, Value value, Value address);
 
   Value stackLimit() { return function.getArgument(0); }
   Value addScalarVariable(Type type);
@@ -68,6 +68,11 @@ public:
   void require(Value succeeded);
   /// Unless `condition` holds, calls one of the runtime's `rt.fail*` and unwinds.
   void require(Value condition, StringRef failure, mlir::ValueRange arguments = {});
+  /// Until `endTry`, failures lead to a handler and not out of the function.
+  void beginTry();
+  /// Goes on in that handler, once the slots from `base` up are released and the error is known to
+  /// be one that can be caught.
+  void endTry(Slot base);
   void checkStack();
   void pollInterrupt();
 
@@ -86,8 +91,12 @@ private:
   Slot used = 0;
   Slot mostUsed = 0;
   std::set<Slot> holes;
-  mlir::Block *unwind = nullptr;
-  llvm::StringMap<mlir::Block *> failures;
+  /// Where failures lead: the function's way out, and then one for each `try` that is open.
+  struct Exit {
+    mlir::Block *unwind = nullptr;
+    llvm::StringMap<mlir::Block *> failures = {};
+  };
+  SmallVector<Exit, 1> exits = {Exit()};
 };
 
 } // namespace oblea::host

@@ -37,10 +37,12 @@ bool isInBounds(Value array, Value index) {
          ir::toSlot(position.getValueAttr()) < ir::toSlot(count.getValueAttr());
 }
 
-Value storeArguments(Frame &frame, mlir::ValueRange arguments) {
+/// `types` are the language's, and `arguments` are lowered.
+Value storeArguments(Frame &frame, mlir::TypeRange types, mlir::ValueRange arguments) {
   Value slots = frame.argumentSlots(arguments.size());
-  for (auto [index, argument] : llvm::enumerate(arguments))
-    frame.storeSlot(argument, frame.offset(slots, static_cast<int64_t>(index * sizeof(rt::Slot))));
+  for (auto [index, type, argument] : llvm::enumerate(types, arguments))
+    frame.storeSlot(type, argument,
+                    frame.offset(slots, static_cast<int64_t>(index * sizeof(rt::Slot))));
   return slots;
 }
 
@@ -48,8 +50,9 @@ Value storeArguments(Frame &frame, mlir::ValueRange arguments) {
 Value invoke(Frame &frame, ir::TransformOp transform, Value result, mlir::ValueRange arguments) {
   Value callable = frame.addressOf("callable." + transform.getSymName(),
                                    &frame.module.program.callableOf(transform));
-  return frame.callRuntime("rt.invoke", frame.i1,
-                           {result, storeArguments(frame, arguments), callable});
+  return frame.callRuntime(
+      "rt.invoke", frame.i1,
+      {result, storeArguments(frame, transform.getType().getInputs(), arguments), callable});
 }
 
 class Lowering {
@@ -121,7 +124,7 @@ private:
   void lowerOp(Operation &op) {
     llvm::TypeSwitch<Operation *>(&op)
         .Case<ir::ConstantOp, ir::MapOp, ir::CallOp, ir::DispatchOp, ir::BuiltinOp, ir::ReturnOp,
-              ir::VarOp, ir::ReadOp, ir::WriteOp, ir::ScopeOp, ir::IfOp, ir::LoopOp,
+              ir::VarOp, ir::ReadOp, ir::WriteOp, ir::ScopeOp, ir::IfOp, ir::TryOp, ir::LoopOp,
               ir::ConditionOp, ir::BreakOp, ir::ContinueOp, ir::NewOp, ir::StaticsOp, ir::GetOp,
               ir::SetOp, ir::RetypeOp, ir::SameOp, ir::NewArrayOp, ir::CountOp, ir::ItemOp,
               ir::SetItemOp>([&](auto typed) { lower(typed); })
@@ -177,7 +180,7 @@ private:
     else if (ir::isReference(value.getType()))
       frame.callRuntime("rt.replace", {}, {address, consume(value, user)});
     else if (isa<ir::SetOp>(user))
-      frame.storeSlot(lowered(value), address);
+      frame.storeSlot(value.getType(), lowered(value), address);
     else
       frame.store(lowered(value), address);
   }
@@ -298,9 +301,9 @@ private:
     if (op.getResult())
       types.result = &program.typeOf(op.getResult().getType());
     frame.blame(op);
-    SmallVector<Value> arguments = {frame.resultSlot(),
-                                    storeArguments(frame, lowered(op.getInputs())),
-                                    frame.addressOfNameless(&types)};
+    SmallVector<Value> arguments = {
+        frame.resultSlot(), storeArguments(frame, op.getOperandTypes(), lowered(op.getInputs())),
+        frame.addressOfNameless(&types)};
     // An exception cannot pass through generated code. The builtins of tensors, which loops call
     // for each element, allocate nothing large that way, and go without the guard.
     if (!op.getBuiltin().starts_with("tensor.")) {
@@ -361,6 +364,18 @@ private:
     for (auto [arm, start] : llvm::zip(op->getRegions(), starts))
       if (start != join)
         lowerRegion(arm, start, join);
+    left = !enterIfReached(join);
+  }
+
+  void lower(ir::TryOp op) {
+    mlir::Block *join = frame.addBlock();
+    Frame::Slot first = frame.top();
+    frame.beginTry();
+    if (lowerBlock(op.getAttempt().front()))
+      frame.jump(join);
+    frame.endTry(first);
+    if (lowerBlock(op.getHandler().front()))
+      frame.jump(join);
     left = !enterIfReached(join);
   }
 
@@ -471,7 +486,8 @@ private:
       return define(op, frame.addressOf("constant." + op.getOf(), &program.closureOf(of)));
     Value object = create(op, "rt.newInstance", program.typeOf(of));
     for (auto [index, field] : llvm::enumerate(op.getFields()))
-      frame.storeSlot(consume(field, op), frame.offset(object, fieldOffset(index)));
+      frame.storeSlot(field.getType(), consume(field, op),
+                      frame.offset(object, fieldOffset(index)));
     define(op, object);
   }
 

@@ -89,7 +89,7 @@ Operation *resolveCallee(mlir::SymbolTable &symbols, mlir::StringAttr name) {
   while (true) {
     Operation *callee = symbols.lookup(name);
     auto transform = dyn_cast<ir::TransformOp>(callee);
-    if (!transform || transform.getKind() != ir::TransformKind::NoGrad)
+    if (!transform || !ir::onlySteers(transform.getKind()))
       return callee;
     name = transform.getTargetAttr().getAttr();
   }

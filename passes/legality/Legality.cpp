@@ -36,25 +36,6 @@ struct Summary {
   std::optional<Fault> fault;
 };
 
-StringRef nameOf(TransformKind kind) {
-  switch (kind) {
-  case TransformKind::Fuse:
-    return "Fuse";
-  case TransformKind::Grad:
-    return "Grad";
-  case TransformKind::GradAll:
-    return "GradAll";
-  case TransformKind::Vmap:
-    return "Vmap";
-  case TransformKind::Autocast:
-    return "Autocast";
-  case TransformKind::Unreached:
-    return "Tree.unreached";
-  default:
-    return "Jit";
-  }
-}
-
 bool isFloatRemainder(Operation *op) {
   if (auto map = dyn_cast<ir::MapOp>(op))
     return map.getKind() == ir::MapKind::Rem && isa<mlir::FloatType>(map.getType());
@@ -89,11 +70,10 @@ public:
     root = transform;
     TransformKind kind = transform.getKind();
     Rules rules = kind == TransformKind::Fuse ? Rules::Fused
-                  : kind == TransformKind::Grad || kind == TransformKind::GradAll
-                      ? Rules::Differentiated
-                      : Rules::Planned;
-    SmallVector<Facts> arguments(transform.getType().getNumInputs() -
-                                     (kind == TransformKind::Autocast),
+                  : ir::isDerivative(kind)    ? Rules::Differentiated
+                                              : Rules::Planned;
+    Operation *target = symbols.lookup(transform.getTargetAttr().getAttr());
+    SmallVector<Facts> arguments(target ? ir::signatureOf(target).getNumInputs() : 0,
                                  Facts{.local = false});
     if (std::optional<Fault> fault =
             summarize(transform.getTargetAttr().getAttr(), rules, arguments).fault)
@@ -125,7 +105,10 @@ private:
       withoutPolicy.erase(withoutPolicy.begin() + transform.getBound() - 1);
       arguments = withoutPolicy;
     }
-    if (kind == TransformKind::NoGrad && rules == Rules::Differentiated)
+    if (kind == TransformKind::Pullback && rules == Rules::Differentiated)
+      summarize(transform.getRuleAttr().getAttr(), Rules::Planned, {});
+    if ((kind == TransformKind::NoGrad || kind == TransformKind::Pullback) &&
+        rules == Rules::Differentiated)
       rules = Rules::Planned;
     // A library operation's loops are none of the user's: the specializer judges its operands.
     if (kind == TransformKind::Eager)
@@ -133,8 +116,8 @@ private:
     Summary summary = summarize(transform.getTargetAttr().getAttr(), rules, arguments);
     if (kind == TransformKind::Eager)
       summary.result = {.data = true};
-    else if (kind == TransformKind::Grad || kind == TransformKind::GradAll ||
-             kind == TransformKind::Vmap)
+    else if (ir::isDerivative(kind) || kind == TransformKind::Vmap ||
+             kind == TransformKind::VmapAxes)
       summary.result = {};
     return summary;
   }
@@ -205,6 +188,10 @@ private:
                    builtin.getEffect()->str() + " is not possible inside a transformed function",
                    adviceOnEffect(builtin).str()};
     }
+    if (isa<ir::TryOp>(op))
+      return Fault{rules == Rules::Fused ? ErrorCode::NotFusible : ErrorCode::UnsupportedBody,
+                   "'try' is not possible inside a transformed function",
+                   "put it around the call; a call that fails has changed no argument"};
     if (rules == Rules::Differentiated && isFloatRemainder(op))
       return Fault{ErrorCode::UnsupportedBody, "'%' on floats has no derivative",
                    "write it with floor, as a - b * floor(a / b) for positive operands, or move it "
@@ -313,7 +300,7 @@ private:
     if (depth > mostCallsShown)
       diagnostic.note(std::to_string(depth - mostCallsShown) + " more calls are not shown");
     if (culprit != root && !ir::isInLibrary(root.getLoc()))
-      diagnostic.note(nameOf(root.getKind()).str() + " is asked for", ir::siteOf(root));
+      diagnostic.note(ir::nameOf(root.getKind()).str() + " is asked for", ir::siteOf(root));
     if (!fault.advice.empty())
       diagnostic.note(fault.advice);
     errors.push_back(std::move(diagnostic));
@@ -342,8 +329,8 @@ void checkTransforms(mlir::SymbolTable &symbols, ArrayRef<ir::TransformOp> trans
     if (transform.getKind() == TransformKind::Fuse)
       checker.check(transform);
   for (ir::TransformOp transform : transforms)
-    if (!llvm::is_contained({TransformKind::Fuse, TransformKind::NoGrad, TransformKind::Eager},
-                            transform.getKind()))
+    if (TransformKind kind = transform.getKind();
+        kind != TransformKind::Fuse && kind != TransformKind::Eager && !ir::onlySteers(kind))
       checker.check(transform);
 }
 

@@ -36,7 +36,11 @@ public:
 
   /// Whether this is the only reference to a tensor's memory.
   bool isOnlyReference(Value tensor) {
-    while (tensor.hasOneUse()) {
+    auto isCheck = [](Operation *user) {
+      auto builtin = dyn_cast<ir::BuiltinOp>(user);
+      return builtin && builtin.getBuiltin() == "tensor.checkRank";
+    };
+    while (llvm::count_if(tensor.getUsers(), std::not_fn(isCheck)) == 1) {
       Operation *op = tensor.getDefiningOp();
       if (makesView(op)) {
         tensor = op->getOperand(0);

@@ -26,8 +26,8 @@ Term timesPartialByExponent(Term g, Term x, Term y) {
       .then(g.chain(partial), g.chain(logarithm).chain(y));
 }
 
-/// g times the partial derivative of y = f(x) or y = f(x, other) by x. It has no value if there is
-/// no derivative.
+/// g times the partial derivative of y = f(x) or y = f(x, other) by x. g is a gradient of y or a
+/// tangent of x. It has no value if there is no derivative.
 Term timesPartial(MapOp op, unsigned operand, Term g) {
   auto term = [&](Value value) { return Term{g.dag, value}; };
   Term y = term(op);
@@ -91,7 +91,7 @@ Term timesPartial(MapOp op, unsigned operand, Term g) {
   case MapKind::Erf:
     return g.chain(g.like(2 * std::numbers::inv_sqrtpi) * (-(x * x)).apply(MapKind::Exp));
   case MapKind::Cast:
-    return term(g.dag->cast(g.value, elementOf(x.value)));
+    return g;
   case MapKind::Select:
     return operand == 1 ? other.then(g, zero) : other.then(zero, g);
   case MapKind::Floor:
@@ -125,9 +125,28 @@ template <> struct Rules<MapOp> {
     for (unsigned operand : llvm::seq(op.getNumOperands()))
       back.give(operand, [&] {
         Value part = timesPartial(op, operand, {&dag, back.gradient()}).value;
-        return part ? dag.sumTo(dag.broadcast(part, shapeOf(op)), shapeOf(op.getOperand(operand)))
-                    : part;
+        Value x = op.getOperand(operand);
+        return part
+                   ? dag.sumTo(dag.broadcast(dag.cast(part, elementOf(x)), shapeOf(op)), shapeOf(x))
+                   : part;
       });
+  }
+
+  static Value pushForward(MapOp op, Pushforward &forward) {
+    DagBuilder &dag = forward.dag;
+    if (op.getKind() == MapKind::Select)
+      return forward.applyLinear(op);
+    Value sum;
+    for (unsigned operand : llvm::seq(op.getNumOperands())) {
+      Value tangent = forward.tangent(operand);
+      Value part = tangent ? timesPartial(op, operand, {&dag, tangent}).value : Value();
+      if (tangent && !part) {
+        (void)reportMissingRule(op, "derivative");
+        forward.fail();
+      }
+      sum = forward.add(sum, part);
+    }
+    return sum ? dag.cast(sum, elementOf(op)) : sum;
   }
 
   static Value batch(MapOp op, Batcher &items) {

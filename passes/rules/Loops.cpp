@@ -1,6 +1,7 @@
 // Loops and their tapes. Pushing and popping are each other's derivatives, so a loop can be
 // differentiated to any order.
 #include "passes/autodiff/LoopGradient.h"
+#include "passes/autodiff/Paths.h"
 #include "passes/dag/Round.h"
 #include "passes/rules/Models.h"
 
@@ -14,7 +15,7 @@ struct KeepsNoAxis : PassesGradients {
   static int64_t axisAfter(Operation *, unsigned, int64_t) { return -1; }
 };
 
-/// Only these have a place in the record of a tape's gradient.
+/// Only these have a place in the record of a tape's gradient or tangent.
 bool isFloat(Value entry) { return !elementOf(entry).isInteger(); }
 
 /// Which of a loop's inputs differ between the items in some round, and whether they leave the loop
@@ -39,10 +40,66 @@ std::pair<SmallVector<bool>, bool> findDifferences(RepeatOp loop, Batcher &items
           isRagged};
 }
 
+/// Which of a loop's inputs have a tangent in some round.
+SmallVector<bool> findMoving(RepeatOp loop, Pushforward &forward) {
+  DenseSet<Value> moving;
+  for (mlir::BlockArgument input : loop.getBody()->getArguments())
+    if (forward.tangent(input.getArgNumber() + 1))
+      moving.insert(input);
+  for (size_t known = 0; std::exchange(known, moving.size()) != moving.size();) {
+    for (Operation &op : loop.getBody()->without_terminator())
+      for (auto [number, operand] : llvm::enumerate(op.getOperands()))
+        if (moving.contains(operand) && passesGradient(&op, number, forward.depth))
+          moving.insert_range(llvm::make_filter_range(op.getResults(), isFloat));
+    for (auto [input, next] : llvm::zip(loop.getBody()->getArguments(), loop.getNext()))
+      if (moving.contains(next))
+        moving.insert(input);
+  }
+  return llvm::map_to_vector(loop.getBody()->getArguments(),
+                             [&](Value input) { return moving.contains(input); });
+}
+
 } // namespace
 
 template <> struct Rules<RepeatOp> : KeepsNoAxis {
   static void pullBack(RepeatOp op, Pullback &back) { pullBackLoop(op, back); }
+
+  /// One loop carries the values and their tangents, so it keeps nothing of earlier rounds.
+  static SmallVector<Value> pushForward(RepeatOp op, Pushforward &forward) {
+    DagBuilder &dag = forward.dag;
+    Round round(dag);
+    Pushforward inner(dag, forward.depth, forward.mostNodes);
+    SmallVector<Value> inputs(op.getInputs());
+    SmallVector<Value> tangents(op.getNumResults());
+    for (auto [number, input, moves] : llvm::enumerate(inputs, findMoving(op, forward))) {
+      Value tangent = moves ? forward.tangentOrZeros(number + 1) : Value();
+      if (number < op.getNumResults()) {
+        input = round.carry(input);
+        tangent = tangents[number] = moves ? round.carry(tangent) : Value();
+      } else if (moves) {
+        input = dag.variable(input);
+      }
+      if (moves)
+        inner.bind(input, tangent);
+    }
+    SmallVector<Value> outputs = inlineBody(dag, op, inputs);
+    if (failed(inner.sweep(outputs))) {
+      forward.fail();
+      return {};
+    }
+    for (auto [input, tangent, next] : llvm::zip(inputs, tangents, llvm::drop_begin(outputs))) {
+      round.carryOn(input, inner.primalOf(next));
+      if (tangent)
+        round.carryOn(tangent, inner.tangentOf(next));
+    }
+    dag.origin = Origin(op);
+    round.close(op.getEnter(), inner.primalOf(outputs[0]));
+    for (auto [number, tangent] : llvm::enumerate(tangents)) {
+      forward.replace(number, round.resultOf(inputs[number]));
+      tangent = tangent ? round.resultOf(tangent) : tangent;
+    }
+    return tangents;
+  }
 
   /// The loop goes on while any item is in it. The others keep what they carry.
   static SmallVector<Value> batch(RepeatOp op, Batcher &items) {
@@ -105,6 +162,13 @@ template <> struct Rules<PushOp> : KeepsNoAxis {
       if (isFloat(operand))
         back.give(number, [entry = pop->getResult(next++)] { return entry; });
   }
+  static Value pushForward(PushOp op, Pushforward &forward) {
+    SmallVector<Value> tangents;
+    for (auto [number, operand] : llvm::enumerate(op->getOperands()))
+      if (isFloat(operand))
+        tangents.push_back(forward.tangentOrZeros(number));
+    return forward.dag.append<PushOp>(op.getType(), tangents[0], ArrayRef(tangents).drop_front());
+  }
   static Value batch(PushOp op, Batcher &items) {
     auto all = llvm::map_to_vector(op->getOperands(), [&](Value one) { return items.full(one); });
     return items.dag.append<PushOp>(all[0].getType(), all[0], ArrayRef(all).drop_front());
@@ -120,6 +184,15 @@ template <> struct Rules<PopOp> : KeepsNoAxis {
     back.give(0, [&] {
       return back.dag.append<PushOp>(op.getTape().getType(), gradients[0],
                                      ArrayRef(gradients).drop_front());
+    });
+  }
+  static SmallVector<Value> pushForward(PopOp op, Pushforward &forward) {
+    auto floats = llvm::filter_to_vector(mlir::ValueRange(op.getEntries()), isFloat);
+    auto pop = forward.dag.append<PopOp>(op.getTape().getType(),
+                                         mlir::ValueRange(floats).getTypes(), forward.tangent(0));
+    unsigned next = 0;
+    return llvm::map_to_vector(op->getResults(), [&](Value result) {
+      return isFloat(result) ? Value(pop->getResult(next++)) : Value();
     });
   }
   static SmallVector<Value> batch(PopOp op, Batcher &items) {

@@ -4,6 +4,7 @@
 
 #include "passes/autodiff/Batcher.h"
 #include "passes/autodiff/Pullback.h"
+#include "passes/autodiff/Pushforward.h"
 #include "passes/dag/Interfaces.h"
 #include "passes/rules/Families.h"
 
@@ -14,6 +15,11 @@ template <typename Op> struct Rules;
 /// A base for the rules of an op that passes a gradient to each operand of floats.
 struct PassesGradients {
   static bool passesGradient(Operation *, unsigned, uint64_t) { return true; }
+};
+
+/// The same for one that is linear in those operands.
+struct Linear : PassesGradients {
+  static Value pushForward(Operation *op, Pushforward &forward) { return forward.applyLinear(op); }
 };
 
 /// A base for the rules of an op that works along its `axis`, and keeps the others apart.
@@ -29,6 +35,9 @@ struct DifferentiableModel : Differentiable::ExternalModel<DifferentiableModel<O
     return Rules<Op>::passesGradient(cast<Op>(op), operand, depth);
   }
   void pullBack(Operation *op, Pullback &back) const { Rules<Op>::pullBack(cast<Op>(op), back); }
+  SmallVector<Value> pushForward(Operation *op, Pushforward &forward) const {
+    return {Rules<Op>::pushForward(cast<Op>(op), forward)};
+  }
 };
 
 template <typename Op> struct BatchableModel : Batchable::ExternalModel<BatchableModel<Op>, Op> {

@@ -97,6 +97,27 @@ SmallVector<Value> batchLengths(Batcher &items, mlir::ValueRange lengths, int64_
   return all;
 }
 
+/// With a matrix that all items share, their products are one larger product. So is that matrix's
+/// gradient, which else would be stored for each item. Gives null for any other product.
+Value multiplyByShared(MatmulOp op, Batcher &items) {
+  DagBuilder &dag = items.dag;
+  Value lhs = items.lookUp(op.getLhs());
+  Value rhs = items.lookUp(op.getRhs());
+  if (rankOf(op) != 2 || !op.getLengths().empty() || (lhs && rhs))
+    return {};
+  int64_t depth = shapeOf(op.getLhs()).back();
+  auto rowsOf = [&](Value stack) { return dag.reshape(stack, {sizeOf(stack) / depth, depth}); };
+  if (lhs)
+    return dag.reshape(dag.matmul(rowsOf(lhs), op.getRhs(), op.getChained(), elementOf(op)),
+                       items.stacked(op));
+  Chained swapped = op.getChained() == Chained::Left    ? Chained::Right
+                    : op.getChained() == Chained::Right ? Chained::Left
+                                                        : op.getChained();
+  Value product = dag.matmul(rowsOf(dag.swapLastAxes(rhs)), dag.swapLastAxes(op.getLhs()), swapped,
+                             elementOf(op));
+  return dag.swapLastAxes(dag.reshape(product, {items.count, shapeOf(op)[1], shapeOf(op)[0]}));
+}
+
 } // namespace
 
 template <> struct Rules<ReduceOp> : PassesGradients {
@@ -105,6 +126,16 @@ template <> struct Rules<ReduceOp> : PassesGradients {
       return fillBeyond(back.dag, pullBackReduce(op, {&back.dag, back.gradient()}),
                         op.getLengths());
     });
+  }
+  static Value pushForward(ReduceOp op, Pushforward &forward) {
+    if (op.getKind() == ReduceKind::Sum || op.getKind() == ReduceKind::Mean)
+      return forward.applyLinear(op);
+    DagBuilder &dag = forward.dag;
+    Value partials = pullBackReduce(op, {&dag, dag.number(elementOf(op), 1)});
+    // What does not win has no effect, even if its tangent is infinite.
+    MapKind times = op.getKind() == ReduceKind::Prod ? MapKind::Chain : MapKind::ChainBoth;
+    return dag.reduce(ReduceKind::Sum, dag.map(times, {forward.tangent(0), partials}),
+                      op.getFirst(), op.getLast(), op.getLengths());
   }
   static Value batch(ReduceOp op, Batcher &items) {
     bool differ = false;
@@ -128,7 +159,19 @@ template <> struct Rules<MatmulOp> : PassesGradients {
         return back.dag.cast(part, elementOf(op.getOperand(operand)));
       });
   }
+  static Value pushForward(MatmulOp op, Pushforward &forward) {
+    auto product = [&](Value lhs, Value rhs, Chained chained) {
+      return lhs && rhs ? forward.dag.matmul(lhs, rhs, chained, elementOf(op), op.getLengths())
+                        : Value();
+    };
+    return forward.add(product(forward.tangent(0), op.getRhs(),
+                               chainsRight(op.getChained()) ? Chained::Both : Chained::Left),
+                       product(op.getLhs(), forward.tangent(1),
+                               chainsLeft(op.getChained()) ? Chained::Both : Chained::Right));
+  }
   static Value batch(MatmulOp op, Batcher &items) {
+    if (Value merged = multiplyByShared(op, items))
+      return merged;
     bool differ = false;
     SmallVector<Value> lengths = batchLengths(items, op.getLengths(), rankOf(op), differ);
     Value lhs = items.full(op.getLhs());

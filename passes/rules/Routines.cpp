@@ -1,5 +1,7 @@
 // The nodes that the runtime carries out: runtime/plan/Routines.cpp on a CPU, and
 // passes/gpu/Routines.cpp on a GPU. Both find a routine by the name that `describe` gives it.
+#include "passes/rules/Routines.h"
+
 #include "passes/rules/Models.h"
 
 namespace oblea::rules {
@@ -23,9 +25,58 @@ Value argsort(DagBuilder &dag, Value source, int64_t axis) {
                             source, axis);
 }
 
+/// For each index, whether no later one along the axis is equal. It broadcasts to their shape.
+Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis) {
+  int64_t count = shapeOf(indices)[axis];
+  if (count == 1)
+    return dag.truth(true);
+  if (auto wide = indices.getDefiningOp<BroadcastOp>();
+      wide && rankOf(wide.getSource()) == rankOf(indices) &&
+      shapeOf(wide.getSource())[axis] == count)
+    indices = wide.getSource();
+  Value order = argsort(dag, indices, axis);
+  Value sorted = dag.gather(indices, axis, order);
+  Value following =
+      dag.pad(dag.slice(sorted, axis, dag.index(1), count - 1), axis, dag.index(0), count);
+  Value isLast = dag.map(MapKind::Or, {dag.map(MapKind::Ne, {sorted, following}),
+                                       dag.map(MapKind::Eq, {dag.coordinate(shapeOf(indices), axis),
+                                                             dag.index(count - 1)})});
+  return dag.scatterAdd(isLast, axis, order, count);
+}
+
 } // namespace
 
-template <> struct Rules<ConcatOp> : PassesGradients, AlongAxis {
+Value scatterBySums(DagBuilder &dag, Value base, Value source, int64_t axis, Value indices) {
+  Value numbers = dag.map(MapKind::Add, {dag.coordinate(shapeOf(indices), axis), dag.index(1)});
+  numbers = dag.select(isLastOfItsIndex(dag, indices, axis), numbers, dag.index(0));
+  Value writers =
+      dag.scatterAdd(dag.broadcast(numbers, shapeOf(indices)), axis, indices, shapeOf(base)[axis]);
+  Value at = dag.map(MapKind::Max, {dag.map(MapKind::Sub, {writers, dag.index(1)}), dag.index(0)});
+  return dag.select(dag.map(MapKind::Eq, {writers, dag.index(0)}), base,
+                    dag.gather(source, axis, at));
+}
+
+template <> struct Rules<ScatterOp> : Linear, AlongAxis {
+  static rt::RoutineStep describe(ScatterOp op) { return stepAlong(op, op.getAxis(), "scatter"); }
+  static void pullBack(ScatterOp op, Pullback &back) {
+    DagBuilder &dag = back.dag;
+    back.give(1, [&] {
+      return dag.select(isLastOfItsIndex(dag, op.getIndices(), op.getAxis()),
+                        dag.gather(back.gradient(), op.getAxis(), op.getIndices()),
+                        dag.number(elementOf(op), 0));
+    });
+    back.give(0, [&] {
+      return dag.scatter(back.gradient(), dag.zeros(shapeOf(op.getSource()), elementOf(op)),
+                         op.getAxis(), op.getIndices());
+    });
+  }
+  static Value batch(ScatterOp op, Batcher &items) {
+    return items.dag.scatter(items.full(op.getBase()), items.full(op.getSource()), op.getAxis() + 1,
+                             items.full(op.getIndices()));
+  }
+};
+
+template <> struct Rules<ConcatOp> : Linear, AlongAxis {
   static rt::RoutineStep describe(ConcatOp op) { return stepAlong(op, op.getAxis(), "concat"); }
   static void pullBack(ConcatOp op, Pullback &back) {
     int64_t offset = 0;
@@ -44,7 +95,7 @@ template <> struct Rules<ConcatOp> : PassesGradients, AlongAxis {
   }
 };
 
-template <> struct Rules<ScanOp> : PassesGradients, AlongAxis {
+template <> struct Rules<ScanOp> : Linear, AlongAxis {
   static rt::RoutineStep describe(ScanOp op) {
     return stepAlong(op, op.getAxis(), op.getReverse() ? "reverseScan" : "scan");
   }
@@ -56,7 +107,7 @@ template <> struct Rules<ScanOp> : PassesGradients, AlongAxis {
   }
 };
 
-template <> struct Rules<UpdateOp> : PassesGradients {
+template <> struct Rules<UpdateOp> : Linear {
   /// Its extents are those of the base, and then those of the part.
   static rt::RoutineStep describe(UpdateOp op) {
     rt::RoutineStep step{rt::findRoutine("update"), toDType(elementOf(op))};
@@ -104,12 +155,13 @@ template <> struct Rules<ArgsortOp> : AlongAxis {
   static rt::RoutineStep describe(ArgsortOp op) { return stepAlong(op, op.getAxis(), "argsort"); }
   static bool passesGradient(ArgsortOp, unsigned, uint64_t) { return false; }
   static void pullBack(ArgsortOp, Pullback &) {}
+  static Value pushForward(ArgsortOp, Pushforward &) { return {}; }
   static Value batch(ArgsortOp op, Batcher &items) {
     return argsort(items.dag, items.full(op.getSource()), op.getAxis() + 1);
   }
 };
 
-template <> struct Rules<ScatterAddOp> : PassesGradients, AlongAxis {
+template <> struct Rules<ScatterAddOp> : Linear, AlongAxis {
   static rt::RoutineStep describe(ScatterAddOp op) {
     return stepAlong(op, op.getAxis(), "scatterAdd");
   }
@@ -122,7 +174,7 @@ template <> struct Rules<ScatterAddOp> : PassesGradients, AlongAxis {
   }
 };
 
-template <> struct Rules<ScatterIntoOp> : PassesGradients, AlongAxis {
+template <> struct Rules<ScatterIntoOp> : Linear, AlongAxis {
   static rt::RoutineStep describe(ScatterIntoOp op) {
     return stepAlong(op, op.getAxis(), "scatterInto");
   }
@@ -131,12 +183,12 @@ template <> struct Rules<ScatterIntoOp> : PassesGradients, AlongAxis {
     back.give(1, [&] { return back.dag.gather(back.gradient(), op.getAxis(), op.getIndices()); });
   }
   static Value batch(ScatterIntoOp op, Batcher &items) {
-    return items.dag.add<ScatterIntoOp>(items.stacked(op), elementOf(op), items.full(op.getBase()),
-                                        items.full(op.getSource()), items.full(op.getIndices()),
-                                        op.getAxis() + 1);
+    return items.dag.scatterInto(items.full(op.getBase()), items.full(op.getSource()),
+                                 op.getAxis() + 1, items.full(op.getIndices()));
   }
 };
 
+template void attach<ScatterOp>(mlir::MLIRContext &);
 template void attach<ScatterIntoOp>(mlir::MLIRContext &);
 template void attach<ConcatOp>(mlir::MLIRContext &);
 template void attach<ScanOp>(mlir::MLIRContext &);
@@ -176,6 +228,17 @@ Value buildScan(PrimitiveCall &call) {
   return axis ? call.dag.scan(source, *axis, false) : Value();
 }
 
+/// Takes the base, the source, the indices and the axis, which the library has checked.
+template <auto Build> Value buildScatter(PrimitiveCall &call) {
+  Value base = call.tensor(0);
+  std::optional<int64_t> axis = call.axis(3, base);
+  Value source = axis ? call.tensor(1) : Value();
+  Value indices = source ? call.tensor(2) : Value();
+  if (!indices || sizeOf(base) == 0)
+    return indices ? base : indices;
+  return (call.dag.*Build)(base, source, *axis, indices);
+}
+
 Value buildArgsort(PrimitiveCall &call) {
   Value source = call.tensor(0);
   std::optional<int64_t> axis = call.axis(1, source);
@@ -187,6 +250,8 @@ Value buildArgsort(PrimitiveCall &call) {
 ArrayRef<Primitive> primitivesOfRoutines() {
   static const Primitive all[] = {
       primitive<ConcatOp>("prim.concat", buildConcat),
+      primitive<ScatterOp>("prim.scatter", buildScatter<&DagBuilder::scatter>),
+      primitive<ScatterIntoOp>("prim.scatterInto", buildScatter<&DagBuilder::scatterInto>),
       primitive<ScanOp>("prim.scan", buildScan, /*ignoresLargestAtEnd=*/true),
       primitive<ArgsortOp>("prim.argsort", buildArgsort, /*ignoresLargestAtEnd=*/true),
   };

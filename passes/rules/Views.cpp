@@ -9,7 +9,7 @@ using namespace ir;
 namespace {
 
 /// A base for the rules of a view that shows some or all elements of its source.
-template <bool ShowsAll, bool HasZeros = false> struct Shows : PassesGradients {
+template <bool ShowsAll, bool HasZeros = false> struct Shows : Linear {
   static constexpr bool showsAll = ShowsAll;
   static constexpr bool hasZeros = HasZeros;
 };
@@ -163,10 +163,19 @@ template <> struct Rules<SliceOp> : ShowsPart, AlongAxis {
     if (!starts)
       return items.dag.slice(items.full(op.getSource()), op.getAxis() + 1, op.getStart(),
                              shapeOf(op)[op.getAxis()]);
-    // Each item of an array, at its own position, is the array.
-    if (starts.getDefiningOp<IotaOp>() && !items.lookUp(op.getSource()) &&
-        shapeOf(op.getSource()) == shapeOf(starts) && sizeOf(op) == 1)
-      return items.dag.reshape(op.getSource(), items.stacked(op));
+    // If each item takes the row after that of the one before, together they take a slice.
+    DagBuilder &dag = items.dag;
+    int64_t axis = op.getAxis();
+    auto chunk = starts.getDefiningOp<SliceOp>();
+    Value all = chunk ? chunk.getSource() : starts;
+    if (all.getDefiningOp<IotaOp>() && !items.lookUp(op.getSource()) && shapeOf(op)[axis] == 1 &&
+        sizeOf(all) <= shapeOf(op.getSource())[axis]) {
+      Shape order = llvm::to_vector<6>(llvm::seq(rankOf(op)));
+      std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
+      Value first = chunk ? Value(chunk.getStart()) : dag.index(0);
+      return dag.reshape(dag.permute(dag.slice(op.getSource(), axis, first, items.count), order),
+                         items.stacked(op));
+    }
     return gatherWindows(op, items, MapKind::Add)[0];
   }
 };

@@ -53,8 +53,23 @@ Result transform(Specializer &s, ir::TransformOp op, Arguments arguments);
 
 // Gradients.cpp
 
-/// `Grad`, `GradAll` and `Tree.unreached`.
-Result differentiate(Specializer &s, ir::TransformOp op, Arguments arguments);
+/// `Grad` and `GradAll`.
+Result gradient(Specializer &s, ir::TransformOp op, Arguments arguments);
+Result findUnreached(Specializer &s, ir::TransformOp op, Arguments arguments);
+Result jacobianVectorProduct(Specializer &s, ir::TransformOp op, Arguments arguments);
+Result vectorJacobianProduct(Specializer &s, ir::TransformOp op, Arguments arguments);
+/// `Jacobian` and `Hessian`.
+Result jacobian(Specializer &s, ir::TransformOp op, Arguments arguments);
+
+// OwnRules.cpp
+
+Result withOwnRule(Specializer &s, ir::TransformOp op, Operation *target, Arguments arguments);
+
+// Batches.cpp
+
+/// The two forms of `Vmap`.
+Result overArrays(Specializer &s, ir::TransformOp op, Operation *target, Arguments arguments);
+Result overAxes(Specializer &s, ir::TransformOp op, Operation *target, Arguments arguments);
 
 // Precision.cpp
 

@@ -1,155 +1,169 @@
-// Grad: runs the function on copies of its parameters, and asks the DAG for the gradients.
+// The derivatives. Each runs the function once, and asks the DAG for gradients or for tangents.
 #include "passes/autodiff/Paths.h"
 #include "passes/specialize/Calls.h"
-#include "passes/specialize/Parameter.h"
-
-#include "llvm/Support/SaveAndRestore.h"
+#include "passes/specialize/Differentiation.h"
+#include "passes/specialize/Leaves.h"
 
 namespace oblea::specializer {
 
-class Differentiation {
-public:
-  explicit Differentiation(Specializer &specializer)
-      : s(specializer), dag(specializer.dag), firstObject(specializer.heap.objects.size()) {}
-  Differentiation(const Differentiation &) = delete;
-  Differentiation &operator=(const Differentiation &) = delete;
+using ir::MapKind;
 
-  /// From here on, each copy stands for its original.
-  ~Differentiation() {
-    DenseMap<Storage *, Object *> sources;
-    DenseSet<Object *> own;
-    for (const Parameter &parameter : parameters) {
-      for (auto [object, copy] : parameter.copies()) {
-        if (copy->storage)
-          sources[copy->storage] = object;
-        else
-          own.insert(copy);
-      }
-    }
-    for (size_t number = s.heap.objects.size(); number-- > firstObject;) {
-      Object &object = s.heap.objects[number];
-      if (Object *source = sources.lookup(object.storage))
-        makeViewOf(*source, object);
-      else if (!object.storage && object.source &&
-               (s.mode.gradientDepth == 0 || own.contains(&object)))
-        retire(object);
-      // What `@NoGrad` functions handed out need no longer be told apart.
-      if (s.mode.gradientDepth == 0 && object.stopped.time && object.parent &&
-          object.parent->stopped.time != object.stopped.time && !object.original)
-        object.original = object.parent;
-    }
+/// Forward mode takes the gradient of a `@Pullback` rule, and so needs one order more.
+constexpr unsigned ordersOfReverse = 1;
+constexpr unsigned ordersOfForward = 2;
+
+Result gradient(Specializer &s, ir::TransformOp op, Arguments arguments) {
+  Differentiation call(s, op);
+  Result value = call.copyParameters(arguments) ? call.run(ordersOfReverse) : std::nullopt;
+  if (!value || s.paths.gone)
+    return value;
+  Result scalar = call.targetIn(*value);
+  if (!scalar)
+    return std::nullopt;
+  SmallVector<Abstract> parts = call.gradientsOf(scalar->node);
+  return call.resultOf(op.getOfGradient() ? *scalar : *value,
+                       op.getKind() == ir::TransformKind::GradAll
+                           ? Abstract::reference(s.heap.newFilled(call.typeOfField(1), parts))
+                           : parts[0]);
+}
+
+/// Only ever the whole of a plan, which is left without the function's effects and faults.
+Result findUnreached(Specializer &s, ir::TransformOp op, Arguments arguments) {
+  Differentiation call(s, op);
+  if (!call.copyParameters(arguments))
+    return std::nullopt;
+  std::optional<Trees::Leaves> leaves = call.parameter().kind == Abstract::Reference
+                                            ? s.trees.leavesOf(call.parameter())
+                                            : Trees::Leaves();
+  if (!leaves)
+    return std::nullopt;
+  auto nodes =
+      llvm::map_to_vector(*leaves, [&](const auto &leaf) { return s.memory.read(*leaf.second); });
+  Result value = call.run(ordersOfReverse);
+  if (!value || s.paths.gone)
+    return value;
+  value = call.targetIn(*value);
+  if (!value)
+    return std::nullopt;
+  DenseSet<Value> reached = variablesReaching(s.dag, call.variables, value->node);
+  SmallVector<Abstract> names;
+  for (auto [leaf, node] : llvm::zip(*leaves, nodes))
+    if (ir::sizeOf(node) != 0 && llvm::none_of(call.parameters[0].variablesOf(node),
+                                               [&](Value use) { return reached.contains(use); }))
+      names.push_back(s.texts.newText({{leaf.first}}));
+  s.checking.checks.clear();
+  s.heap.adopted.clear();
+  s.statics.firstUses.clear();
+  return Abstract::reference(s.heap.newFilled(s.program.typeOf(op.getType().getResult(0)), names));
+}
+
+/// A scalar whose gradient by each first node is the second. Its own value is never computed.
+static Value weighted(DagBuilder &dag, ArrayRef<std::pair<Value, Value>> pairs) {
+  Type wide = mlir::Float64Type::get(dag.context());
+  Value total = dag.number(wide, 0);
+  for (auto [node, weight] : pairs) {
+    Value sum = dag.reduceToScalar(ir::ReduceKind::Sum, dag.map(MapKind::Mul, {node, weight}));
+    total = dag.map(MapKind::Add, {total, dag.cast(sum, wide)});
   }
+  return total;
+}
 
-  Result run(ir::TransformOp op, Arguments given) {
-    bool all = op.getKind() == ir::TransformKind::GradAll;
-    size_t first = op.getBound() + (all ? 0 : op.getOperand());
-    size_t last = all ? first + op.getOperand() : first + 1;
-    SmallVector<Abstract> arguments(given);
-    for (size_t i = first; i < last; ++i) {
-      // Each parameter has its own gradient, even if two are the same tensor.
-      Result copy = parameters.emplace_back(s).copy(given[i]);
-      if (!copy)
-        return std::nullopt;
-      arguments[i] = *copy;
-      llvm::append_range(variables, parameters.back().variables());
-    }
+Result vectorJacobianProduct(Specializer &s, ir::TransformOp op, Arguments arguments) {
+  Differentiation call(s, op);
+  // The function may write to the memory of the gradient that it is given.
+  Result given =
+      mapFloats(s, arguments.back(), call.typeOfField(0), [](Value node) { return node; });
+  Result value = given && call.copyParameters(arguments.drop_back()) ? call.run(ordersOfReverse)
+                                                                     : std::nullopt;
+  if (!value || s.paths.gone)
+    return value;
+  std::optional<LeafPairs> pairs = pairFloats(s, *value, *given, "the result", "the gradient");
+  if (!pairs)
+    return std::nullopt;
+  return call.resultOf(*value, call.gradientsOf(weighted(s.dag, *pairs))[0]);
+}
 
-    Operation *target = s.program.symbols().lookup(op.getTargetAttr().getAttr());
-    if (op.getKind() == ir::TransformKind::Unreached)
-      return findUnreached(op, target, arguments);
-    llvm::SaveAndRestore start(s.mode.differentiating, true);
-    ++s.mode.gradientDepth;
-    Result value = s.interpreter.call(target, arguments);
-    --s.mode.gradientDepth;
-    if (!value || s.paths.gone)
-      return value;
-    const TypeInfo &type = s.program.typeOf(op.getType().getResult(0));
-    Abstract scalar = *value;
-    if (scalar.kind >= Abstract::Reference) {
-      Object *object = s.heap.deref(scalar);
-      if (!object)
-        return std::nullopt;
-      scalar = scalarIn(*object, op);
-      value = op.getOfGradient() ? scalar : *value;
-    }
-    mlir::ValueRange gradients =
-        variables.empty() ? mlir::ValueRange()
-                          : dag.gradient(scalar.node, variables, s.mode.gradientDepth + 1);
-    SmallVector<Abstract> parts;
-    for (Parameter &parameter : parameters) {
-      parts.push_back(parameter.gradient(gradients.take_front(parameter.variables().size())));
-      gradients = gradients.drop_front(parameter.variables().size());
-    }
-    return Abstract::reference(s.heap.newFilled(
-        type, {*value, all ? Abstract::reference(s.heap.newFilled(*type.fields[1].type, parts))
-                           : parts[0]}));
-  }
+Result jacobianVectorProduct(Specializer &s, ir::TransformOp op, Arguments arguments) {
+  Differentiation call(s, op);
+  std::optional<LeafPairs> given =
+      call.copyParameters(arguments.drop_back())
+          ? pairFloats(s, call.parameter(), arguments.back(), "the parameter", "the direction")
+          : std::nullopt;
+  if (!given)
+    return std::nullopt;
+  SmallVector<Value> directions = call.parameters[0].directionsFrom(*given);
+  uint64_t start = s.paths.clock;
+  Result value = call.run(ordersOfForward);
+  if (!value || s.paths.gone)
+    return value;
+  const TypeInfo &type = call.typeOfField(0);
+  std::optional<SmallVector<Value>> nodes = floatsOf(s, *value, type);
+  if (!nodes)
+    return std::nullopt;
+  if (nodes->empty())
+    return call.resultOf(*value, *value);
+  mlir::ValueRange results = s.dag.tangent(*nodes, call.variables, directions, call.depth());
+  DenseMap<Value, std::pair<Value, Value>> found;
+  for (auto [number, node] : llvm::enumerate(*nodes))
+    found[node] = {results[number], results[nodes->size() + number]};
+  Result tangent = mapFloats(s, *value, type, [&](Value node) { return found.at(node).second; });
 
-private:
-  /// An object's first field is differentiated; but of a `GradResult`, its second, `grads`.
-  Abstract scalarIn(Object &result, ir::TransformOp op) {
-    return s.heap.cellAt(result, op.getOfGradient() ? 1 : 0).value;
-  }
+  // Taking the values from the request spares a loop a second run. What shares memory or has an
+  // identity of its own has to stay as it is.
+  auto isKept = [&](Object &object) {
+    Object &root = object.storage ? *object.storage->root : object;
+    return root.birth <= start ||
+           (object.storage ? object.parent || !object.storage->choices.empty()
+                           : !object.type->isTuple() && !op.getOfGradient());
+  };
+  Result primal = mapLeaves(
+      s, *value, type,
+      [&](const Leaf &leaf) -> Result {
+        auto known = found.find(leaf.node);
+        bool isStored = leaf.value.object && s.paths.oldestWrite <= start;
+        return known == found.end() || isStored ? leaf.value
+                                                : leafOf(s, known->second.first, leaf.wanted);
+      },
+      isKept);
+  return primal && tangent ? Result(call.resultOf(*primal, *tangent)) : std::nullopt;
+}
 
-  /// Only ever the whole of a plan, which is left without the function's effects and faults.
-  Result findUnreached(ir::TransformOp op, Operation *target, Arguments arguments) {
-    const Abstract &model = arguments[op.getBound()];
-    std::optional<Trees::Leaves> leaves =
-        model.kind == Abstract::Reference ? s.trees.leavesOf(model) : Trees::Leaves();
-    if (!leaves)
-      return std::nullopt;
-    auto nodes =
-        llvm::map_to_vector(*leaves, [&](const auto &leaf) { return s.memory.read(*leaf.second); });
-    s.mode.differentiating = true;
-    ++s.mode.gradientDepth;
-    Result value = s.interpreter.call(target, arguments);
-    if (!value || s.paths.gone)
-      return value;
-    if (value->kind >= Abstract::Reference) {
-      Object *object = s.heap.deref(*value);
-      if (!object)
-        return std::nullopt;
-      value = scalarIn(*object, op);
-    }
-    DenseSet<Value> reached = variablesReaching(dag, variables, value->node);
-    SmallVector<Abstract> names;
-    for (auto [leaf, node] : llvm::zip(*leaves, nodes))
-      if (ir::sizeOf(node) != 0 && llvm::none_of(parameters[0].variablesOf(node),
-                                                 [&](Value use) { return reached.contains(use); }))
-        names.push_back(s.texts.newText({{leaf.first}}));
-    s.checking.checks.clear();
-    s.heap.adopted.clear();
-    s.statics.firstUses.clear();
-    return Abstract::reference(
-        s.heap.newFilled(s.program.typeOf(op.getType().getResult(0)), names));
-  }
+/// The derivatives of `y` by `x` as a matrix, with a row for each element of `y`.
+static Value matrixOfDerivatives(DagBuilder &dag, Value y, Value x, uint64_t depth) {
+  bool isForward = ir::sizeOf(x) <= ir::sizeOf(y);
+  Value seeded = isForward ? x : y;
+  Value position = dag.variable(dag.index(0));
+  Value unit = dag.cast(dag.map(MapKind::Eq, {dag.iota(ir::shapeOf(seeded)), position}),
+                        ir::elementOf(seeded));
+  Value line = isForward ? dag.tangent(y, x, unit, depth)[1]
+                         : dag.gradient(weighted(dag, {{y, unit}}), x, depth)[0];
+  Value lines = dag.reshape(dag.batch(position, dag.iota({ir::sizeOf(seeded)}), line)[0],
+                            {ir::sizeOf(seeded), ir::sizeOf(line)});
+  return dag.cast(isForward ? dag.swapLastAxes(lines) : lines, ir::elementOf(x));
+}
 
-  void makeViewOf(Object &source, Object &tensor) {
-    tensor.storage = source.storage;
-    if (source.stopped.time > tensor.stopped.time)
-      tensor.stopped = source.stopped;
-    if (source.offset != Abstract::constant(0))
-      tensor.offset = s.scalars.compute(ir::MapKind::Add, {source.offset, tensor.offset});
-    if (!tensor.parent)
-      tensor.parent = tensor.original = std::exchange(tensor.source, nullptr);
-  }
-
-  static void retire(Object &copy) {
-    Object &source = *(copy.original = std::exchange(copy.source, nullptr));
-    source.copies.erase(std::prev(llvm::find(llvm::reverse(source.copies), &copy).base()));
-    for (Object *further : std::exchange(copy.copies, {}))
-      source.copies.emplace_back(further)->source = &source;
-  }
-
-  Specializer &s;
-  DagBuilder &dag;
-  size_t firstObject;
-  std::deque<Parameter> parameters;
-  SmallVector<Value> variables;
-};
-
-Result differentiate(Specializer &s, ir::TransformOp op, Arguments arguments) {
-  return Differentiation(s).run(op, arguments);
+Result jacobian(Specializer &s, ir::TransformOp op, Arguments arguments) {
+  Differentiation call(s, op);
+  if (!call.copyParameters(arguments))
+    return std::nullopt;
+  Value x = nodeOfLeaf(s, call.parameter());
+  Result value = x ? call.run(ordersOfForward) : std::nullopt;
+  if (!value || s.paths.gone)
+    return value;
+  Result target = call.targetIn(*value);
+  Value y = target ? nodeOfLeaf(s, *target) : Value();
+  if (!y)
+    return std::nullopt;
+  Shape shape(ir::shapeOf(y));
+  llvm::append_range(shape, ir::shapeOf(x));
+  // The function of a Hessian is a gradient, whose value is the one to give.
+  value = op.getKind() == ir::TransformKind::Hessian ? partOf(s, *value, 0) : value;
+  if (!value || !rt::checkShape(dims(shape)))
+    return std::nullopt;
+  Value all = ir::sizeOf(shape) == 0
+                  ? s.dag.zeros(shape, ir::elementOf(x))
+                  : s.dag.reshape(matrixOfDerivatives(s.dag, y, x, call.depth()), shape);
+  return call.resultOf(*value, s.heap.newTensor(all));
 }
 
 } // namespace oblea::specializer

@@ -46,7 +46,7 @@ Result Interpreter::callFunction(ir::FuncOp function, Arguments arguments) {
     return interpret(function, arguments);
   key.insert(key.end(),
              {std::bit_cast<int64_t>(function.getOperation()), identityOf(s.paths.current),
-              s.mode.gradientDepth * 2 + s.mode.differentiating,
+              s.mode.gradientDepth * 2 + s.mode.differentiating, s.mode.orders,
               s.mode.noGrad ? s.mode.noGrad->stop.depth : 0, s.mode.fuseStart != 0,
               s.mode.casting ? static_cast<int64_t>(s.mode.casting->identity) : 0});
   bool readsObjects = llvm::any_of(arguments, [](const Abstract &argument) {
@@ -124,6 +124,8 @@ bool Interpreter::runBlock(mlir::Region &region) {
     s.callStack.frame->current = &op;
     if (!s.callStack.frame->inLibrary) {
       s.dag.origin = s.callStack.placeOf(op.getLoc());
+      if (s.mode.recomputing)
+        s.dag.origin = s.dag.origin.with(ir::recomputeName, s.mode.recomputing);
       ++s.budget.ownSteps;
     }
     if (runOp(&op))
@@ -152,6 +154,8 @@ bool Interpreter::runOp(Operation *op) {
     return runIf(branch);
   if (auto loop = dyn_cast<ir::LoopOp>(op))
     return runLoop(loop);
+  if (isa<ir::TryOp>(op))
+    return rt::fail(ErrorCode::UnsupportedBody, "'try' cannot be part of a transformed function");
   if (auto scope = dyn_cast<ir::ScopeOp>(op))
     return runBlock(scope.getRegion());
   SmallVector<Abstract, 4> operands;

@@ -48,12 +48,16 @@ struct Mode {
   /// The whole DAG is that of a `Fuse` function.
   bool underContract = false;
   unsigned gradientDepth = 0;
-  /// Under `Grad`, and not in a `@NoGrad` function.
+  /// How many more times what is built now may be differentiated, in either mode.
+  unsigned orders = 0;
+  /// Under a derivative, and not in a `@NoGrad` function.
   bool differentiating = false;
   /// The innermost one, even if a further `Grad` has begun inside it.
   NoGradScope *noGrad = nullptr;
   /// Under `Autocast`, and not inside a tensor operation.
   CastScope *casting = nullptr;
+  /// In a `@Recompute` function, what its nodes are marked with.
+  mlir::Attribute recomputing;
   /// While `Vmap` tries all items at once, nothing born before this may be patched.
   uint64_t batchStart = 0;
   /// Under `Fuse`, nothing born before this may be written.

@@ -249,6 +249,27 @@ Value Parameter::gatherUses(const Weight &weight, const DenseMap<Value, Value> &
   return dag.gradient(total, probe)[0];
 }
 
+SmallVector<Value> Parameter::directionsFrom(ArrayRef<std::pair<Value, Value>> leaves) {
+  DenseMap<Value, Value> given(leaves.begin(), leaves.end());
+  DenseMap<Value, Value> directions;
+  auto orZeros = [&](const DenseMap<Value, Value> &known, Value variable) {
+    Value direction = known.lookup(variable);
+    return direction ? direction : dag.zeros(ir::shapeOf(variable), ir::elementOf(variable));
+  };
+  for (Value variable : llvm::make_first_range(sums))
+    directions[variable] = orZeros(given, variable);
+  for (const auto &[variable, weight] : weights) {
+    Value own = directions[variable] = orZeros(given, variable);
+    for (const Use &use : weight.uses) {
+      Value moved =
+          s.sharing.overlaid(use.region, orZeros(directions, use.variable), weight.region, own);
+      directions[use.variable] = moved;
+    }
+  }
+  return llvm::map_to_vector(ownVariables,
+                             [&](Value variable) { return orZeros(directions, variable); });
+}
+
 Abstract Parameter::gradient(mlir::ValueRange gradients) {
   DenseMap<Value, Value> byVariable;
   for (auto [variable, gradient] : llvm::zip(ownVariables, gradients))

@@ -25,6 +25,10 @@ public:
   /// Gives the parameter's gradient, from those of `variables`.
   Abstract gradient(mlir::ValueRange gradients);
 
+  /// A direction for each of `variables`, from those of the copy's leaves. A view of a weight moves
+  /// with that weight.
+  SmallVector<Value> directionsFrom(ArrayRef<std::pair<Value, Value>> leaves);
+
   /// By what each is a copy of.
   const llvm::MapVector<Object *, Object *> &copies() const { return made; }
 

@@ -62,8 +62,8 @@ Result callOperation(Specializer &s, ir::TransformOp op, Operation *target, Argu
     return std::nullopt;
   bool narrows = !answers.getFloat16().empty() || !answers.getBfloat16().empty() ||
                  !answers.getOperands().empty();
-  llvm::SaveAndRestore place(s.dag.origin,
-                             narrows ? Origin(s.dag.origin.location, answers) : s.dag.origin);
+  llvm::SaveAndRestore place(s.dag.origin, narrows ? s.dag.origin.with(ir::precisionName, answers)
+                                                   : s.dag.origin);
   return s.interpreter.call(target, arguments);
 }
 

@@ -103,10 +103,11 @@ static Abstract sizeOf(Specializer &s, ArrayRef<Axis> axes) {
   return size;
 }
 
-/// For a position along one axis or, without that, among all elements.
+/// For a position along one axis or, without that, among all elements. Gives it from the start.
 static Result checkIndex(Specializer &s, ArrayRef<Axis> axes, std::optional<int64_t> axis,
-                         const Abstract &index, const Abstract &shown) {
-  return s.checking.checkIndex(index, axis ? axes[*axis].length : sizeOf(s, axes), shown, [&] {
+                         const Abstract &index) {
+  Abstract count = axis ? axes[*axis].length : sizeOf(s, axes);
+  return s.checking.checkIndex(s.ranges.fromEnd(index, count), count, index, [&] {
     return Text{{(axis ? "axis " + std::to_string(*axis) + " of " : "") + "shape "}} + textOf(axes);
   });
 }
@@ -117,8 +118,7 @@ static Result index(Specializer &s, Arguments arguments) {
   if (!axis)
     return std::nullopt;
   Axes axes = axesOf(*tensor);
-  Result at =
-      checkIndex(s, axes, axis, s.ranges.fromEnd(arguments[2], axes[*axis].length), arguments[2]);
+  Result at = checkIndex(s, axes, axis, arguments[2]);
   if (!at || s.paths.gone)
     return at;
   axes.erase(axes.begin() + *axis);
@@ -137,8 +137,7 @@ static std::optional<SmallVector<Abstract>> locate(Specializer &s, Object &tenso
   }
   SmallVector<Abstract> at;
   for (int64_t axis = 0; axis < std::ssize(indices) && !s.paths.gone; ++axis) {
-    Result safe = checkIndex(s, axes, flat ? std::nullopt : std::optional(axis), indices[axis],
-                             indices[axis]);
+    Result safe = checkIndex(s, axes, flat ? std::nullopt : std::optional(axis), indices[axis]);
     if (!safe)
       return std::nullopt;
     at.push_back(*safe);
@@ -158,7 +157,7 @@ static Result getElement(Specializer &s, Object &tensor, Arguments indices, bool
   Value value = s.memory.read(tensor.whole());
   // In a loop, the gradient finds its way back through slices alone.
   if (flat && !s.mode.round && !tensor.isOpen()) {
-    Result at = checkIndex(s, axesOf(tensor), std::nullopt, indices[0], indices[0]);
+    Result at = checkIndex(s, axesOf(tensor), std::nullopt, indices[0]);
     if (!at || s.paths.gone)
       return at;
     value = s.dag.slice(s.dag.reshape(value, {ir::sizeOf(value)}), 0, s.scalars.nodeOf(*at), 1);
@@ -206,6 +205,49 @@ static Result accessElement(Specializer &s, StringRef name, Arguments arguments)
               : getElement(s, *tensor, indices, flat);
 }
 
+/// A few rows become a chain of selects, which fuses.
+static Value joinRows(Specializer &s, ArrayRef<Value> rows) {
+  constexpr size_t longestChain = 16;
+  if (rows.size() > longestChain && !s.mode.underContract)
+    return s.dag.concat(rows, 0);
+  Value number = s.dag.iota({std::ssize(rows), 1});
+  Value all = rows.front();
+  for (auto [index, row] : llvm::drop_begin(llvm::enumerate(rows)))
+    all = s.dag.select(s.dag.map(MapKind::Eq, {number, s.dag.index(static_cast<int64_t>(index))}),
+                       row, all);
+  return rows.size() == 1 ? all : s.dag.broadcast(all, {std::ssize(rows), ir::sizeOf(rows[0])});
+}
+
+static Result tensorOf(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
+  SmallVector<Abstract> rows = {arguments[0]};
+  SmallVector<Value> pieces;
+  Shape shape;
+  for (Type level = op.getOperand(0).getType(); isa<ir::ArrayType>(level);
+       level = cast<ir::ArrayType>(level).getItem()) {
+    shape.push_back(0);
+    for (auto [number, reference] : llvm::enumerate(std::exchange(rows, {}))) {
+      Object *row = s.heap.deref(reference);
+      if (!row || !s.budget.checkLimits() ||
+          (number != 0 && row->count != shape.back() &&
+           !rt::failRagged(std::ssize(shape) - 1, shape.back(), row->count)))
+        return std::nullopt;
+      shape.back() = row->count;
+      if (!rt::checkShape(dims(shape)))
+        return std::nullopt;
+      if (!row->holdsObjects())
+        pieces.push_back(s.arrayItems.itemsOf(*row));
+      for (int64_t i = 0; row->holdsObjects() && i < row->count; ++i)
+        rows.push_back(s.heap.cellAt(*row, i).value);
+    }
+  }
+  Type element = s.scalars.typeOf(s.program.typeOf(op.getResult().getType()).dtype);
+  Abstract whole =
+      s.heap.newTensor(ir::sizeOf(shape) == 0 ? s.dag.zeros(shape, element)
+                                              : s.dag.reshape(joinRows(s, pieces), shape));
+  Result shaped = arguments.size() > 1 ? view(s, "tensor.reshape", {whole, arguments[1]}) : whole;
+  return shaped ? Result(s.heap.newTensor(s.memory.read(*shaped))) : std::nullopt;
+}
+
 Result raise(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
   Object *array = s.heap.deref(arguments[0]);
   if (!array)
@@ -246,12 +288,13 @@ Result tensorBuiltin(Specializer &s, ir::BuiltinOp op, StringRef name, Arguments
   Object *object = s.heap.deref(arguments[0]);
   if (!object)
     return std::nullopt;
-  if (name == "of") {
-    if (!rt::checkShape({&object->count, 1}))
-      return std::nullopt;
-    Abstract flat = s.heap.newTensor(s.arrayItems.itemsOf(*object));
-    Result shaped = arguments.size() > 1 ? view(s, "tensor.reshape", {flat, arguments[1]}) : flat;
-    return shaped ? Result(s.heap.newTensor(s.memory.read(*shaped))) : std::nullopt;
+  if (name == "of")
+    return tensorOf(s, op, arguments);
+  if (name == "checkRank") {
+    std::optional<int64_t> named = s.scalars.pin(arguments[1], "an axis");
+    bool fits = named && (*named <= object->layout.rank ||
+                          rt::failIndexCount(*named, object->layout.shape()));
+    return fits ? Result(Abstract()) : std::nullopt;
   }
   if (name == "rank")
     return Abstract::constant(object->layout.rank, DType::Int32);

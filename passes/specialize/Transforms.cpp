@@ -1,4 +1,4 @@
-// Calls of transformed functions. Grad and Autocast have files of their own.
+// Calls of transformed functions. The derivatives, Vmap and Autocast have files of their own.
 #include "passes/specialize/Calls.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -21,102 +21,13 @@ static Result withoutGradient(Specializer &s, Operation *target, Arguments argum
   return result;
 }
 
-/// Runs the function once, on the items at an unknown position. That stands for all positions if it
-/// has no effects and gives scalars; if not, everything is put back, and the caller unrolls.
-static Object *tryBatch(Specializer &s, Operation *target, Arguments bound,
-                        ArrayRef<Object *> arrays, const TypeInfo &result) {
-  int64_t count = arrays[0]->count;
-  if (count < 2 ||
-      llvm::any_of(arrays, [](Object *array) { return array->type->item->isReference(); }))
-    return nullptr;
-  size_t firstCheck = s.checking.checks.size();
-  size_t outerForks = s.paths.forks.size();
-  Fork *before = s.paths.fork(s.paths.current);
-  uint64_t start = before->birth;
-  llvm::SaveAndRestore trial(s.mode.batchStart, start);
-  Value position = s.dag.variable(s.dag.index(0));
-  SmallVector<Abstract> row(bound);
-  for (Object *array : arrays)
-    row.push_back(Abstract::data(
-        s.dag.reshape(s.dag.slice(s.arrayItems.itemsOf(*array), 0, position, 1), {})));
-  Result value = s.interpreter.call(target, row);
-
-  SmallVector<Value> values;
-  Object *object = value ? value->object : nullptr;
-  bool flat = value && !s.paths.gone && before->saved.empty() &&
-              (value->kind < Abstract::Reference ||
-               (object && object->type == result.item && object->is(TypeInfo::Instance) &&
-                object->birth > start && object->count > 0));
-  for (int64_t i = 0; flat && i < (object ? object->count : 1); ++i) {
-    const Abstract &part = object ? s.heap.cellAt(*object, i).value : *value;
-    flat = part.kind < Abstract::Reference;
-    values.push_back(s.scalars.nodeOf(part));
-  }
-  if (!flat) {
-    // Running out of room would only happen again.
-    s.interpreter.unwinding =
-        !value &&
-        llvm::is_contained({ErrorCode::Limit, ErrorCode::Interrupted, ErrorCode::StackOverflow},
-                           rt::pendingError().code) &&
-        s.interpreter.unwinding;
-    s.paths.forks.resize(outerForks + 1);
-    s.paths.switchTo(before);
-    s.checking.checks.resize(firstCheck);
-    s.interpreter.pureCalls.clear();
-    return nullptr;
-  }
-  s.paths.take(before);
-
-  size_t fields = values.size();
-  for (const Check &check : llvm::drop_begin(s.checking.checks, firstCheck)) {
-    values.push_back(check.condition);
-    values.append(check.values);
-  }
-  Value positions = s.dag.iota({count});
-  SmallVector<Value> columns(s.dag.batch(position, positions, values));
-  // Each check reports the first item that fails it.
-  for (Value *next = columns.begin() + fields;
-       Check &check : llvm::drop_begin(s.checking.checks, firstCheck)) {
-    Value first = s.dag.reduceToScalar(ir::ReduceKind::Min,
-                                       s.dag.select(*next, positions, s.dag.index(count - 1)));
-    auto atFirst = [&] { return s.dag.reshape(s.dag.slice(*next++, 0, first, 1), {}); };
-    check.condition = atFirst();
-    check.allPass = nullptr;
-    std::ranges::generate(check.values, atFirst);
-  }
-  Object *batch = s.heap.newObject(result, count);
-  batch->columns.assign(columns.begin(), columns.begin() + fields);
-  return batch;
-}
-
-static Result vectorize(Specializer &s, ir::TransformOp op, Operation *target,
-                        Arguments arguments) {
-  Arguments bound = arguments.take_front(op.getBound());
-  SmallVector<Object *> arrays;
-  for (const Abstract &argument : arguments.drop_front(bound.size())) {
-    if (!arrays.emplace_back(s.heap.deref(argument)))
-      return std::nullopt;
-    if (arrays.back()->count != arrays[0]->count)
-      return fault(ErrorCode::Shape, "Vmap needs arrays of one length, not " +
-                                         Twine(arrays[0]->count) + " and " +
-                                         Twine(arrays.back()->count));
-  }
-  const TypeInfo &type = s.program.typeOf(op.getType().getResult(0));
-  if (Object *batch = tryBatch(s, target, bound, arrays, type))
-    return Abstract::reference(batch);
-  if (s.request.missingStatics || s.interpreter.unwinding)
-    return std::nullopt;
-  SmallVector<Abstract> results;
-  for (int64_t i = 0; i < arrays[0]->count && !s.paths.gone; ++i) {
-    SmallVector<Abstract> row(bound);
-    for (Object *array : arrays)
-      row.push_back(s.heap.cellAt(*array, i).value);
-    Result result = s.interpreter.call(target, row);
-    if (!result)
-      return std::nullopt;
-    results.push_back(*result);
-  }
-  return Abstract::reference(s.heap.newFilled(type, results));
+static Result recomputed(Specializer &s, Operation *target, Arguments arguments) {
+  if (!s.mode.gradientDepth || s.mode.recomputing)
+    return s.interpreter.call(target, arguments);
+  mlir::Attribute number =
+      mlir::Builder(s.dag.context()).getI64IntegerAttr(static_cast<int64_t>(++s.paths.clock));
+  llvm::SaveAndRestore enter(s.mode.recomputing, number);
+  return s.interpreter.call(target, arguments);
 }
 
 Result transform(Specializer &s, ir::TransformOp op, Arguments arguments) {
@@ -151,12 +62,26 @@ Result transform(Specializer &s, ir::TransformOp op, Arguments arguments) {
                                 : s.interpreter.call(target, arguments);
   case TransformKind::Autocast:
     return autocast(s, op, target, arguments);
+  case TransformKind::Pullback:
+    return withOwnRule(s, op, target, arguments);
+  case TransformKind::Recompute:
+    return recomputed(s, target, arguments);
   case TransformKind::Vmap:
-    return vectorize(s, op, target, arguments);
+    return overArrays(s, op, target, arguments);
+  case TransformKind::VmapAxes:
+    return overAxes(s, op, target, arguments);
   case TransformKind::Grad:
   case TransformKind::GradAll:
+    return gradient(s, op, arguments);
+  case TransformKind::Jvp:
+    return jacobianVectorProduct(s, op, arguments);
+  case TransformKind::Vjp:
+    return vectorJacobianProduct(s, op, arguments);
+  case TransformKind::Jacobian:
+  case TransformKind::Hessian:
+    return jacobian(s, op, arguments);
   case TransformKind::Unreached:
-    return differentiate(s, op, arguments);
+    return findUnreached(s, op, arguments);
   }
 }
 

@@ -55,6 +55,9 @@ bool guardBuiltin(Slot *result, const Slot *arguments, const CallTypes &types, B
   return catchingExceptions([&] { return builtin(result, arguments, types); });
 }
 Instance *getStatics(Statics *statics) { return statics->get(); }
+bool canCatch() {
+  return pendingError().code != ErrorCode::Interrupted && pendingError().code != ErrorCode::Exit;
+}
 bool nullHolder() {
   return fail(ErrorCode::Null, "the object that should hold this field is null");
 }
@@ -70,16 +73,27 @@ template <typename Function> const void *address(Function *function) {
 
 std::span<const AbiSymbol> abiSymbols() {
   static const AbiSymbol symbols[] = {
-      {"rt.retain", address(retainAcyclic)},           {"rt.retainCyclic", address(retain)},
-      {"rt.releaseAll", address(releaseAll)},          {"rt.replace", address(replace)},
-      {"rt.replaceCyclic", address(replaceReference)}, {"rt.unwind", address(unwind)},
-      {"rt.newInstance", address(newInstance)},        {"rt.newArray", address(newArray)},
-      {"rt.findMethod", address(findMethod)},          {"rt.invoke", address(invoke)},
-      {"rt.guardBuiltin", address(guardBuiltin)},      {"rt.statics", address(getStatics)},
-      {"rt.failStack", address(failStackOverflow)},    {"rt.isInterrupted", address(isInterrupted)},
-      {"rt.failInterrupt", address(failInterrupted)},  {"rt.failNullHolder", address(nullHolder)},
-      {"rt.failNullReceiver", address(nullReceiver)},  {"rt.failNullArray", address(nullArray)},
-      {"rt.failIndex", address(failArrayIndex)},       {"rt.failDivision", address(divisionByZero)},
+      {"rt.retain", address(retainAcyclic)},
+      {"rt.retainCyclic", address(retain)},
+      {"rt.releaseAll", address(releaseAll)},
+      {"rt.replace", address(replace)},
+      {"rt.replaceCyclic", address(replaceReference)},
+      {"rt.unwind", address(unwind)},
+      {"rt.newInstance", address(newInstance)},
+      {"rt.newArray", address(newArray)},
+      {"rt.findMethod", address(findMethod)},
+      {"rt.invoke", address(invoke)},
+      {"rt.guardBuiltin", address(guardBuiltin)},
+      {"rt.statics", address(getStatics)},
+      {"rt.failStack", address(failStackOverflow)},
+      {"rt.isInterrupted", address(isInterrupted)},
+      {"rt.failInterrupt", address(failInterrupted)},
+      {"rt.failNullHolder", address(nullHolder)},
+      {"rt.failNullReceiver", address(nullReceiver)},
+      {"rt.failNullArray", address(nullArray)},
+      {"rt.canCatch", address(canCatch)},
+      {"rt.failIndex", address(failArrayIndex)},
+      {"rt.failDivision", address(divisionByZero)},
   };
   return symbols;
 }

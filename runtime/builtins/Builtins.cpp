@@ -91,6 +91,15 @@ BuiltinTable makeTable() {
          return giveStrings(result, *types.result, programArguments());
        }},
       {"fail", raise},
+      {"error.code",
+       [](Slot *result, const Slot *, const CallTypes &) {
+         return giveObject(result,
+                           newString("CAJETA_ERROR_" + std::string(nameOf(pendingError().code))));
+       }},
+      {"error.message",
+       [](Slot *result, const Slot *, const CallTypes &) {
+         return giveObject(result, newString(pendingError().message));
+       }},
       {"object.is", isInstance},
       {"count.tensorAllocations", readCounter<&Counters::tensorAllocations>},
       {"count.kernelLaunches", readCounter<&Counters::kernelLaunches>},

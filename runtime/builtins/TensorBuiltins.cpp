@@ -1,5 +1,8 @@
 // What eager code does to tensors without a kernel: make one, inspect it, touch one element.
 #include "runtime/builtins/OnTensor.h"
+#include "runtime/system/Stack.h"
+#include "runtime/tensor/Format.h"
+#include "runtime/tensor/Grid.h"
 
 #include <algorithm>
 #include <cstring>
@@ -27,10 +30,20 @@ bool shape(Slot *result, Tensor &tensor, std::span<const Slot>, const CallTypes 
   return giveObject(result, array);
 }
 
-/// What the REPL shows after a tensor's type.
-bool describeShape(Slot *result, const Slot *arguments, const CallTypes &) {
-  auto *tensor = asObject<Tensor>(arguments[0]);
-  return giveObject(result, newString(tensor ? " " + toString(tensor->layout.shape()) : ""));
+/// What the REPL shows of a tensor, given the text of its type.
+bool show(Slot *result, const Slot *arguments, const CallTypes &types) {
+  return catchingExceptions([&] {
+    auto *tensor = asObject<Tensor>(arguments[0]);
+    std::string suffix(asObject<Array>(arguments[1])->text());
+    if (tensor)
+      suffix += " " + toString(tensor->layout.shape());
+    std::string text;
+    if (tensor && tensor->layout.rank >= 2 && tensor->layout.size() != 0)
+      return appendGrid(text, *tensor, suffix, terminalWidth()) &&
+             giveObject(result, newString(text));
+    return appendValue(text, *types.arguments[0], arguments[0]) &&
+           giveObject(result, newString(text + suffix));
+  });
 }
 
 /// Finds the element that the arguments name; fails with null.
@@ -44,11 +57,12 @@ char *byIndices(const Tensor &tensor, std::span<const Slot> indices) {
   }
   int64_t offset = 0;
   for (int64_t axis = 0; axis < layout.rank; ++axis) {
-    if (indices[axis] < 0 || indices[axis] >= layout.extents[axis]) {
+    int64_t index = indices[axis] + (indices[axis] < 0 ? layout.extents[axis] : 0);
+    if (index < 0 || index >= layout.extents[axis]) {
       failIndex(indices[axis], axis, layout.shape());
       return nullptr;
     }
-    offset += indices[axis] * layout.steps[axis];
+    offset += index * layout.steps[axis];
   }
   return tensor.address(offset);
 }
@@ -59,8 +73,9 @@ char *byArray(const Tensor &tensor, std::span<const Slot> arguments) {
 }
 
 char *byPosition(const Tensor &tensor, std::span<const Slot> arguments) {
-  if (arguments[0] >= 0 && arguments[0] < tensor.layout.size())
-    return tensor.address(tensor.layout.offsetOf(arguments[0]));
+  int64_t position = arguments[0] + (arguments[0] < 0 ? tensor.layout.size() : 0);
+  if (position >= 0 && position < tensor.layout.size())
+    return tensor.address(tensor.layout.offsetOf(position));
   failIndex(arguments[0], -1, tensor.layout.shape());
   return nullptr;
 }
@@ -84,16 +99,46 @@ bool set(Slot *, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) 
   return true;
 }
 
+/// The rows of an array that is nested to any depth, and the shape that they make up.
+bool findRows(Array *outermost, const TypeInfo &type, std::vector<Array *> &rows,
+              std::vector<int64_t> &shape) {
+  rows = {outermost};
+  for (const TypeInfo *level = &type;; level = level->item) {
+    if (std::ranges::count(rows, nullptr))
+      return failNull("array");
+    shape.push_back(rows.empty() ? 0 : rows.front()->count);
+    std::vector<Array *> inner;
+    for (Array *row : rows) {
+      if (row->count != shape.back())
+        return failRagged(std::ssize(shape) - 1, shape.back(), row->count);
+      if (level->item->isReference())
+        std::ranges::copy(row->items<Array *>(), std::back_inserter(inner));
+    }
+    if (!level->item->isReference())
+      return checkShape(shape);
+    rows = std::move(inner);
+  }
+}
+
 bool of(Slot *result, const Slot *arguments, const CallTypes &types) {
-  auto *data = asObject<Array>(arguments[0]);
-  if (!data)
-    return failNull("array");
-  auto shape = types.arguments.size() > 1 ? integersOf(arguments[1]) : std::vector{data->count};
-  auto view = shape ? reshape(Layout::rowMajor({&data->count, 1}), *shape) : std::nullopt;
-  Tensor *tensor = view ? newTensor(types.result->dtype, view->layout) : nullptr;
-  if (tensor)
-    std::memcpy(tensor->data, data->data(), data->count * byteSize(tensor->dtype()));
-  return giveObject(result, tensor);
+  return catchingExceptions([&] {
+    std::vector<Array *> rows;
+    std::vector<int64_t> own;
+    if (!findRows(asObject<Array>(arguments[0]), *types.arguments[0], rows, own))
+      return false;
+    auto shape = types.arguments.size() > 1 ? integersOf(arguments[1]) : own;
+    auto view = shape ? reshape(Layout::rowMajor(own), *shape) : std::nullopt;
+    Tensor *tensor = view ? newTensor(types.result->dtype, view->layout) : nullptr;
+    int64_t bytes = own.back() * byteSize(types.result->dtype);
+    for (size_t row = 0; tensor && row < rows.size(); ++row)
+      std::memcpy(tensor->data + row * bytes, rows[row]->data(), bytes);
+    return giveObject(result, tensor);
+  });
+}
+
+/// Takes how many axes a subscript names.
+bool checkRank(Slot *, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) {
+  return rest[0] <= tensor.layout.rank || failIndexCount(rest[0], tensor.layout.shape());
 }
 
 } // namespace
@@ -102,10 +147,11 @@ void addTensorBuiltins(BuiltinTable &table) {
   table.insert({
       {"tensor.of", of},
       {"tensor.rank", onTensor<rank>},
+      {"tensor.checkRank", onTensor<checkRank>},
       {"tensor.size", onTensor<size>},
       {"tensor.extent", onTensor<extent>},
       {"tensor.shape", onTensor<shape>},
-      {"tensor.describeShape", describeShape},
+      {"tensor.show", show},
       {"tensor.get", onTensor<get<byIndices>>},
       {"tensor.getAt", onTensor<get<byArray>>},
       {"tensor.flatGet", onTensor<get<byPosition>>},

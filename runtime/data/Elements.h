@@ -9,8 +9,6 @@ namespace oblea::rt::data {
 
 /// The integers that only files have, as in DTypes.def.
 #define OBLEA_FILE_TYPES(VISIT)                                                                    \
-  VISIT(Int8, "int8", Signed, int8_t)                                                              \
-  VISIT(Int16, "int16", Signed, int16_t)                                                           \
   VISIT(UInt16, "uint16", Unsigned, uint16_t)                                                      \
   VISIT(UInt32, "uint32", Unsigned, uint32_t)                                                      \
   VISIT(UInt64, "uint64", Unsigned, uint64_t)

@@ -54,6 +54,8 @@ struct TypeInfo {
   void *owner = nullptr;
 
   bool isReference() const { return kind > Scalar; }
+  /// A tuple is an instance whose fields are named by their positions.
+  bool isTuple() const { return !fields.empty() && fields.front().name == "0"; }
   /// Bytes that a value of this type takes in an array.
   int64_t storedSize() const { return isReference() ? 8 : byteSize(dtype); }
 };

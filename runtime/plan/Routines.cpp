@@ -171,6 +171,20 @@ template <typename T> void scatterInto(const RoutineStep &step, const StepContex
   }
 }
 
+/// The same buffers. Each element of the source replaces one of the base, in order.
+template <size_t Bytes> void scatter(const RoutineStep &step, const StepContext &context) {
+  int64_t slab = step.extents[3] * step.inner;
+  if (context.buffers[3] != context.buffers[0])
+    std::memcpy(context.buffers[3], context.buffers[0], step.outer * slab * Bytes);
+  const char *source = context.buffers[1];
+  const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[2]);
+  for (int64_t outer = 0; outer < step.outer; ++outer)
+    for (int64_t i = 0; i < step.extents[1]; ++i)
+      for (int64_t inner = 0; inner < step.inner; ++inner, source += Bytes)
+        std::memcpy(context.buffers[3] + (outer * slab + *indices++ * step.inner + inner) * Bytes,
+                    source, Bytes);
+}
+
 /// The buffers are the base, the part, a start for each axis on which that is shorter, and the
 /// result.
 void update(const RoutineStep &step, const StepContext &context) {
@@ -228,6 +242,11 @@ constexpr Routine routines[] = {
      [](const RoutineStep &step, const StepContext &context) {
        withWideType(step, [&]<typename T>(T) { scatterAdd<T>(step, context); });
      }},
+    {"scatter", [](const RoutineStep &, int) { return int64_t{0}; },
+     [](const RoutineStep &step, const StepContext &context) {
+       withType(step.type, [&]<typename T>(T) { scatter<sizeof(T)>(step, context); });
+     },
+     true},
     {"scatterInto", [](const RoutineStep &step, int) { return step.extents[3] * step.inner * 8; },
      [](const RoutineStep &step, const StepContext &context) {
        withWideType(step, [&]<typename T>(T) { scatterInto<T>(step, context); });

@@ -15,16 +15,18 @@ struct Tensor;
 inline constinit std::atomic<bool> isGpuInUse = false;
 
 struct Elements {
-  enum Access : uint8_t { Flat, ByOne, ByTwo };
+  /// An access has up to so many indices. That by a flat position counts as having 0.
+  static constexpr size_t mostAxes = 4;
 
   char *data = nullptr;
   /// These are negative for null, and for an axis that the tensor does not have.
   int64_t size = -1;
-  std::array<int64_t, 2> extents = {-1, -1};
-  /// By access: what the first index is multiplied by. The second one's follows.
-  std::array<int64_t, 4> strides{};
-  /// By access, for reading and then for writing: what the first index must be below.
-  std::array<int64_t, 6> limits{};
+  std::array<int64_t, mostAxes> extents = {-1, -1, -1, -1};
+  int64_t flatStride = 0;
+  std::array<int64_t, mostAxes> strides{};
+  /// By the number of indices: what the first must be below, to read and to write.
+  std::array<int64_t, mostAxes + 1> readLimits{};
+  std::array<int64_t, mostAxes + 1> writeLimits{};
 };
 
 /// `tensor` may be null.

@@ -158,6 +158,12 @@ private:
       printAxis(*tensor, 0, 0, printed > longestInFull);
     } else if (type.kind == TypeInfo::Function) {
       out += "<function>";
+    } else if (type.isTuple()) {
+      for (size_t i = 0; i < type.fields.size(); ++i) {
+        out += i ? ", " : "(";
+        print(*type.fields[i].type, static_cast<Instance *>(object)->fields()[i]);
+      }
+      out += ')';
     } else {
       out += type.name.substr(0, type.name.find('<')) + "{";
       for (size_t i = 0; i < type.fields.size(); ++i) {

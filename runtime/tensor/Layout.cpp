@@ -186,9 +186,16 @@ bool failIndex(int64_t index, int64_t axis, Dims shape) {
 }
 
 bool failIndexCount(int64_t count, Dims shape) {
-  return fail(ErrorCode::Shape, "a tensor of shape " + toString(shape) + " takes " +
-                                    std::to_string(shape.size()) + " indices, not " +
-                                    std::to_string(count));
+  return fail(ErrorCode::Shape,
+              "a tensor of shape " + toString(shape) + " takes " + std::to_string(shape.size()) +
+                  (shape.size() == 1 ? " index" : " indices") + ", not " + std::to_string(count) +
+                  (count < std::ssize(shape) ? "; for a row or a block, write m[i, ...]" : ""));
+}
+
+bool failRagged(int64_t axis, int64_t one, int64_t other) {
+  return fail(ErrorCode::Shape, "these rows are ragged: along axis " + std::to_string(axis) +
+                                    ", one has length " + std::to_string(one) + " and another " +
+                                    std::to_string(other));
 }
 
 } // namespace oblea::rt

@@ -43,6 +43,8 @@ bool checkShape(Dims shape);
 std::optional<int64_t> resolveAxis(int64_t axis, Dims shape);
 bool failIndex(int64_t index, int64_t axis, Dims shape);
 bool failIndexCount(int64_t count, Dims shape);
+/// For nested arrays of which two, along one axis, differ in length.
+bool failRagged(int64_t axis, int64_t one, int64_t other);
 
 struct View {
   Layout layout;
