@@ -38,6 +38,8 @@ public:
     /// Null if it cannot be called, and then `refusal` says why.
     mlir::StringAttr symbol;
     Diagnostic refusal;
+    /// As its callers see it. An instance method takes its object first.
+    mlir::FunctionType type;
     /// Not so an instance method, or one overload.
     bool isListed = true;
     std::string doc;
@@ -47,6 +49,25 @@ public:
   };
   /// Sorted by name.
   std::vector<Export> exports();
+  /// The names of its classes that have instances.
+  std::vector<std::string> classNames();
+
+  // These add code to a program that has been checked. With `owner`, the symbol of a class, `name`
+  // is an instance method's. Without, it is that of one of `exports` or of `classNames`.
+
+  /// The overloads that are public and not generic.
+  std::vector<Export> overloads(mlir::StringAttr owner, StringRef name);
+  /// The generic one that fits the arguments, which are written like parameters: `int32 _, float
+  /// rate`. One named `_` is positional. `int` and `float` stand for plain numbers, `void` for
+  /// null.
+  Export instantiate(mlir::StringAttr owner, StringRef name, StringRef arguments);
+  /// Forgets what the last of those calls has added, since it has errors.
+  void forgetAdded();
+  /// The public instance methods of a class.
+  std::vector<std::string> methodNames(mlir::StringAttr owner);
+  /// Its `ast::Flag`s.
+  unsigned modifiersOfField(mlir::StringAttr owner, size_t field);
+
   /// The path under its search folder and the text of each imported file of the user's.
   std::vector<std::pair<std::string, std::string>> imports();
 
@@ -69,6 +90,9 @@ public:
   settleVariables(llvm::function_ref<bool(mlir::StringAttr)> isInitialized);
   /// Null after an error.
   Type typeOf(const ast::Node &expression);
+  /// The declarations of a name such as `sum`, `Tensor.sum` or `Linear`, with their comments.
+  /// Empty if there are none.
+  std::string help(StringRef name);
   /// The names that can follow `path` and a dot or, for an empty path, start an expression.
   std::vector<std::string> completions(ArrayRef<StringRef> path);
 

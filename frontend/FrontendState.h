@@ -20,6 +20,9 @@ struct Frontend::State {
   void beginInput(check::Program &program, const ast::Node &root);
   /// Declarations that were checked again, under a new identity.
   std::deque<ast::Node> copies;
+  /// From before an embedder last asked for more code.
+  check::Program::Mark beforeAdding{};
+  std::vector<std::unique_ptr<ast::Tree>> requests;
 };
 
 } // namespace oblea

@@ -10,8 +10,8 @@ namespace {
 void forEachWrittenName(const Node &node, llvm::function_ref<void(StringRef)> use) {
   if (node.is(Kind::Local))
     use(node.text);
-  else if ((node.is(Kind::Assign) || node.is(Kind::Step)) && node[0].is(Kind::Name))
-    use(node[0].text);
+  else if (node.is(Kind::Assign) || node.is(Kind::Step) || node.is(Kind::Unpack))
+    ast::forEachName(node[0], [&](const Node &name) { use(name.text); });
   for (const Node &child : node)
     forEachWrittenName(child, use);
 }
@@ -21,10 +21,12 @@ void forEachWrittenName(const Node &node, llvm::function_ref<void(StringRef)> us
 void Frontend::State::beginInput(Program &program, const Node &root) {
   redefinition.emplace(program, *file, root, copies);
   earlierVariables.clear();
-  forEachWrittenName(root, [&](StringRef name) {
+  auto remember = [&](StringRef name) {
     earlierVariables[name] =
         variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
-  });
+  };
+  remember(lastValueName);
+  forEachWrittenName(root, remember);
 }
 
 mlir::StringAttr Frontend::addInput(const Node &root, const InputContext &context) {
@@ -107,7 +109,7 @@ std::vector<std::string> Frontend::completions(ArrayRef<StringRef> path) {
         type = field.type;
   }
   if (llvm::isa_and_present<ir::ArrayType>(type))
-    return {"count"};
+    return {"count", "equals"};
   if (Class *library = program->libraryClassOf(type))
     return program->memberNames(*library);
   Class *owner = program->classOf(type);

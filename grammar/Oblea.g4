@@ -17,7 +17,7 @@ constructor : modifier* Name params block;
 method      : modifier* typeParams? type Name params (block | ';');
 field       : modifier* type declarator (',' declarator)* ';';
 modifier    : annotation | 'public' | 'private' | 'protected' | 'static' | 'final' | 'abstract' | 'default';
-annotation  : '@' Name typeArgs? ('(' String ')')?;
+annotation  : '@' Name typeArgs? ('(' expression (',' expression)* ')')?;
 typeParams  : '<' typeParam (',' typeParam)* '>';
 typeParam   : Name ('extends' bound=type)? ('=' preset=type)?;
 params      : '(' (param (',' param)*)? ')';
@@ -28,6 +28,7 @@ braces      : '{' (initializer (',' initializer)* ','?)? '}';
 
 type
     : '(' (inputs+=type (',' inputs+=type)*)? ')' '->' output=type  # FunctionType
+    | '(' type (',' type)+ ')' dimension*                           # TupleType
     | '(' type ')' dimension+                                       # GroupedType
     | '#'? name=(Name | ScalarType) typeArgs? dimension*            # NamedType
     ;
@@ -45,10 +46,12 @@ statement
     | 'while' '(' expression ')' statement                              # While
     | 'do' statement 'while' '(' expression ')' ';'                     # DoWhile
     | 'for' '(' 'final'? type Name ':' expression ')' statement         # ForEach
+    | 'for' '(' Name arguments ':' expression ')' statement             # ForEachTuple
     | 'for' '(' (local | first=expressions)? ';' test=expression? ';' next=expressions? ')' statement # For
     | 'return' expression? ';'                                          # Return
     | keyword=('break' | 'continue') ';'                                # Jump
     | 'assert' expression (':' expression)? ';'                         # Assert
+    | 'try' block 'catch' '(' 'final'? type Name ')' block              # Try
     | ';'                                                               # Empty
     | local ';'                                                         # LocalStatement
     | expression ';'                                                    # ExpressionStatement
@@ -66,14 +69,15 @@ expression
 lambdaParams : Name | '(' (lambdaParam (',' lambdaParam)*)? ')';
 lambdaParam  : 'final'? type? Name;
 binaryOp
-    : '*' | '/' | '%' | '+' | '-' | '<<' | '>' '>' | '<' | '<=' | '>' | '>=' | '==' | '!='
+    : '*' | '/' | '%' | '@' | '+' | '-' | '<<' | '>' '>' | '<' | '<=' | '>' | '>=' | '==' | '!='
     | '&' | '^' | '|' | '&&' | '||';
-assignOp : '=' | '#=' | '+=' | '-=' | '*=' | '/=' | '%=' | '&=' | '|=' | '^=' | '<<=' | '>>=';
+assignOp
+    : '=' | '#=' | '+=' | '-=' | '*=' | '/=' | '%=' | '@=' | '**=' | '&=' | '|=' | '^=' | '<<=' | '>>=';
 unary
     : op=('-' | '+' | '!' | '~' | '++' | '--' | '#') unary  # Prefix
     | '(' ScalarType ')' unary                              # Cast
-    | primary suffix*                                       # Postfix
-    | '(' Name typeArgs? ')' primary suffix*                # GenericCast
+    | primary suffix* ('**' power=unary)?                   # Postfix
+    | '(' Name typeArgs? ')' primary suffix* ('**' power=unary)?  # GenericCast
     ;
 // A plain method call is a Select and a Call. An alternative of its own would be ambiguous with those
 // two, and prediction would then read every argument list twice.
@@ -81,14 +85,17 @@ suffix
     : '.' Name typeArgs arguments   # GenericMethodCall
     | '.' Name                      # Select
     | '::' Name typeArgs?           # Reference
-    | '[' expression ']'            # Subscript
+    | '[' index (',' index)* ','? ']'  # Subscript
     | arguments                     # Call
     | op=('++' | '--')              # Step
     | 'instanceof' Name             # InstanceOf
     ;
+// In a subscript, the lexer reads `::` as two colons.
+index  : rest='...' | first=expression bounds? | bounds;
+bounds : ':' last=expression? (':' step=expression?)?;
 primary
     : token=(Integer | Real | String | 'true' | 'false' | 'null' | 'this' | 'super')  # Literal
-    | '(' expression ')'                                                # Parentheses
+    | '(' expression (',' expression)* ')'                              # Parentheses
     | '[' (expression (',' expression)* ','?)? ']'                      # ArrayLiteral
     | Name Name typeArgs? arguments                                     # NewObject
     | Name itemType (('[' expression ']')+ dimension* | dimension+ braces)  # NewArray
@@ -96,13 +103,19 @@ primary
     | ScalarType '.' Name                                               # ScalarMember
     | Name                                                              # Identifier
     ;
-itemType  : name=(Name | ScalarType) typeArgs? | '(' '(' (type (',' type)*)? ')' '->' type ')';
-arguments : '(' (expression (',' expression)*)? ')';
+itemType
+    : name=(Name | ScalarType) typeArgs?
+    | '(' '(' (type (',' type)*)? ')' arrow='->' type ')'
+    | '(' type (',' type)+ ')';
+arguments : '(' (argument (',' argument)*)? ')';
+argument  : (Name ':')? expression;
 
 // Tokens
 
 ScalarType
-    : 'boolean' | 'uint8' | 'int32' | 'int64' | 'float16' | 'bfloat16' | 'float32' | 'float64';
+    : 'boolean' | 'uint8' | 'int8' | 'int16' | 'int32' | 'int64'
+    | 'float16' | 'bfloat16' | 'float32' | 'float64';
+Colon   : ':';
 // Latin, Greek, Cyrillic and East Asian letters; whole Unicode classes would slow every start.
 Name    : Letter (Letter | [0-9])*;
 fragment Letter : [a-zA-Z_$\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u052F\u3040-\uD7A3];

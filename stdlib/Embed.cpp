@@ -57,7 +57,8 @@ int main(int argc, char **argv) {
       return 1;
     writeTree(trees, tree->root, i);
     writeString(table << "{", path.substr(0, path.rfind('.')));
-    table << ", tree" << i << "},\n";
+    writeString(table << ", tree" << i << ", ", text.str());
+    table << "},\n";
   }
   std::ofstream out(argv[1]);
   out << "#include \"stdlib/Library.h\"\nusing namespace oblea::ast;\nnamespace {\n"

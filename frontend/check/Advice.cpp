@@ -1,45 +1,80 @@
 #include "frontend/check/Advice.h"
 
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/Twine.h"
 
 namespace oblea::check {
 
 using llvm::StringRef;
 
-StringRef adviceForName(StringRef name, bool inRepl) {
+/// Their nearest spellings in the library are other functions.
+static const char *adviceForMissingMath(StringRef name) {
+  return llvm::StringSwitch<const char *>(name)
+      .Cases({"asin", "acos", "atan", "atan2", "arcsin", "arccos", "arctan", "arctan2"},
+             "the library has no inverse trigonometric functions")
+      .Cases({"asinh", "acosh", "atanh", "arcsinh", "arccosh", "arctanh"},
+             "the library has no inverse hyperbolic functions; write it with log and sqrt")
+      .Case("sinh", "write (x.expm1() - (-x).expm1()) / 2")
+      .Case("cosh", "write (x.exp() + (-x).exp()) / 2")
+      .Case("log2", "write x.log() / Math.log(2)")
+      .Case("log10", "write x.log() / Math.log(10)")
+      .Case("exp2", "write 2.0 ** x")
+      .Case("cbrt", "write x ** (1.0 / 3)")
+      .Case("erfc", "write 1 - x.erf()")
+      .Case("sinc", "write x.sin() / x, and choose 1 where x is 0")
+      .Case("sign", "choose among -1, 0 and 1 with Tensor.where or ?:")
+      .Case("square", "write x ** 2")
+      .Case("power", "write x ** y")
+      .Default("");
+}
+
+std::string adviceForName(StringRef name, bool inRepl) {
   if (inRepl && (name == "exit" || name == "quit" || name == "help"))
     return ":help lists the commands, and :quit leaves";
-  return llvm::StringSwitch<StringRef>(name)
+  return llvm::StringSwitch<const char *>(name)
       .Cases({"print", "println"}, "use System.stdout.println(value)")
       .Cases({"np", "jnp", "numpy", "torch"},
              "tensor functions belong to Tensor, as in Tensor.zeros([2, 3])")
       .Case("len", "use t.shapeAt(0) for a tensor, and a.count() for an array")
-      .Cases({"axis", "keepdims"}, "arguments have no names; give them in order")
       .Case("True", "did you mean 'true'?")
       .Case("False", "did you mean 'false'?")
-      .Case("None", "did you mean 'null'?")
-      .Default("");
+      .Cases({"None", "newaxis"}, "did you mean 'null'?")
+      .Case("pi", "did you mean 'Math.PI'?")
+      .Cases({"jacfwd", "jacrev"}, "did you mean 'Jacobian'?")
+      .Default(adviceForMissingMath(name));
 }
 
-StringRef adviceForMember(StringRef owner, StringRef name) {
+std::string adviceForMember(StringRef owner, StringRef name) {
   if (owner == "System")
-    return llvm::StringSwitch<StringRef>(name)
+    return llvm::StringSwitch<const char *>(name)
         .Case("out", "did you mean 'stdout'?")
         .Case("err", "did you mean 'stderr'?")
         .Default("");
   if (owner != "Tensor")
-    return "";
-  return llvm::StringSwitch<StringRef>(name)
-      .Cases({"array", "asarray"}, "use Tensor.of(values) or Tensor.of(values, shape)")
+    return owner == "Math" ? adviceForMissingMath(name) : "";
+  return llvm::StringSwitch<const char *>(name)
+      .Cases({"array", "asarray"}, "use Tensor.of(values), as in Tensor.of([[1.0, 2], [3, 4]])")
       .Case("T", "use transpose()")
       .Case("astype", "use cast, as in t.cast<float32>()")
       .Cases({"concatenate", "cat"}, "did you mean 'concat'?")
       .Case("var", "did you mean 'variance'?")
-      .Case("power", "did you mean 'pow'?")
-      .Case("square", "use t * t")
       .Cases({"rand", "randn", "random"},
              "use Random.uniform(shape, seed) or Random.normal(shape, seed)")
+      .Default(adviceForMissingMath(name));
+}
+
+std::string adviceForParameter(StringRef name) {
+  return llvm::StringSwitch<const char *>(name)
+      .Cases({"dim", "dims", "axes"}, "did you mean 'axis'?")
+      .Case("keepdim", "did you mean 'keepdims'?")
+      .Case("dtype", "the element type follows the name, as in Tensor.zeros<int32>([3])")
       .Default("");
+}
+
+std::string adviceForFunction(StringRef owner, StringRef name) {
+  return ("the library has " + owner + "." + name +
+          (owner == "Math" ? "; on a tensor, write t." + name.str() + "()" : ""))
+      .str();
 }
 
 } // namespace oblea::check

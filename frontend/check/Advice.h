@@ -1,14 +1,17 @@
-// Notes for the names that people bring from NumPy, JAX, PyTorch and Java.
+// What to write in place of a name that another language has.
 #pragma once
 
 #include "llvm/ADT/StringRef.h"
 
+#include <string>
+
 namespace oblea::check {
 
-/// What to write for an unknown name, or an empty string.
-llvm::StringRef adviceForName(llvm::StringRef name, bool inRepl);
-
-/// The same for an unknown member of a class of the library.
-llvm::StringRef adviceForMember(llvm::StringRef owner, llvm::StringRef name);
+/// These give an empty string if they have no advice.
+std::string adviceForName(llvm::StringRef name, bool inRepl);
+std::string adviceForMember(llvm::StringRef owner, llvm::StringRef name);
+std::string adviceForParameter(llvm::StringRef name);
+/// For a function of `Math` or `Tensor` that is called without its class.
+std::string adviceForFunction(llvm::StringRef owner, llvm::StringRef name);
 
 } // namespace oblea::check

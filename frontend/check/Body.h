@@ -11,6 +11,8 @@ struct Match {
   Candidate decl;
   Bindings bindings;
   SmallVector<Type> params;
+  /// For each parameter, the position of its argument, or -1.
+  SmallVector<int> order;
 };
 
 /// A call of a function value, checked but not yet emitted.
@@ -42,9 +44,16 @@ public:
   void emitScript(ArrayRef<const Node *> statements, llvm::StringMap<Variable> *session = nullptr);
   /// Calls `function`, and prints its result or makes that the exit code.
   void emitEntry(const Function &function, bool print);
-  /// Calls `function` with `count` fields of the one parameter, and then its default values. In
-  /// Exports.cpp.
-  void emitFieldEntry(const Function &function, size_t count);
+  /// Calls the rule that a `@Pullback` annotation names. The first `bound` parameters are `this`.
+  void emitRule(const Node &annotation, unsigned bound);
+  /// These two are in Exports.cpp. The first calls `symbol` with `count` fields of the one
+  /// parameter, and then the default values of `function`, which may be null. A constructor
+  /// gets a new object of `created` first.
+  void emitFieldEntry(StringAttr symbol, const Function *function, size_t count, Class *created);
+  /// `call` is a declaration, whose parameters stand for the arguments as in
+  /// `Frontend::instantiate`, and whose result type has the type arguments.
+  std::optional<Match> matchFromOutside(const Node &at, ArrayRef<Candidate> candidates,
+                                        const Node &call, std::string &problem);
   Type emitForType(const Node &expression, llvm::StringMap<Variable> &session);
 
 private:
@@ -57,6 +66,19 @@ private:
     Value object;
     Value index;
     uint64_t field = 0;
+  };
+
+  /// What the indices of a tensor pick.
+  struct Selection {
+    /// After the slices, and any integers among them.
+    Value view;
+    /// If there are only integers.
+    SmallVector<Value> element;
+    /// With tensors as indices: positions in `count` axes from `axis` on, or one mask over them.
+    Value positions;
+    Value mask;
+    Value axis;
+    Value count;
   };
 
   /// Declares variables until it goes.
@@ -88,6 +110,7 @@ private:
   void local(const Node &node);
   void returnStatement(const Node &node);
   void emitReturn(const Node &at, Operand value);
+  bool attempt(const Node &node);
   void assertion(const Node &node);
   void finishBody(const Node &declaration, bool reachesEnd);
   void checkDefaults(const Function &function);
@@ -104,7 +127,7 @@ private:
                bool isParameter);
   const Variable *findVariable(StringRef name, const Node &at);
   Operand read(const Variable &variable, const Node &at);
-  Operand name(const Node &node);
+  Operand name(const Node &node, bool isCalled = false);
   Operand self(const Node &at);
   Operand select(const Node &node);
   Operand member(Operand object, const Node &node);
@@ -132,7 +155,8 @@ private:
   /// An array of arrays, with a count for each level.
   Value zeros(const Node &at, Type type, ArrayRef<Value> counts);
   Operand assign(const Node &node);
-  std::optional<Place> item(const Node &node);
+  /// `node` gives the operator, and `value` the right side for a hint.
+  Operand assignTo(const Node &node, const Node &target, llvm::function_ref<Operand(Type)> value);
   Value constant(const Node &at, Type type, mlir::Attribute value);
   Value text(const Node &at, StringRef content);
   Value integer(const Node &at, int64_t value);
@@ -141,12 +165,34 @@ private:
   void failUnless(const Node &at, Value condition, StringRef code,
                   llvm::function_ref<Value()> message);
 
+  // Subscripts.cpp
+
+  Operand subscript(const Node &node);
+  /// Of an array or a tuple.
+  std::optional<Place> item(const Node &node, Value holder);
+  /// An index that is neither a slice, `...` nor `null`, as an int64 or a tensor.
+  Value position(const Node &node);
+  Value slice(const Node &node, Value tensor, Value axis);
+  std::optional<Selection> selection(const Node &node, Value tensor);
+  Operand readSelection(const Node &at, const Selection &picked);
+  Operand writeSelection(const Node &node, const Node &target, Selection picked, Operand value);
+
+  // Tuples.cpp
+
+  Value buildTuple(Operand tuple, Type type);
+  /// The items of a tuple or a `GradResult`, for a pattern. They are errors if that does not fit.
+  std::vector<Operand> takeApart(const Node &pattern, Operand whole);
+  void unpack(const Node &pattern, Operand whole);
+
   // Operators.cpp
 
   Operand unary(const Node &node, Type hint);
   Operand binary(const Node &node, Type hint);
   Operand shortCircuit(const Node &node, Operand left);
   Operand combine(const Node &node, StringRef op, Operand left, Operand right, Type hint = {});
+  Operand combineTensors(const Node &node, StringRef op, StringRef method, Operand left,
+                         Operand right);
+  Operand power(const Node &node, Operand base, Operand exponent, Type hint);
   Operand compareReferences(const Node &node, StringRef op, Operand left, Operand right);
   Operand mismatch(const Node &node, StringRef op, const Operand &left, const Operand &right);
   Value map(const Node &at, ir::MapKind kind, Type type, mlir::ValueRange inputs);
@@ -163,6 +209,7 @@ private:
   /// These return null after an error.
   Value convert(Operand operand, Type type);
   Value force(Operand operand);
+  Operand refuseQuotient(const Operand &quotient);
   Value checkAs(const Node &node, Type type) { return convert(check(node, type), type); }
   /// The value to print for an operand: itself, or what its `toString` returns.
   Value printable(Operand operand);
@@ -178,6 +225,11 @@ private:
   Operand call(const Node &node, Type hint);
   Operand callByName(const Node &node, Type hint);
   Operand callMember(const Node &node, Type hint);
+  /// Nothing unless the scalar has such a method.
+  std::optional<Operand> callOnScalar(const Node &node, const Operand &scalar, Type hint);
+  /// Calls a static function of a class that is always in scope.
+  Operand callLibrary(const Node &at, StringRef owner, StringRef name,
+                      std::vector<Operand> arguments);
   Operand callValue(const Node &node, Operand callee);
   /// The first `skipped` of the node's arguments are not the function's.
   std::optional<Invocation> invocation(const Node &node, Operand callee, size_t skipped = 0);
@@ -187,13 +239,16 @@ private:
   bool construct(const Node &at, Class &of, Value object, const Node *list);
   bool construct(const Node &at, Class &of, Value object, std::vector<Operand> arguments);
   std::optional<SmallVector<Type>> typeArguments(const Node &list);
+  Operand argument(const Node &node, Type hint);
+  /// Puts the named arguments of a function value in the places of their parameters.
+  bool sortArguments(std::vector<Operand> &arguments, Known callee);
   void appendArguments(std::vector<Operand> &operands, const Node &list,
                        ArrayRef<Candidate> candidates);
   /// With `problem`, a failure is stored there instead of being reported.
   std::optional<Match> resolveCall(const Node &at, ArrayRef<Candidate> candidates,
                                    ArrayRef<Type> typeArgs, std::vector<Operand> &arguments,
                                    Type hint, std::string *problem = nullptr);
-  Operand emitCall(const Node &at, const Match &match, std::vector<Operand> arguments,
+  Operand emitCall(const Node &at, const Match &match, std::vector<Operand> given,
                    const Operand *receiver);
   Value defaultArgument(const Scope &declaration, const Node &value, Type type);
   Operand emitBuiltinCall(const Node &at, const Match &match, std::vector<Operand> arguments);

@@ -1,4 +1,5 @@
 // Calls of functions, methods, constructors and function values.
+#include "frontend/check/Advice.h"
 #include "frontend/check/Body.h"
 #include "runtime/tensor/Format.h"
 
@@ -8,6 +9,20 @@ std::optional<SmallVector<Type>> Body::typeArguments(const Node &list) {
   auto types =
       llvm::map_to_vector(list, [&](const Node &type) { return program.resolveType(scope, type); });
   return llvm::is_contained(types, Type()) ? std::nullopt : std::optional<SmallVector<Type>>(types);
+}
+
+Operand Body::argument(const Node &node, Type hint) {
+  Operand value = check(node.is(Kind::Named) ? node[0] : node, hint);
+  value.label = node.is(Kind::Named) ? &node : nullptr;
+  return value;
+}
+
+/// `f(axis = 0)` is how Python names an argument.
+static bool looksNamed(const Node &argument, ArrayRef<Candidate> candidates) {
+  return argument.is(Kind::Assign) && argument.text.empty() && !argument.has(ast::Parenthesized) &&
+         argument[0].is(Kind::Name) && llvm::any_of(candidates, [&](const Candidate &one) {
+           return positionOf(one.node->params(), argument[0].text).has_value();
+         });
 }
 
 void Body::appendArguments(std::vector<Operand> &operands, const Node &list,
@@ -20,12 +35,55 @@ void Body::appendArguments(std::vector<Operand> &operands, const Node &list,
                (only->owner &&
                 only->owner->scope.bindings.size() != only->owner->node().typeParams().size())))
     only = nullptr;
-  for (const Node &argument : list) {
+  for (const Node &written : list) {
+    size_t position = operands.size();
+    if (only && written.is(Kind::Named))
+      position =
+          positionOf(only->node->params(), written.text).value_or(only->node->params().size());
     Type hint;
-    if (only && operands.size() < only->node->params().size())
-      hint = program.resolveType(program.scopeOf(*only), only->node->params()[operands.size()][0]);
-    operands.push_back(check(argument, hint));
+    if (only && position < only->node->params().size())
+      hint = program.resolveType(program.scopeOf(*only), only->node->params()[position][0]);
+    bool isUnknown = written.is(Kind::Assign) && written[0].is(Kind::Name) &&
+                     !adviceForParameter(written[0].text).empty() &&
+                     !findVariable(written[0].text, written);
+    if (!isUnknown && !looksNamed(written, candidates)) {
+      operands.push_back(argument(written, hint));
+      continue;
+    }
+    Diagnostic &problem =
+        error(ErrorCode::Name, written,
+              "an argument is named with ':', as in " + StringRef(written[0].text) + ": ...");
+    if (isUnknown)
+      problem.note(adviceForParameter(written[0].text));
+    operands.emplace_back();
   }
+}
+
+bool Body::sortArguments(std::vector<Operand> &arguments, Known callee) {
+  const Node *params = program.parametersOf.lookup(callee.symbol);
+  std::vector<Operand> sorted(arguments.size());
+  for (auto [index, given] : llvm::enumerate(arguments)) {
+    std::optional<size_t> position = index;
+    if (given.label)
+      position = params ? positionOf(*params, given.label->text) : std::nullopt;
+    if (!position || *position >= sorted.size() || sorted[*position].node) {
+      typeError(given.label ? *given.label : *given.node,
+                !params    ? "a function that is chosen at run time takes no named arguments"
+                : position ? "this parameter already has an argument"
+                           : "this function has no parameter " + quote(given.label->text));
+      return false;
+    }
+    sorted[*position] = std::move(given);
+  }
+  arguments = std::move(sorted);
+  return true;
+}
+
+Operand Body::callLibrary(const Node &at, StringRef owner, StringRef name,
+                          std::vector<Operand> arguments) {
+  auto match =
+      resolveCall(at, program.findMethods(program.coreClass(owner), name), {}, arguments, {});
+  return match ? emitCall(at, *match, std::move(arguments), nullptr) : Operand();
 }
 
 Operand Body::call(const Node &node, Type hint) {
@@ -55,11 +113,8 @@ Operand Body::callByName(const Node &node, Type hint) {
     return callCandidates(node, found, {}, nullptr, hint);
   if (auto request = program.findTransform(scope, node, callee.text, node[1]))
     return transform(node, *request, hint);
-  size_t reported = program.errors.size();
-  Operand value = name(callee);
+  Operand value = name(callee, /*isCalled=*/true);
   Class &tensor = program.coreClass("Tensor");
-  if (program.errors.size() > reported && !program.findMethods(tensor, callee.text).empty())
-    program.errors.back().note("the library has Tensor." + std::string(callee.text));
   if (value.form == Operand::TypeName) {
     std::string advice;
     if (value.exactClass == &tensor)
@@ -69,6 +124,30 @@ Operand Body::callByName(const Node &node, Type hint) {
     return typeError(callee, quote(callee.text) + " is a type, not a function", advice);
   }
   return callValue(node, std::move(value));
+}
+
+/// A scalar has the functions of `Math`, and the elementwise ones of `Tensor`.
+std::optional<Operand> Body::callOnScalar(const Node &node, const Operand &scalar, Type hint) {
+  SmallVector<Candidate> own = program.findMethods(program.coreClass("Math"), node[0].text);
+  SmallVector<Candidate> wider = llvm::filter_to_vector(
+      program.findMethods(program.coreClass("Tensor"), node[0].text), [](const Candidate &one) {
+        return !one.node->params().empty() && one.node->params()[0][0].text == "Operand";
+      });
+  if (own.empty() && wider.empty())
+    return std::nullopt;
+  auto typeArgs = typeArguments(node[1]);
+  std::vector<Operand> arguments = {scalar};
+  appendArguments(arguments, node[2], wider);
+  bool onScalars = llvm::none_of(arguments, [&](const Operand &one) {
+    return llvm::isa_and_present<ir::HandleType>(naturalType(one));
+  });
+  bool isOwn = wider.empty() || (onScalars && !own.empty());
+  auto match =
+      typeArgs ? resolveCall(node, isOwn ? own : wider, *typeArgs, arguments, hint) : std::nullopt;
+  Operand result = match ? emitCall(node, *match, std::move(arguments), nullptr) : Operand();
+  if (isOwn || !onScalars || result.failed())
+    return result;
+  return callLibrary(node, "Tensor", "flatGet", {result, Operand::of(node, Number::integer(0))});
 }
 
 Operand Body::callMember(const Node &node, Type hint) {
@@ -95,6 +174,12 @@ Operand Body::callMember(const Node &node, Type hint) {
   Type type = object.value ? object.value.getType() : Type();
   if (llvm::isa_and_present<ir::ArrayType>(type) && callee.text == "count" && node[2].empty())
     return Operand::of(node, emit<ir::CountOp>(node, object.value));
+  if (llvm::isa_and_present<ir::ArrayType>(type) && callee.text == "equals" && node[2].size() == 1)
+    return callLibrary(node, "Prim", "equals",
+                       {object, Operand::of(node, checkAs(node[2][0], type))});
+  if (type && ir::isScalar(type))
+    if (std::optional<Operand> result = callOnScalar(node, object, hint))
+      return *result;
 
   // `t.f(x)` is `Tensor.f(t, x)`, and likewise for strings.
   Class *library = program.libraryClassOf(type);
@@ -111,10 +196,16 @@ Operand Body::callMember(const Node &node, Type hint) {
 Operand Body::callCandidates(const Node &node, ArrayRef<Candidate> candidates,
                              std::vector<Operand> leading, const Operand *receiver, Type hint) {
   auto typeArgs = typeArguments(node[1]);
+  bool isMethodForm = !leading.empty();
   appendArguments(leading, node[2], candidates);
   auto match = typeArgs ? resolveCall(node, candidates, *typeArgs, leading, hint) : std::nullopt;
   if (!match)
     return {};
+  // NumPy's methods take the axis there.
+  if (isMethodForm && leading.size() == 2 && !leading[1].label &&
+      positionOf(match->decl.node->params(), "ddof") == 1)
+    return typeError(node[2][0], "this number could be an axis or the degrees of freedom",
+                     "write axis: or ddof: before it");
   Operand implicit = !receiver && match->decl.needsReceiver() ? self(node[0]) : Operand();
   return emitCall(node, *match, std::move(leading), receiver ? receiver : &implicit);
 }
@@ -126,13 +217,15 @@ std::optional<Invocation> Body::invocation(const Node &node, Operand callee, siz
   };
   auto type = dyn_cast_or_null<FunctionType>(naturalType(callee));
   std::vector<Operand> arguments;
-  for (const Node &argument : llvm::drop_begin(node[2], skipped))
-    arguments.push_back(check(argument, type && arguments.size() < type.getNumInputs()
-                                            ? type.getInput(arguments.size())
-                                            : Type()));
+  for (const Node &written : llvm::drop_begin(node[2], skipped))
+    arguments.push_back(
+        argument(written, type && arguments.size() < type.getNumInputs() && !written.is(Kind::Named)
+                              ? type.getInput(arguments.size())
+                              : Type()));
+  bool hasNames = llvm::any_of(arguments, [](const Operand &one) { return one.label; });
   if (callee.form == Operand::Recipe) {
     Expectation expected;
-    if (needsContext(callee))
+    if (needsContext(callee) && !hasNames)
       expected.params = llvm::map_to_vector(
           arguments, [&](const Operand &argument) { return naturalType(argument); });
     if (llvm::any_of(arguments, std::mem_fn(&Operand::failed)))
@@ -158,6 +251,9 @@ std::optional<Invocation> Body::invocation(const Node &node, Operand callee, siz
                   "this function takes " + counted(type.getNumInputs(), "argument") + ", not " +
                       Twine(arguments.size()),
                   "its type is " + ir::spell(type));
+  if (hasNames && (llvm::any_of(arguments, std::mem_fn(&Operand::failed)) ||
+                   !sortArguments(arguments, callee.known)))
+    return std::nullopt;
   auto values = llvm::to_vector(callee.captures);
   if (!callee.known)
     values.push_back(callee.value);
@@ -195,6 +291,8 @@ Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Op
       formats && arguments[0].node->is(Kind::String) &&
       !rt::parsePattern(arguments[0].node->text, arguments.size() - 1, problem))
     return typeError(*arguments[0].node, problem);
+  bool isWeak = llvm::none_of(arguments, std::mem_fn(&Operand::hasFloatType)) &&
+                (!at.is(Kind::Call) || at[1].empty());
   SmallVector<Value> values;
   for (auto [argument, type] : llvm::zip(arguments, match.params))
     values.push_back(type                                       ? convert(std::move(argument), type)
@@ -208,9 +306,12 @@ Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Op
   if (formats)
     values = {builtin(at, "string.format", ir::StringType::get(&program.context), values)};
   StringRef name = (*decl.findAnnotation("Builtin"))[1].text;
-  if (name.starts_with("map.") && ir::isScalar(result))
-    return Operand::of(at,
-                       map(at, ir::symbolizeMapKind(name.drop_front(4)).value(), result, values));
+  if (name.starts_with("map.") && ir::isScalar(result)) {
+    Operand scalar =
+        Operand::of(at, map(at, ir::symbolizeMapKind(name.drop_front(4)).value(), result, values));
+    scalar.isWeak = isWeak && result.isF64();
+    return scalar;
+  }
   const Node *effect = decl.findAnnotation("Effect");
   return resultOf(at,
                   emit<ir::BuiltinOp>(at, isVoid(result) ? Type() : result, name, values,
@@ -230,12 +331,22 @@ Value Body::defaultArgument(const Scope &declaration, const Node &value, Type ty
   return result;
 }
 
-Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> arguments,
+Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> given,
                        const Operand *receiver) {
   const Node &decl = *match.decl.node;
-  if (!mayAccess(decl, match.decl.owner, at) ||
-      llvm::is_contained(ArrayRef(match.params).drop_front(arguments.size()), Type()))
+  if (!mayAccess(decl, match.decl.owner, at))
     return {};
+  std::vector<Operand> arguments;
+  for (auto [index, position] : llvm::enumerate(match.order)) {
+    if (position < 0 && !match.params[index])
+      return {};
+    Operand &next = arguments.emplace_back(position < 0 ? Operand{.form = Operand::Omitted}
+                                                        : std::move(given[position]));
+    // One axis stands for an array of it.
+    if (index < decl.params().size() && match.decl.file->isLibrary &&
+        decl.params()[index][0].text == "Axes" && isInteger(naturalType(next)))
+      next = {.form = Operand::List, .node = next.node, .parts = {next}};
+  }
   if (match.decl.file->isLibrary && decl.findAnnotation("Builtin") && !decl.findAnnotation("Op"))
     return emitBuiltinCall(at, match, std::move(arguments));
   Function &function = program.instantiate(match.decl, match.bindings, match.params, scope, at);
@@ -250,7 +361,7 @@ Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> 
   }
   ArrayRef<Type> params = function.type.getInputs().drop_front(values.size());
   for (auto [index, type] : llvm::enumerate(params))
-    values.push_back(index < arguments.size()
+    values.push_back(arguments[index].form != Operand::Omitted
                          ? convert(std::move(arguments[index]), type)
                          : defaultArgument(function.scope, decl.params()[index][1], type));
   if (llvm::is_contained(values, Value()))

@@ -72,8 +72,9 @@ Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, cons
     scope.bindings.emplace_back(param.text, argument);
   if (!meetsBounds(scope, params, false, from, at))
     return nullptr;
-  std::string name = std::string(decl.node->text) + "<" +
-                     llvm::join(llvm::map_to_vector(arguments, ir::spell), ", ") + ">";
+  std::string listed = llvm::join(llvm::map_to_vector(arguments, ir::spell), ", ");
+  std::string name =
+      decl.isTuple ? "(" + listed + ")" : std::string(decl.node->text) + "<" + listed + ">";
   if (scope.depth > deepestInstantiation || name.size() > longestTypeName ||
       classes.size() > mostInstantiations) {
     error(
@@ -339,14 +340,15 @@ void Program::checkClass(ClassDecl &decl) {
   Class &raw = resolve(rawClass(decl));
   checkAnnotations(raw.scope, *decl.node, {});
   checkTypeParams(raw.scope, *decl.node);
+  SmallVector<StringRef> ofMethods(annotationsOfFunctions());
+  ofMethods.push_back("Override");
   for (const Node &member : decl.node->members()) {
     if (member.is(Kind::Field))
       checkAnnotations(raw.scope, member, {"Frozen"});
     else if (member.has(ast::Constructor))
       checkAnnotations(raw.scope, member, {});
     else
-      checkAnnotations(raw.scope, member,
-                       {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "NoGrad", "Override"});
+      checkAnnotations(raw.scope, member, ofMethods);
     if (!member.is(Kind::Method))
       continue;
     checkModifiers(raw, member);

@@ -8,7 +8,8 @@ namespace {
 bool isOpen(const Operand &operand) {
   if (operand.form == Operand::List || operand.form == Operand::Choice)
     return llvm::all_of(operand.parts, isOpen);
-  return operand.form == Operand::Literal || operand.form == Operand::Null;
+  return operand.isWeak ||
+         llvm::is_contained({Operand::Literal, Operand::Null, Operand::Tuple}, operand.form);
 }
 
 /// Opens up nested conditionals, so that a long chain is looked at once and not once per link.
@@ -69,6 +70,10 @@ Type Body::naturalType(const Operand &operand) {
     Type item = commonType(operand.parts);
     return item ? ir::ArrayType::get(&program.context, item) : Type();
   }
+  case Operand::Tuple:
+    return program.tupleOf(
+        llvm::map_to_vector(operand.parts, [&](const Operand &part) { return naturalType(part); }),
+        *operand.node);
   default:
     return {};
   }
@@ -95,6 +100,12 @@ std::string Body::describe(const Operand &operand) {
     auto names = llvm::map_to_vector(kinds, [](StringAttr kind) { return kind.strref(); });
     return (names.size() > 1 ? "either " : "") + llvm::join(names, " or ");
   }
+  case Operand::Tuple:
+    return "(" +
+           llvm::join(llvm::map_to_vector(operand.parts,
+                                          [&](const Operand &part) { return describe(part); }),
+                      ", ") +
+           ")";
   case Operand::Recipe:
     return "a function";
   default:
@@ -116,6 +127,8 @@ int Body::conversionCost(const Operand &operand, Type type) {
   switch (operand.form) {
   case Operand::Typed:
   case Operand::Code:
+    if (operand.isWeak && isFloat(type))
+      return type.isF64() ? 0 : type.isF32() ? 1 : 2;
     return program.distance(naturalType(operand), type);
   case Operand::Literal:
     if (!operand.number.fits(type))
@@ -128,6 +141,15 @@ int Body::conversionCost(const Operand &operand, Type type) {
     return ir::isReference(type) ? 0 : -1;
   case Operand::List:
     return isa<ir::ArrayType>(type) ? worstOfParts(cast<ir::ArrayType>(type).getItem()) : -1;
+  case Operand::Tuple: {
+    SmallVector<Type> items = program.itemsOfTuple(type);
+    int total = items.size() == operand.parts.size() ? 0 : -1;
+    for (size_t i = 0; total >= 0 && i < items.size(); ++i) {
+      int cost = conversionCost(operand.parts[i], items[i]);
+      total = cost < 0 ? -1 : total + cost;
+    }
+    return total;
+  }
   case Operand::Choice:
     return worstOfParts(type);
   case Operand::Recipe: {
@@ -157,6 +179,9 @@ void Body::explainMismatch(Diagnostic &diagnostic, const Operand &operand, Type 
     diagnostic.note("convert it with cast<" + ir::spell(wanted.getElement()) + ">()");
   else if (have && isBoolean(type))
     diagnostic.note("reduce it with any() or all(), or choose per element with Tensor.where");
+  else if (have && ir::isScalar(type))
+    diagnostic.note(
+        "for the one element of a tensor, such as a product of two vectors, write sum()");
   else if (wanted && isa<ir::ArrayType>(found))
     diagnostic.note("make a tensor of it with Tensor.of");
   else if (found != type && ir::spell(found) == ir::spell(type))
@@ -170,11 +195,15 @@ Value Body::convert(Operand operand, Type type) {
   if (operand.failed() || !type)
     return {};
   const Node &at = *operand.node;
-  // These two report at the part that does not fit.
+  // These three report at the part that does not fit.
   if (auto array = dyn_cast<ir::ArrayType>(type); array && operand.form == Operand::List)
     return buildArray(std::move(operand), array);
   if (operand.form == Operand::Choice)
     return buildChoice(std::move(operand), type);
+  if (operand.form == Operand::Tuple && program.itemsOfTuple(type).size() == operand.parts.size())
+    return buildTuple(std::move(operand), type);
+  if (operand.isQuotient && isFloat(type))
+    return refuseQuotient(operand).value;
   if (conversionCost(operand, type) < 0) {
     explainMismatch(error(ErrorCode::Type, at,
                           "expected " + ir::spell(type) + ", but found " + describe(operand)),
@@ -191,6 +220,14 @@ Value Body::convert(Operand operand, Type type) {
     return operand.value;
   return ir::isScalar(type) ? map(at, ir::MapKind::Cast, type, operand.value)
                             : emit<ir::RetypeOp>(at, type, operand.value);
+}
+
+Operand Body::refuseQuotient(const Operand &quotient) {
+  return typeError(
+      *quotient.node,
+      "this divides integers, which drops the remainder, and the result is used as a float",
+      "make one side a float, as in 1.0 / 2 or (float64) a / b; to drop the remainder, "
+      "write (float64) (a / b)");
 }
 
 Value Body::force(Operand operand) {
@@ -296,7 +333,7 @@ Value Body::buildArray(Operand list, ir::ArrayType type) {
   SmallVector<std::pair<int64_t, Value>> computed;
   for (auto [index, part] : llvm::enumerate(list.parts)) {
     auto fixed = part.form == Operand::Typed ? part.value.getDefiningOp<ir::ConstantOp>() : nullptr;
-    if (part.form == Operand::Literal && part.number.fits(item)) {
+    if (part.form == Operand::Literal && part.number.fits(item) && !part.isQuotient) {
       table.push_back(part.number.as(item));
     } else if (fixed && fixed.getType() == item && ir::isScalar(item)) {
       table.push_back(fixed.getValueAttr());

@@ -7,7 +7,9 @@ namespace oblea::check {
 namespace {
 
 /// Library classes that programs cannot name.
-bool isInternal(StringRef name) { return name == "Prim" || name == "Stats" || name.contains('$'); }
+bool isInternal(StringRef name) {
+  return llvm::is_contained({"Prim", "Stats", "Reduced", "Subscript"}, name) || name.contains('$');
+}
 
 bool isStatement(const Node &node) {
   return !node.is(Kind::Package) && !node.is(Kind::Import) && !node.is(Kind::Class) &&
@@ -77,7 +79,7 @@ void Program::declareFunction(File &file, const Node &node, bool replace) {
     return;
   checkOverloads({&file}, overloads);
   pending.emplace_back([this, decl = Candidate{&node, &file, nullptr}] {
-    checkAnnotations({decl.file}, *decl.node, {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "NoGrad"});
+    checkAnnotations({decl.file}, *decl.node, annotationsOfFunctions());
     checkTypeParams({decl.file}, *decl.node);
     if (decl.node->typeParams().empty())
       instantiate(decl);
@@ -164,7 +166,8 @@ std::vector<std::string> Program::visibleNames(const File &file, bool withFuncti
   for (const rt::DTypeInfo &type : rt::allDTypes)
     names.emplace_back(type.name);
   if (withFunctions)
-    names.insert(names.end(), {"Fuse", "Grad", "GradAll", "Jit", "Vmap"});
+    names.insert(names.end(),
+                 {"Fuse", "Grad", "GradAll", "Jvp", "Vjp", "Jacobian", "Hessian", "Jit", "Vmap"});
   return names;
 }
 

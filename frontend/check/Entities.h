@@ -43,6 +43,7 @@ struct ClassDecl {
   Class *raw = nullptr;
   /// In a session: it no longer fits a class that was redefined, and naming it is an error.
   bool isBroken = false;
+  bool isTuple = false;
 };
 
 /// Type parameters and what they stand for.
@@ -127,13 +128,16 @@ struct Known {
 /// A transform that the source asks for.
 struct TransformRequest {
   ir::TransformKind kind;
-  /// Grad's N or GradAll's K; -1 if it is not written.
+  /// A derivative's N or GradAll's K; -1 if it is not written.
   int64_t operand;
   const Node *node;
   /// Autocast's, which becomes the function's last capture.
   Value policy;
   /// If it is an annotation, the name of its function.
   StringRef annotates;
+  /// As in `oblea.transform`.
+  mlir::ArrayAttr axes;
+  StringAttr rule;
 };
 
 struct Variable {
@@ -156,6 +160,12 @@ inline bool isFloat(Type type) { return llvm::isa_and_present<mlir::FloatType>(t
 inline bool isBoolean(Type type) { return type && type.isInteger(1); }
 inline bool isInteger(Type type) { return type && type.isInteger() && !type.isInteger(1); }
 inline bool isNumber(Type type) { return isFloat(type) || isInteger(type); }
+
+inline std::optional<size_t> positionOf(const Node &params, StringRef name) {
+  const Node *found =
+      llvm::find_if(params, [&](const Node &one) { return StringRef(one.text) == name; });
+  return found == params.end() ? std::nullopt : std::optional<size_t>(found - params.begin());
+}
 
 inline std::string quote(StringRef name) { return "'" + name.str() + "'"; }
 inline std::string counted(size_t count, StringRef noun) {

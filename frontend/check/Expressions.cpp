@@ -82,6 +82,14 @@ Operand Body::checkOrType(const Node &node, Type hint) {
       list.parts.push_back(check(item, array ? array.getItem() : Type()));
     return llvm::any_of(list.parts, std::mem_fn(&Operand::failed)) ? Operand() : std::move(list);
   }
+  case Kind::Tuple: {
+    SmallVector<Type> hints = program.itemsOfTuple(hint);
+    hints.resize(node.size());
+    Operand tuple{.form = Operand::Tuple, .node = &node};
+    for (auto [item, wanted] : llvm::zip(node, hints))
+      tuple.parts.push_back(check(item, wanted));
+    return llvm::any_of(tuple.parts, std::mem_fn(&Operand::failed)) ? Operand() : std::move(tuple);
+  }
   case Kind::Lambda: {
     mlir::Block *block = builder.getInsertionBlock();
     mlir::Block::iterator next = builder.getInsertionPoint();
@@ -107,10 +115,10 @@ Operand Body::checkOrType(const Node &node, Type hint) {
     return select(node);
   case Kind::Reference:
     return reference(node);
-  case Kind::Subscript: {
-    auto found = item(node);
-    return found ? load(*found, node) : Operand();
-  }
+  case Kind::Subscript:
+    return subscript(node);
+  case Kind::Named:
+    return typeError(node, "this call takes no named arguments");
   case Kind::Call:
     return call(node, hint);
   case Kind::NewObject:
@@ -142,8 +150,9 @@ Operand Body::conditional(const Node &node, Type hint) {
   if (!condition || choice.parts[0].failed() || choice.parts[1].failed())
     return {};
   // Settling at once where the arms agree keeps a long chain of conditionals linear.
-  bool settled =
-      llvm::all_of(choice.parts, [](const Operand &arm) { return arm.form == Operand::Typed; });
+  bool settled = llvm::all_of(choice.parts, [](const Operand &arm) {
+    return arm.form == Operand::Typed && !arm.isWeak && !arm.isQuotient;
+  });
   return settled && naturalType(choice.parts[0]) == naturalType(choice.parts[1])
              ? Operand::of(node, force(std::move(choice)))
              : std::move(choice);
@@ -164,6 +173,11 @@ Operand Body::instanceOf(const Node &node) {
   return Operand::of(node, isInstance(node, object, type));
 }
 
+static void acceptQuotients(Operand &operand) {
+  operand.isQuotient = false;
+  llvm::for_each(operand.parts, acceptQuotients);
+}
+
 Operand Body::castTo(const Node &node, const Node &typeNode, const Node &operand) {
   Node written = typeNode;
   written.kind = Kind::NamedType;
@@ -171,6 +185,7 @@ Operand Body::castTo(const Node &node, const Node &typeNode, const Node &operand
   Operand source = check(operand);
   if (!type || source.failed())
     return {};
+  acceptQuotients(source);
   if (conversionCost(source, type) >= 0)
     return Operand::of(node, convert(std::move(source), type));
   Value value = force(std::move(source));
@@ -211,38 +226,42 @@ Value Body::zeros(const Node &at, Type type, ArrayRef<Value> counts) {
   return array;
 }
 
-std::optional<Body::Place> Body::item(const Node &node) {
-  Value array = force(check(node[0]));
-  Value index = checkAs(node[1], builder.getI64Type());
-  if (!array || !index)
-    return std::nullopt;
-  if (auto type = dyn_cast<ir::ArrayType>(array.getType()))
-    return Place{.type = type.getItem(), .object = array, .index = index};
-  typeError(node, "only an array takes [], not " + ir::spell(array.getType()),
-            isa<ir::HandleType>(array.getType())
-                ? "use get1(i) or set1(i, v) for an element, and index(0, i) for a row"
-                : "");
-  return std::nullopt;
+Operand Body::assign(const Node &node) {
+  return assignTo(node, node[0], [&](Type hint) {
+    return node.is(Kind::Step) ? Operand::of(node, Number::integer(1)) : check(node[1], hint);
+  });
 }
 
-Operand Body::assign(const Node &node) {
-  std::optional<Place> target = place(node[0]);
-  bool steps = node.is(Kind::Step);
-  if (!target) {
-    if (!steps)
-      check(node[1]);
-    return {};
+Operand Body::assignTo(const Node &node, const Node &target,
+                       llvm::function_ref<Operand(Type)> value) {
+  if (target.is(Kind::Tuple) && node.text.empty()) {
+    for (auto [part, item] : llvm::zip(target, takeApart(target, value({}))))
+      if (!part.is(Kind::Name) || part.text != "_")
+        assignTo(node, part, [&](Type) { return item; });
+    return {.form = Operand::Void, .node = &node};
   }
-  if (steps && !isNumber(target->type))
-    return typeError(node, quote(node.text) + " needs a number, not " + ir::spell(target->type));
-  Operand before = node.text.empty() ? Operand() : load(*target, node[0]);
-  Operand right = steps ? Operand::of(node, Number::integer(1)) : check(node[1], target->type);
+  Value holder = target.is(Kind::Subscript) ? force(check(target[0])) : Value();
+  if (auto tensor = holder ? dyn_cast<ir::HandleType>(holder.getType()) : nullptr) {
+    std::optional<Selection> picked = selection(target, holder);
+    Operand right = value(picked && !picked->element.empty() ? tensor.getElement() : tensor);
+    return picked ? writeSelection(node, target, *picked, std::move(right)) : Operand();
+  }
+  std::optional<Place> found = target.is(Kind::Subscript) ? item(target, holder) : place(target);
+  if (!found || (holder && !found->index)) {
+    value({});
+    return found ? typeError(target, "a tuple's items are final", "make a new tuple") : Operand();
+  }
+  bool steps = node.is(Kind::Step);
+  if (steps && !isNumber(found->type))
+    return typeError(node, quote(node.text) + " needs a number, not " + ir::spell(found->type));
+  Operand before = node.text.empty() ? Operand() : load(*found, target);
+  Operand right = value(found->type);
   if (!node.text.empty())
     right = combine(node, steps ? node.text.substr(1) : node.text, before, std::move(right));
-  Value value = convert(std::move(right), target->type);
-  if (value)
-    store(*target, value, node[0]);
-  return value && node.has(ast::Postfix) ? before : Operand::of(node, value);
+  Value stored = convert(std::move(right), found->type);
+  if (stored)
+    store(*found, stored, target);
+  return stored && node.has(ast::Postfix) ? before : Operand::of(node, stored);
 }
 
 } // namespace oblea::check

@@ -87,12 +87,45 @@ Function &Program::instantiate(const Candidate &decl, const Bindings &bindings,
   return function;
 }
 
+StringAttr Program::ruleFor(const Scope &scope, const Node &annotation, Known target) {
+  FunctionType visible = typeOf(target);
+  auto floats = llvm::filter_to_vector(visible.getInputs(), [](Type type) {
+    auto tensor = dyn_cast<ir::HandleType>(type);
+    return isFloat(tensor ? tensor.getElement() : type);
+  });
+  StringRef problem;
+  if (annotation.size() != 2 || !annotation[1])
+    problem = "@Pullback takes the name of its rule, as in @Pullback(rule)";
+  else if (floats.empty() || visible.getNumResults() == 0)
+    problem = "@Pullback needs a function with a result, and a parameter that is a float or a "
+              "tensor of floats";
+  if (!problem.empty()) {
+    error(scope, ErrorCode::Type, annotation, problem);
+    return {};
+  }
+  SmallVector<Type> inputs(ir::signatureOf(symbols.lookup(target.symbol)).getInputs());
+  inputs.append(2, visible.getResult(0));
+  Type result = floats.size() == 1 ? floats[0] : tupleOf(floats, annotation);
+  if (!result)
+    return {};
+  ir::FuncOp rule = addFunc(target.symbol.strref() + ".rule", "@Pullback",
+                            functionType(inputs, result), locate(annotation));
+  pending.emplace_back([this, rule, scope, &annotation, bound = target.bound] {
+    bodies.emit(rule, {.scope = scope, .at = &annotation, .emit = [&annotation, bound](Body &body) {
+                         body.emitRule(annotation, bound);
+                       }});
+  });
+  return rule.getSymNameAttr();
+}
+
 void Program::applyAnnotations(Function &function) {
   Known current{function.body.getSymNameAttr(), function.decl.needsReceiver()};
   for (const Node &annotation : llvm::reverse(function.decl.node->annotations())) {
-    auto request = findTransform(function.scope, annotation, annotation.text, annotation[0]);
-    if (annotation.text == "NoGrad")
-      request = {ir::TransformKind::NoGrad, -1, &annotation};
+    auto request = transformOf(function.scope, annotation);
+    if (current && request && request->kind == ir::TransformKind::Pullback) {
+      request->rule = ruleFor(function.scope, annotation, current);
+      current = request->rule ? current : Known();
+    }
     if (annotation.text == "Op" && function.decl.file->isLibrary)
       request = {ir::TransformKind::Eager, -1, &annotation};
     // Autocast needs a policy, and so is no annotation.

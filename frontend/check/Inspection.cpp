@@ -44,7 +44,7 @@ std::optional<Operand> Body::inspection(const Node &node, const Class *owner) {
   }
   StringAttr callee = forwardedTo(program.symbols, call->known.symbol);
   auto transform = program.symbols.lookup<ir::TransformOp>(callee);
-  if (!transform || transform.getKind() == ir::TransformKind::NoGrad)
+  if (!transform || ir::onlySteers(transform.getKind()))
     return typeError(node[2][0], "only a transformed function has a plan to prepare",
                      "mark it @Jit, or keep Jit(f) in a local and both prepare and call that");
   auto op = emit<ir::BuiltinOp>(node, Type(), "runtime.prepare", call->values,

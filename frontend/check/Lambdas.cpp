@@ -32,7 +32,10 @@ Operand Body::reference(const Node &node) {
 Operand Body::transform(const Node &node, TransformRequest request, Type hint) {
   StringRef name = node[0].text;
   bool casts = request.kind == TransformKind::Autocast;
-  if (node[2].size() != 1u + casts)
+  bool hasAxes = request.kind == TransformKind::Vmap && node[2].size() > 1;
+  if (hasAxes && !program.addAxes(scope, request, {node[2].begin() + 1, node[2].end()}))
+    return {};
+  if (!hasAxes && node[2].size() != 1u + casts)
     return typeError(node,
                      name + (casts ? " takes a function and a CastPolicy" : " takes one function"));
   Operand target = check(node[2][0], llvm::isa_and_present<FunctionType>(hint) ? hint : Type());
@@ -97,17 +100,21 @@ Operand Body::cook(Operand recipe, Expectation expected) {
   bool fused = false;
   for (const TransformRequest &request : llvm::reverse(recipe.transforms)) {
     fused = fused || request.kind == TransformKind::Fuse;
-    if (!llvm::is_contained({TransformKind::Fuse, TransformKind::Jit, TransformKind::Autocast},
+    if (!llvm::is_contained({TransformKind::Fuse, TransformKind::Jit, TransformKind::Autocast,
+                             TransformKind::Recompute},
                             request.kind))
       expected.result = {};
+    bool addsOne = request.kind == TransformKind::Jvp || request.kind == TransformKind::Vjp;
+    if (addsOne && expected.params && !expected.params->empty())
+      expected.params->pop_back();
     if (request.kind == TransformKind::Vmap && expected.params)
       for (Type &param : *expected.params)
         if (auto array = dyn_cast<ir::ArrayType>(param))
           param = array.getItem();
   }
   bool isLambda = recipe.node->is(Kind::Lambda);
+  const Node &params = isLambda ? (*recipe.node)[0] : recipe.candidates.front().node->params();
   if (fused && !expected.params && needsContext(recipe)) {
-    const Node &params = isLambda ? (*recipe.node)[0] : recipe.candidates.front().node->params();
     size_t required = llvm::count_if(params, [](const Node &param) { return !param[1]; });
     expected.params.emplace(required, ir::HandleType::get(&program.context, builder.getF32Type()));
   }
@@ -117,6 +124,10 @@ Operand Body::cook(Operand recipe, Expectation expected) {
   else if (recipe.block)
     builder.setInsertionPointToStart(recipe.block);
   Operand code = isLambda ? cookLambda(*recipe.node, expected) : cookReference(recipe, expected);
+  if (code.known && (isLambda || (recipe.candidates.size() == 1 &&
+                                  params.size() <= program.typeOf(code.known).getNumInputs() &&
+                                  (!recipe.namedType || !recipe.candidates[0].needsReceiver()))))
+    program.parametersOf[code.known.symbol] = &params;
   for (const TransformRequest &request : recipe.transforms)
     code = transformCode(std::move(code), request);
   return code.known ? code : Operand();

@@ -35,11 +35,12 @@ Body::Block::~Block() {
 }
 
 void Body::findAssignments(const Node &node) {
-  if ((node.is(Kind::Assign) || node.is(Kind::Step)) && node[0].is(Kind::Name)) {
-    auto &places = assignments[node[0].text];
-    std::pair place(node[0].range.line, node[0].range.column);
-    places.insert(llvm::upper_bound(places, place), place);
-  }
+  if (node.is(Kind::Assign) || node.is(Kind::Step))
+    ast::forEachName(node[0], [&](const Node &name) {
+      auto &places = assignments[name.text];
+      std::pair place(name.range.line, name.range.column);
+      places.insert(llvm::upper_bound(places, place), place);
+    });
   if (!node.is(Kind::Lambda))
     for (const Node &child : node)
       findAssignments(child);
@@ -210,7 +211,7 @@ void Body::store(const Place &place, Value value, const Node &at) {
     emit<ir::SetOp>(at, place.object, place.field, value);
 }
 
-Operand Body::name(const Node &node) {
+Operand Body::name(const Node &node, bool isCalled) {
   if (const Variable *variable = findVariable(node.text, node))
     return read(*variable, node);
   if (auto field = scope.owner ? findField(*scope.owner, nullptr, node, false) : std::nullopt)
@@ -255,7 +256,16 @@ Operand Body::name(const Node &node) {
                   llvm::any_of(scope.file->script, [&](const Node *statement) {
                     return statement->is(Kind::Local) && statement->text == node.text;
                   });
-  StringRef advice = topLevel ? "" : adviceForName(node.text, session != nullptr);
+  StringRef library;
+  std::string advice = topLevel ? "" : adviceForName(node.text, session != nullptr);
+  // The nearest spelling of a mathematical function is mostly another function.
+  for (StringRef owner : {"Tensor", "Math"})
+    if (advice.empty() && !topLevel && node.text.size() > 1 &&
+        llvm::any_of(program.findMethods(program.coreClass(owner), node.text),
+                     [](const Candidate &one) { return !one.node->has(ast::Private); }))
+      library = owner;
+  if (!library.empty() && isCalled)
+    advice = adviceForFunction(library, node.text);
   if (!advice.empty())
     choices.clear();
   Diagnostic &diagnostic =
@@ -263,7 +273,7 @@ Operand Body::name(const Node &node) {
   if (topLevel)
     diagnostic.note("a function cannot see top-level variables; pass it as an argument");
   else if (!advice.empty())
-    diagnostic.note(advice.str());
+    diagnostic.note(advice);
   return {};
 }
 
@@ -271,12 +281,12 @@ Operand Body::unknownMember(const Node &node, Class &owner, const Twine &of) {
   if (program.resolve(owner).incomplete)
     return {};
   std::string message = (of + " has no member " + quote(node.text)).str();
-  StringRef advice =
+  std::string advice =
       owner.decl->file == &program.core ? adviceForMember(owner.node().text, node.text) : "";
   if (advice.empty())
     program.unknownName(scope, node, message, program.memberNames(owner));
   else
-    error(ErrorCode::Name, node, message).note(advice.str());
+    error(ErrorCode::Name, node, message).note(advice);
   return {};
 }
 
@@ -301,6 +311,8 @@ Operand Body::member(Operand object, const Node &node) {
 
   if (Class *library = object.value ? program.libraryClassOf(type) : nullptr)
     owner = library;
+  if (object.value && ir::isScalar(type))
+    owner = &program.coreClass("Math");
   if (owner && !program.findMethods(*owner, node.text).empty())
     return typeError(node, quote(node.text) + " is a method",
                      "call it with (), or refer to it with ::");
@@ -315,8 +327,6 @@ Operand Body::member(Operand object, const Node &node) {
 
 std::optional<Body::Place> Body::place(const Node &node) {
   std::optional<Place> found;
-  if (node.is(Kind::Subscript))
-    return item(node);
   if (const Variable *variable = node.is(Kind::Name) ? findVariable(node.text, node) : nullptr) {
     if (variable->isCapture)
       typeError(node,

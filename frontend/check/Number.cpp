@@ -38,7 +38,10 @@ bool Number::fits(Type type) const {
     return !std::isfinite(asFloat64) || cast<mlir::FloatAttr>(as(type)).getValue().isFinite();
   if (isReal || !isInteger(type))
     return false;
-  return type.isInteger(64) || (type.isInteger(32) ? !isLong || isBits : llvm::isUInt<8>(asInt64));
+  unsigned width = type.getIntOrFloatBitWidth();
+  if (width == 32)
+    return !isLong || isBits;
+  return type.isUnsignedInteger() ? llvm::isUIntN(width, asInt64) : llvm::isIntN(width, asInt64);
 }
 
 mlir::TypedAttr Number::as(Type type) const {
@@ -78,6 +81,15 @@ std::optional<Literal> parseLiteral(const Node &node, bool negate) {
   literal.number = Number::integer(static_cast<int64_t>(negate ? -magnitude : magnitude));
   literal.number.isBits = radix != 10 && !negate && llvm::isUInt<32>(magnitude);
   return literal;
+}
+
+std::optional<Number> integerPower(int64_t base, int64_t exponent) {
+  int64_t result = 1;
+  for (; exponent > 0; exponent >>= 1)
+    if (((exponent & 1) && llvm::MulOverflow(result, base, result)) ||
+        (exponent > 1 && llvm::MulOverflow(base, base, base)))
+      return std::nullopt;
+  return Number::integer(result);
 }
 
 std::optional<Number> fold(StringRef op, const Number &left, const Number &right) {

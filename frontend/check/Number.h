@@ -36,6 +36,9 @@ struct Literal {
 /// written.
 std::optional<Literal> parseLiteral(const Node &node, bool negate);
 
+/// For an exponent of at least 0. Null if the result is no int64.
+std::optional<Number> integerPower(int64_t base, int64_t exponent);
+
 /// Null if the operator does not apply, or would fail.
 std::optional<Number> fold(StringRef op, const Number &left, const Number &right);
 

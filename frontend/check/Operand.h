@@ -21,15 +21,25 @@ struct Operand {
     Null,
     /// `[...]`, with its items in `parts`.
     List,
+    /// `(a, b)`, with its items in `parts`.
+    Tuple,
     /// `?:`, whose two `parts` end the arms of `branch`.
     Choice,
     /// A lambda, or a reference to `candidates` with any receiver in `parts`; then `transforms`.
     Recipe,
+    /// In the place of an argument that a call leaves out.
+    Omitted,
   };
 
   Form form = Error;
   const Node *node = nullptr;
   Value value;
+  /// A float64 that follows from integers and plain numbers alone, and so goes with any float type.
+  bool isWeak = false;
+  /// An integer that follows from a division, which may have dropped a remainder.
+  bool isQuotient = false;
+  /// Of an argument: the parameter that it names.
+  const Node *label = nullptr;
   /// The run-time class, where it is certain; or the class that is named.
   Class *exactClass = nullptr;
   Type namedType;
@@ -46,6 +56,15 @@ struct Operand {
   Operation *previous = nullptr;
 
   bool failed() const { return form == Error; }
+
+  /// Whether its type is settled.
+  bool isFixed() const { return (form == Typed && !isWeak) || form == Code; }
+
+  /// Whether a float in it has a type of its own.
+  bool hasFloatType() const {
+    return (isFixed() && value && isFloat(value.getType())) ||
+           llvm::any_of(parts, std::mem_fn(&Operand::hasFloatType));
+  }
 
   static Operand of(const Node &node, Value value) {
     return {.form = value ? Typed : Error, .node = &node, .value = value};

@@ -40,6 +40,10 @@ bool appliesTo(MapKind kind, Type type) {
   }
 }
 
+bool isWeakPair(const Operand &left, const Operand &right) {
+  return !left.hasFloatType() && !right.hasFloatType();
+}
+
 } // namespace
 
 Value Body::map(const Node &at, MapKind kind, Type type, mlir::ValueRange inputs) {
@@ -54,8 +58,13 @@ Operand Body::unary(const Node &node, Type hint) {
     return number;
   }
   Operand operand = check(node[0], hint);
+  auto likeOperand = [isWeak = operand.isWeak, isQuotient = operand.isQuotient](Operand result) {
+    result.isWeak = isWeak;
+    result.isQuotient = isQuotient;
+    return result;
+  };
   if (operand.form == Operand::Literal && (op == "-" || op == "+"))
-    return Operand::of(node, op == "-" ? operand.number.negated() : operand.number);
+    return likeOperand(Operand::of(node, op == "-" ? operand.number.negated() : operand.number));
   Value value = hint && conversionCost(operand, hint) >= 0 && operand.form == Operand::Choice
                     ? convert(std::move(operand), hint)
                     : force(std::move(operand));
@@ -68,16 +77,13 @@ Operand Body::unary(const Node &node, Type hint) {
     return typeError(node, quote(op) + " does not apply to " + ir::spell(type));
   Operand typed = Operand::of(node[0], value);
   if (op == "+")
-    return typed;
+    return likeOperand(typed);
   if (op != "-")
     return combine(node, "^", typed,
                    Operand::of(node, constant(node, element, ir::fromSlot(element, -1))));
   if (!tensor)
-    return Operand::of(node, map(node, MapKind::Neg, type, value));
-  std::vector<Operand> arguments = {typed};
-  auto match =
-      resolveCall(node, program.findMethods(program.coreClass("Tensor"), "neg"), {}, arguments, {});
-  return match ? emitCall(node, *match, std::move(arguments), nullptr) : Operand();
+    return likeOperand(Operand::of(node, map(node, MapKind::Neg, type, value)));
+  return callLibrary(node, "Tensor", "neg", {typed});
 }
 
 Operand Body::binary(const Node &node, Type hint) {
@@ -124,18 +130,14 @@ Operand Body::mismatch(const Node &node, StringRef op, const Operand &left, cons
     auto tensor = dyn_cast_or_null<ir::HandleType>(type);
     return tensor ? tensor.getElement() : type;
   };
-  auto isGradResult = [&](Type type) {
-    Class *of = type ? program.classOf(type) : nullptr;
-    return of && of->decl->file == &program.core && of->node().text == "GradResult";
-  };
   std::string advice;
   if (op == "^" && first && isFloat(elementOf(first)))
-    advice = "'^' is exclusive or; for a power, use t.pow(y) or Math.pow(x, y)";
-  else if (isGradResult(first) || isGradResult(second))
+    advice = "'^' is exclusive or; for a power, write x ** y";
+  else if (program.isGradResult(first) || program.isGradResult(second))
     advice = "the gradient is its field grads, and the function's result its field value";
   else if (first && second && elementOf(first) != elementOf(second) &&
            ir::isScalar(elementOf(first)) && ir::isScalar(elementOf(second)))
-    advice = "only integers widen by themselves; convert one side, as in (float32) x or "
+    advice = "only integer scalars convert by themselves; convert one side, as in (float32) x or "
              "t.cast<float32>()";
   return typeError(
       node, quote(op) + " does not apply to " + describe(left) + " and " + describe(right), advice);
@@ -147,6 +149,12 @@ Operand Body::compareReferences(const Node &node, StringRef op, Operand left, Op
   Type type = first && second ? program.commonType(first, second) : first ? first : second;
   if (!type || conversionCost(left, type) < 0 || conversionCost(right, type) < 0)
     return mismatch(node, op, left, right);
+  auto array = dyn_cast<ir::ArrayType>(type);
+  if (first && second && array && ir::isScalar(array.getItem()))
+    return typeError(node, quote(op) + " does not compare the items of arrays",
+                     "write a.equals(b)");
+  if (first && second && !program.itemsOfTuple(type).empty())
+    return typeError(node, quote(op) + " does not apply to tuples", "compare their items");
   Value lhs = convert(std::move(left), type);
   Value rhs = convert(std::move(right), type);
   if (!lhs || !rhs)
@@ -158,12 +166,84 @@ Operand Body::compareReferences(const Node &node, StringRef op, Operand left, Op
       node, op == "==" ? same : map(node, MapKind::Xor, boolean, {same, truth(node, true)}));
 }
 
+Operand Body::combineTensors(const Node &node, StringRef op, StringRef method, Operand left,
+                             Operand right) {
+  std::vector<Operand> arguments = {std::move(left), std::move(right)};
+  std::string problem;
+  auto match = resolveCall(node, program.findMethods(program.coreClass("Tensor"), method), {},
+                           arguments, {}, &problem);
+  return match ? emitCall(node, *match, std::move(arguments), nullptr)
+               : mismatch(node, op, arguments[0], arguments[1]);
+}
+
+Operand Body::power(const Node &node, Operand base, Operand exponent, Type hint) {
+  bool isWritten = exponent.form == Operand::Literal;
+  if (isWritten && exponent.isQuotient)
+    return refuseQuotient(exponent);
+  Type first = naturalType(base);
+  Type second = naturalType(exponent);
+  bool isTensor = llvm::isa_and_present<ir::HandleType>(first);
+  // A product has the bits of `pow`, and a cheaper derivative.
+  if (isWritten && !exponent.number.isReal && exponent.number.asInt64 == 2 &&
+      base.form == Operand::Typed && (isTensor || isNumber(first)))
+    return combine(node, "*", base, base);
+  if (isTensor || llvm::isa_and_present<ir::HandleType>(second))
+    return combineTensors(node, "**", "pow", std::move(base), std::move(exponent));
+  Type type = isNumber(first) && isNumber(second) ? commonType({base, exponent}) : Type();
+  if (!type)
+    return mismatch(node, "**", base, exponent);
+  if (isFloat(type)) {
+    bool isWeak = isWeakPair(base, exponent);
+    SmallVector<Value> inputs = {convert(std::move(base), type),
+                                 convert(std::move(exponent), type)};
+    Operand result =
+        Operand::of(node, inputs[0] && inputs[1] ? map(node, MapKind::Pow, type, inputs) : Value());
+    result.isWeak = isWeak;
+    return result;
+  }
+  if (isWritten && exponent.number.asInt64 < 0)
+    return typeError(node, "an integer has no negative powers",
+                     "make it a float, as in 10.0 ** -3");
+  bool isQuotient = base.isQuotient;
+  Operand result;
+  if (isWritten && base.form == Operand::Literal) {
+    std::optional<Number> folded = integerPower(base.number.asInt64, exponent.number.asInt64);
+    result = folded ? Operand::of(node, *folded)
+                    : typeError(node, "this number is out of range",
+                                "make it a float, as in 10.0 ** 30");
+  } else {
+    // `2 ** n` soon outgrows the type of `n`.
+    if (base.form == Operand::Literal)
+      type = isInteger(hint) && conversionCost(base, hint) >= 0 ? hint : builder.getI64Type();
+    else if (base.form == Operand::Typed)
+      type = first;
+    result = callLibrary(node, "Prim", "power",
+                         {Operand::of(node, convert(std::move(base), type)), std::move(exponent)});
+  }
+  result.isQuotient = isQuotient;
+  return result;
+}
+
 Operand Body::combine(const Node &node, StringRef op, Operand left, Operand right, Type hint) {
   if (left.failed() || right.failed())
     return {};
-  if (left.form == Operand::Literal && right.form == Operand::Literal)
-    if (std::optional<Number> folded = fold(op, left.number, right.number))
-      return Operand::of(node, *folded);
+  if (op == "**")
+    return power(node, std::move(left), std::move(right), hint);
+  if (op == "@")
+    return combineTensors(node, op, "matmul", std::move(left), std::move(right));
+  bool keepsQuotient =
+      llvm::is_contained({"+", "-", "*", "/"}, op) && (left.isQuotient || right.isQuotient);
+  if (left.form == Operand::Literal && right.form == Operand::Literal) {
+    if (std::optional<Number> folded = fold(op, left.number, right.number)) {
+      if (folded->isReal && (left.isQuotient || right.isQuotient))
+        return refuseQuotient(left.isQuotient ? left : right);
+      Operand result = Operand::of(node, *folded);
+      result.isQuotient =
+          keepsQuotient || (op == "/" && !folded->isReal &&
+                            fold("%", left.number, right.number).value().asInt64 != 0);
+      return result;
+    }
+  }
   const BinaryOperator &entry =
       *llvm::find_if(binaryOperators, [&](const auto &known) { return known.spelling == op; });
   Type first = naturalType(left);
@@ -185,12 +265,7 @@ Operand Body::combine(const Node &node, StringRef op, Operand left, Operand righ
       return typeError(node, quote(op) + " does not apply to tensors",
                        "use Tensor." + entry.method.str() +
                            "(a, b) to compare the elements, and all() or any() on the result");
-    std::vector<Operand> arguments = {std::move(left), std::move(right)};
-    std::string problem;
-    auto match = resolveCall(node, program.findMethods(program.coreClass("Tensor"), entry.method),
-                             {}, arguments, {}, &problem);
-    return match ? emitCall(node, *match, std::move(arguments), nullptr)
-                 : mismatch(node, op, arguments[0], arguments[1]);
+    return combineTensors(node, op, entry.method, std::move(left), std::move(right));
   }
   if (!first || !second || !ir::isScalar(first) || !ir::isScalar(second))
     return isEquality ? compareReferences(node, op, std::move(left), std::move(right))
@@ -209,13 +284,18 @@ Operand Body::combine(const Node &node, StringRef op, Operand left, Operand righ
   }
   if (!type || !appliesTo(entry.kind, type))
     return mismatch(node, op, left, right);
+  bool isWeak = type.isF64() && isWeakPair(left, right);
   SmallVector<Value> inputs = {convert(std::move(left), type), convert(std::move(right), type)};
   if (!inputs[0] || !inputs[1])
     return {};
   if (entry.swapsOperands)
     std::swap(inputs[0], inputs[1]);
-  return Operand::of(node, map(node, entry.kind,
-                               ir::isComparison(entry.kind) ? builder.getI1Type() : type, inputs));
+  if (ir::isComparison(entry.kind))
+    return Operand::of(node, map(node, entry.kind, builder.getI1Type(), inputs));
+  Operand result = Operand::of(node, map(node, entry.kind, type, inputs));
+  result.isWeak = isWeak;
+  result.isQuotient = isInteger(type) && (keepsQuotient || op == "/");
+  return result;
 }
 
 } // namespace oblea::check

@@ -1,4 +1,5 @@
 // Chooses among overloads, and infers type arguments.
+#include "frontend/check/Advice.h"
 #include "frontend/check/Body.h"
 
 namespace oblea::check {
@@ -13,10 +14,10 @@ public:
         typeParams(decl.node->has(ast::Constructor) && decl.owner == decl.owner->decl->raw
                        ? decl.owner->node().typeParams()
                        : decl.node->typeParams()),
-        inferred(typeParams.size()) {}
+        added(addedParameters(*decl.node).size()), inferred(typeParams.size()) {}
 
   std::optional<Match> run(ArrayRef<Type> typeArgs, Type hint) {
-    if (!fitsCounts(typeArgs.size()))
+    if (!fitsCounts(typeArgs.size()) || !placeArguments())
       return std::nullopt;
     llvm::copy(typeArgs, inferred.begin());
     progress = 1;
@@ -24,12 +25,14 @@ public:
       return std::nullopt;
     Match match{decl, bindings()};
     Scope scope = scopeWithBindings();
-    for (size_t i = 0; i < std::max(params.size(), arguments.size()); ++i) {
+    for (size_t i = 0; i < given.size(); ++i) {
       ++progress;
-      if (i >= arguments.size() && paramAt(i).has(ast::Variadic))
-        break;
+      match.order.push_back(given[i] ? static_cast<int>(given[i] - arguments.data()) : -1);
+      // What an annotation adds is checked against the transformed function.
+      if (i + added >= given.size())
+        continue;
       match.params.push_back(parameterType(scope, i));
-      if (i < arguments.size() && !accept(i, asCallersSeeIt(match.params.back())))
+      if (given[i] && !accept(i, asCallersSeeIt(i, match.params.back())))
         return std::nullopt;
     }
     cost = cost * 2 + !typeParams.empty();
@@ -41,13 +44,16 @@ public:
   int progress = 0;
   /// Empty if an error has been reported already.
   std::string problem;
+  std::string advice;
+  const Node *badLabel = nullptr;
   const Operand *culprit = nullptr;
   Type wanted;
 
 private:
   std::string name() const { return quote(decl.node->text); }
   const Node &paramAt(size_t index) const { return params[std::min(index, params.size() - 1)]; }
-  /// The library's `Any`, `Reference` and `Operand<E>` stand for several types.
+  /// The library's `Any`, `Reference`, `Axes`, `Nested<E>` and `Operand<E>` stand for several
+  /// types.
   bool isLoose(const Node &type, StringRef which) const {
     return decl.file->isLibrary && type.text == std::string_view(which);
   }
@@ -59,20 +65,51 @@ private:
 
   bool fitsCounts(size_t typeArgs) {
     bool variadic = !params.empty() && paramAt(params.size()).has(ast::Variadic);
-    size_t most = params.size();
-    size_t least = most;
-    while (least > 0 && params[least - 1][1])
+    size_t most = params.size() + added;
+    size_t least = most - variadic;
+    while (least > 0 && !added && params[least - 1][1])
       --least;
     // `t.f(x)` is `Tensor.f(t, x)`.
     bool countsReceiver = at.is(Kind::Call) && arguments.size() > at[2].size();
     if (arguments.size() < least || (arguments.size() > most && !variadic))
-      return refuse(name() + " takes " + (least < most ? Twine(least) + " to " : Twine()) +
+      return refuse(name() + " takes " +
+                    (least + variadic < most ? Twine(least) + " to " : Twine()) +
                     counted(most, "argument") + ", not " + Twine(arguments.size()) +
                     (countsReceiver ? ", counting the value before the dot" : ""));
     if (typeArgs > typeParams.size())
       return refuse(name() + " takes " + counted(typeParams.size(), "type argument") + ", not " +
                     Twine(typeArgs));
     return true;
+  }
+
+  /// Fills `given`.
+  bool placeArguments() {
+    bool variadic = !params.empty() && paramAt(params.size()).has(ast::Variadic);
+    given.resize(std::max(params.size() - variadic + added, arguments.size()));
+    for (auto [index, argument] : llvm::enumerate(arguments)) {
+      std::optional<size_t> position = index;
+      if (argument.label)
+        position = positionOf(params, argument.label->text);
+      if (position && *position < given.size() && !given[*position]) {
+        given[*position] = &argument;
+        continue;
+      }
+      badLabel = argument.label;
+      advice = position ? "" : adviceForParameter(badLabel->text);
+      progress = 1;
+      return refuse(position ? quote(badLabel->text) + " already has an argument"
+                             : name() + " has no parameter " + quote(badLabel->text));
+    }
+    for (auto [param, argument] : llvm::zip(params, given))
+      if (!argument && !param[1])
+        return refuse(name() + " needs an argument for " + quote(param.text));
+    return true;
+  }
+
+  void cook(Operand &argument, const Expectation &expected) {
+    const Node *label = argument.label;
+    argument = body.cook(std::move(argument), expected);
+    argument.label = label;
   }
 
   Bindings bindings() const {
@@ -126,6 +163,8 @@ private:
                function && pattern.is(Kind::FunctionType)) {
       parts.append(function.getInputs().begin(), function.getInputs().end());
       parts.push_back(program.resultOf(function));
+    } else if (pattern.is(Kind::TupleType)) {
+      parts = program.itemsOfTuple(type);
     } else if (Class *object = program.classOf(type)) {
       for (Class *ancestor : program.resolve(*object).ancestors)
         if (parts.empty() && ancestor->node().text == pattern.text)
@@ -141,15 +180,35 @@ private:
   void gather(const Node &pattern, Operand &operand) {
     if (auto index = typeParamNamed(pattern)) {
       if (operand.form == Operand::Recipe && !body.needsContext(operand))
-        operand = body.cook(std::move(operand), {});
+        cook(operand, {});
       loose[*index].push_back(operand);
     } else if (operand.form == Operand::List && pattern.is(Kind::ArrayType)) {
       for (Operand &item : operand.parts)
         gather(pattern[0], item);
-    } else if (Type type = body.naturalType(operand)) {
+    } else if (operand.form == Operand::List && isLoose(pattern, "Nested")) {
+      for (Operand &item : operand.parts)
+        gather(depthOf(item) ? pattern : pattern[0], item);
+    } else if (operand.form == Operand::Tuple && pattern.is(Kind::TupleType)) {
+      for (auto [part, item] : llvm::zip(pattern, operand.parts))
+        gather(part, item);
+    } else if (Type type = body.naturalType(operand); type && isLoose(pattern, "Nested")) {
+      while (isa<ir::ArrayType>(type))
+        type = cast<ir::ArrayType>(type).getItem();
+      unify(pattern[0], type);
+    } else if (type) {
       isLoose(pattern, "Operand") && ir::isScalar(type) ? gather(pattern[0], operand)
                                                         : unify(pattern, type);
     }
+  }
+
+  /// How deep arrays nest in it, going by the first items.
+  size_t depthOf(const Operand &operand) {
+    if (operand.form == Operand::List)
+      return 1 + (operand.parts.empty() ? 0 : depthOf(operand.parts.front()));
+    size_t depth = 0;
+    for (Type type = body.naturalType(operand); llvm::isa_and_present<ir::ArrayType>(type); ++depth)
+      type = cast<ir::ArrayType>(type).getItem();
+    return depth;
   }
 
   bool isAllowed(size_t index, Type type) {
@@ -177,27 +236,27 @@ private:
 
   void settleLoose(bool withLiterals) {
     for (size_t i = 0; i < inferred.size(); ++i) {
-      auto isTyped = [](const Operand &operand) {
-        return operand.form == Operand::Typed || operand.form == Operand::Code;
-      };
-      if (inferred[i] || loose[i].empty() || (!withLiterals && llvm::none_of(loose[i], isTyped)))
+      if (inferred[i] || loose[i].empty() ||
+          (!withLiterals && llvm::none_of(loose[i], std::mem_fn(&Operand::isFixed))))
         continue;
       inferred[i] = body.commonType(loose[i]);
       if (!inferred[i])
         inferred[i] = body.naturalType(loose[i].front());
-      if (inferred[i] && llvm::none_of(loose[i], isTyped) && !isAllowed(i, inferred[i]) &&
-          isInteger(inferred[i]))
-        inferred[i] = program.types.getF64Type();
+      // Where only a float will do, integers take that of the context, or else float64.
+      Type widest = program.types.getF64Type();
+      if (isInteger(inferred[i]) && !isAllowed(i, inferred[i]) && isAllowed(i, widest))
+        inferred[i] = withLiterals ? widest : Type();
     }
   }
 
   /// Checks the lambdas that can tell something, once their parameter types are known.
   void learnFromFunctions() {
-    for (auto [param, argument] : llvm::zip(params, arguments)) {
+    for (auto [param, place] : llvm::zip(params, given)) {
       const Node &pattern = param[0];
-      if (argument.form != Operand::Recipe || !pattern.is(Kind::FunctionType) ||
+      if (!place || place->form != Operand::Recipe || !pattern.is(Kind::FunctionType) ||
           isDetermined(pattern))
         continue;
+      Operand &argument = *place;
       ArrayRef<Node> inputs(pattern.begin(), pattern.size() - 1);
       Expectation expected;
       if (llvm::all_of(inputs, [&](const Node &input) { return isDetermined(input); }))
@@ -207,7 +266,7 @@ private:
       if (expected.params ? llvm::is_contained(*expected.params, Type())
                           : body.needsContext(argument))
         continue;
-      argument = body.cook(std::move(argument), expected);
+      cook(argument, expected);
       if (!argument.failed())
         unify(pattern, body.naturalType(argument));
     }
@@ -215,11 +274,17 @@ private:
 
   bool infer(Type hint) {
     loose.resize(inferred.size());
-    for (auto [param, argument] : llvm::zip(params, arguments)) {
-      std::deque<Node> pattern = {param[0]};
-      while (pattern.size() <= vectorizations())
-        pattern.push_back({.kind = Kind::ArrayType, .count = 1, .children = &pattern.back()});
-      gather(pattern.back(), argument);
+    for (size_t i = 0; i < std::min(params.size(), given.size()); ++i) {
+      std::deque<Node> pattern = {params[i][0]};
+      for (const Node &annotation : llvm::reverse(decl.node->annotations())) {
+        if (annotation.text == "Vmap" && !annotation[1])
+          pattern.push_back({.kind = Kind::ArrayType, .count = 1, .children = &pattern.back()});
+        else if (mapsAxis(annotation, i) && typeParamNamed(pattern.back()))
+          pattern.push_back(
+              {.kind = Kind::NamedType, .count = 1, .children = &pattern.back(), .text = "Tensor"});
+      }
+      if (given[i])
+        gather(pattern.back(), *given[i]);
     }
     settleLoose(false);
     learnFromFunctions();
@@ -244,47 +309,60 @@ private:
   }
 
   bool refuseFree(size_t index) {
-    for (auto [param, argument] : llvm::zip(params, arguments)) {
-      if (!mentions(param[0], index) || !body.naturalType(argument))
+    for (auto [param, argument] : llvm::zip(params, given)) {
+      if (!argument || !mentions(param[0], index) || !body.naturalType(*argument))
         continue;
-      culprit = &argument;
+      culprit = argument;
       return refuse(name() + " expects " + writtenType(param[0]) + " here, but found " +
-                    body.describe(argument));
+                    body.describe(*argument));
     }
     return refuse("cannot infer " + quote(typeParams[index].text) + " for " + name() +
                   "; write it, as in " + StringRef(decl.node->text) + "<float32>(...)");
   }
 
-  /// Each `@Vmap` turns the parameters into arrays.
-  size_t vectorizations() const {
-    return llvm::count_if(decl.node->annotations(),
-                          [](const Node &annotation) { return annotation.text == "Vmap"; });
+  static bool mapsAxis(const Node &annotation, size_t index) {
+    return annotation.text == "Vmap" && index + 1 < annotation.size() && annotation[index + 1] &&
+           !annotation[index + 1].is(Kind::Null);
   }
 
-  Type asCallersSeeIt(Type declared) const {
-    for (size_t i = vectorizations(); declared && i > 0; --i)
-      declared = ir::ArrayType::get(&program.context, declared);
-    return declared;
+  /// Each `@Vmap` turns the parameters into arrays, or the scalars that it maps into tensors.
+  Type asCallersSeeIt(size_t index, Type type) const {
+    for (const Node &annotation : llvm::reverse(decl.node->annotations())) {
+      if (type && annotation.text == "Vmap" && !annotation[1])
+        type = ir::ArrayType::get(&program.context, type);
+      else if (type && mapsAxis(annotation, index))
+        type = program.batchedType(type, at);
+    }
+    return type;
   }
 
   Type parameterType(const Scope &scope, size_t index) {
     const Node &type = paramAt(index)[0];
     if (isLoose(type, "Any") || isLoose(type, "Reference"))
       return {};
-    if (!isLoose(type, "Operand"))
+    if (isLoose(type, "Axes"))
+      return ir::ArrayType::get(&program.context, program.types.getI64Type());
+    if (!isLoose(type, "Operand") && !isLoose(type, "Nested"))
       return program.resolveType(scope, type);
     Type element = program.resolveType(scope, type[0]);
-    Type given = body.naturalType(arguments[index]);
-    return given && ir::isScalar(given) ? element : ir::HandleType::get(&program.context, element);
+    if (isLoose(type, "Nested")) {
+      for (size_t depth = std::max<size_t>(depthOf(*given[index]), 1); depth > 0; --depth)
+        element = ir::ArrayType::get(&program.context, element);
+      return element;
+    }
+    Type own = body.naturalType(*given[index]);
+    return own && ir::isScalar(own) ? element : ir::HandleType::get(&program.context, element);
   }
 
   bool accept(size_t index, Type type) {
-    const Operand &argument = arguments[index];
+    const Operand &argument = *given[index];
     const Node &written = paramAt(index)[0];
-    Type given = body.naturalType(argument);
-    if (isLoose(written, "Any") ||
-        (isLoose(written, "Reference") && given && ir::isReference(given)))
+    Type own = body.naturalType(argument);
+    if (isLoose(written, "Any") || (isLoose(written, "Reference") && own && ir::isReference(own)))
       return true;
+    if (isLoose(written, "Axes") && (!own || ir::isScalar(own)) && argument.form != Operand::Null &&
+        argument.form != Operand::List)
+      type = program.types.getI64Type();
     if (!type && !isLoose(written, "Reference"))
       return false;
     int step = type ? body.conversionCost(argument, type) : -1;
@@ -304,6 +382,10 @@ private:
   std::vector<Operand> &arguments;
   const Node &params;
   const Node &typeParams;
+  /// How many parameters the annotations add.
+  size_t added;
+  /// By parameter; null where the argument is left out.
+  SmallVector<Operand *> given;
   SmallVector<Type> inferred;
   std::vector<std::vector<Operand>> loose;
 };
@@ -344,8 +426,12 @@ std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candi
     *problem = nearest->problem;
     return std::nullopt;
   }
-  Diagnostic &diagnostic =
-      error(ErrorCode::Type, nearest->culprit ? *nearest->culprit->node : at, nearest->problem);
+  const Node &place = nearest->culprit    ? *nearest->culprit->node
+                      : nearest->badLabel ? *nearest->badLabel
+                                          : at;
+  Diagnostic &diagnostic = error(ErrorCode::Type, place, nearest->problem);
+  if (!nearest->advice.empty())
+    diagnostic.note(nearest->advice);
   if (nearest->wanted)
     explainMismatch(diagnostic, *nearest->culprit, nearest->wanted);
   llvm::SmallSetVector<StringAttr, 4> signatures;
@@ -354,12 +440,6 @@ std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candi
   if (signatures.size() > 1 || nearest->progress == 0)
     for (StringAttr signature : signatures)
       diagnostic.note("it is declared as " + signature.str());
-  // NumPy's reductions take an axis, and ours have a second name for that.
-  const Candidate &first = candidates.front();
-  std::string alongAxis = std::string(first.node->text) + "Axis";
-  if (nearest->progress == 0 && first.file->isLibrary && first.owner &&
-      !program.findMethods(*first.owner, alongAxis).empty())
-    diagnostic.note("along one axis, use " + alongAxis);
   return std::nullopt;
 }
 

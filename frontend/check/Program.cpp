@@ -91,6 +91,25 @@ ir::FuncOp Program::addProcedure(const Twine &name, const Twine &display, Locati
   return addFunc(name, display, types.getFunctionType({}, {}), location);
 }
 
+std::string Program::commentOf(const Node &declaration) const {
+  bool isAnnotated = !declaration.annotations().empty();
+  rt::Site site = (isAnnotated ? declaration.annotations()[0] : declaration).site();
+  SmallVector<StringRef> inLibrary;
+  for (const ast::LibraryFile &file : library)
+    if (file.root->file == site.file)
+      StringRef(file.text).split(inLibrary, '\n');
+  SmallVector<StringRef> lines;
+  while (--site.line > 0) {
+    StringRef line =
+        (inLibrary.empty() ? StringRef(sources.lineOf(site)) : inLibrary[site.line - 1]).trim();
+    if (!line.consume_front("///"))
+      break;
+    line.consume_front(" ");
+    lines.push_back(line);
+  }
+  return llvm::join(llvm::reverse(lines), "\n");
+}
+
 void Program::finish() {
   while (!pending.empty()) {
     std::function<void()> work = std::move(pending.front());

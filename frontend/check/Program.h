@@ -13,6 +13,8 @@ namespace oblea::check {
 constexpr unsigned deepestInstantiation = 64;
 constexpr size_t longestTypeName = 4096;
 constexpr size_t mostInstantiations = 50000;
+/// The variable in which a session keeps the value that it has shown last.
+constexpr llvm::StringLiteral lastValueName = "_";
 /// A class that has this method also lists it among its supertypes, so that code can ask for it.
 constexpr llvm::StringLiteral toStringSelector = "toString()";
 
@@ -51,6 +53,10 @@ public:
   ir::FuncOp addProcedure(const Twine &name, const Twine &display, Location location);
   /// Checks everything that is declared or instantiated but not yet checked.
   void finish();
+
+  /// The `///` lines above a declaration and its annotations.
+  std::string commentOf(const Node &declaration) const;
+  std::span<const ast::LibraryFile> libraryFiles() const { return library; }
 
   // Declarations.cpp
 
@@ -107,6 +113,14 @@ public:
   std::vector<std::string> memberNames(Class &self);
   StringAttr selectorOf(const Function &method);
 
+  // Tuples.cpp
+
+  /// Null if an item's type is, or after an error.
+  Type tupleOf(ArrayRef<Type> items, const Node &at);
+  /// Empty unless the type is a tuple's.
+  SmallVector<Type> itemsOfTuple(Type type) const;
+  bool isGradResult(Type type) const;
+
   // Functions.cpp
 
   Scope scopeOf(const Candidate &decl) const;
@@ -136,8 +150,16 @@ public:
   /// Null, without an error, if `name` is no transform.
   std::optional<TransformRequest> findTransform(const Scope &scope, const Node &at, StringRef name,
                                                 const Node &typeArgs);
+  /// The same for an annotation, whose arguments it reads too.
+  std::optional<TransformRequest> transformOf(const Scope &scope, const Node &annotation);
+  /// Makes a `Vmap` one over these axes. Gives false after an error.
+  bool addAxes(const Scope &scope, TransformRequest &request, ArrayRef<Node> written);
+  /// The type of many such values under `Vmap`, in which each scalar has become a tensor.
+  Type batchedType(Type type, const Node &at);
   Known applyTransform(const Scope &scope, const TransformRequest &request, Known target);
 
+  /// For known code, the parameters that a call can name.
+  DenseMap<StringAttr, const Node *> parametersOf;
   /// Work that `finish` does.
   std::deque<std::function<void()>> pending;
   /// The default values that are being checked, one inside the other.
@@ -164,12 +186,17 @@ private:
   void checkAnnotations(const Scope &scope, const Node &node, ArrayRef<StringRef> allowed);
   void checkOverloads(const Scope &scope, ArrayRef<const Node *> overloads);
   void applyAnnotations(Function &function);
-  Type gradientResult(const Scope &scope, const TransformRequest &request, FunctionType target);
+  /// The function that calls a `@Pullback` annotation's rule; null after an error.
+  StringAttr ruleFor(const Scope &scope, const Node &annotation, Known target);
+  ClassDecl &tupleDecl(size_t count);
 
   std::span<const ast::LibraryFile> library;
   std::deque<File> files;
   llvm::StringMap<File *> loadedFiles;
   std::deque<ClassDecl> classDecls;
+  DenseMap<size_t, ClassDecl *> tupleDecls;
+  /// Holds the declarations of tuples.
+  ast::Tree madeUp;
   std::deque<Class> classes;
   std::deque<Function> functions;
   using InstanceKey = std::vector<const void *>;
@@ -181,6 +208,11 @@ private:
   /// Receives the notes of an error that has been reported before.
   Diagnostic repeated{};
 };
+
+/// Those that a function of the user's may have.
+ArrayRef<StringRef> annotationsOfFunctions();
+/// The parameters that its annotations add after those that are declared.
+SmallVector<StringRef> addedParameters(const Node &function);
 
 /// The declaration's parameter types as written, to tell overloads apart before instantiation.
 std::string writtenSignature(const Node &method);

@@ -147,15 +147,16 @@ void Body::show(Operand result) {
   Value value = force(std::move(result));
   if (!value)
     return;
+  declare(at, lastValueName, value.getType(), value, nullptr, false);
   Type string = ir::StringType::get(&program.context);
   StringRef quotes = value.getType() == string ? "\"" : "";
-  SmallVector<Value> parts = {text(at, quotes), printable(Operand::of(at, value)),
-                              text(at, quotes.str() + " : " + ir::spell(value.getType()))};
-  if (isa<ir::HandleType>(value.getType()))
-    parts.push_back(builtin(at, "tensor.describeShape", string, value));
-  if (!llvm::is_contained(parts, Value()))
-    builtin(at, "stdout.println", builder.getNoneType(),
-            builtin(at, "string.concat", string, parts));
+  Value suffix = text(at, quotes.str() + " : " + ir::spell(value.getType()));
+  SmallVector<Value> parts = {text(at, quotes), printable(Operand::of(at, value)), suffix};
+  if (llvm::is_contained(parts, Value()))
+    return;
+  builtin(at, "stdout.println", builder.getNoneType(),
+          isa<ir::HandleType>(value.getType()) ? builtin(at, "tensor.show", string, {value, suffix})
+                                               : builtin(at, "string.concat", string, parts));
 }
 
 Type Body::emitForType(const Node &expression, llvm::StringMap<Variable> &persistent) {
@@ -224,6 +225,11 @@ bool Body::statement(const Node &node) {
     return false;
   case Kind::Assert:
     assertion(node);
+    return true;
+  case Kind::Try:
+    return attempt(node);
+  case Kind::Unpack:
+    unpack(node[0], check(node[1]));
     return true;
   case Kind::Local:
     local(node);
@@ -320,6 +326,46 @@ void Body::emitReturn(const Node &at, Operand value) {
   } else if (Value result = convert(std::move(value), resultType)) {
     emit<ir::ReturnOp>(at, result);
   }
+}
+
+bool Body::attempt(const Node &node) {
+  if (node[1].text != "Error" || !node[1].empty())
+    typeError(node[1], "what is caught is always an Error", "tell errors apart by their code");
+  auto op = emitWithRegions<ir::TryOp>(node[0]);
+  bool bodyEnds = inRegion(op.getAttempt(), node[0]);
+  Block block(*this, node[2]);
+  return within(op.getHandler(), [&] {
+    Type string = ir::StringType::get(&program.context);
+    Class &error = program.realize(program.coreClass("Error"));
+    SmallVector<Value> fields = {builtin(node, "error.code", string, {}),
+                                 builtin(node, "error.message", string, {})};
+    declare(node, node.text, error.type,
+            emit<ir::NewOp>(node, error.type, error.type.getSymbol().strref(), fields), nullptr,
+            false);
+    return sequence(node[2]) || bodyEnds;
+  });
+}
+
+void Body::emitRule(const Node &annotation, unsigned bound) {
+  ArrayRef<mlir::BlockArgument> arguments = func.getBody()->getArguments();
+  if (bound)
+    declare(annotation, "this", arguments[0].getType(), arguments[0], nullptr, true);
+  Operand rule = check(annotation[1]);
+  if (rule.form == Operand::Recipe)
+    rule = cook(std::move(rule),
+                {SmallVector<Type>(func.getType().getInputs().drop_front(bound)), resultType});
+  else if (!rule.failed())
+    rule = refuseUnknownFunction(annotation[1], "@Pullback", rule);
+  if (rule.failed())
+    return;
+  SmallVector<Value> values(rule.captures.begin(), rule.captures.end());
+  llvm::append_range(values, arguments.drop_front(bound));
+  FunctionType wanted =
+      program.functionType(func.getType().getInputs().drop_front(bound), resultType);
+  if (program.typeOf(rule.known) == wanted)
+    emitReturn(annotation, emitDirectCall(annotation, rule.known.symbol, values));
+  else
+    typeError(annotation[1], "this rule must have the type " + ir::spell(wanted));
 }
 
 void Body::assertion(const Node &node) {

@@ -13,6 +13,7 @@ StringRef ourSpelling(StringRef name) {
       .Case("double", "float64")
       .Case("bool", "boolean")
       .Case("byte", "uint8")
+      .Case("short", "int16")
       .Case("str", "String")
       .Default("");
 }
@@ -25,6 +26,8 @@ std::string writtenType(const Node &type) {
   auto parts = llvm::map_to_vector(type, writtenType);
   if (type.is(Kind::FunctionType))
     return "(" + llvm::join(ArrayRef(parts).drop_back(), ", ") + ") -> " + parts.back();
+  if (type.is(Kind::TupleType))
+    return "(" + llvm::join(parts, ", ") + ")";
   return std::string(type.text) + (parts.empty() ? "" : "<" + llvm::join(parts, ", ") + ">");
 }
 
@@ -60,6 +63,8 @@ Type Program::resolveType(const Scope &scope, const Node &node, bool allowVoid) 
     return {};
   if (node.is(Kind::ArrayType))
     return ir::ArrayType::get(&context, parts[0]);
+  if (node.is(Kind::TupleType))
+    return tupleOf(parts, node);
   if (node.is(Kind::FunctionType))
     return functionType(ArrayRef(parts).drop_back(), parts.back());
 
@@ -108,6 +113,9 @@ int Program::distance(Type from, Type to) {
         doublings(to) > doublings(from) && (from.isUnsignedInteger() || !to.isUnsignedInteger());
     return holds ? doublings(to) - doublings(from) : -1;
   }
+  // Any float is further than any integer, and the widest is the nearest.
+  if (isInteger(from) && isFloat(to))
+    return to.isF64() ? 4 : to.isF32() ? 5 : 6;
   Class *source = classOf(from);
   if (!source)
     return -1;

@@ -1,5 +1,7 @@
 #include "frontend/syntax/Advice.h"
 
+#include "frontend/syntax/CheckedLexer.h"
+
 #include <Token.h>
 #include <TokenStream.h>
 
@@ -18,7 +20,9 @@ std::string adviceForStatement(antlr4::TokenStream &tokens, size_t first, size_t
   if (start == "enum")
     return "there are no enums; use static final fields";
   if (start == "throw")
-    return "there are no exceptions; stop with assert false : \"message\";";
+    return "raise an error with assert false : \"message\";";
+  if (start == "except" || start == "catch" || start == "try")
+    return "errors are caught as in try { ... } catch (Error e) { ... }";
   if (start == "class" || start == "interface")
     return found == start ? "classes are declared at the top level" : "";
   if (start == "def")
@@ -34,35 +38,18 @@ std::string adviceForStatement(antlr4::TokenStream &tokens, size_t first, size_t
   return "";
 }
 
-/// Whether the innermost bracket that is open at `culprit` is a subscript's.
-bool isInSubscript(antlr4::TokenStream &tokens, size_t first, size_t culprit) {
-  int closed = 0;
-  for (size_t i = culprit - 1; i > first; --i) {
-    std::string text = textAt(tokens, i);
-    if (text == ")" || text == "]") {
-      ++closed;
-    } else if ((text == "(" || text == "[") && closed-- == 0) {
-      // An array literal follows an operator or a separator instead.
-      return text == "[" && textAt(tokens, i - 1).find_first_of("=([,?:>") == std::string::npos;
-    }
-  }
-  return false;
-}
-
 std::string adviceForExpression(antlr4::TokenStream &tokens, size_t first, size_t culprit) {
   if (culprit == first)
     return "";
-  std::string found = textAt(tokens, culprit);
-  if (found == "*" && textAt(tokens, culprit - 1) == "*")
-    return "there is no **; use t.pow(y), or Math.pow(x, y) for scalars";
-  // On a later line, it is an annotation after a missing semicolon.
-  if (found == "@" && tokens.get(culprit - 1)->getLine() == tokens.get(culprit)->getLine())
-    return "for a matrix product, use a.matmul(b)";
-  if (found == ":" && culprit > first + 1 && textAt(tokens, culprit - 2) == "lambda")
-    return "a lambda is written as in (Tensor<float32> x) -> x.sum()";
-  if ((found == ":" || found == ",") && isInSubscript(tokens, first, culprit))
-    return "[] takes one index; a tensor has get2(i, j), index(axis, i) and "
-           "slice(axis, start, stop)";
+  for (size_t i = first + 1; i <= culprit; ++i) {
+    std::string before = textAt(tokens, i - 1);
+    if (before == "lambda" &&
+        (textAt(tokens, i) == ":" || tokens.get(i)->getType() == ObleaLexer::Name))
+      return "a lambda is written as in (Tensor<float32> x) -> x.sum()";
+    if (textAt(tokens, i) == "@" && tokens.get(i - 1)->getLine() < tokens.get(i)->getLine() &&
+        endsValue(*tokens.get(i - 1)))
+      return "'@' reads as a matrix product here; is a ';' missing before the annotation?";
+  }
   return "";
 }
 

@@ -19,13 +19,14 @@ enum class Kind : uint8_t {
   Class,      // name: annotations, type parameters, extended, implemented, members
   Method,     // name: annotations, type parameters, result type?, parameters, body?
   Field,      // name: annotations, type, initializer?
-  Annotation, // name: type arguments, string?
+  Annotation, // name: type arguments, first argument?, each further argument
   TypeParam,  // name: bound?, default?
   Param,      // name: type?, default?
 
   NamedType,    // name: each type argument
   ArrayType,    // item
   FunctionType, // each input, then the output
+  TupleType,    // each item
 
   Block,   // each statement
   If,      // condition, then, else?
@@ -35,7 +36,9 @@ enum class Kind : uint8_t {
   Break,
   Continue,
   Assert, // condition, message?
+  Try,    // variable: body, type, handler
   Local,  // name: type, initializer?
+  Unpack, // a tuple of names or of such tuples, value
 
   Integer, // as written
   Real,    // as written
@@ -46,6 +49,7 @@ enum class Kind : uint8_t {
   Super,
   Name,         // name
   ArrayLiteral, // each item
+  Tuple,        // each item
   Lambda,       // parameters, body
   Unary,        // operator: operand
   Binary,       // operator: left, right
@@ -56,10 +60,13 @@ enum class Kind : uint8_t {
   InstanceOf,   // operand, type
   Select,       // member: object
   Reference,    // method: object, type arguments
-  Subscript,    // array, index
-  Call,         // callee, type arguments, arguments
-  NewObject,    // type, arguments
-  NewArray,     // array type, then a list of counts or an array literal
+  Subscript,    // array or tensor, each index
+  Slice,        // start?, stop?, step?
+  Ellipsis,
+  Named,     // the parameter: an argument
+  Call,      // callee, type arguments, arguments
+  NewObject, // type, arguments
+  NewArray,  // array type, then a list of counts or an array literal
 };
 
 enum Flag : uint16_t {
@@ -124,6 +131,15 @@ struct Node {
   }
 };
 
+/// Visits a name, or each name in a tuple of them at any depth.
+template <typename Visit> void forEachName(const Node &pattern, const Visit &visit) {
+  if (pattern.is(Kind::Name))
+    visit(pattern);
+  else if (pattern.is(Kind::Tuple))
+    for (const Node &item : pattern)
+      forEachName(item, visit);
+}
+
 /// A parsed file, which owns its nodes.
 struct Tree {
   /// A list of the package, imports, declarations and statements.
@@ -137,6 +153,7 @@ struct LibraryFile {
   /// Under `stdlib/`, without the extension.
   std::string_view path;
   const Node *root;
+  std::string_view text;
 };
 
 } // namespace oblea::ast

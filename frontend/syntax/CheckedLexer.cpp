@@ -28,8 +28,37 @@ CheckedLexer::CheckedLexer(const std::string &file, antlr4::CharStream &input)
   removeErrorListeners();
 }
 
-std::unique_ptr<antlr4::Token> CheckedLexer::nextToken() {
+bool endsValue(const antlr4::Token &token) {
+  size_t kind = token.getType();
+  std::string text = token.getText();
+  return kind == ObleaLexer::Name || kind == ObleaLexer::Integer || kind == ObleaLexer::Real ||
+         kind == ObleaLexer::String || text == ")" || text == "]";
+}
+
+/// In `t[i::n]`, `::` is two colons and no reference to a method.
+std::unique_ptr<antlr4::Token> CheckedLexer::readToken() {
+  if (secondColon)
+    return std::move(secondColon);
   std::unique_ptr<antlr4::Token> token = ObleaLexer::nextToken();
+  std::string text = token->getText();
+  if (bracketStep(text) > 0)
+    areSubscripts.push_back(text == "[" && followsValue);
+  else if (bracketStep(text) < 0 && !areSubscripts.empty())
+    areSubscripts.pop_back();
+  followsValue = endsValue(*token);
+  if (text != "::" || areSubscripts.empty() || !areSubscripts.back())
+    return token;
+  auto colonAt = [&](size_t offset) {
+    size_t start = token->getStartIndex() + offset;
+    return _factory->create({this, _input}, Colon, ":", channel, start, start, token->getLine(),
+                            token->getCharPositionInLine() + offset);
+  };
+  secondColon = colonAt(1);
+  return colonAt(0);
+}
+
+std::unique_ptr<antlr4::Token> CheckedLexer::nextToken() {
+  std::unique_ptr<antlr4::Token> token = readToken();
   size_t kind = token->getType();
   std::string text = token->getText();
   std::string problem = kind == OpenString    ? "this string has no closing quote"

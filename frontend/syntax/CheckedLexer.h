@@ -17,6 +17,8 @@ LimitReached tooManyErrors(antlr4::Token *token);
 
 /// 1 for an opening bracket, and -1 for a closing one.
 int bracketStep(const std::string &text);
+/// Whether it can be the last token of an operand.
+bool endsValue(const antlr4::Token &token);
 
 /// Throws `LimitReached` at brackets that are too deep to parse.
 class CheckedLexer : public ObleaLexer {
@@ -29,6 +31,12 @@ public:
   Diagnostics errors;
 
 private:
+  std::unique_ptr<antlr4::Token> readToken();
+
+  /// For each open bracket.
+  std::vector<bool> areSubscripts;
+  bool followsValue = false;
+  std::unique_ptr<antlr4::Token> secondColon;
   const std::string &file;
   int64_t depth = 0;
   size_t angles = 0;

@@ -90,10 +90,7 @@ private:
     bool atEnd = culprit->getType() == Token::EOF;
     std::string found =
         atEnd ? "the end of the input" : "'" + culprit->getText().substr(0, 40) + "'";
-    size_t type = previous->getType();
-    bool endsValue = type == ObleaParser::Name || type == ObleaParser::Integer ||
-                     type == ObleaParser::Real || type == ObleaParser::String ||
-                     previous->getText() == ")" || previous->getText() == "]";
+    bool endsValue = ast::endsValue(*previous);
     bool onNextLine = atEnd || previous->getLine() < culprit->getLine();
     if (expected.empty() && endsValue && onNextLine && openParentheses(parser) == 0)
       expected = "';'";
@@ -137,8 +134,8 @@ private:
       braces = std::max(braces + (text == "{") - (text == "}"), 0);
       header = header && text != ")";
       Token *next = tokens.LT(2);
-      bool continues =
-          next->getText() == "else" || next->getText() == ")" || next->getText() == ";";
+      bool continues = next->getText() == "else" || next->getText() == "catch" ||
+                       next->getText() == ")" || next->getText() == ";";
       if (past && braces == 0 && !continues && (text == "}" || (text == ";" && !header))) {
         tokens.consume();
         return;
@@ -190,6 +187,8 @@ bool isUnfinished(std::string_view text) {
   lexer.removeErrorListeners();
   int depth = 0;
   bool annotated = false;
+  bool isTrying = false;
+  bool followsValue = false;
   std::string last = ";";
   for (const std::unique_ptr<Token> &token : lexer.getAllTokens()) {
     if (token->getType() == ObleaLexer::OpenString || token->getType() == ObleaLexer::Stray)
@@ -198,12 +197,14 @@ bool isUnfinished(std::string_view text) {
       return true;
     last = token->getText();
     depth += bracketStep(last);
-    annotated = last == "@" || (annotated && last != "}" && last != ";");
+    annotated = (last == "@" && !followsValue) || (annotated && last != "}" && last != ";");
+    followsValue = endsValue(*token);
+    isTrying = depth == 0 && (last == "try" || last == "catch") ? last == "try" : isTrying;
   }
   bool dangling = last != "++" && last != "--" &&
                   last.find_first_of("\"0123456789") == std::string::npos &&
-                  std::string_view("+-*/%&|^=<>?:,.").find(last.back()) != std::string_view::npos;
-  return depth > 0 || (depth == 0 && (annotated || dangling || last == "else"));
+                  std::string_view("+-*/%&|^=<>?:,.@").find(last.back()) != std::string_view::npos;
+  return depth > 0 || (depth == 0 && (annotated || isTrying || dangling || last == "else"));
 }
 
 } // namespace oblea::ast

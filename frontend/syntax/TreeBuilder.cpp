@@ -34,10 +34,13 @@ std::pair<Node, unsigned> TreeBuilder::modifiers(const std::vector<P::ModifierCo
   std::vector<Node> annotations;
   unsigned flags = 0;
   for (P::ModifierContext *modifier : written) {
-    if (auto *mark = modifier->annotation())
-      annotations.push_back(make(Kind::Annotation, span(mark), mark->Name()->getText(),
-                                 {typeArgs(mark->typeArgs()),
-                                  mark->String() ? string(mark->String()->getSymbol()) : Node()}));
+    if (auto *mark = modifier->annotation()) {
+      std::vector<Node> parts = each(mark->expression(), &TreeBuilder::expression);
+      parts.resize(std::max<size_t>(parts.size(), 1));
+      parts.insert(parts.begin(), typeArgs(mark->typeArgs()));
+      annotations.push_back(
+          make(Kind::Annotation, span(mark), mark->Name()->getText(), std::move(parts)));
+    }
     std::string word = modifier->start->getText();
     flags |= word == "static"     ? Static
              : word == "final"    ? Final
@@ -134,6 +137,9 @@ Node TreeBuilder::type(P::TypeContext *rule) {
                    span(rule));
   if (auto *grouped = dynamic_cast<P::GroupedTypeContext *>(rule))
     return arrayOf(type(grouped->type()), grouped->dimension().size(), span(rule));
+  if (auto *tuple = dynamic_cast<P::TupleTypeContext *>(rule))
+    return arrayOf(make(Kind::TupleType, span(rule), "", each(tuple->type(), &TreeBuilder::type)),
+                   tuple->dimension().size(), span(rule));
   if (auto *function = dynamic_cast<P::FunctionTypeContext *>(rule))
     return make(Kind::FunctionType, span(rule), "", each(function->type(), &TreeBuilder::type));
   return {};
@@ -163,7 +169,23 @@ Node TreeBuilder::local(P::LocalContext *rule) {
 }
 
 Node TreeBuilder::expressions(P::ExpressionsContext *rule) {
-  return list(rule ? each(rule->expression(), &TreeBuilder::expression) : std::vector<Node>());
+  std::vector<Node> all =
+      rule ? each(rule->expression(), &TreeBuilder::expression) : std::vector<Node>();
+  for (Node &one : all)
+    one = unpacking(one);
+  return list(std::move(all));
+}
+
+Node TreeBuilder::unpack(const Node &names, Node value, Range range) {
+  return make(Kind::Unpack, range, "",
+              {make(Kind::Tuple, range, "", {names.begin(), names.end()}), value});
+}
+
+Node TreeBuilder::unpacking(Node statement) {
+  if (!statement.is(Kind::Assign) || !statement.text.empty() || !statement[0].is(Kind::Call) ||
+      !statement[0][0].is(Kind::Name) || statement[0][0].text != "var")
+    return statement;
+  return unpack(statement[0][2], statement[1], statement[0].range);
 }
 
 Node TreeBuilder::loop(P::StatementContext *rule) {
@@ -178,6 +200,18 @@ Node TreeBuilder::loop(P::StatementContext *rule) {
   if (auto *s = dynamic_cast<P::ForEachContext *>(rule))
     return named(Kind::ForEach, s->Name(),
                  {type(s->type()), expression(s->expression()), statement(s->statement())});
+  if (auto *s = dynamic_cast<P::ForEachTupleContext *>(rule)) {
+    if (s->Name()->getText() != "var")
+      error(span(s->Name()), "a loop unpacks its items as in for (var (a, b) : pairs)");
+    // No program can write this name, and no other loop has it.
+    Range names = span(s->arguments());
+    std::string item = "item " + std::to_string(s->start->getTokenIndex());
+    Node body = make(Kind::Block, range, "",
+                     {unpack(arguments(s->arguments()), make(Kind::Name, names, item), names),
+                      statement(s->statement())});
+    return make(Kind::ForEach, names, item,
+                {named(Kind::NamedType, s->Name()), expression(s->expression()), body});
+  }
   if (auto *s = dynamic_cast<P::ForContext *>(rule))
     return make(Kind::Loop, range, "",
                 {s->local() ? local(s->local()) : expressions(s->first), expression(s->test),
@@ -190,14 +224,16 @@ Node TreeBuilder::statement(P::StatementContext *rule) {
     return {};
   Range range = span(rule);
   if (auto *s = dynamic_cast<P::ExpressionStatementContext *>(rule))
-    return expression(s->expression());
+    return unpacking(expression(s->expression()));
   if (auto *s = dynamic_cast<P::LocalStatementContext *>(rule))
     return local(s->local());
   if (auto *s = dynamic_cast<P::BlockStatementContext *>(rule))
     return block(s->block());
   if (auto *s = dynamic_cast<P::ScopeStatementContext *>(rule)) {
     if (s->Name()->getText() != "scope")
-      error(span(s->Name()), "'" + s->Name()->getText() + "' does not start a block");
+      error(span(s->Name()),
+            "'" + s->Name()->getText() + "' does not start a block" +
+                (s->Name()->getText() == "finally" ? "; put its statements after the catch" : ""));
     return block(s->block());
   }
   if (auto *s = dynamic_cast<P::IfContext *>(rule))
@@ -211,6 +247,8 @@ Node TreeBuilder::statement(P::StatementContext *rule) {
   if (auto *s = dynamic_cast<P::AssertContext *>(rule))
     return make(Kind::Assert, range, "",
                 {expression(s->expression(0)), expression(s->expression(1))});
+  if (auto *s = dynamic_cast<P::TryContext *>(rule))
+    return named(Kind::Try, s->Name(), {block(s->block(0)), type(s->type()), block(s->block(1))});
   return loop(rule);
 }
 

@@ -94,6 +94,9 @@ private:
   Node block(P::BlockContext *rule);
   Node local(P::LocalContext *rule);
   Node expressions(P::ExpressionsContext *rule);
+  /// `var (a, b) = value`, which parses as an assignment to a call; else the statement as it is.
+  Node unpacking(Node statement);
+  Node unpack(const Node &names, Node value, Range range);
   Node loop(P::StatementContext *rule);
   Node statement(P::StatementContext *rule);
 
@@ -104,7 +107,12 @@ private:
   bool enterChain(size_t length, ParserRuleContext *rule);
   Node foldOperators(P::OperatorsContext *chain);
   Node unary(P::UnaryContext *rule);
+  /// `base ** power`, or `base` if there is no power.
+  Node raised(Node base, P::UnaryContext *power, Range range);
+  Node castOf(Node type, Node operand, Range range);
   Node arguments(P::ArgumentsContext *rule);
+  Node argument(P::ArgumentContext *rule);
+  Node index(P::IndexContext *rule);
   Node suffixes(P::PrimaryContext *first, const std::vector<P::SuffixContext *> &rest);
   void expectAllocation(TerminalNode *keyword);
   Node newArray(P::NewArrayContext *rule);

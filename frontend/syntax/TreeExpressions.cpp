@@ -10,7 +10,7 @@ namespace {
 
 int precedenceOf(std::string_view op) {
   constexpr std::string_view levels[] = {" || ",    " && ",        " | ",     " ^ ",   " & ",
-                                         " == != ", " < <= > >= ", " << >> ", " + - ", " * / % "};
+                                         " == != ", " < <= > >= ", " << >> ", " + - ", " * / % @ "};
   std::string word = " " + std::string(op) + " ";
   int level = 0;
   while (levels[level].find(word) == std::string_view::npos)
@@ -35,6 +35,11 @@ std::optional<uint32_t> pointAt(std::string_view text) {
   if (*high > 0xDBFF || low < 0xDC00 || low > 0xDFFF)
     return std::nullopt;
   return 0x10000 + ((*high - 0xD800) << 10) + (low - 0xDC00);
+}
+
+std::vector<Node> after(const Node &first, std::vector<Node> rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
 }
 
 } // namespace
@@ -106,14 +111,12 @@ Node TreeBuilder::foldOperators(P::OperatorsContext *chain) {
 
 Node TreeBuilder::unary(P::UnaryContext *rule) {
   if (auto *e = dynamic_cast<P::PostfixContext *>(rule))
-    return suffixes(e->primary(), e->suffix());
+    return raised(suffixes(e->primary(), e->suffix()), e->power, span(rule));
   if (auto *e = dynamic_cast<P::CastContext *>(rule))
-    return make(Kind::Cast, span(rule), "",
-                {named(Kind::NamedType, e->ScalarType()), unary(e->unary())});
+    return castOf(named(Kind::NamedType, e->ScalarType()), unary(e->unary()), span(rule));
   if (auto *e = dynamic_cast<P::GenericCastContext *>(rule))
-    return make(
-        Kind::Cast, span(rule), "",
-        {namedType(e->Name()->getSymbol(), e->typeArgs()), suffixes(e->primary(), e->suffix())});
+    return castOf(namedType(e->Name()->getSymbol(), e->typeArgs()),
+                  raised(suffixes(e->primary(), e->suffix()), e->power, span(rule)), span(rule));
   auto *prefix = static_cast<P::PrefixContext *>(rule);
   std::string op = prefix->op->getText();
   if (op == "#")
@@ -121,8 +124,40 @@ Node TreeBuilder::unary(P::UnaryContext *rule) {
   return make(op.size() == 2 ? Kind::Step : Kind::Unary, span(rule), op, {unary(prefix->unary())});
 }
 
+Node TreeBuilder::raised(Node base, P::UnaryContext *power, Range range) {
+  return power ? make(Kind::Binary, range, "**", {base, unary(power)}) : base;
+}
+
+/// As in Java, a cast binds tighter than any operator between two operands.
+Node TreeBuilder::castOf(Node type, Node operand, Range range) {
+  if (!operand.is(Kind::Binary) || operand.has(Parenthesized))
+    return make(Kind::Cast, range, "", {type, operand});
+  return make(
+      Kind::Binary, range, "**",
+      {make(Kind::Cast, join(range, operand[0].range), "", {type, operand[0]}), operand[1]});
+}
+
 Node TreeBuilder::arguments(P::ArgumentsContext *rule) {
-  return list(each(rule->expression(), &TreeBuilder::expression));
+  std::vector<Node> all = each(rule->argument(), &TreeBuilder::argument);
+  for (size_t i = 1; i < all.size(); ++i)
+    if (all[i - 1].is(Kind::Named) && !all[i].is(Kind::Named))
+      error(all[i].range, "an argument without a name cannot follow one with a name");
+  return list(std::move(all));
+}
+
+Node TreeBuilder::argument(P::ArgumentContext *rule) {
+  Node value = expression(rule->expression());
+  return rule->Name() ? named(Kind::Named, rule->Name(), {value}) : value;
+}
+
+Node TreeBuilder::index(P::IndexContext *rule) {
+  if (rule->rest)
+    return make(Kind::Ellipsis, span(rule));
+  P::BoundsContext *bounds = rule->bounds();
+  if (!bounds)
+    return expression(rule->first);
+  return make(Kind::Slice, span(rule), "",
+              {expression(rule->first), expression(bounds->last), expression(bounds->step)});
 }
 
 Node TreeBuilder::suffixes(P::PrimaryContext *first, const std::vector<P::SuffixContext *> &rest) {
@@ -145,7 +180,7 @@ Node TreeBuilder::suffixes(P::PrimaryContext *first, const std::vector<P::Suffix
     else if (auto *e = dynamic_cast<P::ReferenceContext *>(rule))
       node = make(Kind::Reference, range, e->Name()->getText(), {node, typeArgs(e->typeArgs())});
     else if (auto *e = dynamic_cast<P::SubscriptContext *>(rule))
-      node = make(Kind::Subscript, range, "", {node, expression(e->expression())});
+      node = make(Kind::Subscript, range, "", after(node, each(e->index(), &TreeBuilder::index)));
     else if (auto *e = dynamic_cast<P::CallContext *>(rule))
       node = make(Kind::Call, range, "", {node, list(), arguments(e->arguments())});
     else if (auto *e = dynamic_cast<P::InstanceOfContext *>(rule))
@@ -165,9 +200,9 @@ void TreeBuilder::expectAllocation(TerminalNode *keyword) {
 Node TreeBuilder::newArray(P::NewArrayContext *rule) {
   expectAllocation(rule->Name());
   P::ItemTypeContext *item = rule->itemType();
-  Node itemType =
-      item->name ? namedType(item->name, item->typeArgs())
-                 : make(Kind::FunctionType, span(item), "", each(item->type(), &TreeBuilder::type));
+  Node itemType = item->name ? namedType(item->name, item->typeArgs())
+                             : make(item->arrow ? Kind::FunctionType : Kind::TupleType, span(item),
+                                    "", each(item->type(), &TreeBuilder::type));
   return make(Kind::NewArray, span(rule), "",
               {arrayOf(itemType, rule->dimension().size() + rule->expression().size(), span(rule)),
                rule->braces() ? braces(rule->braces())
@@ -181,7 +216,10 @@ Node TreeBuilder::primary(P::PrimaryContext *rule) {
   if (auto *e = dynamic_cast<P::LiteralContext *>(rule))
     return literal(e->token);
   if (auto *e = dynamic_cast<P::ParenthesesContext *>(rule)) {
-    Node inner = expression(e->expression());
+    std::vector<Node> items = each(e->expression(), &TreeBuilder::expression);
+    if (items.size() > 1)
+      return make(Kind::Tuple, range, "", std::move(items));
+    Node inner = items.front();
     inner.flags |= Parenthesized;
     return inner;
   }

@@ -26,7 +26,7 @@ std::pair<StringRef, StringRef> splitWord(StringRef text) {
 
 ArrayRef<Session::Command> Session::commands() {
   static const Command table[] = {
-      {":help", "", "Show this list", &Session::help},
+      {":help", "[NAME]", "Show this list, or describe a function or a class", &Session::help},
       {":type", "EXPRESSION", "Show its type, without running it", &Session::type, true},
       {":emit", "STAGE [CODE]",
        "Print mlir, dag, fused, plan, kernels, llvm, asm or ptx for CODE, or until ':emit off'",
@@ -75,10 +75,18 @@ void Session::evaluate(StringRef input) {
   }
 }
 
-void Session::help(StringRef) {
+void Session::help(StringRef name) {
+  if (!name.empty()) {
+    std::string text = engine.frontend().help(name);
+    if (text.empty())
+      return refuse("nothing is named '" + name + "'; :help Tensor lists the tensor functions");
+    standardOutput() << text;
+    return;
+  }
   standardOutput()
       << "Type statements, functions, classes or imports; an expression shows its value.\n"
-         "Tab completes names, and Ctrl-C drops the input or stops the computation.\n\n";
+         "The last value stays in _. "
+         "Tab completes names, and Ctrl-C drops the input or stops\nthe computation.\n\n";
   for (const Command &command : commands())
     standardOutput() << "  "
                      << llvm::left_justify((command.name + " " + command.argument).str(), 20)

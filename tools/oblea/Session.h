@@ -34,7 +34,7 @@ public:
   int exitStatus() const { return status; }
 
 private:
-  void help(StringRef);
+  void help(StringRef name);
   void type(StringRef expression);
   void emit(StringRef argument);
   void time(StringRef code);

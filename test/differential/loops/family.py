@@ -41,7 +41,7 @@ static Model make(float64 t) {
     return q;
 }
 static float64 along(Model g) {
-    return g.x.dot(wave([COLUMNS], 0.7)) + g.m.dot(wave([7, COLUMNS], 0.9)) + g.items[0]
+    return g.x.dot(wave([COLUMNS], 0.7)) + g.m.vdot(wave([7, COLUMNS], 0.9)) + g.items[0]
         - g.items[2] + g.items[6] + g.p - g.gain;
 }
 static float64 settle(float64 y, int64 rounds) {
@@ -55,7 +55,7 @@ static void show(String name, float64 value) {
     System.stdout.println("{} {:.17g}", name, value);
 }
 static void show(String name, float64 value, Model q) {
-    float64 effects = q.x.dot(wave([COLUMNS], 0.3)) + q.m.dot(wave([7, COLUMNS], 0.4));
+    float64 effects = q.x.dot(wave([COLUMNS], 0.3)) + q.m.vdot(wave([7, COLUMNS], 0.4));
     for (int64 i = 0; i < 7; i++) effects += q.items[i] * (float64) (i + 1);
     System.stdout.println("{} {:.17g} {:.17g} {:.17g} {:.17g}", name, value, effects, q.p, q.gain);
 }
