@@ -32,11 +32,17 @@ struct oblea_module {
   std::string folder;
   oblea::rt::Printer printer;
   bool onDevice = false;
-  bool takesTurns = false;
+  std::atomic<bool> takesTurns = false;
   oblea::api::Turns turns;
   /// The `origin` of each class that has no body for a method which the program calls.
   llvm::DenseSet<const void *> abstractClasses;
   std::deque<oblea_function> functions;
+  /// These three only under `rt::withCompiler`. A request has the functions that it has made.
+  std::map<std::string, std::deque<oblea_function>> requests;
+  std::map<const oblea::rt::TypeInfo *, std::vector<std::string>> methodNames;
+  /// The last op that loading made.
+  mlir::Operation *lastLoaded = nullptr;
+  std::vector<std::string> classNames;
   std::vector<const char *> listedNames;
   std::vector<std::pair<std::string, std::string>> imports;
   /// Null if there is nothing to run, and then `mainErrors` says why.
@@ -84,6 +90,8 @@ template <typename Work> oblea_status checked(oblea_error **error, const Work &w
 // Module.cpp
 
 void releaseModule(oblea_module *module);
+/// Finds the types and the plans of a function that has just been declared.
+void prepare(oblea_function &function);
 
 // Values.cpp
 

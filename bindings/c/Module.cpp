@@ -47,18 +47,8 @@ void addFunction(oblea_module &module, Frontend::Export declared) {
   oblea_function &function = module.functions.emplace_back(&module, std::move(declared));
   if (function.declared.isListed)
     module.listedNames.push_back(function.declared.name.c_str());
-  if (!function.declared.symbol)
-    return;
-  static const auto *const nothing = new rt::TypeInfo{.name = "void"};
-  HostCompiler &host = module.engine->host();
-  Operation *callee = host::resolveCallee(host.symbols(), function.declared.symbol);
-  mlir::FunctionType type = ir::signatureOf(callee);
-  for (Type input : type.getInputs())
-    function.parameters.push_back(&host.typeOf(input));
-  function.result = type.getNumResults() ? &host.typeOf(type.getResult(0)) : nothing;
-  function.code = std::vector<std::atomic<void *>>(function.declared.entries.size());
-  if (auto transform = dyn_cast<ir::TransformOp>(callee))
-    function.plans = &host.callableOf(transform);
+  if (function.declared.symbol)
+    prepare(function);
 }
 
 void findAbstractClasses(oblea_module &module, mlir::ModuleOp program) {
@@ -77,8 +67,7 @@ void findAbstractClasses(oblea_module &module, mlir::ModuleOp program) {
           module.abstractClasses.insert(of.getOperation());
 }
 
-/// Leaves compile errors in the engine. The front end is finished afterwards, so types never change
-/// while other threads look at them.
+/// Leaves compile errors in the engine.
 void load(oblea_module &module, std::optional<std::string> text) {
   Engine &engine = *module.engine;
   engine.host().types().owner = &module;
@@ -93,6 +82,10 @@ void load(oblea_module &module, std::optional<std::string> text) {
   module.mainErrors = std::exchange(engine.errors(), {});
   module.takesTurns = mayReplaceStaticObjects(engine.frontend().symbols());
   findAbstractClasses(module, engine.frontend().module());
+  module.classNames = engine.frontend().classNames();
+  mlir::Block &ops = *engine.frontend().module().getBody();
+  module.lastLoaded = ops.empty() ? nullptr : &ops.back();
+  engine.isShared = true;
   module.imports = engine.frontend().imports();
   for (Frontend::Export &declared : exports)
     addFunction(module, std::move(declared));
@@ -155,6 +148,19 @@ const oblea_function *find(const oblea_module &module, StringRef name) {
 }
 
 } // namespace
+
+void api::prepare(oblea_function &function) {
+  static const auto *const nothing = new rt::TypeInfo{.name = "void"};
+  HostCompiler &host = function.module->engine->host();
+  mlir::FunctionType type = function.declared.type;
+  for (Type input : type.getInputs())
+    function.parameters.push_back(&host.typeOf(input));
+  function.result = type.getNumResults() ? &host.typeOf(type.getResult(0)) : nothing;
+  function.code = std::vector<std::atomic<void *>>(function.declared.entries.size());
+  if (auto transform =
+          dyn_cast<ir::TransformOp>(host::resolveCallee(host.symbols(), function.declared.symbol)))
+    function.plans = &host.callableOf(transform);
+}
 
 void api::releaseModule(oblea_module *module) {
   if (module->references.fetch_sub(1, std::memory_order_acq_rel) != 1)

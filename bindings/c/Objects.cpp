@@ -11,7 +11,7 @@ using rt::TypeInfo;
 
 namespace {
 
-/// A function value's captures are its own business.
+/// A function value's captures have no names, and so are no fields.
 std::span<const rt::Field> fieldsOf(const TypeInfo *type) {
   return type && type->kind == TypeInfo::Instance ? type->fields : std::span<const rt::Field>();
 }
@@ -24,7 +24,7 @@ const TypeInfo &typeAt(const rt::Object &object, size_t index) {
 bool checkIndex(const oblea_object *object, size_t index) {
   size_t count = oblea_object_count(object);
   return require(object, "object") &&
-         (index < count ||
+         (index < count || index < unwrap(object)->type->fields.size() ||
           rt::fail(ErrorCode::Index, "there is no item or field " + std::to_string(index) +
                                          " in this " + unwrap(object)->type->name + ", which has " +
                                          std::to_string(count)));
@@ -112,6 +112,12 @@ const oblea_type *oblea_type_field_type(const oblea_type *type, size_t index) {
   return index < fields.size() ? wrap(fields[index].type) : nullptr;
 }
 
+const oblea_type *oblea_type_part(const oblea_type *type, size_t index) {
+  if (!type || unwrap(type)->item)
+    return oblea_type_item(type);
+  return index < unwrap(type)->fields.size() ? wrap(unwrap(type)->fields[index].type) : nullptr;
+}
+
 void oblea_retain(oblea_object *object) {
   if (object)
     rt::retain(unwrap(handOut(unwrap(object))));
@@ -150,6 +156,21 @@ oblea_status oblea_object_new(const oblea_type *type, const oblea_value *values,
         return false;
     *object = handOut(made.take());
     return true;
+  });
+}
+
+oblea_status oblea_object_blank(const oblea_type *type, size_t count, oblea_object **object,
+                                oblea_error **error) {
+  return checked(error, [&] {
+    if (object)
+      *object = nullptr;
+    if (!require(object, "object") || !require(type, "type"))
+      return false;
+    const TypeInfo &info = *unwrap(type);
+    rt::Object *made = info.signature ? rt::newInstance(info)
+                                      : allocate(info, info.item ? count : info.fields.size());
+    *object = made ? handOut(made) : nullptr;
+    return made != nullptr;
   });
 }
 

@@ -118,12 +118,12 @@ rt::Tensor *borrow(const oblea_tensor &view, uint32_t flags, void (*release)(voi
                                          Twine(view.device_type) + "; copy it to the CPU");
   std::optional<rt::DType> type = fromDlpack(view.dtype);
   if (!type)
-    return refuse(ErrorCode::Type,
-                  "Oblea has no element type of DLPack code " + Twine(int{view.dtype.code}) +
-                      ", bits " + Twine(int{view.dtype.bits}) + " and lanes " +
-                      Twine(int{view.dtype.lanes}) +
-                      "; convert to boolean, uint8, int32, int64, float16, bfloat16, float32 or "
-                      "float64");
+    return refuse(
+        ErrorCode::Type,
+        "Oblea has no element type of DLPack code " + Twine(int{view.dtype.code}) + ", bits " +
+            Twine(int{view.dtype.bits}) + " and lanes " + Twine(int{view.dtype.lanes}) +
+            "; convert to boolean, uint8, int8, int16, int32, int64, float16, bfloat16, float32 or "
+            "float64");
   rt::Ref<rt::Tensor> tensor(
       static_cast<rt::Tensor *>(rt::newObject(rt::tensorType(*type), sizeof(rt::Tensor))));
   if (!tensor || !readLayout(view, tensor->layout))
@@ -293,6 +293,15 @@ oblea_status oblea_tensor_map(const oblea_object *tensor, oblea_tensor *view, ui
 void oblea_tensor_unmap(const oblea_object *tensor) {
   if (isTensor(tensor))
     --static_cast<rt::Tensor *>(unwrap(tensor))->storage->mappings;
+}
+
+const void *oblea_tensor_block(const oblea_object *tensor, size_t *bytes) {
+  rt::Storage *storage =
+      isTensor(tensor) ? static_cast<rt::Tensor *>(unwrap(tensor))->storage : nullptr;
+  bool isOwn = storage && !storage->giveBack;
+  if (bytes)
+    *bytes = isOwn ? storage->bytes : 0;
+  return isOwn ? storage->block.data : nullptr;
 }
 
 void *oblea_tensor_context(const oblea_object *tensor, void (*release)(void *context)) {

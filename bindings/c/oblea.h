@@ -139,6 +139,26 @@ OBLEA_API oblea_status oblea_module_find(oblea_module *module, const char *name,
 OBLEA_API const oblea_function *oblea_module_overload(const oblea_module *module, const char *name,
                                                       size_t index);
 
+/* The sorted names of the source's classes that can have instances. Null past the end. */
+OBLEA_API const char *oblea_module_class_name(const oblea_module *module, size_t index);
+/* The overloads of a public constructor or instance method that are not generic, and then null.
+ * For a constructor, `owner` is null and `name` is its class's. For a method, `owner` is the type
+ * of the object, which is then the first argument. */
+OBLEA_API oblea_status oblea_module_member(oblea_module *module, const oblea_type *owner,
+                                           const char *name, size_t index,
+                                           const oblea_function **function, oblea_error **error);
+/* The same for a generic function, method or constructor, whose types follow from `arguments`.
+ * Those are written like parameters, as in "Tensor<float32> _, float rate": `_` is positional,
+ * `int` and `float` stand for plain numbers, and `void` for null. `name` may give the type
+ * arguments, as in "f<float32>". Fails with CAJETA_ERROR_NAME if
+ * nothing of that name is generic. */
+OBLEA_API oblea_status oblea_module_instantiate(oblea_module *module, const oblea_type *owner,
+                                                const char *name, const char *arguments,
+                                                const oblea_function **function,
+                                                oblea_error **error);
+/* The class with this `oblea_type_key`, or null. */
+OBLEA_API const oblea_type *oblea_module_type(oblea_module *module, const char *key);
+
 /* The files that the source imports, other than the library's: the path under the import folder,
  * such as "a/b/C.oblea", and the text as it was compiled. Null past the end. */
 OBLEA_API size_t oblea_module_import_count(const oblea_module *module);
@@ -158,8 +178,8 @@ typedef enum oblea_kind {
   OBLEA_KIND_FUNCTION = 6
 } oblea_kind;
 
-/* DLPack's DLDataType and its codes. Oblea has boolean (8 bits), uint8, int32, int64, float16,
- * bfloat16, float32 and float64, all with one lane. */
+/* DLPack's DLDataType and its codes. Oblea has boolean (8 bits), uint8, int8, int16, int32, int64,
+ * float16, bfloat16, float32 and float64, all with one lane. */
 enum { OBLEA_INT = 0, OBLEA_UINT = 1, OBLEA_FLOAT = 2, OBLEA_BFLOAT = 4, OBLEA_BOOL = 6 };
 typedef struct oblea_dtype {
   uint8_t code;
@@ -178,6 +198,24 @@ OBLEA_API const oblea_type *oblea_type_item(const oblea_type *type);
 OBLEA_API size_t oblea_type_field_count(const oblea_type *type);
 OBLEA_API const char *oblea_type_field_name(const oblea_type *type, size_t index);
 OBLEA_API const oblea_type *oblea_type_field_type(const oblea_type *type, size_t index);
+/* Of an item, a field, or what a function value has captured. Null past the end. */
+OBLEA_API const oblea_type *oblea_type_part(const oblea_type *type, size_t index);
+
+/* A tuple is an instance whose fields are its items. */
+enum { OBLEA_TYPE_TUPLE = 1, OBLEA_TYPE_GRAD_RESULT = 2 };
+OBLEA_API uint32_t oblea_type_flags(const oblea_type *type);
+/* Null for a type that all modules share. */
+OBLEA_API oblea_module *oblea_type_module(const oblea_type *type);
+
+/* These three need the type's module not to have been freed. The first gives a field's modifiers,
+ * which `oblea_object_get` and `oblea_object_set` leave to their caller. */
+enum { OBLEA_FIELD_PRIVATE = 1, OBLEA_FIELD_FINAL = 2 };
+OBLEA_API uint32_t oblea_type_field_flags(const oblea_type *type, size_t index);
+/* The sorted names of the public instance methods. Null past the end. */
+OBLEA_API const char *oblea_type_method_name(const oblea_type *type, size_t index);
+/* Names an object's class in any module of the same source, once that has been asked for the same
+ * generic functions. Null for a lambda inside one of those. */
+OBLEA_API const char *oblea_type_key(const oblea_type *type);
 
 /* Values and calls */
 
@@ -257,6 +295,10 @@ OBLEA_API const oblea_type *oblea_object_type(const oblea_object *object);
 /* An array of these items, or an instance with these fields, for which no constructor runs. */
 OBLEA_API oblea_status oblea_object_new(const oblea_type *type, const oblea_value *values,
                                         size_t count, oblea_object **object, oblea_error **error);
+/* An array of `count` items, an instance or a function value, with all its parts zero or null. They
+ * can then be set. */
+OBLEA_API oblea_status oblea_object_blank(const oblea_type *type, size_t count,
+                                          oblea_object **object, oblea_error **error);
 /* The items of an array, or the fields of an instance; else 0. */
 OBLEA_API size_t oblea_object_count(const oblea_object *object);
 OBLEA_API oblea_status oblea_object_get(const oblea_object *object, size_t index,
@@ -314,6 +356,9 @@ OBLEA_API oblea_status oblea_tensor_map(const oblea_object *tensor, oblea_tensor
                                         oblea_error **error);
 /* Once for each oblea_tensor_map that succeeded, and before the tensor is released. */
 OBLEA_API void oblea_tensor_unmap(const oblea_object *tensor);
+/* The block that holds a mapped tensor and all its views, or null if that is the caller's memory.
+ */
+OBLEA_API const void *oblea_tensor_block(const oblea_object *tensor, size_t *bytes);
 /* The context given to oblea_tensor_wrap, if the tensor's memory was wrapped with this `release`;
  * else null. */
 OBLEA_API void *oblea_tensor_context(const oblea_object *tensor, void (*release)(void *context));

@@ -17,9 +17,14 @@ struct Release {
 };
 using Owned = std::unique_ptr<oblea_object, Release>;
 
-/// An instance, a function value or the array in a field, as Python holds it.
+/// An object of any kind, as Python holds it.
 struct Handle {
   Owned object;
+};
+
+/// A function that has been found, and is valid as long as its program.
+struct Found {
+  const oblea_function *function;
 };
 
 struct Program {

@@ -84,13 +84,10 @@ PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags, PyObj
 PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
   return guarded([&] {
     PyObject *program = nullptr;
-    const char *name = nullptr;
-    if (!PyArg_ParseTuple(arguments, "O!s", nb::type<Program>().ptr(), &program, &name))
+    PyObject *found = nullptr;
+    if (!PyArg_ParseTuple(arguments, "OO!", &program, nb::type<Found>().ptr(), &found))
       throw nb::python_error();
-    oblea_module *module = nb::cast<Program &>(nb::handle(program)).module.get();
-    const oblea_function *function = nullptr;
-    checkLong(
-        [&](oblea_error **error) { return oblea_module_find(module, name, &function, error); });
+    const oblea_function *function = nb::cast<Found &>(nb::handle(found)).function;
 
     // Before Python 3.12, a class written in Python does not inherit this.
     if (type->tp_call == PyVectorcall_Call)

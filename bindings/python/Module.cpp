@@ -30,18 +30,83 @@ Program compile(const nb::bytes &source, const nb::bytes &name, const nb::bytes 
   return program;
 }
 
+/// Lists what `at` gives for 0, 1 and so on, until that is null.
+template <typename At> nb::list listOf(At at) {
+  nb::list all;
+  while (auto next = at(all.size()))
+    all.append(next);
+  return all;
+}
+
 nb::list functionNames(const Program &program) {
-  nb::list names;
-  for (size_t i = 0; i < oblea_module_function_count(program.module.get()); ++i)
-    names.append(oblea_module_function_name(program.module.get(), i));
-  return names;
+  return listOf([&](size_t i) { return oblea_module_function_name(program.module.get(), i); });
+}
+
+nb::list classNames(const Program &program) {
+  return listOf([&](size_t i) { return oblea_module_class_name(program.module.get(), i); });
 }
 
 nb::list overloadNames(const Program &program, const char *name) {
-  nb::list names;
-  while (const auto *function = oblea_module_overload(program.module.get(), name, names.size()))
-    names.append(oblea_function_name(function));
-  return names;
+  return listOf([&](size_t i) {
+    return oblea_function_name(oblea_module_overload(program.module.get(), name, i));
+  });
+}
+
+Found find(const Program &program, const char *name) {
+  Found found{};
+  checkLong([&](oblea_error **error) {
+    return oblea_module_find(program.module.get(), name, &found.function, error);
+  });
+  return found;
+}
+
+/// Whatever waits for the compiler does so without the GIL, which a thread that prints may need.
+template <typename Ask> auto ask(Ask question) {
+  nb::gil_scoped_release released;
+  return question();
+}
+
+/// Null for an empty key.
+const oblea_type *typeFor(const Program &program, const char *key) {
+  const oblea_type *type =
+      *key ? ask([&] { return oblea_module_type(program.module.get(), key); }) : nullptr;
+  if (*key && !type)
+    throw nb::key_error(key);
+  return type;
+}
+
+nb::list members(const Program &program, const char *owner, const char *name) {
+  const oblea_type *type = typeFor(program, owner);
+  for (nb::list all;;) {
+    Found found{};
+    checkLong([&, index = all.size()](oblea_error **error) {
+      return oblea_module_member(program.module.get(), type, name, index, &found.function, error);
+    });
+    if (!found.function)
+      return all;
+    all.append(found);
+  }
+}
+
+Found instantiate(const Program &program, const char *owner, const char *name,
+                  const char *arguments) {
+  const oblea_type *type = typeFor(program, owner);
+  Found found{};
+  checkLong([&](oblea_error **error) {
+    return oblea_module_instantiate(program.module.get(), type, name, arguments, &found.function,
+                                    error);
+  });
+  return found;
+}
+
+/// `steps` lead from the class through the types of parts, to that of an array.
+Handle blank(const Program &program, const char *key, const nb::tuple &steps, size_t count) {
+  const oblea_type *type = typeFor(program, key);
+  for (nb::handle step : steps)
+    type = oblea_type_part(type, nb::cast<size_t>(step));
+  oblea_object *object = nullptr;
+  check(oblea_object_blank, type, count, &object);
+  return {Owned(object)};
 }
 
 nb::list imports(const Program &program) {
@@ -77,10 +142,50 @@ nb::object getField(const Handle &handle, size_t index) {
   return toPython(value);
 }
 
+/// Objects stay handles, apart from strings.
+nb::object getPart(const Handle &handle, size_t index) {
+  oblea_value value;
+  check(oblea_object_get, handle.object.get(), index, &value);
+  bool isObject = value.tag == OBLEA_VALUE_OBJECT &&
+                  oblea_type_kind(oblea_object_type(value.as.object)) != OBLEA_KIND_STRING;
+  return isObject ? nb::cast(Handle{Owned(value.as.object)}) : toPython(value);
+}
+
+size_t countParts(const Handle &handle) {
+  size_t count = oblea_object_count(handle.object.get());
+  while (!oblea_type_item(typeOf(handle)) && oblea_type_part(typeOf(handle), count))
+    ++count;
+  return count;
+}
+
+/// Of a tensor: its array, and the address and size of the block that it lies in, or zeros.
+nb::tuple describeTensor(const Handle &handle) {
+  oblea_retain(handle.object.get());
+  nb::object array = toArray(Owned(handle.object.get()));
+  size_t bytes = 0;
+  const void *block = oblea_tensor_block(handle.object.get(), &bytes);
+  return nb::make_tuple(array, uintptr_t(block), bytes);
+}
+
+nb::list fieldFlags(const Handle &handle) {
+  nb::list flags;
+  for (size_t i = 0; i < oblea_type_field_count(typeOf(handle)); ++i)
+    flags.append(ask([&] { return oblea_type_field_flags(typeOf(handle), i); }));
+  return flags;
+}
+
+nb::list methodNames(const Handle &handle) {
+  return listOf(
+      [&](size_t i) { return ask([&] { return oblea_type_method_name(typeOf(handle), i); }); });
+}
+
+nb::object typeKey(const Handle &handle) {
+  const char *key = ask([&] { return oblea_type_key(typeOf(handle)); });
+  return key ? nb::cast(key) : nb::none();
+}
+
 void setField(const Handle &handle, size_t index, nb::handle value) {
-  const oblea_type *type = oblea_type_item(typeOf(handle));
-  if (!type)
-    type = oblea_type_field_type(typeOf(handle), index);
+  const oblea_type *type = oblea_type_part(typeOf(handle), index);
   if (!type)
     throw nb::index_error();
   Values values(1);
@@ -102,7 +207,14 @@ void define(nb::module_ &module) {
   watchMainThread();
   watchForks();
   module.attr("Callable") = makeCallableType();
+  nb::class_<Found> found(module, "Found");
   nb::class_<Program>(module, "Program")
+      .def("address", [](const Program &self) { return uintptr_t(self.module.get()); })
+      .def("find", find)
+      .def("members", members)
+      .def("instantiate", instantiate)
+      .def("blank", blank)
+      .def("class_names", classNames)
       .def("function_names", functionNames)
       .def("overload_names", overloadNames)
       .def("imports", imports)
@@ -110,8 +222,16 @@ void define(nb::module_ &module) {
   nb::class_<Handle>(module, "Handle")
       .def("address", [](const Handle &self) { return uintptr_t(self.object.get()); })
       .def("type_name", [](const Handle &self) { return oblea_type_name(typeOf(self)); })
-      .def("is_function",
-           [](const Handle &self) { return oblea_type_kind(typeOf(self)) == OBLEA_KIND_FUNCTION; })
+      .def("type_address", [](const Handle &self) { return uintptr_t(typeOf(self)); })
+      .def("program_address",
+           [](const Handle &self) { return uintptr_t(oblea_type_module(typeOf(self))); })
+      .def("kind", [](const Handle &self) { return int(oblea_type_kind(typeOf(self))); })
+      .def("type_key", typeKey)
+      .def("field_flags", fieldFlags)
+      .def("method_names", methodNames)
+      .def("count_parts", countParts)
+      .def("part", getPart)
+      .def("tensor", describeTensor)
       .def("count", [](const Handle &self) { return oblea_object_count(self.object.get()); })
       .def("field_names", fieldNames)
       .def("get", getField)

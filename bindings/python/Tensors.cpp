@@ -24,7 +24,10 @@ int typeNumberOf(oblea_dtype dtype) {
   case OBLEA_UINT:
     return NPY_UINT8;
   case OBLEA_INT:
-    return dtype.bits == 32 ? NPY_INT32 : NPY_INT64;
+    return dtype.bits == 8    ? NPY_INT8
+           : dtype.bits == 16 ? NPY_INT16
+           : dtype.bits == 32 ? NPY_INT32
+                              : NPY_INT64;
   case OBLEA_FLOAT:
     return dtype.bits == 32 ? NPY_FLOAT32 : dtype.bits == 64 ? NPY_FLOAT64 : NPY_FLOAT16;
   default:

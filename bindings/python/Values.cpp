@@ -44,8 +44,8 @@ bool convertScalar(nb::handle value, const oblea_type *type, oblea_value &result
     return false;
   int overflow = 0;
   int64_t integer = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
-  if (overflow || (dtype.bits == 8 && integer != uint8_t(integer)) ||
-      (dtype.bits == 32 && integer != int32_t(integer)))
+  int64_t beyond = integer >> (dtype.code == OBLEA_UINT ? dtype.bits : dtype.bits - 1);
+  if (overflow || (beyond != 0 && (beyond != -1 || dtype.code == OBLEA_UINT)))
     throwOutOfRange(value, type);
   result = oblea_integer_value(integer);
   return true;
@@ -102,6 +102,16 @@ nb::object adapt(nb::handle value, const oblea_type *type, const nb::list &field
   return helper("adapt")(value, int(oblea_type_kind(type)), oblea_type_name(type), fields);
 }
 
+nb::list partsOf(oblea_object *object) {
+  nb::list parts;
+  for (size_t i = 0, count = oblea_object_count(object); i < count; ++i) {
+    oblea_value part;
+    check(oblea_object_get, object, i, &part);
+    parts.append(toPython(part));
+  }
+  return parts;
+}
+
 nb::object objectToPython(Owned object) {
   switch (oblea_type_kind(oblea_object_type(object.get()))) {
   case OBLEA_KIND_TENSOR:
@@ -114,17 +124,14 @@ nb::object objectToPython(Owned object) {
       throw nb::python_error();
     return nb::steal(string);
   }
-  case OBLEA_KIND_ARRAY: {
-    nb::list items;
-    for (size_t i = 0, count = oblea_object_count(object.get()); i < count; ++i) {
-      oblea_value item;
-      check(oblea_object_get, object.get(), i, &item);
-      items.append(toPython(item));
-    }
-    return items;
-  }
+  case OBLEA_KIND_ARRAY:
+    return partsOf(object.get());
   default:
-    return helper("Object")(Handle{std::move(object)});
+    uint32_t flags = oblea_type_flags(oblea_object_type(object.get()));
+    if (flags & OBLEA_TYPE_TUPLE)
+      return nb::tuple(partsOf(object.get()));
+    return helper(flags & OBLEA_TYPE_GRAD_RESULT ? "GradResult"
+                                                 : "Object")(Handle{std::move(object)});
   }
 }
 
@@ -168,8 +175,9 @@ Owned Converter::assemble(nb::handle items, const oblea_type *type) {
                              item ? item : oblea_type_field_type(type, i)));
     } catch (nb::python_error &error) {
       helper("locate")(error.value(),
-                       item ? nb::str("item {}").format(i)
-                            : nb::str("field '{}'").format(oblea_type_field_name(type, i)));
+                       item || (oblea_type_flags(type) & OBLEA_TYPE_TUPLE)
+                           ? nb::str("item {}").format(i)
+                           : nb::str("field '{}'").format(oblea_type_field_name(type, i)));
       throw;
     }
   }
@@ -187,8 +195,10 @@ bool Converter::convertPlain(nb::handle value, const oblea_type *type, oblea_val
     return true;
   }
   Owned object;
-  if (kind == OBLEA_KIND_TENSOR) {
+  if (kind == OBLEA_KIND_TENSOR)
     object = toTensor(value, oblea_type_dtype(type));
+  if (!object && nb::isinstance<Handle>(value)) {
+    object = share(nb::inst_ptr<Handle>(value)->object.get());
   } else if (kind == OBLEA_KIND_STRING) {
     if (PyUnicode_Check(value.ptr()))
       object = toString(value);
@@ -196,9 +206,11 @@ bool Converter::convertPlain(nb::handle value, const oblea_type *type, oblea_val
     object = arrayInField(value, type);
     if (!object && (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr())))
       object = assemble(nb::tuple(value), type);
-  } else if (nb::isinstance<Handle>(value)) {
-    object = share(nb::inst_ptr<Handle>(value)->object.get());
-  } else if (value.type().is(helper("Fields"))) {
+  } else if (oblea_type_flags(type) & OBLEA_TYPE_TUPLE) {
+    if (!PyTuple_Check(value.ptr()) || nb::len(value) != oblea_type_field_count(type))
+      helper("refuse")(value, oblea_type_name(type), "pass a tuple of that many items");
+    object = assemble(value, type);
+  } else if (kind == OBLEA_KIND_INSTANCE && value.type().is(helper("Fields"))) {
     object = assemble(value, type);
   }
   result = oblea_object_value(object.release());

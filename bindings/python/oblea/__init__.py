@@ -4,7 +4,8 @@ import operator
 
 from oblea import _core
 from oblea._errors import CompileError, Diagnostic, Error, Exit, RunError
-from oblea._modules import Function, Module, Overloads, compile, load, run
+from oblea._functions import Function, Overloads
+from oblea._modules import Module, compile, load, run
 from oblea._objects import Object, Record
 
 __all__ = [

@@ -1,38 +1,88 @@
-"""Modules and functions. They pickle as their source, which each process compiles once."""
+"""Modules, and compiling them."""
 
-import functools
-import inspect
-import keyword
 import os
-import tempfile
-import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any
 
-from oblea import _core
-from oblea._errors import SCRATCH_PREFIX
-from oblea._values import is_exactly, locate
-
-StrPath = str | os.PathLike[str]
-Target = Literal["cpu", "cuda"]
+from oblea._functions import Function, Overloads
+from oblea._programs import Loaded, Source, StrPath, Target
 
 
-@dataclass(frozen=True)
-class Source:
-    """All that is needed to compile a program again."""
+class Module:
+    """A compiled program, or one of its classes. Its static functions are its attributes.
 
-    text: bytes
-    name: str
-    # Where its data files are. It is absolute, or empty for the current folder of each call.
-    folder: str
-    fusion: bool
-    target: Target
-    # The path of each imported file under its import folder, and its text.
-    imports: tuple[tuple[bytes, bytes], ...] = ()
+    Calling a class makes an object of it. A module has no public attributes of its own, so none can
+    hide a function.
+    """
 
-    def compile(self, folders: Iterable[StrPath] = ()) -> _core.Program:
+    __module__ = "oblea"
+
+    def __init__(self, loaded: Loaded, prefix: str = "") -> None:
+        self._loaded = loaded
+        self._prefix = prefix
+        self._functions: dict[str, Function | Overloads] = {}
+        self._constructor: Overloads | None = None
+
+    def __getitem__(self, name: str) -> Function | Overloads:
+        """The function of this name: "f", "Class.f", the overload "f(int32)", or "f<float32>"."""
+        if name not in self._functions:
+            self._functions[name] = self._loaded.find(self._prefix + name)
+        return self._functions[name]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        name = self._prefix.removesuffix(".")
+        if not self._constructor:
+            if name not in self._loaded.program.class_names():
+                raise TypeError(f"{name or 'a module'} is no class that can have objects")
+            self._constructor = self._loaded.member("", name)
+        return self._constructor(*args, **kwargs)
+
+    def _classes(self) -> list[str]:
+        return [] if self._prefix else self._loaded.program.class_names()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        found: Module | Function | Overloads
+        is_class = name in self._classes() and name not in self
+        if is_class or any(each.startswith(f"{name}.") for each in self):
+            found = Module(self._loaded, f"{self._prefix}{name}.")
+        else:
+            try:
+                found = self[name]
+            except (KeyError, TypeError) as error:
+                raise AttributeError(error.args[0], name=name, obj=self) from None
+        setattr(self, name, found)
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the functions."""
+        names = self._loaded.program.function_names()
+        return (each.removeprefix(self._prefix) for each in names if each.startswith(self._prefix))
+
+    def __dir__(self) -> list[str]:
+        return sorted({name.partition(".")[0] for name in self} | set(self._classes()))
+
+    def __repr__(self) -> str:
+        name = self._prefix.removesuffix(".") or self._loaded.source.name
+        return f"<oblea.Module {name!r}: {', '.join(self)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, (self._loaded, self._prefix)
+
+
+def make_module(source: Source, import_folders: Iterable[StrPath]) -> Module:
+    if source.target not in ("cpu", "cuda"):
+        raise ValueError(f"the targets are 'cpu' and 'cuda', not {source.target!r}")
+    if isinstance(import_folders, str | os.PathLike):
+        import_folders = [import_folders]
+    program = source.compile(import_folders)
+    return Module(Loaded(program, replace(source, imports=tuple(program.imports()))))
+
+
+def compile(self, folders: Iterable[StrPath] = ()) -> _core.Program:
         paths = [os.fsencode(path) for path in (self.name, self.folder, *folders)]
         if any(b"\0" in path for path in paths):
             raise ValueError("a path cannot contain a null character")
@@ -247,39 +297,4 @@ def load(
 
 def run(module: Module) -> None:
     """Runs the top-level statements or `main`, as `oblea run` does."""
-    module._program.run()
-
-
-# Holds its modules strongly, because a worker drops a function between one task and the next.
-@functools.lru_cache(maxsize=64)
-def recompile(source: Source) -> Module:
-    if not source.imports:
-        return Module(source.compile(), source)
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
-        for path, text in source.imports:
-            file = Path(folder, os.fsdecode(path))
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text)
-        # The program's own folder is searched first, and here it may hold other files.
-        moved = replace(source, name=os.path.join(folder, os.path.basename(source.name)))
-        return Module(moved.compile(), source)
-
-
-restoring = threading.RLock()
-
-
-def forget_other_threads() -> None:
-    global restoring
-    restoring = threading.RLock()
-
-
-os.register_at_fork(after_in_child=forget_other_threads)
-
-
-def restore_module(source: Source, prefix: str = "") -> Module:
-    with restoring:
-        return functools.reduce(getattr, prefix.split(".")[:-1], recompile(source))
-
-
-def restore_function(source: Source, name: str) -> Function | Overloads:
-    return restore_module(source)[name]
+    module._loaded.program.run()

@@ -1,17 +1,23 @@
 """Instances of Oblea's classes."""
 
+import functools
 import operator
-import pickle
-from collections.abc import Callable, Hashable
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import numpy as np
-
 from oblea import _core
+from oblea._pickling import FUNCTION, part_for
+
+# The programs that are alive, by their addresses. Each is an `oblea._programs.Loaded`.
+LOADED: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+# The bits of oblea_type_field_flags.
+PRIVATE, FINAL = 1, 2
 
 
 class Record:
-    """An object's class name and fields, tied to no module. An `Object` unpickles as one.
+    """An object's class name and fields, tied to no module.
 
     A function takes it for a parameter of exactly that class.
     """
@@ -31,6 +37,11 @@ class Record:
         return f"{self._type_name}({fields})"
 
 
+def itself(record: Record) -> Record:
+    """Pickles that hold an object as a record name this function."""
+    return record
+
+
 def refreshing(method: Callable[..., Any]) -> Callable[..., Any]:
     """Makes a method of `list` see what calls have stored in an `Items` since it was made."""
 
@@ -48,6 +59,7 @@ class Items(list[Any]):
 
     def __init__(self, handle: _core.Handle) -> None:
         self._handle = handle
+        self._loaded = LOADED.get(handle.program_address())
         self._refresh()
 
     def _refresh(self) -> None:
@@ -85,32 +97,77 @@ for reader in [
     setattr(Items, reader, refreshing(getattr(list, reader)))
 
 
+@dataclass(frozen=True)
+class Shape:
+    """What Python may see of a class."""
+
+    key: str | None
+    # The public fields, each with its index and whether it is final.
+    fields: dict[str, tuple[int, bool]]
+    hidden: frozenset[str]
+    methods: tuple[str, ...]
+
+
+def shape_of(handle: _core.Handle) -> Shape:
+    flags = dict(zip(handle.field_names(), handle.field_flags(), strict=True))
+    return Shape(
+        handle.type_key(),
+        {
+            name: (index, bool(flags[name] & FINAL))
+            for index, name in enumerate(flags)
+            if not flags[name] & PRIVATE
+        },
+        frozenset(name for name in flags if flags[name] & PRIVATE),
+        tuple(handle.method_names()),
+    )
+
+
 class Object:
-    """An instance that lives in Oblea, with its fields as attributes; or a function value."""
+    """An instance that lives in Oblea, with its public fields and methods; or a function value."""
 
     __module__ = "oblea"
-    __slots__ = ("_handle",)
+    __slots__ = ("_handle", "_loaded")
     _handle: _core.Handle
+    _loaded: Any
 
     def __init__(self, handle: _core.Handle) -> None:
         object.__setattr__(self, "_handle", handle)
+        object.__setattr__(self, "_loaded", LOADED[handle.program_address()])
 
-    def _index(self, name: str) -> int:
-        names = self._handle.field_names()
-        if name not in names:
-            message = f"{self._handle.type_name()} has no field '{name}'"
-            message += "; to call a method, wrap it in a static function"
-            raise AttributeError(message, name=name, obj=self)
-        return names.index(name)
+    def _shape(self) -> Shape:
+        shapes: dict[int, Shape] = self._loaded.shapes
+        address = self._handle.type_address()
+        if address not in shapes:
+            shapes[address] = shape_of(self._handle)
+        return shapes[address]
+
+    def _refuse(self, name: str, wanted: str) -> NoReturn:
+        kind = self._handle.type_name()
+        message = f"{kind} has no public {wanted} '{name}'"
+        if name in self._shape().hidden:
+            message = f"field '{name}' is private to {kind}"
+        raise AttributeError(message, name=name, obj=self)
 
     def __getattr__(self, name: str) -> Any:
-        return self._handle.get(self._index(name))
+        shape = self._shape()
+        if name in shape.fields:
+            return self._handle.get(shape.fields[name][0])
+        if name not in shape.methods or not shape.key:
+            self._refuse(name, "field or method")
+        return functools.partial(self._loaded.method(shape.key, name), self)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._handle.set(self._index(name), value)
+        if name not in self._shape().fields:
+            self._refuse(name, "field")
+        index, is_final = self._shape().fields[name]
+        if not is_final:
+            self._handle.set(index, value)
+        # `line.slope -= step` changes the array in place, and then stores the same one.
+        elif not is_same_array(value, self._handle.get(index)):
+            raise AttributeError(f"field '{name}' is final", name=name, obj=self)
 
     def __dir__(self) -> list[str]:
-        return self._handle.field_names()
+        return [*self._shape().fields, *self._shape().methods]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Object) and self._handle.address() == other._handle.address()
@@ -122,33 +179,38 @@ class Object:
         def show(value: Any) -> str:
             if isinstance(value, list):
                 return f"[{', '.join(map(show, value))}]"
+            if isinstance(value, tuple):
+                return f"({', '.join(map(show, value))})"
             return f"<{value._handle.type_name()}>" if isinstance(value, Object) else repr(value)
 
-        if self._handle.is_function():
+        if self._handle.kind() == FUNCTION:
             return f"<Oblea function value {self._handle.type_name()}>"
-        fields = ", ".join(f"{name}={show(getattr(self, name))}" for name in self.__dir__())
+        fields = ", ".join(f"{name}={show(getattr(self, name))}" for name in self._shape().fields)
         return f"{self._handle.type_name()}({fields})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return itself, (snapshot(self, {}),)
+        return object_of, (type(self), part_for(self._handle, self._loaded))
 
 
-def itself(record: Record) -> Record:
-    return record
+class GradResult(Object):
+    """It also unpacks, as `value, grads`."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, key: Any) -> Any:
+        return tuple(self)[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._handle.get, range(2))
 
 
-def snapshot(value: Any, seen: dict[Hashable, Any]) -> Any:
-    """Each read of a field makes a new Python object, so sharing has to be found again."""
-    if isinstance(value, list):
-        return [snapshot(item, seen) for item in value]
-    if isinstance(value, np.ndarray):
-        return seen.setdefault((value.ctypes.data, value.shape, value.strides, value.dtype), value)
-    if not isinstance(value, Object):
-        return value
-    if value._handle.is_function():
-        raise pickle.PicklingError(f"a value of type {value._handle.type_name()} cannot be pickled")
-    if value not in seen:
-        record = seen[value] = Record(value._handle.type_name())
-        for name in value._handle.field_names():
-            vars(record)[name] = snapshot(getattr(value, name), seen)
-    return seen[value]
+def is_same_array(left: object, right: object) -> bool:
+    interface = getattr(left, "__array_interface__", None)
+    return interface is not None and interface == getattr(right, "__array_interface__", None)
+
+
+def object_of(kind: type[Object], part: Any) -> Object:
+    return kind(part.handle)

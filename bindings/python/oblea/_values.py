@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from oblea._objects import GradResult as GradResult
 from oblea._objects import Items as Items
 from oblea._objects import Object, Record
 
 # The values of oblea_kind.
 SCALAR, STRING, ARRAY, TENSOR, INSTANCE = range(1, 6)
-ELEMENTS = {"boolean", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"}
+ELEMENTS = {"boolean", "uint8", "int8", "int16", "int32", "int64"}
+ELEMENTS |= {"float16", "bfloat16", "float32", "float64"}
 DLPACK_FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 DLPACK_BOOL = 6
 # Memory of the CPU, and that which CUDA has pinned.
@@ -107,6 +109,30 @@ def is_exactly(value: object, kind: str) -> bool:
     if isinstance(value, float):
         return kind == "float64"
     return hasattr(value, "__dlpack__") and kind.startswith("Tensor<") and kind.endswith(">")
+
+
+def type_of(value: Any, is_inner: bool = False) -> str:
+    """For oblea_module_instantiate. What has no type of its own counts as null."""
+    if isinstance(value, Object | Items):
+        return value._handle.type_name()
+    if isinstance(value, np.generic) or hasattr(value, "__dlpack__"):
+        element = str(value.dtype).removeprefix("torch.").replace("bool", "boolean")
+        if element not in ELEMENTS:
+            raise TypeError(f"Oblea has no elements of {element}; convert the array first")
+        return element if isinstance(value, np.generic) else f"Tensor<{element}>"
+    if isinstance(value, bool | str):
+        return "boolean" if isinstance(value, bool) else "String"
+    if isinstance(value, int):
+        return "int64" if is_inner or abs(value) >= 2**31 else "int"
+    if isinstance(value, float):
+        return "float64" if is_inner else "float"
+    if isinstance(value, tuple | list | range):
+        items = [type_of(item, is_inner=True) for item in value]
+        if items and "void" not in items:
+            if isinstance(value, tuple) and len(items) > 1:
+                return f"({', '.join(items)})"
+            return f"{'float64' if 'float64' in items else items[0]}[]"
+    return "void"
 
 
 def adapt_tensor(value: Any, wanted: str) -> object:
