@@ -20,7 +20,7 @@ SOURCE = """
 /// The loss, summed over the rows of x. Each label in y is 1 or -1.
 @Grad
 static float32 loss(Tensor<float32> w, Tensor<float32> x, Tensor<float32> y) {
-    return Tensor.sum(Tensor.softplus(-y * (x * w).sumAxis(1)));
+    return Tensor.sum(Tensor.softplus(-y * (x @ w)));
 }
 """
 ROWS, FEATURES, SHARDS, STEPS, RATE = 40_000, 16, 4, 20, 2.0

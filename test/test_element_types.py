@@ -15,10 +15,10 @@ TABLE = find(r'^OBLEA_DTYPE\(\w+, "(\w+)"', "runtime/object/DTypes.def")
 
 
 def test_the_grammar_has_the_types_of_the_table():
-    (rule,) = find(r": ('boolean' \|.*);", "grammar/Oblea.g4")
+    (rule,) = find(r": ('boolean' \|[^;]*);", "grammar/Oblea.g4")
     assert re.findall(r"\w+", rule) == TABLE
 
 
 def test_python_has_the_types_of_the_table():
-    (names,) = find(r"^ELEMENTS = (.*)", "bindings/python/oblea/_values.py")
-    assert ast.literal_eval(names) == set(TABLE)
+    parts = find(r"^ELEMENTS \|?= (.*)", "bindings/python/oblea/_values.py")
+    assert set().union(*map(ast.literal_eval, parts)) == set(TABLE)

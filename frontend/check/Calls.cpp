@@ -294,12 +294,17 @@ Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Op
   bool isWeak = llvm::none_of(arguments, std::mem_fn(&Operand::hasFloatType)) &&
                 (!at.is(Kind::Call) || at[1].empty());
   SmallVector<Value> values;
-  for (auto [argument, type] : llvm::zip(arguments, match.params))
-    values.push_back(type                                       ? convert(std::move(argument), type)
-                     : formats || decl.findAnnotation("Prints") ? printable(std::move(argument))
-                                                                : force(std::move(argument)));
   Scope inner = program.scopeOf(match.decl);
   inner.bindings = match.bindings;
+  for (auto [argument, type] : llvm::zip(arguments, match.params)) {
+    if (argument.form == Operand::Omitted)
+      values.push_back(defaultArgument(inner, decl.params()[values.size()][1], type));
+    else if (type)
+      values.push_back(convert(std::move(argument), type));
+    else
+      values.push_back(formats || decl.findAnnotation("Prints") ? printable(std::move(argument))
+                                                                : force(std::move(argument)));
+  }
   Type result = program.resolveType(inner, decl.resultType(), true);
   if (!result || llvm::is_contained(values, Value()))
     return {};

@@ -404,12 +404,15 @@ std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candi
     std::optional<Match> match = matcher.run(typeArgs, hint);
     if (!match && (!nearest || matcher.progress > nearest->progress))
       nearest.emplace(matcher);
-    // Ties go to the earlier one if it overrides the other, and within the library.
+    // Ties go to the earlier one if it overrides the other. Within the library they go to the one
+    // that needs fewer defaults, and then to the earlier one.
     if (match && best && matcher.cost == bestCost && candidate.owner == best->decl.owner &&
         candidate.file == best->decl.file && !candidate.file->isLibrary &&
         writtenSignature(*candidate.node) != writtenSignature(*best->decl.node))
       rival = candidate.node;
-    if (match && (!best || matcher.cost < bestCost)) {
+    bool needsFewerDefaults = match && best && matcher.cost == bestCost &&
+                              candidate.file->isLibrary && match->order.size() < best->order.size();
+    if (match && (!best || matcher.cost < bestCost || needsFewerDefaults)) {
       best = std::move(match);
       bestCost = matcher.cost;
       rival = nullptr;

@@ -12,8 +12,8 @@
 #include "passes/dag/Interfaces.h"
 #include "passes/dag/Lengths.h"
 #include "passes/dag/Rebuild.h"
+#include "passes/dag/Scatters.h"
 #include "passes/dag/Window.h"
-#include "passes/rules/Routines.h"
 
 namespace oblea {
 namespace {
@@ -102,7 +102,7 @@ Value scatterInto(DagBuilder &dag, ArrayRef<Value> operands) {
 /// A scatter of either kind, through `scatter_add`.
 Value scatterOnGpu(DagBuilder &dag, Operation *op, ArrayRef<Value> operands) {
   if (auto scatter = dyn_cast<ScatterOp>(op))
-    return rules::scatterBySums(dag, operands[0], operands[1], scatter.getAxis(), operands[2]);
+    return scatterBySums(dag, operands[0], operands[1], scatter.getAxis(), operands[2]);
   int64_t axis = cast<ScatterIntoOp>(op).getAxis();
   return dag.map(MapKind::Add, {operands[0], dag.scatterAdd(operands[1], axis, operands[2],
                                                             shapeOf(operands[0])[axis])});

@@ -36,7 +36,7 @@ def test_no_prompt_or_banner(oblea, command):
 @pytest.mark.parametrize(
     ("text", "notes"),
     [
-        ("Tensor.ones([2]).sum(axis=0)", ["arguments have no names; give them in order"]),
+        ("Tensor.ones([2]).sum(axis=0)", []),
         ("var a = [1 : 2]", []),
     ],
 )
@@ -44,6 +44,44 @@ def test_advice_that_does_not_fit_is_left_out(repl, text, notes):
     errors = repl(text).stderr
     assert "error[" in errors
     assert [note.strip() for note in errors.split("note: ")[1:]] == notes
+
+
+def test_a_matrix_is_shown_as_aligned_rows(repl):
+    assert repl("Tensor.of([[1.5, -20], [300, 4]])").stdout.splitlines() == [
+        "[[1.5, -20],",
+        " [300,   4]] : Tensor<float64> [2, 2]",
+    ]
+
+
+def test_a_large_matrix_is_cut_to_fit(repl):
+    lines = repl("Tensor.arange(1_000_000).reshape([1000, 1000])").stdout.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    assert re.fullmatch(r"\[\[ +0, +1,.* \.\.\.,.* 999\],", lines[0])
+    assert " ...," in lines and "999999]]" in "".join(lines[-2:])
+
+
+def test_the_last_value_stays_through_errors_and_statements(repl):
+    result = repl("6", "_ * 7", "var n = 0", "_ / n", "missing", '"is " + _', "_.length()")
+    assert result.stdout.splitlines() == [
+        "6 : int32",
+        "42 : int32",
+        '"is 42" : String',
+        "5 : int64",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        ("take", "Negative indices count"),
+        ("Tensor.matmul", "`a @ b`"),
+        ("Linear", "heap Linear(int64 inputs, int64 outputs, int64 seed)"),
+        ("Jvp", "direction"),
+        ("mine", "float32 mine(float32 x"),
+    ],
+)
+def test_help_describes_a_name(repl, name, part):
+    assert part in repl("float32 mine(float32 x) { return x; }", f":help {name}").stdout
 
 
 def test_echo_shows_type_and_shape(repl):

@@ -94,12 +94,13 @@ class Float:
 
 BOOLEAN = Boolean()
 UINT8, INT32, INT64 = Integer("uint8"), Integer("int32"), Integer("int64")
+INT8, INT16 = Integer("int8"), Integer("int16")
 FLOAT16, BFLOAT16 = Float("float16", 11, 15), Float("bfloat16", 8, 127)
 FLOAT32, FLOAT64 = Float("float32", 24, 127), Float("float64", 53, 1023)
 
 # The first of each group gets the longest list of shapes.
 FLOATS = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)
-INTEGERS = (INT32, INT64, UINT8)
+INTEGERS = (INT32, INT64, UINT8, INT8, INT16)
 NUMBERS = FLOATS + INTEGERS
 DISCRETE = (BOOLEAN, *INTEGERS)
 ELEMENTS = (*NUMBERS, BOOLEAN)

@@ -1,5 +1,6 @@
 """Gradients and Hessian-vector products, against central differences of NumPy in float64."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -112,7 +113,8 @@ FUNCTIONS = {
         of("Tensor.where(a > 0, b, c)", lambda a, b, c: np.where(a > 0, b, c), (3, 4), (4,), ())
     ],
     "cast": [of("a.cast<float64>().exp().cast<E>()", np.exp, (9,), narrower=(FLOAT32, BFLOAT16))],
-    "dot": [of_scalar("a.dot(b)", lambda a, b: np.sum(a * b), (2, 3), (2, 3))],
+    "dot": [of_scalar("a.dot(b)", np.dot, (5,), (5,))],
+    "vdot": [of_scalar("a.vdot(b)", np.vdot, (2, 3), (2, 3))],
     "sumTo": [of("a.sumTo(b)", lambda a, b: references.sum_to(a, b.shape), (2, 3, 4), (3, 1))],
     "matmul": [of("a.matmul(b)", np.matmul, *PRODUCTS[3], narrower=(FLOAT32, FLOAT16))]
     + [of("a.matmul(b)", np.matmul, *shapes) for shapes in PRODUCTS[:3] + PRODUCTS[4:13]],
@@ -144,8 +146,11 @@ FUNCTIONS = {
     ],
 }
 FUNCTIONS["pow"] += [of("a.pow(3)", lambda a: a**3, (9,)), of("a.pow(-2)", lambda a: a**-2.0, (9,))]
-FUNCTIONS["variance"] += [of_scalar("a.variance(1)", lambda a: a.var(ddof=1), (9,))]
-FUNCTIONS["std"] += [of_scalar("a.std(2)", lambda a: a.std(ddof=2), (9,))]
+FUNCTIONS["variance"] += [of_scalar("a.variance(ddof: 1)", lambda a: a.var(ddof=1), (9,))]
+FUNCTIONS["std"] += [of_scalar("a.std(ddof: 2)", lambda a: a.std(ddof=2), (9,))]
+for _name in ("sum", "mean", "prod", "min", "max", "std"):
+    _reference = functools.partial(getattr(np, _name), axis=(2, 0))
+    FUNCTIONS[_name] += [of(f"a.{_name}(axis: [2, 0])", _reference, (2, 3, 2))]
 FUNCTIONS["cumsum"] += [of("a.cumsum(0)", lambda a: a.cumsum(0), (3, 0))]
 # Differences cannot see a gradient that is stopped, so Numerics' tests have `detach`.
 del FUNCTIONS["detach"]
@@ -164,7 +169,7 @@ static E loss_ID(Tensor<E>[] xs, Tensor<E> w) {
 static E along_ID(Tensor<E>[] xs, Tensor<E> w, Tensor<E>[] vs) {
     var gradients = Grad(loss_ID)(xs, w).grads;
     E total = 0;
-    for (int64 i = 0; i < vs.count(); i++) total += gradients[i].dot(vs[i]);
+    for (int64 i = 0; i < vs.count(); i++) total += gradients[i].vdot(vs[i]);
     return total;
 }
 """

@@ -205,6 +205,32 @@ def test_default_axes_and_keepdims(program, rng):
     program.check()
 
 
+def over_axes(reference, values, axes, keepdims):
+    """`reference` takes all the elements of each part, in row-major order."""
+    axes = sorted(each % values.ndim for each in axes)
+    moved = np.moveaxis(values, axes, range(-len(axes), 0))
+    rest = moved.shape[: values.ndim - len(axes)]
+    result = np.reshape([reference(moved[at]) for at in np.ndindex(rest)], rest)
+    return np.expand_dims(result, axes) if keepdims else result
+
+
+@in_groups(TOTALS, 6)
+def test_over_some_axes(program, rng, names):
+    for name in names:
+        op = TOTALS[name]
+        for element in (FLOAT32, INT32, BOOLEAN):
+            for axes in ([1], [-1, 0], [1, 2], [], [2, 0, 1]):
+                a = tensor(element, op.sample(rng, element, (3, 2, 5)), pick(rng, LAYOUTS))
+                keep = bool(rng.integers(2))
+                values = over_axes(op.reference, a.value, axes, keep)
+                scale = abs(a.value.astype(float)).sum() if op.scale else 0
+                ulps = 30 * (op.multiplies or op.ulps > 0)
+                want = Want(op.gives(element), values, "tensor", ulps, scale, signed_zeros=False)
+                axis = axes[0] if len(axes) == 1 else axes
+                program.expect(f"a.{name}(axis: {axis}, keepdims: keep)", want, a=a, keep=keep)
+    program.check()
+
+
 def test_degrees_of_freedom(program, rng):
     for element in (FLOAT32, FLOAT64, INT32):
         for size, ddof in [(33, 1), (33, 5), (2, 1), (1, 1), (2, 2), (2, 3)]:
@@ -212,7 +238,7 @@ def test_degrees_of_freedom(program, rng):
             variance = references.variance(a.value, ddof=ddof)
             for name, value in [("variance", variance), ("std", np.sqrt(variance))]:
                 want = Want(real(element), value, "scalar", SUM_ULPS)
-                program.expect(f"a.{name}(ddof)", want, a=a, ddof=ddof)
+                program.expect(f"a.{name}(ddof: ddof)", want, a=a, ddof=ddof)
     program.check()
 
 
@@ -253,7 +279,7 @@ def test_dot(program, rng):
         for left, right, layout in pairs:
             a, b = tensor(element, left, layout), tensor(element, right)
             want = summed_want(element, lambda x, y: np.sum(x * y), [a, b], "scalar")
-            program.expect("a.dot(b)", want, a=a, b=b)
+            program.expect("a.dot(b)" if left.ndim == 1 else "a.vdot(b)", want, a=a, b=b)
     program.check()
 
 
@@ -320,4 +346,4 @@ def test_sorting_is_stable(program, rng):
     program.check()
 
 
-COVERED = {*TOTALS, *ALONG_AN_AXIS, "dot", "sumTo", "matmul"}
+COVERED = {*TOTALS, *ALONG_AN_AXIS, "dot", "vdot", "sumTo", "matmul"}

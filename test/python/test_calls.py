@@ -177,20 +177,19 @@ def test_objects(m):
     assert (result.value, list(result.grads.w)) == (26, [12, 8])
     with pytest.raises(TypeError, match="expected int32"):
         model.steps = 1.5
-    with pytest.raises(AttributeError, match="Model has no field 'v'"):
+    with pytest.raises(AttributeError, match="Model has no public field 'v'"):
         model.v = 1
     with pytest.raises(TypeError, match="Model"):
         m.loss(result)
 
 
-def test_dicts_and_pickles_keep_shared_tensors(m):
+def test_dicts_and_records_keep_shared_tensors(m):
     w = np.array([1, 2], np.float32)
-    record = pickle.loads(pickle.dumps(m.Model.plain()))
-    assert isinstance(record, oblea.Record)
-    for model in (record, {"w": w, "tied": w, "steps": 7, "next": None}):
+    fields = {"w": w, "tied": w, "steps": 7, "next": None}
+    cycle = oblea.Record("Model", **fields)
+    for model in (fields, cycle, pickle.loads(pickle.dumps(m.Model.plain()))):
         assert list(m.loss(model).grads.w) == [14, 28]
-    cycle = pickle.loads(pickle.dumps(m.Model.make()))
-    assert cycle.next is cycle
+    cycle.next = cycle
     with pytest.raises(RecursionError):
         m.loss(cycle)
 

@@ -105,7 +105,7 @@ EXCESS = {
             f"{PRINT}({'Grad(' * 40}(float64 x) -> Math.exp(Math.sin(x) * x){')' * 40}(1.0).grads);"
         ),
         "LIMIT",
-        "each of the 40 nested calls of Grad multiplies them",
+        "each of the 40 nested derivatives multiplies them",
     ),
     "long gradient": (
         source(

@@ -29,8 +29,8 @@ StringRef takeLastName(StringRef &text) {
 Completion completeCode(Frontend &frontend, StringRef line) {
   StringRef typed = takeLastName(line);
   if (line.ends_with("@"))
-    return matching(typed,
-                    {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "NoGrad", "Frozen", "Override"});
+    return matching(typed, {"Fuse", "Grad", "GradAll", "Jit", "Vmap", "Jvp", "Vjp", "Jacobian",
+                            "Hessian", "Pullback", "Recompute", "NoGrad", "Frozen", "Override"});
   SmallVector<StringRef> path;
   while (line.consume_back(".") || line.consume_back("::"))
     path.insert(path.begin(), takeLastName(line));

@@ -9,6 +9,7 @@ import os
 import tempfile
 import threading
 import uuid
+import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,10 +58,14 @@ class Loaded:
         # By the address of a class: see `oblea._objects.Shape`.
         self.shapes: dict[int, Any] = {}
         self.methods: dict[tuple[str, str], Overloads] = {}
+        self.found = weakref.WeakValueDictionary[str, Function | Overloads]()
         LOADED[program.address()] = self
 
     def find(self, name: str) -> Function | Overloads:
         """A static function, or a class's constructor."""
+        return self.found.get(name) or self.found.setdefault(name, self.look_up(name))
+
+    def look_up(self, name: str) -> Function | Overloads:
         plain = name.partition("<")[0] if "(" not in name else name
         if plain in self.program.class_names() and plain not in self.program.function_names():
             return self.member("", name)

@@ -51,6 +51,7 @@ static float64 settle(float64 y, int64 rounds) {
     }
     return y;
 }
+@Recompute static float64 again(Model q, int64 n) { return f(q, n); }
 static void show(String name, float64 value) {
     System.stdout.println("{} {:.17g}", name, value);
 }
@@ -91,6 +92,14 @@ WAYS = {
     "second": "{ var g = Grad((float64 t) -> f(make(t), N));\n"
     '  show("curvature", Grad(g)(0).grads);\n'
     f'  for (int32 i : [1, -1, 2, -2]) show("slopes", g((float64) i * {STEP}).grads); }}',
+    "forward": 'show("slope", Jvp((float64 t) -> f(make(t), N))(0, 1).grads);',
+    "forward second": "{ var g = Grad((float64 t) -> f(make(t), N));\n"
+    '  show("curvature", Jvp(g)(0, 1).grads.grads);\n'
+    f'  for (int32 i : [1, -1, 2, -2]) show("slopes", g((float64) i * {STEP}).grads); }}',
+    "columns": 'show("slope", Jacobian((Tensor<float64> t) -> f(make(t[0] - t[1]), N) * t.exp())'
+    "(Tensor.zeros<float64>([2])).grads[1, 0]);",
+    "recomputed": "{ var g = Grad((float64 t) -> again(make(t), N));\n"
+    '  show("slope", g(0).grads); }',
     "items": "{ var g = (float64 t) -> f(make(t), N);\n"
     "  float64[] at = [0, 0.4, -0.7];\n"
     '  for (float64 y : Vmap(g)(at)) show("items", y);\n'
@@ -116,7 +125,7 @@ class LoopProgram:
             self.statements.append(writer.stack())
         rng.shuffle(self.statements)
         self.kinds = writer.kinds
-        self.ways = ["jit", "grad", rng.choice(list(WAYS)[3:] + ["unrolled"] * 2)]
+        self.ways = ["jit", "grad", rng.choice(list(WAYS)[3:] + ["unrolled"] * 3)]
         self.count = rng.choice([5, 6, 7])
 
     def function(self, name, own, other):

@@ -166,7 +166,7 @@ void case_bad_tensors(void) {
                           floats(NULL, 1, EXTENTS(2), NULL),
                           floats(data, 1, NULL, NULL),
                           {data, 2, 0, 0, {OBLEA_FLOAT, 32, 1}, NULL, NULL, 0},
-                          {data, 1, 0, 0, {OBLEA_INT, 16, 1}, NULL, NULL, 0}};
+                          {data, 1, 0, 0, {OBLEA_UINT, 16, 1}, NULL, NULL, 0}};
   const char *codes[] = {"SHAPE", "SHAPE", "SHAPE", "SHAPE", "NULL", "NULL", "DEVICE", "TYPE"};
   oblea_object *tensor;
   for (int i = 0, releases = 0; i < 8; ++i) {

@@ -1,0 +1,40 @@
+#include "passes/dag/Scatters.h"
+
+namespace oblea {
+
+using namespace ir;
+
+Value argsort(DagBuilder &dag, Value source, int64_t axis) {
+  return dag.add<ArgsortOp>(shapeOf(source), mlir::IntegerType::get(source.getContext(), 64),
+                            source, axis);
+}
+
+Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis) {
+  int64_t count = shapeOf(indices)[axis];
+  if (count == 1)
+    return dag.truth(true);
+  if (auto wide = indices.getDefiningOp<BroadcastOp>();
+      wide && rankOf(wide.getSource()) == rankOf(indices) &&
+      shapeOf(wide.getSource())[axis] == count)
+    indices = wide.getSource();
+  Value order = argsort(dag, indices, axis);
+  Value sorted = dag.gather(indices, axis, order);
+  Value following =
+      dag.pad(dag.slice(sorted, axis, dag.index(1), count - 1), axis, dag.index(0), count);
+  Value isLast = dag.map(MapKind::Or, {dag.map(MapKind::Ne, {sorted, following}),
+                                       dag.map(MapKind::Eq, {dag.coordinate(shapeOf(indices), axis),
+                                                             dag.index(count - 1)})});
+  return dag.scatterAdd(isLast, axis, order, count);
+}
+
+Value scatterBySums(DagBuilder &dag, Value base, Value source, int64_t axis, Value indices) {
+  Value numbers = dag.map(MapKind::Add, {dag.coordinate(shapeOf(indices), axis), dag.index(1)});
+  numbers = dag.select(isLastOfItsIndex(dag, indices, axis), numbers, dag.index(0));
+  Value writers =
+      dag.scatterAdd(dag.broadcast(numbers, shapeOf(indices)), axis, indices, shapeOf(base)[axis]);
+  Value at = dag.map(MapKind::Max, {dag.map(MapKind::Sub, {writers, dag.index(1)}), dag.index(0)});
+  return dag.select(dag.map(MapKind::Eq, {writers, dag.index(0)}), base,
+                    dag.gather(source, axis, at));
+}
+
+} // namespace oblea

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "passes/dag/DagBuilder.h"
+
+// Which of several writes to one position wins, as operations of the DAG.
+namespace oblea {
+
+Value argsort(DagBuilder &dag, Value source, int64_t axis);
+
+/// For each index, whether no later one along the axis is equal. It broadcasts to their shape.
+Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis);
+
+/// What an `oblea.scatter` gives, for a target without that routine.
+Value scatterBySums(DagBuilder &dag, Value base, Value source, int64_t axis, Value indices);
+
+} // namespace oblea
