@@ -1,5 +1,6 @@
 """The REPL over pipes: what inputs do, and what errors leave behind."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def test_the_last_value_stays_through_errors_and_statements(repl):
         "6 : int32",
         "42 : int32",
         '"is 42" : String',
-        "5 : int64",
+        "5 : int32",
     ]
 
 

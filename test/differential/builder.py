@@ -15,7 +15,7 @@ from differential.memory import Tensor
 
 READ_ONLY = -1
 # In the order of ELEMENTS.
-ELEMENT_WEIGHTS = [60, 12, 4, 4, 6, 5, 4, 3]
+ELEMENT_WEIGHTS = [60, 12, 4, 4, 6, 5, 4, 2, 2, 3]
 LITERALS = [0, 1, 1, 2, 2, 3, -1, 0.5, 0.5, -0.75, 1.5, 0.25, -0.0]
 RARE_LITERALS = {"Math.INFINITY": math.inf, "-Math.INFINITY": -math.inf, "Math.NAN": math.nan}
 

@@ -11,6 +11,8 @@ PAGE = (ROOT / "docs" / "walkthrough.md").read_text(encoding="utf-8")
 SOURCE = re.search(r"^```java\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
 # A command, and the lines up to the next one or the end of the block.
 EXCERPTS = dict(re.findall(r"^\$ oblea (.*)\n((?:[^$`].*\n)+)", PAGE, re.MULTILINE))
+# These build another op out of an existing one, so they are no part of adding it.
+BUILT_ON = {"argsort": [ROOT / "passes" / "dag" / "Scatters.cpp"]}
 PATH = re.compile(r"`(?!build/)(\w[\w-]*/[\w./-]*)`")
 
 
@@ -61,6 +63,7 @@ def test_a_table_has_all_the_files_that_know_its_op(name, pattern, most):
     table = PAGE.partition(f"| What `{name}` has there |")[2].partition("\n\n")[0]
     folders = ("frontend", "jit", "mlir-dialects", "passes", "runtime", "stdlib", "tools")
     files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
+    files = [path for path in files if path not in BUILT_ON.get(name, [])]
     knowing = [path for path in files if re.search(pattern.encode(), path.read_bytes())]
     assert sorted(PATH.findall(table)) == sorted(str(path.relative_to(ROOT)) for path in knowing)
     assert len(knowing) <= most

@@ -71,6 +71,37 @@ void case_lookup(void) {
         OBLEA_ARGUMENT_ERROR, "TYPE", "needs int32");
 }
 
+void case_members(void) {
+  oblea_module *m = compile("class Box {\n"
+                            "  int32 n;\n"
+                            "  Box(int32 n) { this.n = n; }\n"
+                            "  int32 plus(int32 more) { return n + more; }\n"
+                            "  private int32 hidden() { return n; }\n"
+                            "}\n"
+                            "<E extends Float> E half(E x) { return x / 2; }\n");
+  const oblea_function *function;
+  oblea_value box;
+  oblea_value result;
+  CHECK(SAME(oblea_module_class_name(m, 0), "Box") && !oblea_module_class_name(m, 1));
+  OK(oblea_module_member(m, NULL, "Box", 0, &function, &error));
+  OK(oblea_call(function, LIST(INTEGER(40)), 0, &box, &error));
+  const oblea_type *type = oblea_object_type(box.as.object);
+  OK(oblea_module_member(m, type, "plus", 0, &function, &error));
+  OK(oblea_call(function, LIST(box, INTEGER(2)), 0, &result, &error));
+  CHECK(result.as.integer == 42);
+  OK(oblea_module_member(m, type, "plus", 1, &function, &error));
+  CHECK(!function);
+  oblea_module_member(m, type, "hidden", 0, &function, NULL);
+  CHECK(!function);
+
+  OK(oblea_module_instantiate(m, NULL, "half", "float64 _", &function, &error));
+  CHECK(SAME(oblea_type_name(oblea_function_result_type(function)), "float64"));
+  OK(oblea_call(function, LIST(REAL(5)), 0, &result, &error));
+  CHECK(result.as.real == 2.5);
+  CHECK(oblea_module_instantiate(m, NULL, "half", "String _", &function, NULL) != OBLEA_OK);
+  drop(box);
+}
+
 void case_diagnostics(void) {
   oblea_module *m;
   oblea_options options = OBLEA_OPTIONS_INIT;

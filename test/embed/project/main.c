@@ -75,7 +75,7 @@ void drop(oblea_value value) { oblea_release(value.as.object); }
 
 /* clang-format off */
 #define CASES(X)                                                                                   \
-  X(scalars) X(lookup) X(diagnostics) X(objects) X(printing) X(imports) X(quickness)               \
+  X(scalars) X(lookup) X(members) X(diagnostics) X(objects) X(printing) X(imports) X(quickness)    \
   X(layouts) X(unaligned) X(read_only) X(aliases) X(ownership) X(bad_tensors) X(packed)            \
   X(gpu) X(gpu_results) X(gpu_fork) X(float_mode)                                                  \
   X(threads) X(turns) X(small_stacks) X(forks) X(interrupts) X(thread_interrupts) X(leaks)         \

@@ -112,3 +112,11 @@ oblea.func @f "f" : (i1) -> () {
     oblea.break
   }
 }
+
+// -----
+
+oblea.func @f "f" : () -> () {
+  oblea.return
+}
+// expected-error @below {{needs a rule if it is a pullback}}
+oblea.transform @t = pullback @f : () -> () {bound = 0, operand = 0}

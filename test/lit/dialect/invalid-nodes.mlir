@@ -294,3 +294,22 @@ oblea.dag @f(%x: tensor<2x2xf32> argument 0, %n: tensor<i64> argument 1) {
   %y = oblea.matmul %x, %x within(%n) : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<i64>) -> tensor<2x2xf32>
   oblea.output
 }
+
+// -----
+
+oblea.dag @f(%x: tensor<f32> argument 0) {
+  // expected-error @below {{needs variables with a direction each}}
+  %y, %d = oblea.tangent(%x : tensor<f32>) for(%x : tensor<f32>) along(%x : tensor<f32>) -> tensor<f32>, tensor<f32>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<f32> argument 0) {
+  // expected-error @below {{needs a body that takes its results, their gradients}}
+  %y = oblea.custom(%x, %x) : (tensor<f32>, tensor<f32>) -> tensor<f32> {
+  ^bb0(%result: tensor<f32>):
+    oblea.output %result : tensor<f32>
+  }
+  oblea.output
+}
