@@ -8,7 +8,7 @@ from pathlib import Path
 from differential.campaign import campaign, tensor_programs
 from differential.lengths import LENGTHS, LengthRunner
 from differential.limits import LONG_LOOPS, LimitRunner
-from differential.loops.family import LOOPS, LoopRunner
+from differential.loops.family import LoopRunner, loop_programs
 from differential.objects.family import object_programs
 from differential.objects.runner import ObjectRunner
 from differential.runner import GPU_SETTINGS, Runner
@@ -25,6 +25,7 @@ def parse():
     add("--first", type=int, default=0, metavar="SEED", help="the first program's seed")
     add("--count", type=int, metavar="N", help="how many programs (default: 1000, or 20 --limits)")
     add("--steps", type=int, metavar="N", help="give each program N steps (default: mostly 2 to 4)")
+    add("--lines", type=int, metavar="N", help="with --loops: only nests of at most N lines")
     sort = parser.add_mutually_exclusive_group().add_argument
     sort("--tall", action="store_true", help="give each program many rows, or transposed bands")
     sort("--objects", action="store_true", help="differentiate objects, with views and aliases")
@@ -43,7 +44,7 @@ def chosen(options):
     if options.objects:
         return object_programs(options.steps), ObjectRunner, 1000
     if options.loops:
-        return LOOPS, LoopRunner, 1000
+        return loop_programs(options.lines), LoopRunner, 1000
     if options.lengths:
         return LENGTHS, LengthRunner, 200
     if options.limits:

@@ -112,9 +112,17 @@ WAYS = {
 
 
 class LoopProgram:
-    def __init__(self, seed):
+    def __init__(self, seed, most_lines=None):
         rng = random.Random(f"loops {seed}")
         self.seed = seed
+        self.draw(rng)
+        while most_lines and not (self.lines() <= most_lines and "depth 2" in self.kinds):
+            self.draw(rng)
+
+    def lines(self):
+        return sum(map(len, self.statements))
+
+    def draw(self, rng):
         # A row of the longer ones is a small part of its matrix.
         self.columns = rng.choice([9, 9, 9, 9, 4200])
         self.second = rng.choice(["q.x.cos()", "q.x.cos()", "q.x", "u"])
@@ -251,4 +259,8 @@ def judged(counts):
     )
 
 
-LOOPS = Family(LoopProgram, shrink, standalone, judged, batch=20)
+def loop_programs(most_lines=None):
+    """The few longest programs take most of the time, which `most_lines` saves."""
+    # Shorter nests are too rare to wait for.
+    most_lines = most_lines and max(most_lines, 10)
+    return Family(lambda seed: LoopProgram(seed, most_lines), shrink, standalone, judged, batch=20)

@@ -3,13 +3,13 @@
 import pytest
 
 from differential.campaign import failures
-from differential.loops.family import LOOPS, WAYS, LoopProgram, LoopRunner, standalone
+from differential.loops.family import WAYS, LoopProgram, LoopRunner, loop_programs, standalone
 
 
 @pytest.mark.parametrize("seeds", [range(4), range(4, 8)], ids=["first", "second"])
 def test_random_programs(oblea_path, seeds):
     runner = LoopRunner(oblea_path)
-    for _, found in failures(runner, seeds, LOOPS):
+    for _, found in failures(runner, seeds, loop_programs()):
         for program, failure in found:
             pytest.fail(standalone(program, failure), pytrace=False)
     assert runner.counts["judged"] > 0
@@ -30,6 +30,12 @@ def test_the_generator_reaches_each_feature():
     for program in map(LoopProgram, range(300)):
         wanted -= program.kinds | set(program.ways)
     assert not wanted
+
+
+def test_short_programs_still_nest():
+    for program in map(loop_programs(14).make, range(20)):
+        assert program.lines() <= 14
+        assert "depth 2" in program.kinds
 
 
 def test_wrong_bits_and_wrong_slopes_are_reported(oblea_path):
