@@ -97,7 +97,10 @@ Operand Body::binary(const Node &node, Type hint) {
       left = shortCircuit(*step, std::move(left));
       continue;
     }
-    Operand right = check((*step)[1], left.form == Operand::Typed ? left.value.getType() : hint);
+    // A narrow integer on the left must not narrow a sum on the right.
+    Type own = left.form == Operand::Typed ? left.value.getType() : Type();
+    bool isNarrow = isInteger(own) && !own.isInteger(64);
+    Operand right = check((*step)[1], own && !isNarrow ? own : hint);
     left = combine(*step, step->text, std::move(left), std::move(right), hint);
   }
   return left;

@@ -114,7 +114,8 @@ private:
   /// For a value of the forward round, which else is computed again from what it follows from.
   bool isWorthSaving(Value value) const {
     Operation *op = value.getDefiningOp();
-    if (dag.numberOf(value) < first + inputs.size() || isa<ReduceOp>(op) ||
+    // On a tape, the values under a rule of the program's own would seem to depend on all else.
+    if (dag.numberOf(value) < first + inputs.size() || isa<ReduceOp, CustomOp>(op) ||
         op->hasTrait<trait::StepOfItsOwn>())
       return true;
     if (isa<View>(op)) {

@@ -134,6 +134,14 @@ Value ElementAccess::advance(ir::BuiltinOp op, Value address, Value count) {
                                  count, LLVM::GEPNoWrapFlags::inbounds);
 }
 
+Value ElementAccess::distance(ir::BuiltinOp op, Value from, Value to) {
+  Type element = cast<ir::HandleType>(op.getOperand(0).getType()).getElement();
+  Value bytes = frame.emit<LLVM::SubOp>(frame.emit<LLVM::PtrToIntOp>(frame.i64, to),
+                                        frame.emit<LLVM::PtrToIntOp>(frame.i64, from));
+  return frame.emit<LLVM::AShrOp>(bytes,
+                                  frame.integer(llvm::Log2_64(rt::byteSize(ir::toDType(element)))));
+}
+
 ElementAccess::Place ElementAccess::locate(ir::BuiltinOp op, ArrayRef<Value> indices,
                                            bool isDense) {
   const Layout &layout = layouts.at(op);

@@ -38,6 +38,12 @@ public:
   Place locate(ir::BuiltinOp op, ArrayRef<Value> indices, bool isDense = false);
   /// The address so many of the op's elements further.
   Value advance(ir::BuiltinOp op, Value address, Value count);
+  /// How many of the op's elements lie between two addresses.
+  Value distance(ir::BuiltinOp op, Value from, Value to);
+  /// As far as is known while compiling.
+  bool haveSameTensor(ir::BuiltinOp left, ir::BuiltinOp right) const {
+    return layouts.at(left).fields.front() == layouts.at(right).fields.front();
+  }
   /// From now on the op goes to what was `found`, without a check.
   void assume(ir::BuiltinOp op, Value found) { assumed[op] = found; }
   void dropAssumptions() { assumed.clear(); }

@@ -408,7 +408,7 @@ private:
     };
     frame.jump(head);
     frame.continueIn(head);
-    Value count = sweep.countRounds();
+    auto [count, isCut] = sweep.planRun();
     Value first = frame.integer(0);
     branch(LLVM::ICmpPredicate::ult, first, count, action, first, rest);
     frame.continueIn(action);
@@ -422,9 +422,10 @@ private:
       branch(LLVM::ICmpPredicate::ult, next, count, action, next, done);
     }
     if (enterIfReached(done)) {
-      frame.blame(op);
-      frame.pollInterrupt();
-      branch(LLVM::ICmpPredicate::eq, count, frame.integer(Sweep::mostRounds), head, {}, rest);
+      if (isCut)
+        frame.emit<LLVM::CondBrOp>(isCut, head, rest);
+      else
+        frame.jump(rest);
     }
     loops.pop_back();
     elements.dropAssumptions();

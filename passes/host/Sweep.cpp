@@ -171,8 +171,25 @@ void Sweep::locate(Access &access) {
   }
 }
 
-Value Sweep::countRounds() {
-  count = frame.integer(mostRounds);
+void Sweep::stopAtFixedReads() {
+  auto isFixed = [&](Value index) { return paceOf(index) == 0; };
+  for (Access &write : accesses) {
+    mlir::ValueRange indices = ElementAccess::indicesOf(write.op);
+    if (!write.step || !setsElement(write.op) || !llvm::all_of(indices.drop_back(), isFixed))
+      continue;
+    for (Access &read : accesses) {
+      if (read.step || read.start.getType() != frame.pointer || setsElement(read.op) ||
+          !elements.haveSameTensor(read.op, write.op))
+        continue;
+      Value distance =
+          frame.emit<LLVM::MulOp>(elements.distance(write.op, write.start, read.start), write.step);
+      limit(frame.emit<LLVM::UMaxOp>(distance, frame.integer(1)));
+    }
+  }
+}
+
+Sweep::Run Sweep::planRun() {
+  count = frame.integer(std::numeric_limits<int64_t>::max());
   auto side = [&](unsigned number) -> Value {
     Value value = evaluate(test.getOperand(number));
     return value.getType() == frame.i64 ? value : frame.emit<LLVM::SExtOp>(frame.i64, value);
@@ -184,7 +201,9 @@ Value Sweep::countRounds() {
   limit(frame.emit<LLVM::AddOp>(frame.emit<LLVM::SubOp>(right, left), frame.integer(!isStrict)));
   for (Access &access : accesses)
     locate(access);
-  return count;
+  Value whole = count;
+  stopAtFixedReads();
+  return {count, count == whole ? Value() : frame.emit<LLVM::ICmpOp>(Predicate::ne, count, whole)};
 }
 
 void Sweep::enterRound(Value round) {

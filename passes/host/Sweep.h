@@ -12,16 +12,19 @@ namespace oblea::host {
 
 class Sweep {
 public:
-  /// Between so many rounds, the loop looks for Ctrl-C.
-  static constexpr int64_t mostRounds = 1 << 16;
-
   /// `values` gives the lowered form of what comes before the loop.
   Sweep(Frame &frame, ElementAccess &elements, const DenseMap<Value, Value> &values,
         ir::LoopOp loop);
 
   bool isPossible() const { return !accesses.empty(); }
-  /// Emits how many of the next rounds need no checks.
-  Value countRounds();
+  struct Run {
+    /// How many of the next rounds need no checks. As a tensor's extent bounds them, they need not
+    /// look for Ctrl-C either.
+    Value count;
+    /// Whether another run follows; null if that cannot be.
+    Value isCut;
+  };
+  Run planRun();
   /// Tells `elements` where the accesses of one of those rounds go.
   void enterRound(Value round);
 
@@ -42,6 +45,9 @@ private:
   /// In the next round.
   Value evaluate(Value value);
   void locate(Access &access);
+  /// Ends the run before a write reaches an element that every round reads, and gives the round in
+  /// which it does a run of its own. LLVM would otherwise vectorize none of them.
+  void stopAtFixedReads();
   void limit(Value rounds);
   void require(Value condition);
 

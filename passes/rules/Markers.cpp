@@ -1,5 +1,6 @@
 // The ops that only steer gradients, and stand for their first operands.
 #include "mlir-dialects/Reporting.h"
+#include "passes/autodiff/Linearity.h"
 #include "passes/dag/Round.h"
 #include "passes/rules/Models.h"
 
@@ -93,6 +94,15 @@ template <> struct Rules<CustomOp> {
     if (llvm::any_of(llvm::seq(op.getNumResults()),
                      [&](unsigned value) { return forward.tangent(value); })) {
       reportUncovered(op);
+      forward.fail();
+      return {};
+    }
+    if (!isTransposable(op)) {
+      (void)report(
+          op.getLoc(), rt::ErrorCode::UnsupportedBody,
+          "forward mode needs this function's @Pullback rule to be linear in the gradient, "
+          "with no branch and no loop condition on it; use Vjp or Jacobian, or let the "
+          "rule take a fixed number of rounds");
       forward.fail();
       return {};
     }

@@ -1,4 +1,5 @@
 // The derivatives. Each runs the function once, and asks the DAG for gradients or for tangents.
+#include "passes/autodiff/Linearity.h"
 #include "passes/autodiff/Paths.h"
 #include "passes/specialize/Calls.h"
 #include "passes/specialize/Differentiation.h"
@@ -128,9 +129,17 @@ Result jacobianVectorProduct(Specializer &s, ir::TransformOp op, Arguments argum
   return primal && tangent ? Result(call.resultOf(*primal, *tangent)) : std::nullopt;
 }
 
+static bool allowsForwardMode(DagBuilder &dag, Value y, Value x) {
+  auto check = [](ir::CustomOp rule) {
+    return isTransposable(rule) ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
+  };
+  return llvm::none_of(nodesBetween(dag, x, y, std::nullopt),
+                       [&](Operation *op) { return op->walk(check).wasInterrupted(); });
+}
+
 /// The derivatives of `y` by `x` as a matrix, with a row for each element of `y`.
 static Value matrixOfDerivatives(DagBuilder &dag, Value y, Value x, uint64_t depth) {
-  bool isForward = ir::sizeOf(x) <= ir::sizeOf(y);
+  bool isForward = ir::sizeOf(x) <= ir::sizeOf(y) && allowsForwardMode(dag, y, x);
   Value seeded = isForward ? x : y;
   Value position = dag.variable(dag.index(0));
   Value unit = dag.cast(dag.map(MapKind::Eq, {dag.iota(ir::shapeOf(seeded)), position}),
