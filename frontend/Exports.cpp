@@ -229,8 +229,8 @@ Frontend::Export Frontend::instantiate(StringAttr owner, StringRef name, StringR
   if (candidates.empty())
     return refuse(ErrorCode::Name, "there is no generic function " + quote(full));
   Diagnostics ignored;
-  std::unique_ptr<ast::Tree> tree =
-      ast::parse("", ("R" + name.substr(name.find('<')) + " f(" + arguments + ");").str(), ignored);
+  std::unique_ptr<ast::Tree> tree = ast::parse(
+      "", ("R" + name.substr(name.find('<')) + " f(" + arguments + ") {}").str(), ignored);
   if (!tree || tree->root.size() != 1 || !tree->root[0].is(Kind::Method))
     return refuse(ErrorCode::Syntax, quote(arguments) + " is no list of types and names");
   // Instances of generic classes keep the nodes that have named them.

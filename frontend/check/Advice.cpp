@@ -66,7 +66,7 @@ std::string adviceForMember(StringRef owner, StringRef name) {
 std::string adviceForParameter(StringRef name) {
   return llvm::StringSwitch<const char *>(name)
       .Cases({"dim", "dims", "axes"}, "did you mean 'axis'?")
-      .Case("keepdim", "did you mean 'keepdims'?")
+      .Cases({"keepdim", "keepDims", "keep_dims"}, "did you mean 'keepdims'?")
       .Case("dtype", "the element type follows the name, as in Tensor.zeros<int32>([3])")
       .Default("");
 }

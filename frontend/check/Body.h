@@ -241,7 +241,9 @@ private:
   std::optional<SmallVector<Type>> typeArguments(const Node &list);
   Operand argument(const Node &node, Type hint);
   /// Puts the named arguments of a function value in the places of their parameters.
-  bool sortArguments(std::vector<Operand> &arguments, Known callee);
+  bool sortArguments(const Node &at, std::vector<Operand> &arguments, Known callee,
+                     FunctionType type);
+  void refuseCount(const Node &at, FunctionType type, size_t given);
   void appendArguments(std::vector<Operand> &operands, const Node &list,
                        ArrayRef<Candidate> candidates);
   /// With `problem`, a failure is stored there instead of being reported.

@@ -59,9 +59,17 @@ void Body::appendArguments(std::vector<Operand> &operands, const Node &list,
   }
 }
 
-bool Body::sortArguments(std::vector<Operand> &arguments, Known callee) {
-  const Node *params = program.parametersOf.lookup(callee.symbol);
-  std::vector<Operand> sorted(arguments.size());
+void Body::refuseCount(const Node &at, FunctionType type, size_t given) {
+  typeError(at,
+            "this function takes " + counted(type.getNumInputs(), "argument") + ", not " +
+                Twine(given),
+            "its type is " + ir::spell(type));
+}
+
+bool Body::sortArguments(const Node &at, std::vector<Operand> &arguments, Known callee,
+                         FunctionType type) {
+  auto [params, declaration] = program.parametersOf.lookup(callee.symbol);
+  std::vector<Operand> sorted(type.getNumInputs());
   for (auto [index, given] : llvm::enumerate(arguments)) {
     std::optional<size_t> position = index;
     if (given.label)
@@ -74,6 +82,15 @@ bool Body::sortArguments(std::vector<Operand> &arguments, Known callee) {
       return false;
     }
     sorted[*position] = std::move(given);
+  }
+  for (auto [index, left, wanted] : llvm::enumerate(sorted, type.getInputs())) {
+    if (left.node)
+      continue;
+    if (!declaration.file || params->size() != sorted.size() || !(*params)[index][1]) {
+      refuseCount(at, type, arguments.size());
+      return false;
+    }
+    left = Operand::of(at, defaultArgument(declaration, (*params)[index][1], wanted));
   }
   arguments = std::move(sorted);
   return true;
@@ -246,13 +263,13 @@ std::optional<Invocation> Body::invocation(const Node &node, Operand callee, siz
                                     "comparison in parentheses");
   if (!node[1].empty())
     return refuse(node[1][0], "a function value takes no type arguments");
-  if (arguments.size() != type.getNumInputs())
-    return refuse(node,
-                  "this function takes " + counted(type.getNumInputs(), "argument") + ", not " +
-                      Twine(arguments.size()),
-                  "its type is " + ir::spell(type));
-  if (hasNames && (llvm::any_of(arguments, std::mem_fn(&Operand::failed)) ||
-                   !sortArguments(arguments, callee.known)))
+  if (arguments.size() > type.getNumInputs()) {
+    refuseCount(node, type, arguments.size());
+    return std::nullopt;
+  }
+  if ((hasNames || arguments.size() < type.getNumInputs()) &&
+      (llvm::any_of(arguments, std::mem_fn(&Operand::failed)) ||
+       !sortArguments(node, arguments, callee.known, type)))
     return std::nullopt;
   auto values = llvm::to_vector(callee.captures);
   if (!callee.known)
@@ -293,6 +310,7 @@ Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Op
     return typeError(*arguments[0].node, problem);
   bool isWeak = llvm::none_of(arguments, std::mem_fn(&Operand::hasFloatType)) &&
                 (!at.is(Kind::Call) || at[1].empty());
+  bool isQuotient = llvm::any_of(arguments, std::mem_fn(&Operand::isQuotient));
   SmallVector<Value> values;
   Scope inner = program.scopeOf(match.decl);
   inner.bindings = match.bindings;
@@ -315,6 +333,7 @@ Operand Body::emitBuiltinCall(const Node &at, const Match &match, std::vector<Op
     Operand scalar =
         Operand::of(at, map(at, ir::symbolizeMapKind(name.drop_front(4)).value(), result, values));
     scalar.isWeak = isWeak && result.isF64();
+    scalar.isQuotient = isQuotient && isInteger(result);
     return scalar;
   }
   const Node *effect = decl.findAnnotation("Effect");

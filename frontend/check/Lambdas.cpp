@@ -127,7 +127,8 @@ Operand Body::cook(Operand recipe, Expectation expected) {
   if (code.known && (isLambda || (recipe.candidates.size() == 1 &&
                                   params.size() <= program.typeOf(code.known).getNumInputs() &&
                                   (!recipe.namedType || !recipe.candidates[0].needsReceiver()))))
-    program.parametersOf[code.known.symbol] = &params;
+    program.parametersOf[code.known.symbol] = {
+        &params, isLambda ? Scope() : program.scopeOf(recipe.candidates[0])};
   for (const TransformRequest &request : recipe.transforms)
     code = transformCode(std::move(code), request);
   return code.known ? code : Operand();

@@ -74,7 +74,8 @@ Operand Body::unary(const Node &node, Type hint) {
   auto tensor = dyn_cast<ir::HandleType>(type);
   Type element = tensor ? tensor.getElement() : type;
   if (!(op == "!" ? isBoolean(element) : op == "~" ? isInteger(element) : isNumber(element)))
-    return typeError(node, quote(op) + " does not apply to " + ir::spell(type));
+    return typeError(node, quote(op) + " does not apply to " + ir::spell(type),
+                     op == "~" && isBoolean(element) ? "'!' negates booleans" : "");
   Operand typed = Operand::of(node[0], value);
   if (op == "+")
     return likeOperand(typed);
@@ -138,6 +139,10 @@ Operand Body::mismatch(const Node &node, StringRef op, const Operand &left, cons
     advice = "'^' is exclusive or; for a power, write x ** y";
   else if (program.isGradResult(first) || program.isGradResult(second))
     advice = "the gradient is its field grads, and the function's result its field value";
+  else if (right.form == Operand::Literal && !right.number.isReal && isInteger(elementOf(first)) &&
+           !right.number.fits(elementOf(first)))
+    advice = "the number does not fit " + ir::spell(elementOf(first)) +
+             "; widen the other side, as in t.cast<int64>()";
   else if (first && second && elementOf(first) != elementOf(second) &&
            ir::isScalar(elementOf(first)) && ir::isScalar(elementOf(second)))
     advice = "only integer scalars convert by themselves; convert one side, as in (float32) x or "

@@ -158,8 +158,8 @@ public:
   Type batchedType(Type type, const Node &at);
   Known applyTransform(const Scope &scope, const TransformRequest &request, Known target);
 
-  /// For known code, the parameters that a call can name.
-  DenseMap<StringAttr, const Node *> parametersOf;
+  /// For known code, the parameters that a call can name, and the scope of their default values.
+  DenseMap<StringAttr, std::pair<const Node *, Scope>> parametersOf;
   /// Work that `finish` does.
   std::deque<std::function<void()>> pending;
   /// The default values that are being checked, one inside the other.

@@ -36,8 +36,9 @@ std::optional<Body::Place> Body::item(const Node &node, Value holder) {
   auto array = dyn_cast<ir::ArrayType>(holder.getType());
   SmallVector<Type> items = program.itemsOfTuple(holder.getType());
   if (!array && items.empty())
-    return refuse(node, "only an array, a tensor or a tuple takes [], not " +
-                            ir::spell(holder.getType()));
+    return refuse(node,
+                  "only an array, a tensor or a tuple takes [], not " + ir::spell(holder.getType()),
+                  node[0].is(node.kind) ? "a tensor takes all its indices at once: m[i, j]" : "");
   if (node.size() != 2 || node[1].is(Kind::Slice) || node[1].is(Kind::Ellipsis))
     return refuse(node, ir::spell(holder.getType()) + " takes one index",
                   array ? "write a[i][j], or make a tensor of it with Tensor.of" : "");

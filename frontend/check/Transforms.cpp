@@ -323,7 +323,7 @@ Known Program::applyTransform(const Scope &scope, const TransformRequest &reques
       request.annotates.empty() ? nullptr : builder.getStringAttr(request.annotates),
       isGradResult(resultOf(visible)), request.axes,
       request.rule ? mlir::FlatSymbolRefAttr::get(request.rule) : nullptr));
-  if (const Node *params = parametersOf.lookup(target.symbol))
+  if (auto params = parametersOf.lookup(target.symbol); params.first)
     parametersOf[symbol] = params;
   return {symbol, bound};
 }

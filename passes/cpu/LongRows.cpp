@@ -5,6 +5,7 @@
 // that the processor has other rows to work on while a reduction's last steps wait for each other.
 #include "passes/cpu/KernelFunction.h"
 #include "runtime/plan/Tiling.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace oblea::cpu {
 namespace {
@@ -51,6 +52,8 @@ private:
     Value column;
     int64_t lanes;
     Value mask;
+    /// It lies in the interior.
+    bool isInside = false;
     DenseMap<Operation *, Value> values = DenseMap<Operation *, Value>();
   };
 
@@ -207,26 +210,63 @@ private:
     }
   }
 
-  /// Goes through the interior, and has `sweep` take what lies before and after it. All of these
-  /// are whole multiples of `width`.
-  void sweepAround(const KernelStages::Pass &pass, Value begin, Value end, int64_t width,
+  /// Of a stencil's loads from one input, only the furthest reads anything new.
+  void prefetchFront(const KernelStages::Pass &pass, const Strip &strip) {
+    llvm::MapVector<uint64_t, LoadOp> furthest;
+    for (Operation *op : pass.ops)
+      if (auto load = dyn_cast<LoadOp>(op); load && load.getStrides().back() == 1)
+        if (LoadOp &known = furthest[load.getInput()];
+            !known || known.getOffset() < load.getOffset())
+          known = load;
+    for (auto [input, load] : furthest) {
+      Value here = code.address(rowBases[load], load.getType(), strip.column);
+      for (int64_t byte = 0; byte < strip.lanes * rt::byteSize(toDType(load.getType())); byte += 64)
+        code.prefetch(code.byteAddress(here, code.integer(prefetchBytes + byte)), 1);
+    }
+  }
+
+  /// The column from which a bound holds, or no longer holds.
+  Value columnOf(MapOp bound) {
+    bool isLower = bound.getKind() == MapKind::Le;
+    return code.sub(scalars.lookup(bound.getOperand(!isLower).getDefiningOp()),
+                    rowBases[bound.getOperand(isLower).getDefiningOp()]);
+  }
+
+  /// Counted from the tile's first column, positions fit 32 bits and compare twice as fast.
+  void testBounds(Strip &strip) {
+    Type narrow = code.builder.getI32Type();
+    auto inTile = [&](Value column) {
+      return code.splat(code.convert(code.sub(column, columnBegin), column.getType(), narrow),
+                        strip.lanes);
+    };
+    for (MapOp bound : traversal.interior.bounds) {
+      Value position = code.add(inTile(strip.column), code.ramp(strip.lanes, narrow));
+      Value limit = inTile(code.max(columnBegin, code.min(columnOf(bound), columnEnd)));
+      if (bound.getKind() == MapKind::Le)
+        std::swap(position, limit);
+      strip.values[bound] = code.apply(bound.getKind(), narrow, bound.getType(), {position, limit});
+    }
+  }
+
+  /// Goes through the interior, and has `sweep` take what lies before and after it. Each part
+  /// starts on a whole vector.
+  void sweepAround(const KernelStages::Pass &pass, Value begin, Value end,
                    llvm::function_ref<void(Value, Value)> sweep) {
+    // Wider strips would leave more to the slower code of the edges.
+    int64_t width = std::min<int64_t>(unrollFor(pass), 2) * lanes;
     const Interior &interior = traversal.interior;
     Value first = begin;
     Value last = end;
     for (MapOp bound : interior.bounds) {
       bool isLower = bound.getKind() == MapKind::Le;
-      Value column = code.sub(scalars.lookup(bound.getOperand(!isLower).getDefiningOp()),
-                              rowBases[bound.getOperand(isLower).getDefiningOp()]);
-      column = code.max(begin, code.min(column, end));
+      Value column = code.max(begin, code.min(columnOf(bound), end));
       (isLower ? first : last) = isLower ? code.max(first, column) : code.min(last, column);
     }
-    auto rounded = [&](Value from, Value to, int64_t more) {
-      return code.add(
-          from, code.both(code.add(code.sub(to, from), code.integer(more)), code.integer(-width)));
+    auto rounded = [&](Value from, Value to, int64_t unit) {
+      return code.add(from, code.both(code.sub(to, from), code.integer(-unit)));
     };
-    first = rounded(begin, first, width - 1);
-    last = rounded(first, code.max(first, last), 0);
+    first = code.min(rounded(begin, code.add(first, code.integer(lanes - 1)), lanes), end);
+    last = rounded(first, code.max(first, last), width);
     for (Operation *test : interior.rowTests)
       last = code.select(scalars.lookup(test), last, first);
 
@@ -234,7 +274,8 @@ private:
       Value isBefore = code.equal(side, code.integer(0));
       sweep(code.select(isBefore, begin, last), code.select(isBefore, first, end));
       code.repeat(code.select(isBefore, first, last), last, code.integer(width), [&](Value column) {
-        Strip strip{column, width, Value()};
+        Strip strip{column, width, Value(), true};
+        prefetchFront(pass, strip);
         Value yes = code.number(code.builder.getBoolAttr(true), width);
         for (Operation *test : interior.rowTests)
           strip.values[test] = yes;
@@ -278,20 +319,21 @@ private:
           Strip strip{column, width, masked ? code.mask(code.sub(end, column), width) : Value()};
           if (!masked && &pass == busiestPass())
             prefetch(strip);
+          testBounds(strip);
           emitStrip(pass, strip);
           for (auto [i, reduction] : llvm::enumerate(reductions))
             accumulators[i].add(stateOf(now, i), vectorOf(reduction.getValue(), strip), strip.mask);
           return now;
         });
       };
-      int64_t width = unrollFor(pass) * lanes;
-      Value whole = code.add(begin, code.both(code.sub(end, begin), code.integer(-width)));
-      if (traversal.interior.isEmpty())
+      if (traversal.interior.isEmpty()) {
+        int64_t width = unrollFor(pass) * lanes;
+        Value whole = code.add(begin, code.both(code.sub(end, begin), code.integer(-width)));
         sweep(begin, whole, width, false);
-      else
-        sweepAround(pass, begin, whole, width,
-                    [&](Value from, Value to) { sweep(from, to, width, false); });
-      sweep(whole, end, lanes, true);
+        sweep(whole, end, lanes, true);
+      } else {
+        sweepAround(pass, begin, end, [&](Value from, Value to) { sweep(from, to, lanes, true); });
+      }
       for (auto [i, accumulator] : llvm::enumerate(accumulators))
         sums[i] = accumulator.endBlock(sums[i], stateOf(state, i));
       return sums;
@@ -347,8 +389,12 @@ private:
     if (scattered || !isContiguous(op))
       index = scattered ? code.add(laneOffsets(op, strip), vectorOf(op.getShift(), strip))
                         : laneOffsets(op, strip);
-    return code.load(code.address(rowBases[op], op.getType(), index), op.getType(), strip.lanes,
-                     mask);
+    Value address = code.address(rowBases[op], op.getType(), index);
+    auto load = [&] { return Values{code.load(address, op.getType(), strip.lanes, mask)}; };
+    auto zeros = [&] { return Values{code.number(numberAttr(op.getType(), 0), strip.lanes)}; };
+    // Where no memory is mapped, even a load of no lanes takes x86 a hundred times as long.
+    bool mayBeOutside = op.getGuard() && index == strip.column && !strip.isInside;
+    return (mayBeOutside ? code.choose(code.anyLane(mask), load, zeros) : load())[0];
   }
 
   void emitStore(StoreOp op, Strip &strip) {

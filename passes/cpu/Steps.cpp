@@ -26,8 +26,11 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &tr
   if (!stages.totals.empty())
     return rt::totalTiling(rows, columns);
   // Only the rows of a column reduction's tiles matter to the bits; the rest is a matter of speed.
-  int64_t size = std::max(rt::divideUp(groups * rows * columns, 128),
-                          rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1));
+  // Starting a tile costs a fifth of the least work that is worth one, so tiles are larger than
+  // that where 32 of them remain.
+  int64_t points = groups * rows * columns;
+  int64_t least = rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1);
+  int64_t size = std::max({rt::divideUp(points, 128), least, std::min(8 * least, points / 32)});
   if (llvm::any_of(stages.columns, [](AccumulateOp op) { return isSequential(op); }))
     return {groups, rows, columns, rows, std::min<int64_t>(columns, 1024)};
   if (!stages.columns.empty())

@@ -201,32 +201,12 @@ Value ElementAccess::reach(ir::BuiltinOp op, Value found) {
                           : frame.emit<LLVM::LoadOp>(type, found, 1);
 }
 
-bool ElementAccess::lower(ir::BuiltinOp op, Value &result, llvm::function_ref<void()> callBuiltin) {
-  if (!covers(op))
-    return false;
-  if (Value found = assumed.lookup(op)) {
-    result = reach(op, found);
-    return true;
-  }
+Value ElementAccess::lower(ir::BuiltinOp op, llvm::function_ref<Value()> callBuiltin) {
+  if (Value found = assumed.lookup(op))
+    return reach(op, found);
   Place place = locate(
       op, llvm::map_to_vector(indicesOf(op), [&](Value index) { return values.lookup(index); }));
-  mlir::Block *quick = frame.addBlock();
-  mlir::Block *general = frame.addBlock();
-  mlir::Block *done = frame.addBlock();
-  frame.emit<LLVM::CondBrOp>(place.isAllowed, quick, general).setBranchWeights({{1 << 20, 1}});
-  auto finish = [&] {
-    frame.emit<LLVM::BrOp>(op.getResult() ? mlir::ValueRange(result) : mlir::ValueRange(), done);
-  };
-  frame.continueIn(general);
-  callBuiltin();
-  finish();
-  frame.continueIn(quick);
-  result = reach(op, place.found);
-  finish();
-  frame.continueIn(done);
-  if (result)
-    result = done->addArgument(result.getType(), frame.builder.getUnknownLoc());
-  return true;
+  return frame.usually(place.isAllowed, [&] { return reach(op, place.found); }, callBuiltin);
 }
 
 } // namespace oblea::host

@@ -19,9 +19,9 @@ public:
 
   /// Comes just before a hot loop.
   void prepare(ir::LoopOp loop);
-  /// Gives false unless `prepare` has seen to the op. `callBuiltin` emits the general case. Both
-  /// set `result`, if there is one.
-  bool lower(ir::BuiltinOp op, Value &result, llvm::function_ref<void()> callBuiltin);
+  /// For an op that it `covers`. `callBuiltin` emits the general case. Both give the op's result,
+  /// if it has one.
+  Value lower(ir::BuiltinOp op, llvm::function_ref<Value()> callBuiltin);
 
   struct Place {
     Value isAllowed;

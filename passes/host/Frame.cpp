@@ -91,6 +91,21 @@ void Frame::continueIn(mlir::Block *block) {
   blockLength = 0;
 }
 
+Value Frame::usually(Value condition, llvm::function_ref<Value()> usual,
+                     llvm::function_ref<Value()> rare) {
+  std::array starts = {addBlock(), addBlock()};
+  mlir::Block *done = addBlock();
+  emit<LLVM::CondBrOp>(condition, starts[0], starts[1]).setBranchWeights({{1 << 20, 1}});
+  Value result;
+  for (auto [start, arm] : llvm::zip(starts, std::array{usual, rare})) {
+    continueIn(start);
+    result = arm();
+    emit<LLVM::BrOp>(result ? mlir::ValueRange(result) : mlir::ValueRange(), done);
+  }
+  continueIn(done);
+  return result ? done->addArgument(result.getType(), builder.getUnknownLoc()) : result;
+}
+
 void Frame::limitBlockLength() {
   constexpr size_t longestBlock = 256;
   if (++blockLength < longestBlock)

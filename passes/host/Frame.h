@@ -32,6 +32,9 @@ public:
   mlir::Block *addBlock();
   void continueIn(mlir::Block *block);
   void jump(mlir::Block *block) { emit<LLVM::BrOp>(block); }
+  /// Branches on a condition that nearly always holds. Gives what the arms do, which may be null.
+  Value usually(Value condition, llvm::function_ref<Value()> usual,
+                llvm::function_ref<Value()> rare);
   /// Called once per op: LLVM's fast register allocator is quadratic in the length of a block.
   void limitBlockLength();
 

@@ -219,12 +219,28 @@ private:
       frame.blame(op);
       frame.require(frame.isNotZero(inputs[1]), "rt.failDivision");
     }
+    Type from = op.getInputs().back().getType();
+    auto inlined = [&] {
+      return ScalarEmitter(frame.builder, module.target)
+          .emit(frame.builder.getUnknownLoc(), kind, from, op.getType(), inputs);
+    };
     if (ir::infoOf(kind).isLong)
       values[op] = frame.emit<LLVM::CallOp>(module.outline(op), inputs).getResult();
+    else if (hot && kind == MapKind::Cast && (from.isF32() || from.isF64()) &&
+             (op.getType().isInteger(32) || op.getType().isInteger(64)))
+      values[op] = truncate(inputs.front(), op.getType(), inlined);
     else
-      values[op] = ScalarEmitter(frame.builder, module.target)
-                       .emit(frame.builder.getUnknownLoc(), kind, op.getInputs().back().getType(),
-                             op.getType(), inputs);
+      values[op] = inlined();
+  }
+
+  /// A float that fits the integer type takes one instruction.
+  Value truncate(Value number, Type to, llvm::function_ref<Value()> saturate) {
+    double limit = std::ldexp(1, static_cast<int>(to.getIntOrFloatBitWidth()) - 1);
+    Value fits = frame.emit<LLVM::FCmpOp>(
+        LLVM::FCmpPredicate::olt, frame.emit<LLVM::FAbsOp>(number),
+        frame.emit<LLVM::ConstantOp>(number.getType(), ir::numberAttr(number.getType(), limit)));
+    return frame.usually(
+        fits, [&]() -> Value { return frame.emit<LLVM::FPToSIOp>(to, number); }, saturate);
   }
 
   // Calls.
@@ -273,14 +289,13 @@ private:
   }
 
   void lower(ir::BuiltinOp op) {
-    Value result;
+    if (!elements.covers(op))
+      return callBuiltin(op);
     auto general = [&] {
       callBuiltin(op);
-      result = op.getResult() ? lowered(op.getResult()) : Value();
+      return op.getResult() ? lowered(op.getResult()) : Value();
     };
-    if (!elements.lower(op, result, general))
-      callBuiltin(op);
-    else if (result)
+    if (Value result = elements.lower(op, general))
       values[op.getResult()] = result;
   }
 
@@ -401,26 +416,22 @@ private:
     function.setPassthroughAttr(frame.builder.getStrArrayAttr({vectorizeAttribute}));
     auto [head, action, step, done, rest] = std::array{
         frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock()};
-    auto branch = [&](LLVM::ICmpPredicate how, Value left, Value right, mlir::Block *yes,
-                      mlir::ValueRange arguments, mlir::Block *no) {
-      frame.emit<LLVM::CondBrOp>(frame.emit<LLVM::ICmpOp>(how, left, right), yes, arguments, no,
-                                 mlir::ValueRange());
-    };
     frame.jump(head);
     frame.continueIn(head);
     auto [count, isCut] = sweep.planRun();
-    Value first = frame.integer(0);
-    branch(LLVM::ICmpPredicate::ult, first, count, action, first, rest);
+    auto enter = [&](Value round, mlir::Block *otherwise) {
+      frame.emit<LLVM::CondBrOp>(frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, round, count),
+                                 action, round, otherwise, mlir::ValueRange());
+    };
+    enter(frame.integer(0), rest);
     frame.continueIn(action);
     Value round = action->addArgument(frame.i64, frame.builder.getUnknownLoc());
     sweep.enterRound(round);
     loops.push_back({frame.top(), step, exit});
     if (lowerBlock(op.getAction().front()))
       frame.jump(step);
-    if (enterIfReached(step) && lowerBlock(op.getStep().front())) {
-      Value next = frame.emit<LLVM::AddOp>(round, frame.integer(1));
-      branch(LLVM::ICmpPredicate::ult, next, count, action, next, done);
-    }
+    if (enterIfReached(step) && lowerBlock(op.getStep().front()))
+      enter(frame.emit<LLVM::AddOp>(round, frame.integer(1)), done);
     if (enterIfReached(done)) {
       if (isCut)
         frame.emit<LLVM::CondBrOp>(isCut, head, rest);

@@ -138,8 +138,12 @@ Value LoopBuilder::anyNan(ArrayRef<Value> values) {
                                          values[std::min(i + 1, values.size() - 1)]);
     found = found ? arith::OrIOp::create(builder, location, found, either) : either;
   }
+  return anyLane(found);
+}
+
+Value LoopBuilder::anyLane(Value conditions) {
   scalar::Site site{builder, location, target};
-  return scalar::anyLane({site, found}).value();
+  return scalar::anyLane({site, conditions}).value();
 }
 
 Value LoopBuilder::apply(Operation *elementwise, ArrayRef<Value> inputs) {

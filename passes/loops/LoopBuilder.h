@@ -51,6 +51,7 @@ public:
                            Value sum);
   /// Whether any lane of these floats is NaN, as a scalar.
   Value anyNan(ArrayRef<Value> values);
+  Value anyLane(Value conditions);
 
   /// A vector is returned as it is.
   Value splat(Value scalar, int64_t lanes);

@@ -219,6 +219,15 @@ private:
     return copy;
   }
 
+  /// The last vector of a row reaches into the next, whose first load then waits for that store. A
+  /// small tensor gains too little in place to make up for this.
+  static bool stallsInPlace(Operation *op) {
+    constexpr int64_t largestSmall = 1 << 14;
+    auto kernel = dyn_cast<KernelOp>(op);
+    return kernel && kernel.getExtents().size() > 1 && kernel.getExtents().back() % 16 != 0 &&
+           sizeOf(kernel.getExtents()) <= largestSmall;
+  }
+
   /// A carried value's memory passes to what overwrites it. The next round's values then lie in the
   /// memory of any carried one, or in a result, with which the loop swaps it.
   void placeCarried() {
@@ -229,6 +238,8 @@ private:
     };
     DenseSet<int32_t> isTaken(outputs.begin(), outputs.end());
     for (auto [time, step] : llvm::enumerate(plan.steps)) {
+      if (stallsInPlace(ops[time]))
+        continue;
       for (auto [input, result] : step.overwritable) {
         int32_t old = step.buffers[input];
         Buffer &fresh = plan.buffers[step.buffers[result]];

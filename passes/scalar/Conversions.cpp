@@ -1,5 +1,4 @@
 // Casts between the element types. Each rounds at most once.
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "passes/scalar/Functions.h"
 
 #include <cmath>
@@ -66,11 +65,6 @@ Number saturate(Number x, Type to) {
   // The unsigned types are narrow enough to go through int32.
   if (to.isUnsignedInteger())
     return atMost(select(x > 0, x, 0), (1 << width) - 1).toInteger(32).toInteger(width);
-  if (!x.lanes() && x.site().target.lanes > 1)
-    return x.with(mlir::LLVM::CallIntrinsicOp::create(
-                      x.site().builder, x.site().location, x.site().builder.getIntegerType(width),
-                      x.site().builder.getStringAttr("llvm.fptosi.sat"), x.value())
-                      .getResult(0));
   double limit = std::ldexp(1, width - 1);
   // Converting a value out of range gives poison, which the selects leave behind.
   Number result = atLeast(x, -limit).toInteger(width);

@@ -151,23 +151,52 @@ std::pair<Number, Number> sineAndCosine(Number r) {
           mulAdd(horner(square, forWidth(r, cosSingle, cosDouble)), square, 1)};
 }
 
-/// The bits of sin(quadrant * pi / 2 + r).
-Number sineBits(Number r, Number quadrant) {
+/// sin(quadrant * pi / 2 + r), with its sign flipped by `sign`, if there is one.
+Number sineOf(Number r, Number quadrant, std::optional<Number> sign = {}) {
   auto [sine, cosine] = sineAndCosine(r);
   int top = r.width() - 1;
-  return select((quadrant << top) < 0, cosine, sine).bits() ^ ((quadrant & 2) << (top - 1));
+  Number size = select((quadrant << top) < 0, cosine, sine);
+  Number flip = (quadrant & 2) << (top - 1);
+  flip = sign ? flip ^ *sign : flip;
+  // A scalar would take long to get to an integer register and back.
+  return r.lanes() ? (size.bits() ^ flip).asFloat() : select(flip < 0, -size, size);
+}
+
+/// A scalar loop often waits for each result, so a small angle skips the reduction, which would
+/// leave it as it is.
+Number unlessSmall(Number x, llvm::function_ref<Number()> small,
+                   llvm::function_ref<Number()> general) {
+  const Site &site = x.site();
+  if (x.lanes() || site.target.lanes == 1)
+    return general();
+  auto arm = [&](llvm::function_ref<Number()> compute) {
+    return [&site, compute](mlir::OpBuilder &, Location) {
+      mlir::scf::YieldOp::create(site.builder, site.location, compute().value());
+    };
+  };
+  return x.with(mlir::scf::IfOp::create(site.builder, site.location, (abs(x) < 0.785).value(),
+                                        arm(small), arm(general))
+                    .getResult(0));
 }
 
 } // namespace
 
 Number sin(Number x) {
-  auto [r, quadrant] = reduce(abs(x));
-  return (sineBits(r, quadrant) ^ signBit(x)).asFloat();
+  return unlessSmall(
+      x, [&] { return x.make<LLVM::CopySignOp>(sineAndCosine(x).first.value(), x.value()); },
+      [&] {
+        auto [r, quadrant] = reduce(abs(x));
+        return sineOf(r, quadrant, signBit(x));
+      });
 }
 
 Number cos(Number x) {
-  auto [r, quadrant] = reduce(abs(x));
-  return sineBits(r, quadrant + 1).asFloat();
+  return unlessSmall(
+      x, [&] { return sineAndCosine(x).second; },
+      [&] {
+        auto [r, quadrant] = reduce(abs(x));
+        return sineOf(r, quadrant + 1);
+      });
 }
 
 Number tan(Number x) {

@@ -79,10 +79,15 @@ std::optional<Axes> reshapedAxes(Specializer &s, ArrayRef<Axis> source, const Ab
   return runsOf(axes) == runsOf(source) ? std::optional(axes) : cannotStayOpen();
 }
 
-/// Where a view shows an axis, if it shows all of it in order whatever its length. Trying the view
-/// with other lengths tells.
-std::optional<size_t> axisAfter(rt::DeriveView derive, ArrayRef<int64_t> integers,
-                                ArrayRef<int64_t> shape, size_t axis, bool mayBeOne) {
+struct ShownAxis {
+  size_t position;
+  int64_t step;
+};
+
+/// Where a view shows an axis, if it goes through all of it from the start, whatever its length.
+/// Trying the view with other lengths tells.
+std::optional<ShownAxis> axisAfter(rt::DeriveView derive, ArrayRef<int64_t> integers,
+                                   ArrayRef<int64_t> shape, size_t axis, bool mayBeOne) {
   rt::Layout layout = rt::Layout::rowMajor(dims(withExtent(shape, axis, shape[axis] + 1)));
   auto withLength = [&](int64_t length) {
     layout.extents[axis] = length;
@@ -96,9 +101,28 @@ std::optional<size_t> axisAfter(rt::DeriveView derive, ArrayRef<int64_t> integer
   auto changed = llvm::filter_to_vector(llvm::seq<size_t>(longer->layout.rank), [&](size_t at) {
     return longer->layout.extents[at] != shorter->layout.extents[at];
   });
-  bool showsAll = changed.size() == 1 && longer->layout.extents[changed[0]] == shape[axis] + 1 &&
-                  longer->layout.steps[changed[0]] == layout.steps[axis];
-  return showsAll ? std::optional(changed[0]) : std::nullopt;
+  if (changed.size() != 1)
+    return std::nullopt;
+  // An empty tensor has steps of 0.
+  int64_t step = layout.steps[axis] ? longer->layout.steps[changed[0]] / layout.steps[axis] : 1;
+  bool reachesEnd = step > 0 && longer->layout.steps[changed[0]] == step * layout.steps[axis] &&
+                    longer->layout.extents[changed[0]] == rt::divideUp(shape[axis] + 1, step);
+  return reachesEnd ? std::optional(ShownAxis{changed[0], step}) : std::nullopt;
+}
+
+/// Going forwards, a step through a corner gives a corner.
+std::optional<Axis> steppedAxis(Specializer &s, const Axis &axis, int64_t step) {
+  if (step == 1)
+    return axis;
+  int64_t bound = rt::divideUp(axis.bound, step);
+  if (bound < 2 || (axis.length.isKnown() && !s.ranges.isAtLeast(axis.length, step + 1)))
+    return std::nullopt;
+  Abstract length = s.ranges.apply(
+      ir::MapKind::Div, s.ranges.apply(ir::MapKind::Add, axis.length, Abstract::constant(step - 1)),
+      Abstract::constant(step));
+  if (Abstract most = Abstract::constant(bound); !length.isKnown())
+    s.ranges.assume(length.node, Abstract::constant(0), most, s.ranges.isSmall(most));
+  return Axis{length, bound};
 }
 
 Result viewWithShape(Specializer &s, StringRef name, Object &tensor, ArrayRef<Axis> axes) {
@@ -167,11 +191,12 @@ Result openView(Specializer &s, StringRef name, Arguments arguments) {
     if (!isOpenAxis(axis))
       continue;
     bool mayBeOne = !axis.length.isKnown() && !s.ranges.isAtLeast(axis.length, 2);
-    std::optional<size_t> after =
+    std::optional<ShownAxis> after =
         axisAfter(rt::findViewBuiltin(name), *numbers, tensor.shape(), number, mayBeOne);
-    if (!after)
+    std::optional<Axis> shown = after ? steppedAxis(s, axis, after->step) : std::nullopt;
+    if (!after || !shown)
       return cannotStayOpen();
-    axes[*after] = axis;
+    axes[after->position] = *shown;
   }
   return s.lengths.wrap(*whole->object, axes, tensor.openedAt);
 }

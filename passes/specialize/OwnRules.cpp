@@ -22,6 +22,25 @@ static Result callWithoutWrites(Specializer &s, Operation *function, Arguments a
   return result;
 }
 
+static bool isOlderThan(const Storage &storage, uint64_t time) {
+  return storage.root->birth <= time || llvm::any_of(storage.choices, [&](Object *choice) {
+           return isOlderThan(*choice->storage, time);
+         });
+}
+
+/// The result is made anew around the rule, so a later write would not show on the other side.
+static bool sharesMemory(Specializer &s, const Abstract &result, const TypeInfo &type,
+                         uint64_t start) {
+  DenseSet<Storage *> seen;
+  bool shares = false;
+  (void)mapLeaves(s, result, type, [&](const Leaf &leaf) -> Result {
+    if (Storage *storage = leaf.value.object ? leaf.value.object->storage : nullptr)
+      shares = shares || isOlderThan(*storage, start) || !seen.insert(storage).second;
+    return leaf.value;
+  });
+  return shares;
+}
+
 static bool isSource(const TypeInfo &type) {
   return (type.kind == TypeInfo::Scalar || type.kind == TypeInfo::Tensor) &&
          rt::isFloat(type.dtype);
@@ -69,6 +88,7 @@ Result withOwnRule(Specializer &s, ir::TransformOp op, Operation *target, Argume
     detached[i] = leafOf(s, s.dag.detach(sourceNodes.back()), type);
   }
   llvm::SaveAndRestore pause(s.mode.differentiating, false);
+  uint64_t start = s.paths.clock;
   Result value = callWithoutWrites(s, target, detached, "a function with a @Pullback rule");
   if (!value || s.paths.gone)
     return value;
@@ -76,6 +96,10 @@ Result withOwnRule(Specializer &s, ir::TransformOp op, Operation *target, Argume
   std::optional<SmallVector<Value>> values = floatsOf(s, *value, type);
   if (!values || values->empty())
     return values ? value : std::nullopt;
+  if (sharesMemory(s, *value, type, start))
+    return fault(ErrorCode::UnsupportedBody,
+                 "a function with a @Pullback rule must give new tensors, but this result shares "
+                 "its memory with another tensor; return a copy(), which costs nothing here");
 
   auto standIns = llvm::map_to_vector(*values, [&](Value node) { return s.dag.variable(node); });
   for (Value node : *values)

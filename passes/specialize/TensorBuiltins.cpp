@@ -93,6 +93,20 @@ static Result slice(Specializer &s, Arguments arguments) {
                         tensor->openedAt);
 }
 
+/// Keeps the position's range where it can, so that the slice keeps its length.
+static Abstract after(Specializer &s, const Abstract &position) {
+  Abstract end = Abstract::constant(std::numeric_limits<int64_t>::max());
+  std::array inputs = {position, Abstract::constant(1)};
+  Abstract next = s.scalars.compute(MapKind::Add, inputs);
+  s.ranges.note(MapKind::Add, inputs, next);
+  if (!position.isKnown() && s.ranges.isAtLeast(position, 0))
+    return next;
+  Abstract isLast = s.scalars.compute(
+      MapKind::Or, {s.scalars.compute(MapKind::Eq, {position, Abstract::constant(-1)}),
+                    s.scalars.compute(MapKind::Eq, {position, end})});
+  return s.scalars.compute(MapKind::Select, {isLast, end, next});
+}
+
 static Abstract sizeOf(Specializer &s, ArrayRef<Axis> axes) {
   Abstract size = Abstract::constant(1);
   for (const Axis &axis : axes) {
@@ -296,6 +310,11 @@ Result tensorBuiltin(Specializer &s, ir::BuiltinOp op, StringRef name, Arguments
                           rt::failIndexCount(*named, object->layout.shape()));
     return fits ? Result(Abstract()) : std::nullopt;
   }
+  if (name == "after")
+    return after(s, arguments[1]);
+  if (name == "areOperands")
+    return Abstract::constant(llvm::all_of(arguments.drop_front(), std::mem_fn(&Abstract::isKnown)),
+                              DType::Bool);
   if (name == "rank")
     return Abstract::constant(object->layout.rank, DType::Int32);
   if (name == "size")

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 namespace oblea::rt {
 namespace {
@@ -136,6 +137,15 @@ bool of(Slot *result, const Slot *arguments, const CallTypes &types) {
   });
 }
 
+bool after(Slot *result, Tensor &, std::span<const Slot> rest, const CallTypes &) {
+  constexpr int64_t end = std::numeric_limits<int64_t>::max();
+  return giveScalar(result, rest[0] == -1 || rest[0] == end ? end : rest[0] + 1);
+}
+
+bool areOperands(Slot *result, Tensor &, std::span<const Slot>, const CallTypes &) {
+  return giveScalar(result, 0);
+}
+
 /// Takes how many axes a subscript names.
 bool checkRank(Slot *, Tensor &tensor, std::span<const Slot> rest, const CallTypes &) {
   return rest[0] <= tensor.layout.rank || failIndexCount(rest[0], tensor.layout.shape());
@@ -148,6 +158,8 @@ void addTensorBuiltins(BuiltinTable &table) {
       {"tensor.of", of},
       {"tensor.rank", onTensor<rank>},
       {"tensor.checkRank", onTensor<checkRank>},
+      {"tensor.after", onTensor<after>},
+      {"tensor.areOperands", onTensor<areOperands>},
       {"tensor.size", onTensor<size>},
       {"tensor.extent", onTensor<extent>},
       {"tensor.shape", onTensor<shape>},

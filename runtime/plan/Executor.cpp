@@ -53,6 +53,13 @@ public:
                                char *) override {
     return perform(plan.steps[step], addresses, scratch, threads);
   }
+  std::vector<BoundStep> bind(const Plan &plan) override {
+    std::vector<BoundStep> steps;
+    steps.reserve(plan.steps.size());
+    for (const Step &step : plan.steps)
+      steps.emplace_back(step, scratch, threads);
+    return steps;
+  }
   int64_t arenaBytesOf(const Plan &plan) const override { return plan.arenaBytes; }
   Memory allocate(int64_t bytes) override {
     auto block = std::make_shared<ScopedBlock>(std::max<int64_t>(bytes, 1));

@@ -153,25 +153,32 @@ int64_t scratchBytes(const KernelStep &step, int threads) {
          static_cast<int64_t>(sizeof(Slot));
 }
 
+std::optional<SingleTile> singleTileOf(const KernelStep &step, char *scratch) {
+  const Tiling &tiling = step.tiling;
+  const KernelCode &code = *step.code;
+  bool isOne = tiling.groups == 1 && tiling.rows == tiling.rowsPerTile &&
+               tiling.columns <= tiling.columnsPerTile &&
+               step.columnTotals + step.scratchRows + step.workspace == 0;
+  if (!step.limits.empty() || (code.tile && !isOne))
+    return std::nullopt;
+  return SingleTile{code.tile,
+                    code.finishTotals,
+                    step.parameters.data(),
+                    {.rowEnd = tiling.rows,
+                     .columnEnd = tiling.columns,
+                     .count = code.tile != nullptr,
+                     .totals = reinterpret_cast<Slot *>(scratch),
+                     .batchRows = code.tile ? batchRowsOf(tiling) : 1,
+                     .streaming = step.streaming}};
+}
+
 void run(const KernelStep &step, const StepContext &context) {
   if (!step.limits.empty())
     return runWithinLimits(step, context);
-  const Tiling &tiling = step.tiling;
-  const KernelCode &code = *step.code;
   // For a small kernel, finding its tiles would be a tenth of the call.
-  if (!code.tile) {
-    Tile tile{};
-    return code.finishTotals(context.buffers, step.parameters.data(), &tile);
-  }
-  if (!needsScratch(step) && !code.finishTotals && tiling.rows == tiling.rowsPerTile &&
-      tiling.columns <= tiling.columnsPerTile) {
-    Tile tile{.rowEnd = tiling.rows,
-              .columnEnd = tiling.columns,
-              .batchRows = batchRowsOf(tiling),
-              .streaming = step.streaming};
-    return code.tile(context.buffers, step.parameters.data(), &tile);
-  }
-  runTiles(step, context, step.parameters.data(), tiling, step.parallel ? context.threads : 1);
+  if (std::optional<SingleTile> single = singleTileOf(step, context.scratch))
+    return single->run(context.buffers);
+  runTiles(step, context, step.parameters.data(), step.tiling, step.parallel ? context.threads : 1);
 }
 
 } // namespace oblea::rt

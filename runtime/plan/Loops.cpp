@@ -21,6 +21,7 @@ struct Loops::Workspace {
   /// whose memory becomes its next spare.
   std::vector<std::pair<int64_t, int64_t>> moves;
   std::vector<char *> before;
+  std::vector<BoundStep> bound;
 
   /// A push whose record is taken when the round starts, so that kernels compute entries into it.
   struct EarlyPush {
@@ -127,6 +128,8 @@ Loops::Workspace *Loops::workspaceOf(Running &running) {
       space->moving.push_back(static_cast<int32_t>(space->addresses.size()));
     space->addresses.push_back(buffer.kind == Buffer::Arena ? start + buffer.where : nullptr);
   }
+  space->before.resize(running.carried);
+  space->bound = machine.bind(body);
   if (machine.isHost)
     findEarlyPush(body, *space);
   return (known = std::move(space)).get();
@@ -162,7 +165,12 @@ bool Loops::runSteps(const Plan &body, Workspace &space) {
     for (auto [buffer, offset] : early->entries)
       addresses[buffer] = early->record + offset;
   }
-  for (size_t number = 0; number < body.steps.size(); ++number) {
+  for (size_t number = 0, count = body.steps.size(); number < count; ++number) {
+    if (!space.bound.empty() && space.bound[number]) {
+      space.bound[number].run(addresses);
+      launches += body.steps[number].isLaunch;
+      continue;
+    }
     if (!early || number != early->step) {
       if (!run(body, number, addresses, space.memory.get()))
         return false;
@@ -201,11 +209,10 @@ int64_t Loops::runBody(Running &running, int64_t most) {
     if (!runSteps(body, *space))
       return -1;
     char again = 0;
-    if (!checkInterrupt() || !machine.toHost(&again, space->addresses[running.loop.next[0]], 1))
+    if (!checkInterrupt() || !machine.read(again, space->addresses[running.loop.next[0]]))
       return -1;
     running.again = again;
-    space->before.assign(running.addresses.begin(),
-                         running.addresses.begin() + std::ptrdiff_t(running.carried));
+    std::copy_n(running.addresses.begin(), running.carried, space->before.begin());
     for (size_t i = 0; i < running.carried; ++i) {
       auto [source, freed] = space->moves[i];
       running.addresses[i] = source >= 0 ? space->before[source]
@@ -265,7 +272,9 @@ int64_t Loops::runNative(Running &running, int64_t most) {
 }
 
 const RecordLayout &Loops::layoutOf(const TapeStep &step) {
-  return layouts.try_emplace(&step, step.bytes).first->second;
+  if (lastLayout.first != &step)
+    lastLayout = {&step, &layouts.try_emplace(&step, step.bytes).first->second};
+  return *lastLayout.second;
 }
 
 bool Loops::fill(char *record, const RecordLayout &layout, const Step &push, char *const *addresses,
@@ -303,8 +312,7 @@ bool Loops::pop(const Plan &plan, const Step &whole, char **addresses, char *are
   const RecordLayout &layout = layoutOf(step);
   for (int64_t lane = 0; lane < step.tapes; ++lane) {
     char *record = nullptr;
-    if (!machine.toHost(reinterpret_cast<char *>(&record), addresses[whole.buffers[0]] + lane * 8,
-                        8))
+    if (!machine.read(record, addresses[whole.buffers[0]] + lane * 8))
       return false;
     if (std::bit_cast<int64_t>(record) & droppedTape) {
       record = restore(record);
@@ -314,7 +322,7 @@ bool Loops::pop(const Plan &plan, const Step &whole, char **addresses, char *are
     if (!record && std::ssize(blank) < layout.bytes)
       blank.resize(layout.bytes);
     char *source = record ? record : blank.data();
-    if (!machine.fromHost(addresses[whole.buffers[1]] + lane * 8, source, 8))
+    if (!machine.write(addresses[whole.buffers[1]] + lane * 8, *reinterpret_cast<char **>(source)))
       return false;
     for (size_t i = 0; i < step.bytes.size(); ++i) {
       int32_t buffer = whole.buffers[i + 2];

@@ -2,10 +2,12 @@
 // them in the same way on a CPU and on a GPU. Tapes always lie in the host's memory.
 #pragma once
 
+#include "runtime/plan/BoundStep.h"
 #include "runtime/plan/Nest.h"
 #include "runtime/plan/Plan.h"
 #include "runtime/plan/Tape.h"
 
+#include <cstring>
 #include <unordered_map>
 
 namespace oblea::rt {
@@ -20,11 +22,23 @@ public:
 
   /// `addresses` are those of the plan's buffers.
   virtual bool launch(const Plan &plan, size_t step, char *const *addresses, char *arena) = 0;
+  /// A quicker way to launch each step of a body, if there is one.
+  virtual std::vector<BoundStep> bind(const Plan &) { return {}; }
   virtual int64_t arenaBytesOf(const Plan &plan) const = 0;
   virtual Memory allocate(int64_t bytes) = 0;
   virtual bool copy(char *target, const char *source, int64_t bytes) = 0;
   virtual bool toHost(char *host, const char *source, int64_t bytes) = 0;
   virtual bool fromHost(char *target, const char *host, int64_t bytes) = 0;
+
+  /// These two spare the host a call.
+  template <typename T> bool read(T &value, const char *source) {
+    return isHost ? std::memcpy(static_cast<void *>(&value), source, sizeof(T)) != nullptr
+                  : toHost(reinterpret_cast<char *>(&value), source, sizeof(T));
+  }
+  template <typename T> bool write(char *target, const T &value) {
+    return isHost ? std::memcpy(target, static_cast<const void *>(&value), sizeof(T)) != nullptr
+                  : fromHost(target, reinterpret_cast<const char *>(&value), sizeof(T));
+  }
 
   const bool isHost;
 };
@@ -87,6 +101,7 @@ private:
   /// These last while the outermost loop runs.
   std::unordered_map<const LoopStep *, std::shared_ptr<Workspace>> workspaces;
   std::unordered_map<const TapeStep *, RecordLayout> layouts;
+  std::pair<const TapeStep *, const RecordLayout *> lastLayout;
   std::vector<char *> handles;
   std::vector<char> blank;
   std::array<Slot, Nest::largestRecord / sizeof(Slot)> waste;

@@ -5,6 +5,8 @@
 #include "runtime/plan/Plan.h"
 #include "runtime/system/Unaligned.h"
 
+#include <optional>
+
 namespace oblea::rt {
 
 struct StepContext {
@@ -22,6 +24,22 @@ inline int64_t lengthOf(int64_t limit, int64_t extent, char *const *buffers) {
 /// Copies a kernel's parameters, with its lengths for extents. Code divides by those, so 0
 /// becomes 1.
 void limitParameters(const KernelStep &step, char *const *buffers, int64_t *parameters);
+
+/// The calls that make up a kernel which has just one tile.
+struct SingleTile {
+  TileFunction tile;
+  TileFunction finishTotals;
+  const int64_t *parameters;
+  Tile whole;
+
+  void run(char *const *buffers) const {
+    if (tile)
+      tile(buffers, parameters, &whole);
+    if (finishTotals)
+      finishTotals(buffers, parameters, &whole);
+  }
+};
+std::optional<SingleTile> singleTileOf(const KernelStep &step, char *scratch);
 
 int64_t scratchBytes(const KernelStep &step, int threads);
 int64_t scratchBytes(const MatmulStep &step, int threads);

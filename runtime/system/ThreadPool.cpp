@@ -98,9 +98,13 @@ private:
       int share = (worker + i) % job.workers;
       int64_t end = job.count * (share + 1) / job.workers;
       std::atomic<int64_t> &next = mailboxes[share].next;
-      while (next.load(std::memory_order_relaxed) < end)
-        if (int64_t task = next.fetch_add(1, std::memory_order_relaxed); task < end)
+      // Claiming waits for all earlier stores, so it takes several tasks while many are left.
+      for (int64_t left = 0; (left = end - next.load(std::memory_order_relaxed)) > 0;) {
+        int64_t claimed = std::max<int64_t>(left / 4, 1);
+        int64_t first = next.fetch_add(claimed, std::memory_order_relaxed);
+        for (int64_t task = first; task < std::min(first + claimed, end); ++task)
           job.function(job.context, task, worker);
+      }
     }
   }
 

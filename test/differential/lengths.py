@@ -133,6 +133,8 @@ class LengthProgram:
         self.terms.append(term)
         if broadcast("nm", axes) == "nm" and rng.random() < 0.3:
             self.lines.append(f"o.assign({term.text});")
+        elif rng.random() < 0.1:
+            self.lines.append("o[::3, ::2] *= p[::3, ::2];")
 
     def maps(self, x):
         t, forms = x.text, []
@@ -171,6 +173,9 @@ class LengthProgram:
         forms = [(f"{t}.transpose() + 0", x.axes[::-1]), (f"{t} * {t}.flatGet(0)", x.axes)]
         forms += [(f"{t}.cumsum(-1)", x.axes), (f"{t}.sort(0)", x.axes)]
         forms += [(f"{t}.take(Tensor.arange({t}.shapeAt(0)) / 2)", x.axes)]
+        if x.axes[0] in "nm":
+            # Another letter stands for what is left of each.
+            forms += [(f"{t}[::2] + 0", {"n": "h", "m": "k"}[x.axes[0]] + x.axes[1:])] * 2
         if len(x.axes) == 1:
             forms += [(f"{t}.expandDims(1) + 0", x.axes + "1")]
         else:

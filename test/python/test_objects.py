@@ -141,3 +141,9 @@ def test_a_pickle_that_holds_a_record_opens():
         b"((dVowner\nVada\ns(dV_type_name\nVAccount\nstbtR."
     )
     assert repr(pickle.loads(stored)) == "Account(owner='ada')"
+
+
+def test_a_generic_method_without_arguments_asks_for_its_type():
+    module = oblea.compile("class Box { <R extends Float> R zero() { return 0; } }")
+    with pytest.raises(TypeError, match="cannot infer"):
+        module.Box().zero()

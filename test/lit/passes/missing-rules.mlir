@@ -34,3 +34,18 @@ oblea.dag @beside(%a: !S argument 0, %b: !S argument 1) {
   %g = oblea.gradient %y for(%x) : (!S, !S) -> !S
   oblea.output %g : !S
 }
+
+// -----
+
+// Forward mode cannot transpose a rule that is not linear in the gradient.
+oblea.dag @f(%a: tensor<f32> argument 0) {
+  %x = oblea.variable 1 = %a : tensor<f32>
+  // expected-error @below {{rule to be linear in the gradient}}
+  %c = oblea.custom(%a, %x) : (tensor<f32>, tensor<f32>) -> tensor<f32> {
+  ^bb0(%result: tensor<f32>, %incoming: tensor<f32>):
+    %clipped = oblea.map min(%incoming, %result) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+    oblea.output %clipped : tensor<f32>
+  }
+  %y, %d = oblea.tangent(%c : tensor<f32>) for(%x : tensor<f32>) along(%a : tensor<f32>) -> tensor<f32>, tensor<f32>
+  oblea.output %d : tensor<f32>
+}
