@@ -2,6 +2,7 @@
 
 #include "passes/host/Ownership.h"
 #include "passes/host/Sweep.h"
+#include "passes/host/Truncation.h"
 #include "passes/loops/ToLlvm.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -226,21 +227,10 @@ private:
     };
     if (ir::infoOf(kind).isLong)
       values[op] = frame.emit<LLVM::CallOp>(module.outline(op), inputs).getResult();
-    else if (hot && kind == MapKind::Cast && (from.isF32() || from.isF64()) &&
-             (op.getType().isInteger(32) || op.getType().isInteger(64)))
-      values[op] = truncate(inputs.front(), op.getType(), inlined);
+    else if (hot && isTruncation(op))
+      values[op] = truncate(frame, op, inputs.front(), inlined);
     else
       values[op] = inlined();
-  }
-
-  /// A float that fits the integer type takes one instruction.
-  Value truncate(Value number, Type to, llvm::function_ref<Value()> saturate) {
-    double limit = std::ldexp(1, static_cast<int>(to.getIntOrFloatBitWidth()) - 1);
-    Value fits = frame.emit<LLVM::FCmpOp>(
-        LLVM::FCmpPredicate::olt, frame.emit<LLVM::FAbsOp>(number),
-        frame.emit<LLVM::ConstantOp>(number.getType(), ir::numberAttr(number.getType(), limit)));
-    return frame.usually(
-        fits, [&]() -> Value { return frame.emit<LLVM::FPToSIOp>(to, number); }, saturate);
   }
 
   // Calls.

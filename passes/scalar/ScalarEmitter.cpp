@@ -22,6 +22,14 @@ Number divideIntegers(MapKind kind, Number a, Number b) {
   return select(traps, a * b, a / divisor);
 }
 
+/// Gives `g != 0`. A scalar loop branches on it, and so need not wait for the comparison.
+Number isSeldomZero(Number g) {
+  Number test = unequal(g, 0);
+  return g.lanes() || g.site().target.lanes == 1
+             ? test
+             : test.make<LLVM::ExpectOp>(test.value(), test.like(1).value());
+}
+
 /// Multiplies first, unless that leaves the normal range; then dividing first cannot.
 Number chainRatio(Number g, Number y, Number x) {
   Number product = g * y;
@@ -54,7 +62,7 @@ Number apply(MapKind kind, ArrayRef<Number> inputs) {
   case MapKind::Pow:
     return pow(a, b);
   case MapKind::Chain:
-    return a.isFloat() ? select(unequal(a, 0), a * b, 0) : a * b;
+    return a.isFloat() ? select(isSeldomZero(a), a * b, 0) : a * b;
   case MapKind::ChainBoth:
     return a.isFloat() ? select(unequal(a, 0) & unequal(b, 0), a * b, 0) : a * b;
   case MapKind::ChainDiv:

@@ -104,13 +104,18 @@ Loops::Workspace *Loops::workspaceOf(Running &running) {
   std::vector<int64_t> offsets(running.carried);
   int64_t again = roundUp(machine.arenaBytesOf(body), blockAlignment);
   int64_t bytes = again + blockAlignment;
+  // A load waits for a recent store to the same place in another page, so a large value's spare
+  // starts half a page from where the value does.
+  constexpr int64_t page = 4096;
+  auto isSkewed = [&](size_t i) { return machine.isHost && running.bytes[i] >= 16 * page; };
   for (size_t i = 0; i < running.carried; ++i) {
     const Buffer &next = body.buffers[running.loop.next[i + 1]];
     space->moves.emplace_back(next.kind == Buffer::Argument ? next.where : -1, -1);
     if (next.kind == Buffer::Argument)
       heirs[next.where] = static_cast<int64_t>(i);
     else
-      offsets[i] = std::exchange(bytes, bytes + roundUp(next.bytes, blockAlignment));
+      offsets[i] = std::exchange(bytes, bytes + roundUp(next.bytes, blockAlignment) +
+                                            (isSkewed(i) ? page : 0));
   }
   space->memory = machine.allocate(bytes);
   if (!space->memory)
@@ -118,7 +123,9 @@ Loops::Workspace *Loops::workspaceOf(Running &running) {
   char *start = space->memory.get();
   space->again = start + again;
   for (int64_t i = 0; auto &[source, freed] : space->moves) {
-    space->spares.push_back(start + offsets[i]);
+    int64_t gap = std::bit_cast<int64_t>(running.addresses[i]) + page / 2 -
+                  std::bit_cast<int64_t>(start + offsets[i]);
+    space->spares.push_back(start + offsets[i] + (isSkewed(i) ? gap & (page - blockAlignment) : 0));
     freed = i++;
     while (source < 0 && heirs[freed] >= 0)
       freed = heirs[freed];
