@@ -14,6 +14,7 @@
 #include "llvm/Transforms/IPO/AlwaysInliner.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/IndVarSimplify.h"
 #include "llvm/Transforms/Scalar/LICM.h"
 #include "llvm/Transforms/Scalar/LoopLoadElimination.h"
 #include "llvm/Transforms/Scalar/LoopPassManager.h"
@@ -87,6 +88,8 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.run(module, moduleAnalyses);
 
   llvm::FunctionPassManager sweeps;
+  // Otherwise a counter that is read after its loop is vectorized as a sum.
+  sweeps.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::IndVarSimplifyPass()));
   sweeps.addPass(llvm::LoopVectorizePass());
   sweeps.addPass(llvm::LoopLoadEliminationPass());
   sweeps.addPass(llvm::InstCombinePass());

@@ -174,8 +174,10 @@ Number unlessSmall(Number x, llvm::function_ref<Number()> small,
       mlir::scf::YieldOp::create(site.builder, site.location, compute().value());
     };
   };
-  return x.with(mlir::scf::IfOp::create(site.builder, site.location, (abs(x) < 0.785).value(),
-                                        arm(small), arm(general))
+  // The polynomial would lose the sign of a zero.
+  Number isSmall = (abs(x) < 0.785) & unequal(x, 0);
+  return x.with(mlir::scf::IfOp::create(site.builder, site.location, isSmall.value(), arm(small),
+                                        arm(general))
                     .getResult(0));
 }
 
@@ -183,7 +185,7 @@ Number unlessSmall(Number x, llvm::function_ref<Number()> small,
 
 Number sin(Number x) {
   return unlessSmall(
-      x, [&] { return x.make<LLVM::CopySignOp>(sineAndCosine(x).first.value(), x.value()); },
+      x, [&] { return sineAndCosine(x).first; },
       [&] {
         auto [r, quadrant] = reduce(abs(x));
         return sineOf(r, quadrant, signBit(x));

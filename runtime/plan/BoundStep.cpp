@@ -10,13 +10,11 @@ template <typename Work> void BoundStep::bind(const Work &) {
 }
 
 BoundStep::BoundStep(const Step &step, char *scratch, int threads)
-    : step(&step), operands(step.buffers.size()), context{operands.data(), scratch, threads} {
+    : step(&step), buffers(step.buffers), operands(step.buffers.size()),
+      context{operands.data(), scratch, threads} {
   std::visit([&](const auto &work) { bind(work); }, step.work);
-  const auto *kernel = std::get_if<KernelStep>(&step.work);
-  if (std::optional<SingleTile> only = kernel ? singleTileOf(*kernel, scratch) : std::nullopt) {
-    single = *only;
-    perform = [](const BoundStep &self) { self.single.run(self.context.buffers); };
-  }
+  if (const auto *kernel = std::get_if<KernelStep>(&step.work))
+    single = singleTileOf(*kernel, scratch);
 }
 
 } // namespace oblea::rt

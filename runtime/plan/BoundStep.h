@@ -18,19 +18,23 @@ public:
   /// `addresses` are those of the plan's buffers.
   void run(char *const *addresses) {
     char **next = operands.data();
-    for (int32_t buffer : step->buffers)
+    for (int32_t buffer : buffers)
       *next++ = addresses[buffer];
-    perform(*this);
+    if (single)
+      single->run(operands.data());
+    else
+      perform(*this);
   }
 
 private:
   template <typename Work> void bind(const Work &);
 
   const Step *step;
+  std::span<const int32_t> buffers;
   void (*perform)(const BoundStep &) = nullptr;
   std::vector<char *> operands;
   StepContext context;
-  SingleTile single{};
+  std::optional<SingleTile> single;
 };
 
 } // namespace oblea::rt

@@ -14,7 +14,12 @@ struct Loops::Workspace {
   /// Of the body's buffers.
   std::vector<char *> addresses;
   /// The buffers that move from round to round.
-  std::vector<int32_t> moving;
+  struct Moving {
+    int32_t buffer;
+    bool isArgument;
+    int64_t number;
+  };
+  std::vector<Moving> moving;
   char *again = nullptr;
   std::vector<char *> spares;
   /// For each carried value: the one whose memory it takes after a round, or else -1 and the one
@@ -131,9 +136,11 @@ Loops::Workspace *Loops::workspaceOf(Running &running) {
       freed = heirs[freed];
   }
   for (const Buffer &buffer : body.buffers) {
-    if (buffer.kind != Buffer::Arena)
-      space->moving.push_back(static_cast<int32_t>(space->addresses.size()));
-    space->addresses.push_back(buffer.kind == Buffer::Arena ? start + buffer.where : nullptr);
+    bool isArgument = buffer.kind == Buffer::Argument;
+    if (buffer.kind != Buffer::Arena && (isArgument || buffer.where != 0))
+      space->moving.push_back({static_cast<int32_t>(space->addresses.size()), isArgument,
+                               isArgument ? buffer.where : buffer.where - 1});
+    space->addresses.push_back(buffer.kind == Buffer::Arena ? start + buffer.where : space->again);
   }
   space->before.resize(running.carried);
   space->bound = machine.bind(body);
@@ -207,12 +214,8 @@ int64_t Loops::runBody(Running &running, int64_t most) {
   TapeMemory::Mark mark = memory->mark();
   int64_t rounds = 0;
   for (; running.again && rounds < most; ++rounds) {
-    for (int32_t number : space->moving) {
-      const Buffer &buffer = body.buffers[number];
-      space->addresses[number] = buffer.kind == Buffer::Argument ? running.addresses[buffer.where]
-                                 : buffer.where == 0             ? space->again
-                                                                 : running.spares[buffer.where - 1];
-    }
+    for (auto [buffer, isArgument, number] : space->moving)
+      space->addresses[buffer] = (isArgument ? running.addresses : running.spares)[number];
     if (!runSteps(body, *space))
       return -1;
     char again = 0;

@@ -22,6 +22,15 @@ Layout cornerOf(const Tensor &copy, const Tensor &tensor) {
   return corner;
 }
 
+/// Whether the tensor is the corner of a padded one in its own storage already.
+bool liesInRoom(const Tensor &tensor, const Layout &padded) {
+  const Storage &storage = *tensor.storage;
+  return !storage.isShared() && tensor.layout.rank > 0 && tensor.layout.isRowMajor() &&
+         std::ranges::equal(tensor.layout.shape().subspan(1), padded.shape().subspan(1)) &&
+         padded.size() * byteSize(tensor.dtype()) <=
+             storage.bytes - (tensor.data - storage.block.data);
+}
+
 } // namespace
 
 Padding::Padding(const std::vector<const TypeInfo *> &parameters, const Planner &planner,
@@ -73,13 +82,22 @@ bool Padding::callPadded(Slot *result, const Slot *arguments) {
     Tensor *tensor = tensorAt(arguments, number);
     if (!tensor)
       continue;
-    Tensor *copy =
-        copies.emplace_back(newTensor(tensor->dtype(), paddedLayout(tensor->layout))).get();
+    Layout layout = paddedLayout(tensor->layout);
+    // The plan must not be able to tell a view from a copy.
+    bool isView = !writesFirstArgument && liesInRoom(*tensor, layout) &&
+                  std::ranges::none_of(copies, [&](const Ref<Tensor> &other) {
+                    return other.get()->storage == tensor->storage;
+                  });
+    Tensor *copy = copies
+                       .emplace_back(isView ? newView(*tensor, layout, 0, false)
+                                            : newTensor(tensor->dtype(), layout))
+                       .get();
     if (!copy)
       return false;
     copy->readOnly = tensor->readOnly && writesFirstArgument && number == 0;
-    copyElements(tensor->dtype(), copy->data, cornerOf(*copy, *tensor), tensor->data,
-                 tensor->layout);
+    if (!isView)
+      copyElements(tensor->dtype(), copy->data, cornerOf(*copy, *tensor), tensor->data,
+                   tensor->layout);
     given[number] = asSlot(copy);
     for (int64_t extent : tensor->layout.shape())
       given.push(extent);

@@ -1,6 +1,7 @@
 // Runs an eager operation on shapes that it has no plan for. Each tensor is copied into the corner
 // of one whose extents are powers of two, and one plan with open lengths serves all that fit there.
-// For a small tensor the copies cost far less than planning. The bits are those of its own plan.
+// A slice with enough memory after it needs no copy. For a small tensor the copies cost far less
+// than planning. The bits are those of its own plan.
 #pragma once
 
 #include "runtime/plan/Callable.h"

@@ -45,6 +45,12 @@ void concat(const RoutineStep &step, const StepContext &context) {
   int64_t pitch = step.extents.back() * unit;
   if (pitch == 0)
     return;
+  if (step.outer == 1 && pitch < bytesPerTask) {
+    char *target = context.buffers[pieces];
+    for (size_t piece = 0; piece < pieces; ++piece)
+      target = std::copy_n(context.buffers[piece], step.extents[piece] * unit, target);
+    return;
+  }
   // A task is some whole rows of the result, or the same part of each piece of one.
   int64_t rows = divideUp(bytesPerTask, pitch);
   int64_t parts = std::max<int64_t>(pitch / bytesPerTask / static_cast<int64_t>(pieces), 1);
