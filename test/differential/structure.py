@@ -134,7 +134,9 @@ def reduce(b):
 def total(b):
     x = b.tensor()
     if x.element in NUMBERS and b.chance(0.1):
-        return b.let("{}.dot({})" if len(x.shape) == 1 else "{}.vdot({})", m.dot, x, b.twin(x), scalar=True)
+        return b.let(
+            "{}.dot({})" if len(x.shape) == 1 else "{}.vdot({})", m.dot, x, b.twin(x), scalar=True
+        )
     table = reductions(x, x.size)
     table |= {"std": (m.std, table["variance"][1]), "norm": (m.norm, table["variance"][1])}
     if not b.scope.grad_depth:

@@ -93,9 +93,13 @@ def test_each_operation(program, rng, names):
             for name, part in zip("abc", split(x, shapes), strict=False)
         }
         body = re.sub(r"\bE\b", "float64", function.expression)
-        program.declare(f"Tensor<float64> f{number}({typed(operands, FLOAT64)}) {{ return {body}; }}")
+        program.declare(
+            f"Tensor<float64> f{number}({typed(operands, FLOAT64)}) {{ return {body}; }}"
+        )
         result_shape = np.shape(function.reference(*split(x, shapes)))
-        asked.append((function, x, *add_modes(program, rng, f"f{number}", operands, FLOAT64, result_shape)))
+        asked.append(
+            (function, x, *add_modes(program, rng, f"f{number}", operands, FLOAT64, result_shape))
+        )
         add_batch(program, f"f{number}", operands, FLOAT64, some_axes(rng, len(shapes)))
     shown = program.values()
     for (function, x, u, v), modes, batch in zip(asked, shown[::2], shown[1::2], strict=True):

@@ -1,4 +1,4 @@
-"""Random subscripts against NumPy: read and written, eagerly, under `Jit`, and by their gradients."""
+"""Random subscripts against NumPy: read and written, eagerly, under `Jit`, and by gradients."""
 
 import os
 from dataclasses import dataclass, field
@@ -62,7 +62,9 @@ class Subscript:
 
     def number(self, value):
         """A literal, or an argument."""
-        return str(value) if self.rng.random() < 0.6 else self.operand("int64", scalar(INT64, value))
+        return (
+            str(value) if self.rng.random() < 0.6 else self.operand("int64", scalar(INT64, value))
+        )
 
     def add_item(self, extent, is_special):
         if self.kind == "tensors" and (is_special or self.rng.random() < 0.4):

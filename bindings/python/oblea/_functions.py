@@ -123,7 +123,9 @@ class Overloads:
 
     def __repr__(self) -> str:
         shown = [each._declaration for each in self._functions]
-        return f"<oblea.Overloads {'; '.join(shown + [f'generic {self._name}'] * self._is_generic)}>"
+        return (
+            f"<oblea.Overloads {'; '.join(shown + [f'generic {self._name}'] * self._is_generic)}>"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._owner:
