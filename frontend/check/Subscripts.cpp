@@ -80,9 +80,11 @@ Value Body::slice(const Node &node, Value tensor, Value axis) {
   using Limits = std::numeric_limits<int64_t>;
   Type index = builder.getI64Type();
   std::array<Value, 3> bounds;
-  for (auto [bound, written] : llvm::zip(bounds, node))
-    if (written && !(bound = checkAs(written, index)))
+  for (auto [bound, written] : llvm::zip(bounds, node)) {
+    bound = written ? checkAs(written, index) : Value();
+    if (written && !bound)
       return {};
+  }
   auto [start, stop, step] = bounds;
   if (!start && !stop)
     return step ? builtin(node, "tensor.stride", tensor.getType(), {tensor, axis, step}) : tensor;

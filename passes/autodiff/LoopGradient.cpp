@@ -123,7 +123,10 @@ private:
       bool isPart = sizeOf(value) < sizeOf(source);
       while (source.getDefiningOp<View>())
         source = source.getDefiningOp()->getOperand(0);
-      return isPart && !fixed.contains(source);
+      // A carried tensor gets onto the tape without a copy, and serves all its views.
+      bool isMostOfCarried = llvm::is_contained(ArrayRef(inputs).take_front(carried), source) &&
+                             8 * sizeOf(value) >= 7 * sizeOf(source);
+      return isPart && !isMostOfCarried && !fixed.contains(source);
     }
     // Positions follow cheaply from the counter, and a whole tensor is cheaper to compute than to
     // read back.

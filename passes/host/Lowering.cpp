@@ -408,25 +408,28 @@ private:
         frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock()};
     frame.jump(head);
     frame.continueIn(head);
-    auto [count, isCut] = sweep.planRun();
-    auto enter = [&](Value round, mlir::Block *otherwise) {
-      frame.emit<LLVM::CondBrOp>(frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, round, count),
-                                 action, round, otherwise, mlir::ValueRange());
-    };
-    enter(frame.integer(0), rest);
+    auto [exists, count, isCut, isLast] = sweep.planRun();
+    frame.emit<LLVM::CondBrOp>(exists, action, frame.integer(0), rest, mlir::ValueRange());
     frame.continueIn(action);
     Value round = action->addArgument(frame.i64, frame.builder.getUnknownLoc());
     sweep.enterRound(round);
     loops.push_back({frame.top(), step, exit});
     if (lowerBlock(op.getAction().front()))
       frame.jump(step);
-    if (enterIfReached(step) && lowerBlock(op.getStep().front()))
-      enter(frame.emit<LLVM::AddOp>(round, frame.integer(1)), done);
+    if (enterIfReached(step) && lowerBlock(op.getStep().front())) {
+      Value next = frame.emit<LLVM::AddOp>(round, frame.integer(1));
+      frame.emit<LLVM::CondBrOp>(frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, next, count),
+                                 action, next, done, mlir::ValueRange());
+    }
     if (enterIfReached(done)) {
-      if (isCut)
-        frame.emit<LLVM::CondBrOp>(isCut, head, rest);
-      else
-        frame.jump(rest);
+      for (auto [condition, target] : {std::pair(isLast, exit), std::pair(isCut, head)}) {
+        if (!condition)
+          continue;
+        mlir::Block *otherwise = frame.addBlock();
+        frame.emit<LLVM::CondBrOp>(condition, target, otherwise);
+        frame.continueIn(otherwise);
+      }
+      frame.jump(rest);
     }
     loops.pop_back();
     elements.dropAssumptions();

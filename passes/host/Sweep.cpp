@@ -119,7 +119,7 @@ std::optional<int> Sweep::paceOf(Value value, int depth) const {
 void Sweep::limit(Value rounds) { count = frame.emit<LLVM::UMinOp>(count, rounds); }
 
 void Sweep::require(Value condition) {
-  count = frame.emit<LLVM::SelectOp>(condition, count, frame.integer(0));
+  isAllowed = frame.emit<LLVM::SelectOp>(isAllowed, condition, isAllowed);
 }
 
 Value Sweep::evaluate(Value value) {
@@ -190,6 +190,7 @@ void Sweep::stopAtFixedReads() {
 
 Sweep::Run Sweep::planRun() {
   count = frame.integer(std::numeric_limits<int64_t>::max());
+  isAllowed = frame.emit<LLVM::ConstantOp>(frame.i1, 1);
   auto side = [&](unsigned number) -> Value {
     Value value = evaluate(test.getOperand(number));
     return value.getType() == frame.i64 ? value : frame.emit<LLVM::SExtOp>(frame.i64, value);
@@ -198,12 +199,17 @@ Sweep::Run Sweep::planRun() {
   Value right = side(1);
   bool isStrict = test.getKind() == MapKind::Lt;
   require(frame.emit<LLVM::ICmpOp>(isStrict ? Predicate::slt : Predicate::sle, left, right));
-  limit(frame.emit<LLVM::AddOp>(frame.emit<LLVM::SubOp>(right, left), frame.integer(!isStrict)));
+  Value gap = frame.emit<LLVM::SubOp>(right, left);
+  limit(frame.emit<LLVM::AddOp>(gap, frame.integer(!isStrict)));
   for (Access &access : accesses)
     locate(access);
   Value whole = count;
   stopAtFixedReads();
-  return {count, count == whole ? Value() : frame.emit<LLVM::ICmpOp>(Predicate::ne, count, whole)};
+  require(frame.isNotZero(count));
+  return {isAllowed, count,
+          count == whole ? Value() : frame.emit<LLVM::ICmpOp>(Predicate::ne, count, whole),
+          // After `<=`, the counter may wrap around and go on.
+          isStrict ? frame.emit<LLVM::ICmpOp>(Predicate::eq, count, gap) : Value()};
 }
 
 void Sweep::enterRound(Value round) {

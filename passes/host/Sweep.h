@@ -18,11 +18,16 @@ public:
 
   bool isPossible() const { return !accesses.empty(); }
   struct Run {
+    /// Whether there is one at all. Apart from the count, LLVM can move more of each out of the
+    /// loops around.
+    Value exists;
     /// How many of the next rounds need no checks. As a tensor's extent bounds them, they need not
     /// look for Ctrl-C either.
     Value count;
     /// Whether another run follows; null if that cannot be.
     Value isCut;
+    /// Whether the loop ends with it; null if only the loop's own test can tell.
+    Value isLast;
   };
   Run planRun();
   /// Tells `elements` where the accesses of one of those rounds go.
@@ -61,6 +66,7 @@ private:
   ir::MapOp test;
   SmallVector<Access> accesses;
   Value count;
+  Value isAllowed;
 };
 
 } // namespace oblea::host

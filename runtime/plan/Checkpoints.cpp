@@ -9,9 +9,24 @@
 namespace oblea::rt {
 namespace {
 
-/// A tape that is no longer than this is kept whole.
-constexpr int64_t keptBytes = 192 << 20;
-constexpr int64_t shortestSegment = 32 << 20;
+struct Budget {
+  /// A tape that is no longer than this is kept whole.
+  int64_t kept;
+  int64_t shortestSegment;
+  /// A segment is as long as the checkpoints so far, divided by this.
+  int64_t thinning;
+};
+
+constexpr Budget usualBudget{192 << 20, 32 << 20, 1};
+/// For rounds that are quicker to run again than their records are to get from memory. These
+/// segments stay in the cache.
+constexpr Budget cheapBudget{16 << 20, 8 << 20, 4};
+
+/// `held` is the size of all that the loop is given, which checkpoints copy.
+Budget budgetFor(int64_t recorded, int64_t work, int64_t held) {
+  bool fitsCache = RecordLayout::isApart(recorded) && 2 * recorded <= cheapBudget.shortestSegment;
+  return fitsCache && std::max(work, held) <= 6 * recorded ? cheapBudget : usualBudget;
+}
 
 } // namespace
 
@@ -49,7 +64,11 @@ int64_t Loops::runFor(Running &running, int64_t bytes) {
 }
 
 bool Loops::runAndRecord(Running &running) {
-  if (runFor(running, keptBytes) < 0)
+  std::optional<RoundCost> cost = costOfRound(running);
+  Budget budget = cost ? budgetFor(cost->recorded, cost->work,
+                                   std::reduce(running.bytes.begin(), running.bytes.end()))
+                       : usualBudget;
+  if (runFor(running, budget.kept) < 0)
     return false;
   if (!running.again)
     return true;
@@ -65,6 +84,7 @@ bool Loops::runAndRecord(Running &running) {
   }
   std::span<const int64_t> sizes(running.bytes.data(), running.carried);
   int64_t carriedBytes = std::reduce(sizes.begin(), sizes.end());
+  running.skipsRecords = cost.has_value();
   for (int64_t number = 1; running.again; ++number) {
     char *place = memory->allocate(roundUp(int64_t{sizeof(Segment)} + carriedBytes, 8), 8);
     if (!place)
@@ -75,10 +95,12 @@ bool Loops::runAndRecord(Running &running) {
       if (!machine.toHost(std::exchange(next, next + sizes[i]), running.addresses[i], sizes[i]))
         return false;
     TapeMemory::Mark mark = memory->mark();
-    segment->rounds = runFor(running, std::max(shortestSegment, number * carriedBytes));
+    int64_t length = std::max(budget.shortestSegment, number * carriedBytes / budget.thinning);
+    segment->rounds =
+        cost ? runRounds(running, divideUp(length, cost->recorded)) : runFor(running, length);
     if (segment->rounds < 0)
       return false;
-    if (!running.again)
+    if (!running.again && !running.skipsRecords)
       break;
     memory->reset(mark);
     char *dropped = place + droppedTape;

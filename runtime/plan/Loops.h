@@ -64,6 +64,15 @@ private:
     /// For each carried value that a round does not compute in place, where the next one goes.
     std::vector<char *> spares;
     bool again = true;
+    /// Whether the values that can be handed to the tape lie in its memory.
+    bool isOnTape = false;
+    /// The rounds push nothing, and leave the tape undefined. That takes a `costOfRound`.
+    bool skipsRecords = false;
+  };
+  /// In bytes.
+  struct RoundCost {
+    int64_t recorded = 0;
+    int64_t work = 0;
   };
   struct Workspace;
   struct Recording;
@@ -71,14 +80,23 @@ private:
 
   bool runLoop(const Plan &plan, const Step &step, char *const *addresses);
   bool moveResults(const Running &running, std::span<char *const> results);
-  Workspace *workspaceOf(Running &running);
-  void findEarlyPush(const Plan &body, Workspace &space);
-  /// One round.
-  bool runSteps(const Plan &body, Workspace &space);
   /// These give how many rounds they ran, or fail with a negative number.
   int64_t runRounds(Running &running, int64_t most);
-  int64_t runBody(Running &running, int64_t most);
   int64_t runNative(Running &running, int64_t most);
+
+  // Rounds.cpp
+
+  int64_t runBody(Running &running, int64_t most);
+  Workspace *workspaceOf(Running &running);
+  void findEarlyPush(const Running &running, Workspace &space);
+  /// If every round records the same, and could as well leave that out.
+  std::optional<RoundCost> costOfRound(Running &running);
+  /// For a round's early push. Fails with null.
+  char *openRecord(Running &running, Workspace &space);
+  /// Has the rounds compute nothing into the tape's records any more.
+  void leaveTape(Running &running, Workspace &space);
+  /// One round. Without a record, it leaves out the early push.
+  bool runSteps(const Plan &body, Workspace &space, char *record);
 
   // Checkpoints.cpp
 
@@ -88,9 +106,6 @@ private:
   /// A tape with its last records in memory. Fails with null.
   char *restore(char *tape);
 
-  /// Copies the entries of one of a push's tapes, unless they are in the record already.
-  bool fill(char *record, const RecordLayout &layout, const Step &push, char *const *addresses,
-            int64_t lane);
   bool push(const Step &step, char *const *addresses);
   bool pop(const Plan &plan, const Step &step, char **addresses, char *arena);
   const RecordLayout &layoutOf(const TapeStep &step);

@@ -6,9 +6,15 @@
 
 namespace oblea::rt {
 
-RecordLayout::RecordLayout(std::span<const int64_t> entryBytes) {
-  constexpr int64_t cacheLine = 64;
+constexpr int64_t cacheLine = 64;
+
+RecordLayout::RecordLayout(std::span<const int64_t> entryBytes)
+    : sizes(entryBytes.begin(), entryBytes.end()) {
   for (int64_t size : entryBytes) {
+    if (isApart(size)) {
+      apart.push_back(offsets.size());
+      size = sizeof(char *);
+    }
     int64_t unit = size >= 4 * cacheLine ? cacheLine : 8;
     alignment = std::max(alignment, unit);
     bytes = offsets.emplace_back(roundUp(bytes, unit)) + roundUp(size, 8);
@@ -40,6 +46,27 @@ char *TapeMemory::allocate(int64_t bytes, int64_t alignment) {
   top = block.data + bytes;
   limit = block.data + size;
   return block.data;
+}
+
+char *TapeMemory::allocateApart(int64_t bytes) {
+  // A load waits for a recent store to the same place in another page, so each entry starts half a
+  // page from where the last did.
+  constexpr int64_t page = 4096;
+  return allocate(roundUp(bytes + page / 2, page) - page / 2, cacheLine);
+}
+
+char *TapeMemory::newRecord(const RecordLayout &layout, std::span<char *const> given) {
+  char *record = allocate(layout.bytes, layout.alignment);
+  if (!record)
+    return nullptr;
+  for (size_t number : layout.apart) {
+    char *entry = number < given.size() && given[number] ? given[number]
+                                                         : allocateApart(layout.sizes[number]);
+    if (!entry)
+      return nullptr;
+    *reinterpret_cast<char **>(record + layout.offsets[number]) = entry;
+  }
+  return record;
 }
 
 void TapeMemory::reset(const Mark &mark) {

@@ -1,5 +1,6 @@
 // The memory of tapes. A tape is the address of its last record, or null. A record holds the tape
-// before it, and then its entries.
+// before it, and then its entries. Of a large entry it holds the address, so that a loop can hand
+// over a value that it carries without a copy.
 #pragma once
 
 #include "runtime/system/BufferPool.h"
@@ -14,7 +15,17 @@ namespace oblea::rt {
 struct RecordLayout {
   explicit RecordLayout(std::span<const int64_t> entryBytes);
 
+  static bool isApart(int64_t entryBytes) { return entryBytes >= 64 << 10; }
+  char *entryOf(char *record, size_t number) const {
+    char *place = record + offsets[number];
+    return isApart(sizes[number]) ? *reinterpret_cast<char **>(place) : place;
+  }
+
+  std::vector<int64_t> sizes;
   std::vector<int64_t> offsets;
+  /// The numbers of the entries that lie apart.
+  std::vector<size_t> apart;
+  /// Without those.
   int64_t bytes = sizeof(char *);
   int64_t alignment = sizeof(char *);
 };
@@ -36,6 +47,10 @@ public:
 
   /// Fails with null.
   char *allocate(int64_t bytes, int64_t alignment);
+  /// The same for an entry that lies apart.
+  char *allocateApart(int64_t bytes);
+  /// With room for all its entries, other than those for which `given` has an address.
+  char *newRecord(const RecordLayout &layout, std::span<char *const> given = {});
   /// Holds the object for as long as what is allocated next.
   void keep(std::shared_ptr<void> object) { kept.push_back(std::move(object)); }
   int64_t used() const { return next == 0 ? 0 : before + (top - blocks[next - 1].block.data); }

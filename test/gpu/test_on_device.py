@@ -14,7 +14,7 @@ from oracle.trials import check_batch
 PROGRAMS = Path(__file__).parents[1] / "programs"
 FOLDERS = ["fuse", "graph", "loops", "nn", "precision", "transforms"]
 TOO_LARGE_TO_SIMULATE = {"graph/huge.oblea", "graph/products.oblea"}
-TOO_LARGE_TO_SIMULATE |= {"loops/checkpoints.oblea", "loops/long.oblea"}
+TOO_LARGE_TO_SIMULATE |= {"loops/checkpoints.oblea", "loops/handed_over.oblea", "loops/long.oblea"}
 NAMES = {
     str(path.relative_to(PROGRAMS)) for f in FOLDERS for path in (PROGRAMS / f).glob("*.oblea")
 }

@@ -21,12 +21,12 @@ System.stdout.println("{} {}", result.value, result.grads.sum());
 """
 
 
-def test_the_gradient_of_a_long_simulation_fits_in_a_gibibyte(oblea_path):
+def test_the_gradient_of_a_long_simulation_fits_in_half_a_gibibyte(oblea_path):
     run = measure(oblea_path, {"main.oblea": STENCIL})
     assert run.code == 0, run.stderr
     # Far from the border, u' = -u^2 up to time 1, so u is u0 / (1 + u0).
     np.testing.assert_allclose(np.array(run.stdout.split(), float), [0.5, 0.25], rtol=2e-3)
-    assert run.peak_mib < 1024
+    assert run.peak_mib < 512
 
 
 def test_a_late_fault_leaves_the_arguments_unchanged(oblea):
