@@ -56,15 +56,22 @@ public:
     std::optional<Elements> source = elementsAt(0);
     std::optional<int64_t> first = s.scalars.pin(arguments[1], "an axis");
     std::optional<int64_t> last = s.scalars.pin(arguments[2], "an axis");
-    if (!source || !first || !last || ir::sizeOf(source->node) == 0)
+    if (!source || !first || !last)
       return cannotStayOpen();
     // The gradient of a product halves the bound, and so has other bits than with pinned lengths.
     if (kind == ReduceKind::Prod && s.mode.gradientDepth && source->has(Abstract::Operand))
       return cannotStayOpen();
-    Value result = reduceExactly(kind, *source, *first, *last);
+    Shape kept = boundsOf(source->axes);
+    std::fill(kept.begin() + *first, kept.begin() + *last, 1);
+    Value result =
+        ir::sizeOf(source->node) == 0
+            ? dag.broadcast(dag.number(ir::elementOf(source->node), kind == ReduceKind::Prod), kept)
+            : reduceExactly(kind, *source, *first, *last);
     if (!result)
       return cannotStayOpen();
-    Abstract isEmpty = Abstract::constant(0, DType::Bool);
+    Abstract isEmpty = Abstract::constant(
+        llvm::is_contained(ir::shapeOf(source->node).slice(*first, *last - *first), 0),
+        DType::Bool);
     for (const Axis &axis : ArrayRef(source->axes).slice(*first, *last - *first))
       if (!axis.length.isKnown() && !s.ranges.isAtLeast(axis.length, 1))
         isEmpty = s.scalars.compute(MapKind::Or, {isEmpty, is(axis, 0)}, DType::Bool);

@@ -88,12 +88,14 @@ struct ShownAxis {
 /// Trying the view with other lengths tells.
 std::optional<ShownAxis> axisAfter(rt::DeriveView derive, ArrayRef<int64_t> integers,
                                    ArrayRef<int64_t> shape, size_t axis, bool mayBeOne) {
-  rt::Layout layout = rt::Layout::rowMajor(dims(withExtent(shape, axis, shape[axis] + 1)));
+  // Even a large step has to show in the length.
+  int64_t more = shape[axis] + (1 << 16);
+  rt::Layout layout = rt::Layout::rowMajor(dims(withExtent(shape, axis, more)));
   auto withLength = [&](int64_t length) {
     layout.extents[axis] = length;
     return derive(layout, dims(integers));
   };
-  std::optional<rt::View> longer = withLength(shape[axis] + 1);
+  std::optional<rt::View> longer = withLength(more);
   std::optional<rt::View> shorter = withLength(mayBeOne ? 1 : 2);
   if (!longer || !shorter || longer->layout.rank != shorter->layout.rank ||
       longer->offset != shorter->offset)
@@ -106,7 +108,7 @@ std::optional<ShownAxis> axisAfter(rt::DeriveView derive, ArrayRef<int64_t> inte
   // An empty tensor has steps of 0.
   int64_t step = layout.steps[axis] ? longer->layout.steps[changed[0]] / layout.steps[axis] : 1;
   bool reachesEnd = step > 0 && longer->layout.steps[changed[0]] == step * layout.steps[axis] &&
-                    longer->layout.extents[changed[0]] == rt::divideUp(shape[axis] + 1, step);
+                    longer->layout.extents[changed[0]] == rt::divideUp(more, step);
   return reachesEnd ? std::optional(ShownAxis{changed[0], step}) : std::nullopt;
 }
 
@@ -114,8 +116,8 @@ std::optional<ShownAxis> axisAfter(rt::DeriveView derive, ArrayRef<int64_t> inte
 std::optional<Axis> steppedAxis(Specializer &s, const Axis &axis, int64_t step) {
   if (step == 1)
     return axis;
-  int64_t bound = rt::divideUp(axis.bound, step);
-  if (bound < 2 || (axis.length.isKnown() && !s.ranges.isAtLeast(axis.length, step + 1)))
+  int64_t bound = std::max<int64_t>(rt::divideUp(axis.bound, step), 2);
+  if (axis.length.isKnown() && !s.ranges.isAtLeast(axis.length, step + 1))
     return std::nullopt;
   Abstract length = s.ranges.apply(
       ir::MapKind::Div, s.ranges.apply(ir::MapKind::Add, axis.length, Abstract::constant(step - 1)),
@@ -197,6 +199,10 @@ Result openView(Specializer &s, StringRef name, Arguments arguments) {
     if (!after || !shown)
       return cannotStayOpen();
     axes[after->position] = *shown;
+    if (whole->object->shape()[after->position] < shown->bound)
+      whole = Abstract::reference(s.memory.windowAtMost(*whole->object,
+                                                        static_cast<int64_t>(after->position),
+                                                        Abstract::constant(0), shown->bound));
   }
   return s.lengths.wrap(*whole->object, axes, tensor.openedAt);
 }

@@ -149,7 +149,7 @@ template <typename T> bool parseAs(Text text, Slot *result) {
   auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
   *result = 0;
   if constexpr (std::is_integral_v<T>)
-    *result = value;
+    *result = Slot{+value};
   else
     *reinterpret_cast<T *>(result) = value;
   return status == std::errc() && end == text.data() + text.size();
