@@ -4,12 +4,43 @@ namespace oblea::specializer {
 
 using ir::MapKind;
 
+/// The tensor, and all that a branch on data may have chosen it from.
+static SmallVector<Object *> candidatesOf(Object &tensor) {
+  SmallVector<Object *> all = Tensors::alternativesOf(*tensor.storage);
+  all.push_back(&tensor);
+  return all;
+}
+
 /// Counts the reads of a tensor's memory, and of all that it is Grad's copy of.
 static size_t readsOf(Object &tensor) {
   size_t reads = 0;
-  for (Object *link = &tensor; link; link = link->storage->root->source)
-    reads += link->storage->root->reads;
+  for (Object *candidate : candidatesOf(tensor))
+    for (Object *link = candidate; link; link = link->storage->root->source)
+      reads += link->storage->root->reads;
   return reads;
+}
+
+/// For two tensors from before the loop.
+static bool mayShareMemory(Object &left, Object &right,
+                           DenseSet<std::pair<Storage *, Storage *>> &seen) {
+  Storage &one = *left.storage;
+  Storage &other = *right.storage;
+  if (&one == &other || !rt::checkStack())
+    return true;
+  if ((one.apartSince && one.apartSince == other.apartSince) || !seen.insert({&one, &other}).second)
+    return false;
+  if (one.choices.empty() && other.choices.empty())
+    return left.origin().storage == right.origin().storage;
+  bool splitsOther = one.choices.empty() || one.condition == other.condition;
+  // The younger may have been chosen from what is known to be apart from the older.
+  if (!one.choices.empty() && !other.choices.empty() && other.root->birth > one.root->birth &&
+      !splitsOther)
+    return llvm::any_of(other.choices,
+                        [&](Object *side) { return mayShareMemory(left, *side, seen); });
+  return llvm::any_of(llvm::seq<size_t>(2), [&](size_t side) {
+    return mayShareMemory(one.choices.empty() ? left : *one.choices[side],
+                          splitsOther ? *other.choices[side] : right, seen);
+  });
 }
 
 bool CarriedTensors::Identity::absorb(const Identity &other) {
@@ -58,6 +89,8 @@ void CarriedTensors::addResult(Cell &cell) {
 
 void CarriedTensors::begin() {
   roundNumber = round.carry(s.dag.index(0));
+  // A read of a chosen tensor must reach those that it was chosen from, to count for them.
+  ++s.paths.storageVersion;
   for (Object *start : older)
     readsBefore.push_back(readsOf(*start));
 }
@@ -187,22 +220,26 @@ std::optional<Obstacle> CarriedTensors::checkWrites() {
   });
   if (isSealed || (!shared.empty() && !isResultShared) || namesOlder)
     return Obstacle{reason};
-  DenseSet<Storage *> memories;
   bool makesNew = llvm::any_of(carries, [](const Carry &carry) { return carry.identity.isNew; });
+  auto isAlone = [&](Object *tensor) {
+    Storage &storage = *tensor->storage;
+    rt::Object *real = tensor->origin().storage->root->real;
+    return storage.copied.empty() && !storage.neighbours && !storage.stamps.value.node &&
+           !storage.sealedBy && (!real || s.heap.sharersOf(real).size() == 1) &&
+           !tensor->readOnly && tensor->layout.isRowMajor() && tensor->variants.empty() &&
+           // What outlives the call would have to be carried besides.
+           !(makesNew && (tensor->source || storage.root->real));
+  };
+  SmallVector<Object *> starts;
   for (const Carry &carry : carries) {
     if (!carry.start)
       continue;
-    Object &start = *carry.start;
-    Object &origin = start.origin();
-    bool isAlone =
-        start.storage->choices.empty() && start.storage->copied.empty() &&
-        !start.storage->neighbours && !start.storage->stamps.value.node &&
-        !start.storage->sealedBy && memories.insert(origin.storage).second &&
-        (!origin.storage->root->real || s.heap.sharersOf(origin.storage->root->real).size() == 1);
-    // What outlives the call would have to be carried besides.
-    if (!isAlone || start.readOnly || !start.layout.isRowMajor() ||
-        (makesNew && (start.source || start.storage->root->real)))
+    DenseSet<std::pair<Storage *, Storage *>> seen;
+    if (!llvm::all_of(candidatesOf(*carry.start), isAlone) ||
+        llvm::any_of(starts,
+                     [&](Object *other) { return mayShareMemory(*carry.start, *other, seen); }))
       return Obstacle{reason, true};
+    starts.push_back(carry.start);
   }
   return std::nullopt;
 }
@@ -307,6 +344,7 @@ std::optional<SmallVector<std::pair<Cell *, Abstract>>> CarriedTensors::finish(b
   }
 
   SmallVector<std::pair<Cell *, Abstract>> values;
+  uint64_t now = ++s.paths.clock;
   for (auto [position, carry] : llvm::enumerate(carries)) {
     Identity identity = carry.identity;
     if (carry.start && !isEntered)
@@ -327,6 +365,9 @@ std::optional<SmallVector<std::pair<Cell *, Abstract>>> CarriedTensors::finish(b
         orElse(round.resultOf(carries[other].tag), *values[other].second.object);
     for (unsigned number : identity.older)
       orElse(s.dag.index(number), *older[number]);
+    // `checkWrites` has found that no two started as one.
+    if (writes && shared.empty() && !older.contains(tensor))
+      tensor->storage->apartSince = now;
     values.emplace_back(carry.cell, Abstract::reference(tensor));
   }
   for (auto [carry, value] : llvm::zip(carries, values))

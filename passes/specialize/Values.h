@@ -111,6 +111,9 @@ struct Storage {
   /// A loop that stays a loop has kept a copy where the plain call has a view of this memory, or
   /// the reverse. A write would show the difference, so that loop must then unroll.
   Operation *sealedBy = nullptr;
+  /// If not 0, the time of a loop's end. Two with the same are never one memory, although they may
+  /// have been chosen from the same tensors.
+  uint64_t apartSince = 0;
 };
 
 /// How a tensor derives from its parent.
