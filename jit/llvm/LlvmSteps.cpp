@@ -93,6 +93,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   sweeps.addPass(llvm::LoopVectorizePass());
   sweeps.addPass(llvm::LoopLoadEliminationPass());
   sweeps.addPass(llvm::InstCombinePass());
+  sweeps.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LICMPass(llvm::LICMOptions()), true));
   sweeps.addPass(llvm::SimplifyCFGPass());
   for (llvm::Function &function : module)
     if (function.hasFnAttribute(vectorizeAttribute))

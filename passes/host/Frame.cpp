@@ -95,7 +95,7 @@ Value Frame::usually(Value condition, llvm::function_ref<Value()> usual,
                      llvm::function_ref<Value()> rare) {
   std::array starts = {addBlock(), addBlock()};
   mlir::Block *done = addBlock();
-  emit<LLVM::CondBrOp>(condition, starts[0], starts[1]).setBranchWeights({{1 << 20, 1}});
+  emit<LLVM::CondBrOp>(condition, starts[0], starts[1]).setBranchWeights(nearlyAlways);
   Value result;
   for (auto [start, arm] : llvm::zip(starts, std::array{usual, rare})) {
     continueIn(start);
@@ -212,7 +212,7 @@ void Frame::pollInterrupt() {
   Value isQuiet = emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::eq, request, zero(request.getType()));
   mlir::Block *asking = addBlock();
   mlir::Block *next = addBlock();
-  emit<LLVM::CondBrOp>(isQuiet, next, asking).setBranchWeights({{1 << 20, 1}});
+  emit<LLVM::CondBrOp>(isQuiet, next, asking).setBranchWeights(nearlyAlways);
 
   // The request may be for another thread. Asking touches none of the program's memory.
   continueIn(asking);

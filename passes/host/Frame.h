@@ -32,6 +32,7 @@ public:
   mlir::Block *addBlock();
   void continueIn(mlir::Block *block);
   void jump(mlir::Block *block) { emit<LLVM::BrOp>(block); }
+  static constexpr std::array<int32_t, 2> nearlyAlways{1 << 20, 1};
   /// Branches on a condition that nearly always holds. Gives what the arms do, which may be null.
   Value usually(Value condition, llvm::function_ref<Value()> usual,
                 llvm::function_ref<Value()> rare);

@@ -409,7 +409,9 @@ private:
     frame.jump(head);
     frame.continueIn(head);
     auto [exists, count, isCut, isLast] = sweep.planRun();
-    frame.emit<LLVM::CondBrOp>(exists, action, frame.integer(0), rest, mlir::ValueRange());
+    // The weights keep the loop itself from taking registers from the loops around.
+    frame.emit<LLVM::CondBrOp>(exists, action, frame.integer(0), rest, mlir::ValueRange())
+        .setBranchWeights(Frame::nearlyAlways);
     frame.continueIn(action);
     Value round = action->addArgument(frame.i64, frame.builder.getUnknownLoc());
     sweep.enterRound(round);
@@ -426,7 +428,8 @@ private:
         if (!condition)
           continue;
         mlir::Block *otherwise = frame.addBlock();
-        frame.emit<LLVM::CondBrOp>(condition, target, otherwise);
+        frame.emit<LLVM::CondBrOp>(condition, target, otherwise)
+            .setBranchWeights(Frame::nearlyAlways);
         frame.continueIn(otherwise);
       }
       frame.jump(rest);

@@ -189,7 +189,8 @@ void Sweep::stopAtFixedReads() {
 }
 
 Sweep::Run Sweep::planRun() {
-  count = frame.integer(std::numeric_limits<int64_t>::max());
+  // Any bound tells LLVM that no address overflows.
+  count = frame.integer(int64_t{1} << 40);
   isAllowed = frame.emit<LLVM::ConstantOp>(frame.i1, 1);
   auto side = [&](unsigned number) -> Value {
     Value value = evaluate(test.getOperand(number));
