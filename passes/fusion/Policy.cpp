@@ -23,6 +23,7 @@ constexpr int64_t mostForks = 2;
 constexpr int64_t mostViews = 64;
 constexpr size_t largestKernel = 256;
 constexpr size_t mostBuffers = 16;
+constexpr int64_t largestSmall = 4096;
 
 Shape domainOf(Value root) {
   auto reduce = root.getDefiningOp<ReduceOp>();
@@ -110,7 +111,8 @@ void Fuser::markRepeated(Operation *op) {
     bool moves = view && !reshapes && !perRow && sizeOf(operand) > 1 && isComputed;
     bool forksHere = moves && (!computed.hasOneUse() || forksIntoViews(computed));
     bool forks = forksHere || (moves && source.shares);
-    bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand);
+    // What a small view saves in a small value, it would cost in code for each of its readers.
+    bool mostOfIt = sizeOf(result) * 2 >= sizeOf(operand) || sizeOf(operand) < largestSmall;
     if (canStore && scalarInLoop && info(computed).isSetting && source.cost > 4 * storeCost &&
         !operand.hasOneUse() && info(computed).storedBecause.empty()) {
       store(operand, "a costly scalar is computed once, before the loops that use it");
@@ -128,6 +130,9 @@ void Fuser::markRepeated(Operation *op) {
                     (!isView(computed.getDefiningOp()) || info(computed).endsViews);
     if (!inMemory)
       node.forks = std::max(node.forks, source.forks + forks);
+    // A short loop does not make up for what is computed before it.
+    if (scalarInLoop && !inMemory && source.cost > storeCost && sizeOf(result) < largestSmall)
+      node.cost += storeCost;
     if (!scalarInLoop && !perRow) {
       node.cost = std::min(node.cost + (inMemory ? loadCost : source.cost), int64_t{1} << 20);
       node.depth = std::max(node.depth, inMemory ? 0 : source.depth);

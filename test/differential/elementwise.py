@@ -325,7 +325,7 @@ def indices(b, limit, shape, negative):
     """Integers in [0, limit), or in (-limit, limit)."""
     found = b.find(lambda v: v.element in INTEGERS and not v.scalar and v.size <= math.prod(shape))
     found = found or b.argument(b.element(INTEGERS), shape)
-    limit = min(limit, 255)
+    limit = min(limit, 127 if found.element.name == "int8" else 255)
     if negative:
         return b.let(f"{{}} % {limit}", lambda a: m.rem(a, a.like(limit)), found)
     return b.let(f"({{}} % {limit}).abs()", lambda a: m.absolute(m.rem(a, a.like(limit))), found)
