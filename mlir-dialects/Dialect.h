@@ -127,7 +127,9 @@ inline bool isSink(Operation *op) { return op->getNumResults() == 0 && !isa<Kern
 
 /// The names of the attributes that any op of a DAG may have. `recompute` numbers the call of a
 /// `@Recompute` function that built it, and `again` keeps a node apart from the one that it
-/// repeats.
+/// repeats. `halves` is a half type that holds both factors of a product exactly; the products of
+/// its derivatives inherit it.
+constexpr llvm::StringLiteral halvesName = "halves";
 constexpr llvm::StringLiteral precisionName = "precision";
 constexpr llvm::StringLiteral recomputeName = "recompute";
 constexpr llvm::StringLiteral againName = "again";

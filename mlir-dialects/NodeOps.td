@@ -143,9 +143,10 @@ class Oblea_Routine<string mnemonic, string format, list<Oblea_Check> checks>
     : Oblea_Node<mnemonic, format, checks, [Oblea_IsRoutine, Oblea_StepOfItsOwn]>;
 
 def Oblea_ScatterAddOp : Oblea_Routine<"scatter_add", "$source `axis` $axis `at` $indices", [
-    Oblea_Check<[{ shapeOf(getIndices()) == shapeOf(getSource()) &&
-                   agreeOffAxis(getSource(), *this, getAxis()) }],
-                "needs one index per source element">,
+    Oblea_Check<[{ agreeOffAxis(getSource(), *this, getAxis()) &&
+                   (shapeOf(getIndices()) == shapeOf(getSource()) ||
+                    shapeOf(getIndices()) == shapeOf(getSource()).slice(getAxis(), 1)) }],
+                "needs one index per source element, or a vector of one per position on the axis">,
     Oblea_KeepsElement, Oblea_IsWide]> {
   let summary = "the transpose of gather: adds the source into zeros, in order";
   let arguments = (ins Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices, Oblea_Integer:$axis);

@@ -79,7 +79,7 @@ struct LowerGpuPass : impl::ObleaLowerGpuBase<LowerGpuPass> {
 
   void runOnOperation() override {
     auto askForCode = [](const ExportedPlan &exported, AddCode add) {
-      return gpu::describeLaunches(exported, [&](const CodeRequest &request) {
+      return gpu::describeLaunches(exported, {}, [&](const CodeRequest &request) {
                add(request);
                return std::make_shared<rt::cuda::Module>();
              }) != nullptr;

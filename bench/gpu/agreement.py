@@ -43,12 +43,12 @@ def cpu_has_fma() -> bool:
     return "flags" not in text or " fma " in text
 
 
-def mismatches(got: Array, wanted: Array, exact: bool) -> Array:
+def mismatches(got: Array, wanted: Array, exact: bool, rough: bool) -> Array:
     """Any NaN equals any other. Rounding is judged against the largest finite element."""
     same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
     if exact:
         return np.asarray(~same | ((np.signbit(got) != np.signbit(wanted)) & ~np.isnan(wanted)))
-    tolerance = 1e-13 if wanted.dtype == np.float64 else 1e-5
+    tolerance = 1e-2 if rough else 1e-13 if wanted.dtype == np.float64 else 1e-5
     got, wanted = got.astype(np.float64), wanted.astype(np.float64)
     scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -64,7 +64,7 @@ def differences(got: Saved, wanted: Saved, same_target: bool) -> list[str]:
             problems.append(f"{name}: {a.dtype} {a.shape} instead of {b.dtype} {b.shape}")
             continue
         exact = same_target or (name.startswith("exact") and cpu_has_fma())
-        wrong = np.flatnonzero(mismatches(a, b, exact))
+        wrong = np.flatnonzero(mismatches(a, b, exact, name.startswith("rough")))
         if wrong.size:
             first = wrong[0]
             problems.append(

@@ -35,8 +35,8 @@ struct EngineOptions {
   std::string cpu;
   /// Where plans run.
   Target target = Target::Cpu;
-  /// A driver compiles PTX for any later GPU too.
-  std::string gpuArchitecture = "sm_75";
+  /// A driver compiles PTX for any later GPU too. If it is empty, the open GPU decides.
+  std::string gpuArchitecture;
   std::vector<std::string> searchFolders;
 
   bool needsPtx() const { return target == Target::Cuda || emit == Stage::Ptx; }

@@ -32,7 +32,7 @@ struct PlanCompiler::State {
       return false;
     if (!options.needsPtx())
       return true;
-    auto launches = gpu::describeLaunches(exported, findModule);
+    auto launches = gpu::describeLaunches(exported, ptx.features(), findModule);
     exported.plan->device = options.target == Target::Cuda ? launches : nullptr;
     return launches != nullptr;
   }

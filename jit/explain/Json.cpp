@@ -27,9 +27,9 @@ template <typename Visit> void fields(rt::KernelStep &it, Visit visit) {
 template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) { FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); FIELD(isChained); }
 template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); FIELD(sequential); }
 template <typename Visit> void fields(rt::MatmulStep &it, Visit visit) {
-  FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
+  FIELD(epilogue); FIELD(type); FIELD(factors); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
 }
-template <typename Visit> void fields(rt::RoutineStep &it, Visit visit) { FIELD(kind); FIELD(type); FIELD(outer); FIELD(inner); FIELD(extents); }
+template <typename Visit> void fields(rt::RoutineStep &it, Visit visit) { FIELD(kind); FIELD(type); FIELD(outer); FIELD(inner); FIELD(extents); FIELD(sharesIndices); }
 template <typename Visit> void fields(rt::CopyStep &it, Visit visit) { FIELD(type); FIELD(target); }
 template <typename Visit> void fields(rt::FormatSpec &it, Visit visit) { FIELD(align); FIELD(plus); FIELD(zeroPad); FIELD(grouped); FIELD(width); FIELD(precision); FIELD(style); }
 template <typename Visit> void fields(rt::CheckStep &it, Visit visit) { FIELD(code); FIELD(pieces); FIELD(types); FIELD(trace); FIELD(formats); }

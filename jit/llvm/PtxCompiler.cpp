@@ -2,6 +2,7 @@
 
 #include "jit/llvm/LlvmSteps.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "runtime/cuda/Device.h"
 #include "runtime/system/Counters.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -44,12 +45,26 @@ PtxCompiler::PtxCompiler(const EngineOptions &options, Timings &timings)
     : options(options), timings(timings) {}
 PtxCompiler::~PtxCompiler() = default;
 
+std::string PtxCompiler::architecture() const {
+  if (!options.gpuArchitecture.empty())
+    return options.gpuArchitecture;
+  int capability = rt::cuda::deviceCapability();
+  return capability == 0 || capability >= gpu::Features::newest ? "sm_80" : "sm_75";
+}
+
+gpu::Features PtxCompiler::features() const {
+  int number = 0;
+  std::string name = architecture();
+  StringRef(name).drop_front(std::strlen("sm_")).consumeInteger(10, number);
+  return {number};
+}
+
 llvm::Expected<std::string> PtxCompiler::emit(mlir::ModuleOp module) {
   if (!machine) {
-    if (std::string problem = checkGpuArchitecture(options.gpuArchitecture); !problem.empty())
+    if (std::string problem = checkGpuArchitecture(architecture()); !problem.empty())
       return llvm::createStringError(problem);
-    machine.reset(findTarget().createTargetMachine(llvm::Triple(triple), options.gpuArchitecture,
-                                                   "", strictArithmetic(), std::nullopt));
+    machine.reset(findTarget().createTargetMachine(llvm::Triple(triple), architecture(), "",
+                                                   strictArithmetic(), std::nullopt));
   }
   mlir::registerNVVMDialectTranslation(*module.getContext());
   llvm::LLVMContext llvmContext;
@@ -65,7 +80,7 @@ llvm::Expected<std::string> PtxCompiler::emit(mlir::ModuleOp module) {
 
 std::optional<std::string> PtxCompiler::loadOrEmit(StringRef key, LowerCode lower) {
   std::string name =
-      DiskCache::nameOf({"ptx", options.gpuArchitecture, options.verify ? "verified" : "", key});
+      DiskCache::nameOf({"ptx", architecture(), options.verify ? "verified" : "", key});
   bool mustDump = options.emit == Stage::Kernels || options.emit == Stage::Llvm;
   if (auto stored = mustDump ? nullptr : disk.load(name))
     return stored->getBuffer().str();

@@ -23,8 +23,10 @@ public:
   /// Calls `lower` only if the PTX is neither in memory nor on disk. Fails with null.
   gpu::Module find(const CodeRequest &request, LowerCode lower);
   void clear() { modules.clear(); }
+  gpu::Features features() const;
 
 private:
+  std::string architecture() const;
   /// Fails through `rt::fail`.
   std::optional<std::string> loadOrEmit(StringRef key, LowerCode lower);
   llvm::Expected<std::string> emit(mlir::ModuleOp module);

@@ -1,6 +1,7 @@
 #include "passes/dag/DagBuilder.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "passes/dag/Interfaces.h"
 #include "passes/dag/Lengths.h"
 #include "runtime/plan/Names.h"
 
@@ -79,6 +80,7 @@ bool DagBuilder::SameNode::isEqual(Operation *left, Operation *right) {
          left->getResult(0).getType() == right->getResult(0).getType() &&
          llvm::equal(left->getOperands(), right->getOperands()) &&
          (!isRuledByPolicy || precisionOf(left) == precisionOf(right)) &&
+         (!isa<MatmulOp>(left) || markOf(left, halvesName) == markOf(right, halvesName)) &&
          (isa<ConstantOp>(left) || markOf(left, againName) == markOf(right, againName)) &&
          (!left->getPropertiesStorageSize() ||
           left->getName().compareOpProperties(left->getPropertiesStorage(),
@@ -351,6 +353,15 @@ Value DagBuilder::matmul(Value lhs, Value rhs, Chained chained, Type element,
   element = element ? element : elementOf(lhs);
   if (sizeOf(lhs) == 0 || sizeOf(rhs) == 0)
     return zeros(shape, element);
+  if (isHalf(element)) {
+    Type single = builder.getF32Type();
+    lhs = castUnderViews(*this, lhs, single).first;
+    rhs = castUnderViews(*this, rhs, single).first;
+    Origin plain = std::exchange(origin, origin.with(halvesName, mlir::TypeAttr::get(element)));
+    Value product = matmul(lhs, rhs, chained, single, lengths);
+    origin = plain;
+    return cast(product, element);
+  }
   return element.isInteger()
              ? matmulBySums(lhs, rhs, Chained::None, lengths)
              : add<MatmulOp>(shape, element, lhs, rhs, SumOrder::Blocked, chained, lengths);

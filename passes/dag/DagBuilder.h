@@ -120,7 +120,7 @@ public:
   Value reduceToScalar(ir::ReduceKind kind, Value source);
   /// The transpose of a broadcast from `shape`.
   Value sumTo(Value source, ArrayRef<int64_t> shape);
-  /// In the type of `lhs`, unless `element` is given.
+  /// In the type of `lhs`, unless `element` is given. Halves are summed in float32.
   Value matmul(Value lhs, Value rhs, ir::Chained chained = ir::Chained::None, Type element = {},
                mlir::ValueRange lengths = {});
   /// The same product as a multiplication and a sum.

@@ -6,7 +6,8 @@
 //   update(x, part)   becomes   select(inside, pad(part), x), unless the part is small
 //   x + scatter_add(y) becomes  scatter_into(x, y), if y is small
 //
-// For a GPU there is no `scatter` and no `scatter_into`, and ops with lengths become masked ones.
+// For a GPU there is no `scatter` and no `scatter_into`, ops with lengths become masked ones, and
+// a product of halves reads them as they are.
 #include "passes/fusion/Decompose.h"
 
 #include "passes/dag/Interfaces.h"
@@ -31,6 +32,37 @@ bool hasNarrowFactor(Operation *op) {
   auto product = dyn_cast<MatmulOp>(op);
   return product && (elementOf(product.getLhs()) != elementOf(product) ||
                      elementOf(product.getRhs()) != elementOf(product));
+}
+
+/// The half type of both factors, or null.
+Type halvesOf(Operation *op) {
+  if (!isa<MatmulOp>(op) || isDegenerateProduct(op))
+    return {};
+  Type left = elementOf(op->getOperand(0));
+  if (isHalf(left) && left == elementOf(op->getOperand(1)))
+    return left;
+  auto mark = dyn_cast_or_null<mlir::TypeAttr>(markOf(op, halvesName));
+  return mark ? mark.getValue() : Type();
+}
+
+/// A factor whose values a half type holds, in that type.
+Value narrowed(DagBuilder &dag, Value factor, Type half) {
+  if (elementOf(factor) == half)
+    return factor;
+  SmallVector<Operation *> views;
+  Value base = factor;
+  for (; base.getDefiningOp<View>(); base = views.back()->getOperand(0))
+    views.push_back(base.getDefiningOp());
+  auto widening = base.getDefiningOp<MapOp>();
+  if (!widening || widening.getKind() != MapKind::Cast || elementOf(widening.getOperand(0)) != half)
+    return castUnderViews(dag, factor, half).first;
+  base = widening.getOperand(0);
+  for (Operation *view : llvm::reverse(views)) {
+    SmallVector<Value> operands(view->getOperands());
+    operands.front() = base;
+    base = dag.rebuild(view, operands).front();
+  }
+  return base;
 }
 
 Value plainProduct(DagBuilder &dag, MatmulOp op, ArrayRef<Value> operands) {
@@ -99,6 +131,36 @@ Value scatterInto(DagBuilder &dag, ArrayRef<Value> operands) {
                      shapeOf(operands[0]));
 }
 
+/// If all the lines of a `scatter_add` have the same indices, gives those; else null.
+Value sharedIndices(Value indices, int64_t axis) {
+  auto wide = indices.getDefiningOp<BroadcastOp>();
+  if (!wide || rankOf(indices) == 1)
+    return {};
+  ArrayRef<int64_t> shape = shapeOf(wide.getSource());
+  int64_t own = axis - (rankOf(indices) - std::ssize(shape));
+  bool isLine = own >= 0 && shape[own] == sizeOf(shape) && shape[own] == shapeOf(indices)[axis];
+  return isLine ? wide.getSource() : Value();
+}
+
+/// A GPU sorts the indices, so it should have each of them once.
+LogicalResult shareIndices(DagOp dag) {
+  auto canShare = [](Operation *op) {
+    auto scatter = dyn_cast<ScatterAddOp>(op);
+    return scatter && sharedIndices(scatter.getIndices(), scatter.getAxis());
+  };
+  auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
+    auto scatter = dyn_cast<ScatterAddOp>(op);
+    Value line = scatter ? sharedIndices(operands[1], scatter.getAxis()) : Value();
+    if (!line)
+      return builder.rebuild(op, operands);
+    builder.origin = Origin(op);
+    return SmallVector<Value>{builder.scatterAdd(operands[0], scatter.getAxis(),
+                                                 builder.reshape(line, {sizeOf(line)}),
+                                                 shapeOf(scatter)[scatter.getAxis()])};
+  };
+  return hasNode(dag.getRegion(), canShare) ? rebuildDag(dag.getRegion(), rewrite) : success();
+}
+
 /// A scatter of either kind, through `scatter_add`.
 Value scatterOnGpu(DagBuilder &dag, Operation *op, ArrayRef<Value> operands) {
   if (auto scatter = dyn_cast<ScatterOp>(op))
@@ -144,12 +206,15 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
   };
   auto isMissing = [&](Operation *op) { return forGpu && isa<ScatterOp, ScatterIntoOp>(op); };
   auto changes = [&](Operation *op) {
-    return isMissing(op) || isOddProduct(op) || isMeanThatCanOverflow(op) || isBetterFused(op) ||
-           isBetterInPlace(op);
+    return isMissing(op) || (forGpu && halvesOf(op)) || isOddProduct(op) ||
+           isMeanThatCanOverflow(op) || isBetterFused(op) || isBetterInPlace(op);
   };
   auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
     if (isMissing(op))
       return SmallVector<Value>{scatterOnGpu(builder, op, operands)};
+    if (Type half = forGpu ? halvesOf(op) : Type())
+      return builder.rebuild(
+          op, {narrowed(builder, operands[0], half), narrowed(builder, operands[1], half)});
     if (isOddProduct(op))
       return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands)};
     if (isMeanThatCanOverflow(op))
@@ -165,6 +230,8 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
     return SmallVector<Value>{window.selectInto(builder, operands[0])};
   };
   if (hasNode(dag.getRegion(), changes) && failed(rebuildDag(dag.getRegion(), rewrite)))
+    return failure();
+  if (forGpu && failed(shareIndices(dag)))
     return failure();
   eraseDeadNodes(*dag.getBody());
   return success();

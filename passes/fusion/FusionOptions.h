@@ -12,7 +12,7 @@ struct FusionOptions {
   bool row = true;
   /// What uses a matrix product joins its kernel.
   bool epilogue = true;
-  /// The kernels are for a GPU, which splits more rows.
+  /// The kernels are for a GPU.
   bool forGpu = false;
 
   static FusionOptions off() { return {false, false, false, false}; }

@@ -52,8 +52,7 @@ KernelStages::Facts KernelStages::examine(Operation *op) const {
   return own;
 }
 
-KernelStages::KernelStages(KernelOp kernel, int64_t recallCost)
-    : kernel(kernel), recallCost(recallCost) {
+KernelStages::KernelStages(KernelOp kernel, bool recalls) : kernel(kernel), recalls(recalls) {
   SmallVector<Numbers, 2> sinks;
   Numbers looped;
   Numbers scalarStores;
@@ -86,6 +85,11 @@ KernelStages::KernelStages(KernelOp kernel, int64_t recallCost)
       (accumulate.getExtent() == Extent::Total ? totals : columns).push_back(accumulate);
   }
 
+  auto isStore = [&](unsigned number) { return isa<StoreOp>(facts[number].op); };
+  for (size_t pass = 0; !recalls && pass + 1 < sinks.size(); ++pass) {
+    llvm::copy_if(sinks[pass], std::back_inserter(sinks.back()), isStore);
+    llvm::erase_if(sinks[pass], isStore);
+  }
   passes.resize(sinks.size());
   perRow.resize(sinks.size() + 1);
   for (unsigned number = 0; number < sinks.size(); ++number)
@@ -98,14 +102,15 @@ KernelStages::KernelStages(KernelOp kernel, int64_t recallCost)
 }
 
 void KernelStages::planPass(unsigned number, ArrayRef<unsigned> sinks) {
+  constexpr int64_t recallCost = 6;
   Pass &pass = passes[number];
   Numbers ops = closure(sinks, [&](const Facts &own) {
-    bool recalls = own.level == PerPoint && own.firstRun && own.cost > recallCost;
-    if (recalls && !llvm::is_contained(pass.recalled, own.op)) {
+    bool isKept = recalls && own.level == PerPoint && own.firstRun && own.cost > recallCost;
+    if (isKept && !llvm::is_contained(pass.recalled, own.op)) {
       pass.recalled.push_back(own.op);
       scratchRows.try_emplace(own.op, scratchRows.size());
     }
-    return own.level == PerPoint && !recalls;
+    return own.level == PerPoint && !isKept;
   });
   pass.ops.reserve(ops.size());
   // All loads of a point come before its stores, so that a result can take an input's place.

@@ -18,8 +18,9 @@ public:
     int64_t cost = 0;
   };
 
-  /// Beyond `recallCost`, a later pass reads a value back rather than computing it again.
-  explicit KernelStages(ir::KernelOp kernel, int64_t recallCost = 6);
+  /// With `recalls`, a later pass reads a costly value back rather than computing it again.
+  /// Without, it may read any input again, so the stores of all points wait for the last pass.
+  explicit KernelStages(ir::KernelOp kernel, bool recalls = true);
 
   Level levelOf(Operation *op) const { return factsOf(op).level; }
   /// Whether every input's element is read before `store` overwrites it, if they share memory.
@@ -69,7 +70,7 @@ private:
   void planPass(unsigned number, ArrayRef<unsigned> sinks);
 
   ir::KernelOp kernel;
-  int64_t recallCost;
+  bool recalls;
   llvm::SmallDenseMap<Operation *, unsigned, 32> numbers;
   SmallVector<Facts, 24> facts;
   unsigned searches = 0;

@@ -311,9 +311,8 @@ StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   rt::Tiling tiling = rt::totalTiling(draft.rows(), draft.columns());
   if (!draft.limits.empty() && (draft.columnAxes || extent == Extent::Column))
     return "a total and a column reduction of some lengths add in different blocks";
-  bool splits = tiling.columnTiles() > 1 ||
-                (!draft.limits.empty() && draft.columns() > rt::elementsPerTile) ||
-                (options.forGpu && draft.columns() > rt::longestGpuTotalRow);
+  bool splits =
+      tiling.columnTiles() > 1 || (!draft.limits.empty() && draft.columns() > rt::elementsPerTile);
   if ((draft.hasRow || extent == Extent::Row) && splits)
     return "a total of a few long rows splits them, and a row kernel cannot";
   if ((draft.columnAxes || extent == Extent::Column) &&

@@ -4,15 +4,10 @@ namespace oblea::gpu {
 
 using namespace ir;
 
-static Type elementAccessed(Operation *access) {
-  return (isa<StoreOp>(access) ? access->getOperand(0) : access->getResult(0)).getType();
-}
-
-KernelBody::KernelBody(ThreadBuilder &code, KernelOp kernel, const KernelStages &stages,
-                       const Variant &variant)
-    : width(stripWidth(kernel, stages)), rank(std::ssize(kernel.getExtents())),
+KernelBody::KernelBody(ThreadBuilder &code, KernelOp kernel, const Variant &variant)
+    : width(variant.share.width), rank(std::ssize(kernel.getExtents())),
       groups(static_cast<int64_t>(kernel.getGroups())), code(code), kernel(kernel),
-      variant(variant), signature(kernel), coordinates(rank - 1) {
+      variant(variant), signature(kernel) {
   for (auto [input, byValue] : llvm::zip(kernel.getInputs(), variant.byValue))
     buffers.push_back(byValue ? code.nextScalar(elementOf(input)) : code.nextPointer());
   for (size_t i = 0; i < kernel.getNumResults(); ++i)
@@ -26,32 +21,51 @@ Value KernelBody::span(int64_t first, int64_t end) {
   return code.product(ArrayRef(extents).slice(first, end - first));
 }
 
-void KernelBody::enter(Value position, int64_t first, int64_t end) {
-  llvm::copy(code.unravel(position, ArrayRef(extents).slice(first, end - first)),
-             coordinates.begin() + first);
+Row KernelBody::rowAt(Value group, Value row, Value isActive) {
+  int64_t first = group ? groups : 0;
+  Values coordinates = code.unravel(group, ArrayRef(extents).take_front(first));
+  Values lengths(ArrayRef(extents).drop_front(first).drop_back());
+  int64_t fast = variant.share.fastAxis;
+  if (fast >= 0)
+    std::swap(lengths[fast], lengths.back());
+  coordinates.append(code.unravel(row, lengths));
+  if (fast >= 0)
+    std::swap(coordinates[fast], coordinates.back());
+  return {coordinates, isActive};
 }
 
-Value KernelBody::indexOf(Operation *access, Value column) {
+Value KernelBody::indexOf(Operation *access, const Row &row, Value column) {
   ArrayRef<Value> layout = ArrayRef(parameters).drop_front(signature.first.lookup(access));
   Value index = layout[0];
   for (int64_t axis = 0; axis < rank; ++axis) {
     int64_t stride = stridesOf(access)[axis];
     bool last = axis == rank - 1;
     if (stride != 0)
-      index = code.add(index, last && stride == 1
-                                  ? column
-                                  : code.mul(last ? column : coordinates[axis], layout[axis + 1]));
+      index = code.add(index, last && stride == 1 ? column
+                                                  : code.mul(last ? column : row.coordinates[axis],
+                                                             layout[axis + 1]));
   }
   return index;
 }
 
-Value KernelBody::pointerOf(Operation *access, Value column) {
+Value KernelBody::pointerOf(Operation *access, const Row &row, Value column) {
   auto store = dyn_cast<StoreOp>(access);
   return code.address(store ? outputOf(store) : buffers[cast<LoadOp>(access).getInput()],
-                      elementAccessed(access), indexOf(access, column));
+                      elementAccessed(access), indexOf(access, row, column));
 }
 
-Value KernelBody::emitOp(Operation *op, Value column, llvm::function_ref<Value(Value)> valueOf) {
+void KernelBody::storeColumn(AccumulateOp op, Value position, Value value) {
+  auto store = cast<StoreOp>(*op->user_begin());
+  code.store(code.address(outputOf(store), op.getType(), position), op.getType(), value);
+}
+
+Value KernelBody::scalarOf(const Row &row, Value value) const {
+  Value own = row.scalars.lookup(value.getDefiningOp());
+  return own ? own : invariants.lookup(value.getDefiningOp());
+}
+
+Value KernelBody::emitOp(Operation *op, const Row &row, Value column, Value isInside,
+                         llvm::function_ref<Value(Value)> valueOf) {
   if (auto constant = dyn_cast<ConstantOp>(op))
     return signature.first.contains(op)
                ? code.fromBits(parameters[signature.first.lookup(op)], constant.getType())
@@ -60,113 +74,165 @@ Value KernelBody::emitOp(Operation *op, Value column, llvm::function_ref<Value(V
     return code.apply(op, llvm::map_to_vector(op->getOperands(), valueOf));
   auto load = dyn_cast<LoadOp>(op);
   if (!load)
-    return indexOf(op, column);
+    return indexOf(op, row, column);
   Value guard = load.getGuard() ? valueOf(load.getGuard()) : Value();
   if (Value given = buffers[load.getInput()]; variant.byValue[load.getInput()])
     return guard ? code.select(guard, given, code.number(numberAttr(load.getType(), 0))) : given;
-  Value pointer = pointerOf(op, column);
+  Value pointer = pointerOf(op, row, column);
+  bool isGather = load.getShift() && !scalarOf(row, load.getShift());
   if (load.getShift())
     pointer = code.address(pointer, load.getType(), valueOf(load.getShift()));
+  if (isGather || variant.share.lanes != Lanes::Wide)
+    guard = code.both(guard, isInside);
+  // A thread that repeats another may have read an index after the other has overwritten it.
+  if (isGather)
+    guard = code.both(guard, row.isActive);
   return code.load(pointer, load.getType(), 0, guard);
 }
 
-void KernelBody::emitScalars(ArrayRef<Operation *> ops, Value mayStore) {
-  auto valueOf = [&](Value value) { return scalars.lookup(value.getDefiningOp()); };
+void KernelBody::emitInvariants(ArrayRef<Operation *> ops) {
+  Row none;
+  emitScalars(none, ops, {});
+  invariants = std::move(none.scalars);
+}
+
+void KernelBody::emitScalars(Row &row, ArrayRef<Operation *> ops, Value mayStore) {
+  auto valueOf = [&](Value value) { return scalarOf(row, value); };
   for (Operation *op : ops) {
-    if (auto store = dyn_cast<StoreOp>(op)) {
-      code.branch(mayStore, [&] {
-        code.store(pointerOf(op, {}), elementAccessed(op), valueOf(store.getValue()));
+    if (auto store = dyn_cast<StoreOp>(op); !store) {
+      Value result = emitOp(op, row, {}, {}, valueOf);
+      row.scalars[op] = result;
+    } else if (mayStore) {
+      code.branch(code.both(mayStore, row.isActive), [&] {
+        code.store(pointerOf(op, row, {}), elementAccessed(op), valueOf(store.getValue()));
       });
-    } else {
-      Value result = emitOp(op, {}, valueOf);
-      scalars[op] = result;
     }
   }
 }
 
 Values KernelBody::lanesOf(Value value, const Strip &strip) {
   auto own = strip.values.find(value.getDefiningOp());
-  return own != strip.values.end() ? own->second
-                                   : Values(width, scalars.lookup(value.getDefiningOp()));
+  return own != strip.values.end() ? own->second : Values(width, scalarOf(*strip.row, value));
 }
 
 Value KernelBody::isInside(const Strip &strip, int64_t lane) {
-  return code.less(code.add(strip.column, code.integer(lane)), strip.end);
+  if (!strip.end)
+    return {};
+  Value offset = code.integer(variant.share.lanes == Lanes::Wide ? 0 : lane);
+  return code.less(code.mul(offset, strip.spacing), code.sub(strip.end, strip.column));
 }
 
 Value KernelBody::columnOf(const Strip &strip, int64_t lane) {
-  return lane == 0 ? strip.column
-                   : code.min(code.add(strip.column, code.integer(lane)),
-                              code.sub(strip.end, code.integer(1)));
+  Value first = strip.end && variant.share.lanes == Lanes::Wide
+                    ? code.min(strip.column, code.sub(strip.end, code.integer(width)))
+                    : strip.column;
+  return code.add(first, code.mul(code.integer(lane), strip.spacing));
 }
 
-/// Whether it loads neighbouring elements, whatever the other ops give.
-bool KernelBody::isContiguous(Operation *op) const {
+Values KernelBody::emitLanes(Operation *op, const Strip &strip) {
+  Values lanes;
+  bool isMap = isElementwise(op);
+  for (int64_t lane = 0; lane < width; ++lane)
+    lanes.push_back(emitOp(op, *strip.row, isMap ? Value() : columnOf(strip, lane),
+                           isMap ? Value() : isInside(strip, lane),
+                           [&](Value operand) { return lanesOf(operand, strip)[lane]; }));
+  return lanes;
+}
+
+bool KernelBody::isOneAccess(Operation *op, const Row &row) const {
   auto load = dyn_cast<LoadOp>(op);
-  return load && load.getStrides().back() == 1 && !variant.byValue[load.getInput()] &&
-         !load.getGuard() &&
-         (!load.getShift() || scalars.contains(load.getShift().getDefiningOp()));
+  return variant.share.lanes == Lanes::Wide && isWide(op, width) &&
+         (!load || (!variant.byValue[load.getInput()] &&
+                    (!load.getShift() || scalarOf(row, load.getShift()))));
 }
 
-void KernelBody::emitLoads(ArrayRef<Operation *> loads, Strip &strip) {
-  // Alignment is no part of a plan's signature, so it is tested here. All loads share one branch,
-  // so that they are in flight together.
-  Value whole = isInside(strip, width - 1);
-  Values pointers;
+void KernelBody::emitLoads(ArrayRef<Operation *> loads, llvm::MutableArrayRef<Strip> strips) {
+  struct Access {
+    Operation *op;
+    Strip *strip;
+    Value pointer;
+  };
+  SmallVector<Access> wide;
+  // Alignment is no part of a plan's signature, so it is tested here, once for each row.
+  Value isAligned;
   for (Operation *op : loads) {
-    Value pointer = pointerOf(op, strip.column);
-    if (Value shift = cast<LoadOp>(op).getShift())
-      pointer = code.address(pointer, elementAccessed(op), scalars.lookup(shift.getDefiningOp()));
-    whole = code.both(whole, code.isAlignedFor(pointer, elementAccessed(op), width));
-    pointers.push_back(pointer);
+    Type element = elementAccessed(op);
+    for (const Row *tested = nullptr; Strip &strip : strips) {
+      if (!isOneAccess(op, *strip.row)) {
+        Values lanes = emitLanes(op, strip);
+        strip.values[op] = lanes;
+        continue;
+      }
+      Value pointer = pointerOf(op, *strip.row, columnOf(strip, 0));
+      if (Value shift = cast<LoadOp>(op).getShift())
+        pointer = code.address(pointer, element, scalarOf(*strip.row, shift));
+      if (std::exchange(tested, strip.row) != strip.row)
+        isAligned = code.both(isAligned, code.isAlignedFor(pointer, element, width));
+      wide.push_back({op, &strip, pointer});
+    }
   }
+  if (wide.empty())
+    return;
   auto together = [&] {
     Values all;
-    for (auto [op, pointer] : llvm::zip(loads, pointers))
-      all.append(code.loadLanes(pointer, elementAccessed(op), width));
+    for (const Access &access : wide)
+      all.append(code.loadLanes(access.pointer, elementAccessed(access.op), width));
     return all;
   };
   auto oneByOne = [&] {
     Values all;
-    for (auto [op, pointer] : llvm::zip(loads, pointers))
+    for (const Access &access : wide)
       for (int64_t lane = 0; lane < width; ++lane)
-        all.push_back(code.load(code.address(pointer, elementAccessed(op),
-                                             code.sub(columnOf(strip, lane), strip.column)),
-                                elementAccessed(op)));
+        all.push_back(
+            code.load(code.address(access.pointer, elementAccessed(access.op), code.integer(lane)),
+                      elementAccessed(access.op)));
     return all;
   };
-  Values all = code.choose(whole, together, oneByOne);
-  for (auto [number, op] : llvm::enumerate(loads))
-    strip.values[op] = Values(ArrayRef(all).slice(number * width, width));
+  Values all = code.choose(isAligned, together, oneByOne);
+  for (auto [number, access] : llvm::enumerate(wide))
+    access.strip->values[access.op] = Values(ArrayRef(all).slice(number * width, width));
 }
 
 void KernelBody::emitStores(ArrayRef<Operation *> stores, Strip &strip) {
-  Value whole = isInside(strip, width - 1);
-  Values pointers;
-  for (Operation *op : stores) {
-    pointers.push_back(pointerOf(op, strip.column));
-    whole = code.both(whole, code.isAlignedFor(pointers.back(), elementAccessed(op), width));
-  }
-  auto together = [&] {
-    for (auto [op, pointer] : llvm::zip(stores, pointers))
-      code.storeLanes(pointer, elementAccessed(op), lanesOf(op->getOperand(0), strip));
+  const Row &row = *strip.row;
+  auto storeLane = [&](Operation *op, int64_t lane) {
+    Value column = code.add(strip.column, code.mul(code.integer(lane), strip.spacing));
+    code.store(pointerOf(op, row, column), elementAccessed(op),
+               lanesOf(op->getOperand(0), strip)[lane]);
   };
-  auto oneByOne = [&] {
+  if (variant.share.lanes != Lanes::Wide) {
     for (int64_t lane = 0; lane < width; ++lane)
-      code.branch(isInside(strip, lane), [&] {
-        for (auto [op, pointer] : llvm::zip(stores, pointers))
-          code.store(code.address(pointer, elementAccessed(op), code.integer(lane)),
-                     elementAccessed(op), lanesOf(op->getOperand(0), strip)[lane]);
+      code.branch(code.both(row.isActive, isInside(strip, lane)), [&] {
+        for (Operation *op : stores)
+          storeLane(op, lane);
       });
-  };
-  code.branch(whole, together, oneByOne);
+    return;
+  }
+  code.branch(code.both(row.isActive, isInside(strip, 0)), [&] {
+    for (Operation *op : stores) {
+      auto oneByOne = [&] {
+        for (int64_t lane = 0; lane < width; ++lane)
+          storeLane(op, lane);
+      };
+      if (!isOneAccess(op, row)) {
+        oneByOne();
+        continue;
+      }
+      Value pointer = pointerOf(op, row, strip.column);
+      Type element = elementAccessed(op);
+      code.branch(
+          code.isAlignedFor(pointer, element, width),
+          [&] { code.storeLanes(pointer, element, lanesOf(op->getOperand(0), strip)); }, oneByOne);
+    }
+  });
 }
 
 void KernelBody::emitStrip(const KernelStages::Pass &pass, Strip &strip) {
   // Loads are taken a few at a time, or a body with many would run out of registers.
   constexpr size_t mostLoadsTogether = 6;
-  SmallVector<Operation *> waiting(
-      llvm::make_filter_range(pass.ops, [&](Operation *op) { return isContiguous(op); }));
+  SmallVector<Operation *> waiting(llvm::make_filter_range(pass.ops, [&](Operation *op) {
+    return isa<LoadOp>(op) && !strip.values.contains(op) && isOneAccess(op, *strip.row);
+  }));
   ArrayRef<Operation *> loads = waiting;
   SmallVector<Operation *> stores;
   for (Operation *op : pass.ops) {
@@ -178,10 +244,7 @@ void KernelBody::emitStrip(const KernelStages::Pass &pass, Strip &strip) {
       stores.push_back(op);
     if (isa<StoreOp, AccumulateOp>(op) || strip.values.contains(op))
       continue;
-    Values lanes;
-    for (int64_t lane = 0; lane < width; ++lane)
-      lanes.push_back(emitOp(op, isElementwise(op) ? Value() : columnOf(strip, lane),
-                             [&](Value operand) { return lanesOf(operand, strip)[lane]; }));
+    Values lanes = emitLanes(op, strip);
     strip.values[op] = lanes;
   }
   if (!stores.empty())

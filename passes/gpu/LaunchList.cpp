@@ -9,8 +9,9 @@ namespace oblea::gpu {
 using namespace ir;
 using rt::divideUp;
 
-LaunchList::LaunchList(const rt::Plan &plan, ModuleSource modules, bool isAlone)
-    : plan(plan), modules(modules), flags(rt::roundUp(plan.arenaBytes, rt::blockAlignment)) {
+LaunchList::LaunchList(const rt::Plan &plan, Features features, ModuleSource modules, bool isAlone)
+    : features(features), plan(plan), modules(modules),
+      flags(rt::roundUp(plan.arenaBytes, rt::blockAlignment)) {
   if (isAlone)
     alone.emplace();
 }
@@ -79,7 +80,7 @@ void LaunchList::addCopy(rt::DType type, Argument source, Argument target,
     append(arguments, {extent, stride});
   launchThreads(compile("copy " + Twine(rank), type,
                         [&](Type element, Operation *module) { lowerCopy(element, rank, module); }),
-                "copy", sizeOf(extents), arguments);
+                "copy", divideUp(sizeOf(extents), copiesPerThread), arguments);
 }
 
 void LaunchList::addCheck() {

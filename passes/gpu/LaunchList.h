@@ -10,8 +10,8 @@ using rt::cuda::Argument;
 using rt::cuda::Launch;
 using Arguments = std::vector<Argument>;
 
-/// Several times what the largest GPUs hold at once; blocks stride over the rest.
-constexpr int64_t mostBlocks = 8192;
+/// Blocks stride over the rest.
+constexpr int64_t mostBlocks = 1 << 30;
 
 inline void append(Arguments &arguments, ArrayRef<int64_t> values) {
   for (int64_t value : values)
@@ -21,7 +21,7 @@ inline void append(Arguments &arguments, ArrayRef<int64_t> values) {
 class LaunchList {
 public:
   /// With `isAlone`, it gets one step, which the host puts in order with the others.
-  LaunchList(const rt::Plan &plan, ModuleSource modules, bool isAlone = false);
+  LaunchList(const rt::Plan &plan, Features features, ModuleSource modules, bool isAlone = false);
 
   void beginStep(const rt::Step &next);
   /// Whether all has gone well so far.
@@ -55,6 +55,8 @@ public:
   /// Of the step's first buffer. Later launches do nothing if it fails.
   void addCheck();
 
+  const Features features;
+
 private:
   int32_t number() const { return static_cast<int32_t>(step - plan.steps.data()); }
   const rt::Timing &timing() const { return alone ? *alone : plan.schedule[number()]; }
@@ -80,8 +82,5 @@ private:
   size_t firstLaunch = 0;
   int64_t scratchUsed = 0;
 };
-
-/// Adds the launches of a routine, from Routines.cpp.
-void addRoutine(LaunchList &list, const rt::RoutineStep &routine);
 
 } // namespace oblea::gpu

@@ -1,6 +1,7 @@
 #include "passes/gpu/LaunchList.h"
 #include "passes/gpu/Lower.h"
-#include "passes/gpu/ThreadBuilder.h"
+#include "passes/gpu/Partials.h"
+#include "passes/gpu/Routines.h"
 #include "runtime/plan/Tiling.h"
 
 namespace oblea::gpu {
@@ -9,106 +10,141 @@ namespace {
 using namespace ir;
 using rt::divideUp;
 
-/// Of the 48 KiB that every GPU gives a block, less the kernel's own.
-constexpr int64_t mostSharedBytes = 47 << 10;
-/// Bounds the blocks of a kernel whose rows do not fit on chip.
-constexpr int64_t mostKeptBytes = 256 << 20;
 /// A kernel's parameters may take 4 KiB. These leave room for those of the mapping.
 constexpr size_t mostKernelArguments = 470;
 
-/// Gives the kernel's module, and the arguments that `KernelBody` takes.
-std::pair<Module, Arguments> prepare(LaunchList &list, KernelOp kernel, Variant variant) {
-  KernelSignature signature(kernel);
-  variant.baked = list.bufferCount() + signature.parameters.size() > mostKernelArguments;
-  if (list.bufferCount() > mostKernelArguments)
-    list.fail(rt::ErrorCode::Limit, "a GPU kernel can read and write at most " +
-                                        Twine(mostKernelArguments) +
-                                        " tensors and scalars; use Jit instead of Fuse");
-  std::string key = signature.key;
-  Arguments arguments;
-  for (size_t position = 0; position < list.bufferCount(); ++position) {
-    bool byValue =
-        list.bufferAt(position).kind == rt::Buffer::Operand && (!variant.side || position >= 2);
-    if (position < kernel.getNumOperands())
-      variant.byValue.push_back(byValue);
-    key += byValue ? 'v' : 'p';
-    arguments.push_back(byValue ? Argument{Argument::Operand, list.bufferAt(position).where}
-                                : list.addressOf(position));
+/// The launches of one kernel op, which all start with the arguments that `KernelBody` takes.
+class KernelLaunches {
+public:
+  KernelLaunches(LaunchList &list, KernelOp kernel, const Share &share)
+      : list(list), variant{share} {
+    KernelSignature signature(kernel);
+    variant.baked = list.bufferCount() + signature.parameters.size() > mostKernelArguments;
+    if (list.bufferCount() > mostKernelArguments)
+      list.fail(rt::ErrorCode::Limit, "a GPU kernel can read and write at most " +
+                                          Twine(mostKernelArguments) +
+                                          " tensors and scalars; use Jit instead of Fuse");
+    key = signature.key + share.key();
+    size_t factors = kernel.getOps<ProductOp>().empty() ? 0 : 2;
+    for (size_t position = 0; position < list.bufferCount(); ++position) {
+      bool byValue = list.bufferAt(position).kind == rt::Buffer::Operand && position >= factors;
+      if (position < kernel.getNumOperands())
+        variant.byValue.push_back(byValue);
+      key += byValue ? 'v' : 'p';
+      common.push_back(byValue ? Argument{Argument::Operand, list.bufferAt(position).where}
+                               : list.addressOf(position));
+    }
+    for (Operation &op : *kernel.getBody())
+      key += share.lanes == Lanes::Wide && isWide(&op, share.width) ? 'w' : 'n';
+    if (variant.baked)
+      key += rt::toString(signature.parameters);
+    else
+      append(common, signature.parameters);
   }
-  if (variant.baked)
-    key += rt::toString(signature.parameters);
-  else
-    append(arguments, signature.parameters);
-  key += variant.onChip ? " on chip" : " in memory";
-  for (ProductOp product : kernel.getOps<ProductOp>())
-    key += rt::toString(std::array<int64_t, 4>{variant.side, std::ssize(product.getShape()),
-                                               isSequential(product),
-                                               static_cast<int64_t>(product.getChained())});
-  return {list.compile(key,
-                       [&](Operation *module) {
-                         (variant.side ? lowerProduct : lowerLoops)(kernel, variant, module);
-                       }),
-          arguments};
-}
 
-void add(LaunchList &list, const rt::KernelStep &, KernelOp kernel) {
-  KernelStages stages = stagesOf(kernel);
-  if (stages.hasRowReduction && !stages.totals.empty() &&
-      kernel.getExtents().back() > rt::longestGpuTotalRow)
-    return list.fail(rt::ErrorCode::Internal,
-                     "this kernel was fused for a CPU; use oblea-fuse=gpu");
-  Mapping mapping = mapKernel(kernel, stages);
-  const rt::Tiling &tiling = mapping.tiling;
-  bool onChip = mapping.keptBytes <= mostSharedBytes;
-  auto [module, common] = prepare(list, kernel, {.onChip = onChip});
-  auto with = [&](ArrayRef<int64_t> numbers, ArrayRef<Argument> places) {
+  /// `detail` is what else the entry's code depends on.
+  Launch &add(StringRef entry, const Twine &detail, int64_t blocks, int64_t threads,
+              ArrayRef<int64_t> numbers, ArrayRef<Argument> places,
+              llvm::function_ref<void(const Variant &, Operation *)> lower) {
     Arguments arguments = common;
     append(arguments, numbers);
     llvm::append_range(arguments, places);
-    return arguments;
+    Module module =
+        list.compile((key + entry + detail).str(), [&](Operation *into) { lower(variant, into); });
+    return list.launch(module, entry, blocks, threads, arguments);
+  }
+
+  void addCombination(StringRef entry, const Twine &detail, int64_t parts, int64_t results,
+                      ArrayRef<Argument> places,
+                      llvm::function_ref<void(const Variant &, Operation *)> lower) {
+    auto sharers = static_cast<int64_t>(std::min<uint64_t>(llvm::PowerOf2Ceil(divideUp(parts, 8)),
+                                                           results == 1 ? threadsPerBlock : 64));
+    add(entry, detail, divideUp(results * sharers, threadsPerBlock), threadsPerBlock,
+        {sharers, parts, results}, places, lower);
+  }
+
+private:
+  LaunchList &list;
+  Variant variant;
+  std::string key;
+  Arguments common;
+};
+
+void add(LaunchList &list, const rt::KernelStep &, KernelOp kernel) {
+  auto [share, team, tiling, blocks] = mapKernel(kernel);
+  KernelStages stages = stagesOf(kernel, share);
+  KernelLaunches launches(list, kernel, share);
+  if (stages.passes.empty() && stages.perRow.front().empty()) {
+    launches.add("scalars", "", 1, 1, {}, {},
+                 [&](const Variant &variant, Operation *to) { lowerScalars(kernel, variant, to); });
+    return;
+  }
+  auto slots = [&](size_t reductions, int64_t count) {
+    return list.scratch(static_cast<int64_t>(reductions * sizeof(rt::Slot)) * count);
   };
-  constexpr int64_t slot = sizeof(rt::Slot);
-  int64_t results = tiling.groups * tiling.columns;
-  Argument columns = list.scratch(std::ssize(stages.columns) * tiling.rowTiles() * results * slot);
-  Argument totals = list.scratch(std::ssize(stages.totals) * mapping.tiles() * slot);
-  if (needsTiles(stages)) {
-    int64_t blocks =
-        std::min({mapping.tiles(), mostBlocks,
-                  onChip ? mostBlocks : std::max<int64_t>(mostKeptBytes / mapping.keptBytes, 1)});
-    Argument kept = list.scratch(onChip ? 0 : blocks * mapping.keptBytes);
-    list.launch(module, "tiles", blocks, threadsPerBlock,
-                with({mapping.team, tiling.rowsPerTile, tiling.columnsPerTile, mapping.pitch},
-                     {kept, columns, totals}))
-        .sharedBytes = onChip ? mapping.keptBytes : 0;
+  int64_t rows = tiling.groups * tiling.rows;
+  int64_t columns = tiling.groups * tiling.columns;
+  size_t ofRows = share.splitsRows ? rowReductions(stages).size() : 0;
+  Argument rowParts = slots(ofRows, rows * tiling.columnTiles());
+  Argument rowResults = slots(ofRows, rows);
+  bool isOneChunk = tiling.rowTiles() == 1 &&
+                    (folds(stages) || tiling.rows <= share.threads / team * rowsPerChunk);
+  Argument columnParts = slots(stages.columns.size(), isOneChunk ? 0 : tiling.rowTiles() * columns);
+  Argument totalParts = slots(stages.totals.size(), blocks);
+
+  for (size_t pass = 0; pass < (share.splitsRows ? stages.passes.size() : 1); ++pass) {
+    launches.add(
+        "tiles", Twine(pass), blocks, share.threads,
+        {team, tiling.rowsPerTile, tiling.rowTiles(), tiling.columnTiles()},
+        {rowParts, rowResults, columnParts, totalParts},
+        [&](const Variant &variant, Operation *to) { lowerTiles(kernel, variant, pass, to); });
+    auto storesScalars = [](ArrayRef<Operation *> ops) {
+      return llvm::any_of(ops, llvm::IsaPred<StoreOp>);
+    };
+    if (share.splitsRows && (!reductionsOf(stages.passes[pass], Extent::Row).empty() ||
+                             llvm::any_of(stages.perRow, storesScalars)))
+      launches.addCombination(
+          "rows", Twine(pass), tiling.columnTiles(), rows, {rowParts, rowResults},
+          [&](const Variant &variant, Operation *to) { lowerRows(kernel, variant, pass, to); });
   }
-  if (!stages.columns.empty()) {
-    int64_t team = std::clamp<int64_t>(
-        static_cast<int64_t>(llvm::bit_floor<uint64_t>(tiling.rowTiles() / 4)), 1, threadsPerWarp);
-    list.launch(module, "columns", divideUp(results * team, threadsPerBlock), threadsPerBlock,
-                with({team, tiling.rowTiles()}, columns));
-  }
-  if (!stages.finish.empty())
-    list.launch(module, "totals", 1, stages.totals.empty() ? 1 : threadsPerBlock,
-                with(mapping.tiles(), totals));
+  if (!stages.columns.empty() && tiling.rowTiles() > 1)
+    launches.addCombination(
+        "columns", "", tiling.rowTiles(), columns, columnParts,
+        [&](const Variant &variant, Operation *to) { lowerColumns(kernel, variant, to); });
+  if (!stages.finish.empty() && (share.splitsRows || (!stages.totals.empty() && blocks > 1)))
+    launches.addCombination(
+        "totals", "", blocks, 1, totalParts,
+        [&](const Variant &variant, Operation *to) { lowerTotals(kernel, variant, to); });
 }
 
 void add(LaunchList &list, const rt::MatmulStep &matmul, KernelOp kernel) {
-  auto tilesOf = [&](int64_t side) {
-    return sizeOf(matmul.batch) * divideUp(matmul.m, productTileSize(side)) *
-           divideUp(matmul.n, productTileSize(side));
-  };
-  // The large square does more per load, but takes a large product to keep a GPU busy.
-  bool large = matmul.type == rt::DType::Float32 && tilesOf(8) >= 64 &&
-               std::min(matmul.m, matmul.n) > productTileSize(4);
-  int64_t side = large ? 8 : 4;
-  auto [module, arguments] = prepare(list, kernel, {.side = side});
   ProductOp product = *kernel.getOps<ProductOp>().begin();
-  append(arguments, {matmul.m, matmul.n, matmul.k,
-                     isSequential(product) ? matmul.k : rt::productBlockDepth(matmul.k)});
-  append(arguments, matmul.batch);
-  append(arguments, product.getLhs());
-  append(arguments, product.getRhs());
-  list.launch(module, "product", tilesOf(side), threadsPerBlock, arguments);
+  auto [tile, share, blockDepth, partDepth, parts, blocks] =
+      mapProduct(matmul, product, list.features);
+  KernelLaunches launches(list, kernel, share);
+  int64_t strips = sizeOf(matmul.batch) * matmul.m * divideUp(matmul.n, share.width);
+  Arguments rest = {
+      list.scratch(parts > 1 ? parts * strips * share.width * rt::byteSize(matmul.type) : 0)};
+  append(rest, matmul.batch);
+  append(rest, product.getLhs());
+  append(rest, product.getRhs());
+  std::array sizes = {matmul.m, matmul.n, matmul.k, blockDepth, partDepth, parts};
+  std::string detail = rt::toString(
+      std::array<int64_t, 4>{static_cast<int64_t>(matmul.factors), std::ssize(matmul.batch),
+                             isSequential(product), static_cast<int64_t>(product.getChained())});
+  auto lower = [&](const Variant &variant, Operation *module) {
+    (tile.usesTensorCores ? lowerHalfProduct : lowerProduct)(kernel, variant, tile, module);
+  };
+  launches
+      .add(tile.usesTensorCores ? "halves" : "product", detail + tile.key(), blocks, tile.threads(),
+           sizes, rest, lower)
+      .sharedBytes = tile.sharedBytes(product.getType());
+  // Small blocks spread a small result over more multiprocessors.
+  constexpr int64_t threads = 64;
+  if (parts > 1)
+    launches.add(
+        "parts", detail, divideUp(strips, threads), threads, sizes, rest,
+        [&](const Variant &variant, Operation *to) { lowerProductParts(kernel, variant, to); });
 }
 
 void add(LaunchList &list, const rt::CopyStep &copy, KernelOp) {
@@ -134,7 +170,7 @@ bool addStep(LaunchList &list, const rt::Step &step, Operation *op) {
 }
 
 std::shared_ptr<const rt::cuda::Program> describeEachStep(const ExportedPlan &exported,
-                                                          ModuleSource modules) {
+                                                          Features features, ModuleSource modules) {
   const rt::Plan &plan = *exported.plan;
   auto whole = std::make_shared<rt::cuda::Program>();
   whole->arenaBytes = plan.arenaBytes;
@@ -146,14 +182,14 @@ std::shared_ptr<const rt::cuda::Program> describeEachStep(const ExportedPlan &ex
     }
     if (step.needsHost() || isa<CheckOp>(op))
       continue;
-    LaunchList list(plan, modules, true);
+    LaunchList list(plan, features, modules, true);
     if (!addStep(list, step, op))
       return nullptr;
     own = list.finish();
     whole->arenaBytes = std::max(whole->arenaBytes, own->arenaBytes);
   }
   for (const ExportedPlan &body : exported.bodies) {
-    body.plan->device = describeEachStep(body, modules);
+    body.plan->device = describeEachStep(body, features, modules);
     if (!body.plan->device)
       return nullptr;
   }
@@ -163,13 +199,13 @@ std::shared_ptr<const rt::cuda::Program> describeEachStep(const ExportedPlan &ex
 } // namespace
 
 std::shared_ptr<const rt::cuda::Program> describeLaunches(const ExportedPlan &exported,
-                                                          ModuleSource modules) {
+                                                          Features features, ModuleSource modules) {
   rt::Plan &plan = *exported.plan;
   if (llvm::any_of(plan.steps, std::mem_fn(&rt::Step::needsHost)))
-    return describeEachStep(exported, modules);
+    return describeEachStep(exported, features, modules);
   schedule(plan, Checks::BeforeAllLaterSteps);
   estimateTimes(plan);
-  LaunchList list(plan, modules);
+  LaunchList list(plan, features, modules);
   for (auto [step, op] : llvm::zip_equal(plan.steps, exported.origins))
     if (!addStep(list, step, op))
       return nullptr;

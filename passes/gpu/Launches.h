@@ -15,12 +15,24 @@ namespace oblea::gpu {
 
 using Module = std::shared_ptr<const rt::cuda::Module>;
 
+/// What the code may use.
+struct Features {
+  /// Later architectures have nothing more that the kernels use.
+  static constexpr int newest = 80;
+
+  /// As in `sm_80`.
+  int architecture = newest;
+
+  /// Tensor cores for both half types, asynchronous copies, and 99 KiB of shared memory a block.
+  bool isModern() const { return architecture >= newest; }
+};
+
 /// Supplies PTX. Fails with null.
 using ModuleSource = llvm::function_ref<Module(const CodeRequest &)>;
 
 /// First changes the plan's schedule, so that every step comes after the checks that precede it.
 /// Fails through `rt::fail`, with null.
 std::shared_ptr<const rt::cuda::Program> describeLaunches(const ExportedPlan &exported,
-                                                          ModuleSource modules);
+                                                          Features features, ModuleSource modules);
 
 } // namespace oblea::gpu

@@ -32,11 +32,30 @@ void lowerCopy(Type element, int64_t rank, Operation *module) {
     extents.push_back(code.nextInteger());
     strides.push_back(code.nextInteger());
   }
-  code.forEachThread(code.product(extents), [&](Value number) {
-    Value place = target;
-    for (auto [position, stride] : llvm::zip(code.unravel(number, extents), strides))
-      place = code.address(place, element, code.mul(position, stride));
-    code.store(place, element, code.load(code.address(source, element, number), element));
+  emitCopy(code, element, source, target, extents, strides);
+}
+
+void emitCopy(ThreadBuilder &code, Type element, Value source, Value target,
+              ArrayRef<Value> extents, ArrayRef<Value> strides) {
+  Value size = code.product(extents);
+  Value threads = code.blockSize();
+  Value perBlock = code.mul(threads, code.integer(copiesPerThread));
+  code.forEachBlock(code.divideUp(size, perBlock), [&](Value block) {
+    Value first = code.add(code.mul(block, perBlock), code.thread());
+    SmallVector<std::pair<Value, Value>> loaded;
+    for (int64_t i = 0; i < copiesPerThread; ++i) {
+      Value number = code.add(first, code.mul(threads, code.integer(i)));
+      Value safe = code.min(number, code.sub(size, code.integer(1)));
+      loaded.emplace_back(number, code.load(code.address(source, element, safe), element));
+    }
+    for (auto [number, value] : loaded) {
+      code.branch(code.less(number, size), [&] {
+        Value place = target;
+        for (auto [position, stride] : llvm::zip(code.unravel(number, extents), strides))
+          place = code.address(place, element, code.mul(position, stride));
+        code.store(place, element, value);
+      });
+    }
   });
 }
 

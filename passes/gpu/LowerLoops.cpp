@@ -1,334 +1,371 @@
 // Elementwise kernels, reductions and row kernels, laid over threads as `Mapping.h` describes.
 //
-// A thread adds its strips in order: a float32 strip pairwise, and then into a float64. Threads are
-// combined by halving within a warp, warps and teams in order, and tiles by a second launch.
+// A thread adds each strip pairwise, and its strips in order. A team adds its threads by halving.
+// So far a float32 sum stays in float32; rows, chunks of rows and tiles are added in float64.
 #include "passes/gpu/KernelBody.h"
 #include "passes/gpu/Lower.h"
-#include "passes/loops/Accumulator.h"
+#include "passes/gpu/Partials.h"
+#include "passes/gpu/Teams.h"
 
 namespace oblea::gpu {
 namespace {
 
 using namespace ir;
 
-/// Gives each of `team` neighbouring threads what they hold together. Every thread of the block
-/// must get here.
-Value combineTeam(ThreadBuilder &code, Accumulator &accumulator, Value value, Value team) {
-  for (int64_t distance = 1; distance < threadsPerWarp; distance *= 2)
-    value = code.select(code.less(code.integer(distance), team),
-                        accumulator.combine(value, code.exchange(value, distance)), value);
-  auto acrossWarps = [&] {
-    Type wide = accumulator.wideType();
-    Value slots = code.sharedMemory("warps", threadsPerBlock / threadsPerWarp * 8);
-    auto [warp, lane] = code.divide(code.thread(), code.integer(threadsPerWarp));
-    code.barrier();
-    code.branch(code.equal(lane, code.integer(0)),
-                [&] { code.store(code.address(slots, wide, warp), wide, value); });
-    code.barrier();
-    Value warps = code.divide(team, code.integer(threadsPerWarp)).first;
-    Value first = code.address(slots, wide, code.both(warp, code.sub(code.integer(0), warps)));
-    return code.loop(code.integer(1), warps, 1, code.load(first, wide), [&](Value i, Values sofar) {
-      return Values{accumulator.combine(sofar[0], code.load(code.address(first, wide, i), wide))};
-    });
-  };
-  return code.choose(code.less(code.integer(threadsPerWarp), team), acrossWarps,
-                     [&] { return Values{value}; })[0];
-}
-
-/// Partial results have a slot each: `count` for the first reduction, then the next one's.
-Value slotAt(ThreadBuilder &code, Value slots, size_t reduction, Value count, Value index) {
-  Value start = code.mul(code.integer(static_cast<int64_t>(reduction)), count);
-  return code.address(slots, code.builder.getI64Type(), code.add(start, index));
-}
+/// A row, and what the thread holds of it: for some ops, the lanes of all its strips.
+struct HeldRow : Row {
+  /// Among those of all groups.
+  Value number;
+  DenseMap<Operation *, Values> held = DenseMap<Operation *, Values>();
+};
 
 class TileLoop {
 public:
-  TileLoop(KernelOp kernel, const KernelStages &stages, const Variant &variant, Operation *module)
-      : code(module, "tiles"), body(code, kernel, stages, variant), stages(stages),
-        keptRows(stages), team(code.nextInteger()), rowsPerTile(code.nextInteger()),
-        columnsPerTile(code.nextInteger()), pitch(code.nextInteger()), kept(code.nextPointer()),
-        columnPartials(code.nextPointer()), totalPartials(code.nextPointer()) {
-    if (!variant.onChip)
-      kept =
-          code.byteAddress(kept, code.product({code.block(), pitch, code.integer(keptRows.bytes)}));
-    else if (keptRows.bytes)
-      kept = code.sharedMemory("kept", 0);
+  TileLoop(KernelOp kernel, const Variant &variant, size_t pass, Operation *module)
+      : share(variant.share), stages(stagesOf(kernel, share)),
+        firstPass(share.splitsRows ? pass : 0),
+        passes(
+            ArrayRef(stages.passes).slice(firstPass, share.splitsRows ? 1 : stages.passes.size())),
+        ofRows(rowReductions(stages)), code(module, "tiles", share.threads, share.team == 0),
+        body(code, kernel, variant), teams(code, share.threads, share.team, code.nextInteger()),
+        rowsPerTile(code.nextInteger()), rowTiles(code.nextInteger()),
+        columnTiles(code.nextInteger()), columns(body.extents.back()),
+        rows(body.span(body.groups, body.rank - 1)),
+        rowParts{code, ofRows, code.nextPointer(), columnTiles, body.span(0, body.rank - 1)},
+        rowResults{code, ofRows, code.nextPointer(), code.integer(1), rowParts.results},
+        columnParts{code, stages.columns, code.nextPointer(), rowTiles,
+                    code.mul(body.span(0, body.groups), columns)},
+        totalParts{code, stages.totals, code.nextPointer(), code.blockCount(), code.integer(1)} {
+    for (const KernelStages::Pass &each : passes) {
+      ofColumns.append(reductionsOf(each, Extent::Column));
+      ofAll.append(reductionsOf(each, Extent::Total));
+    }
   }
 
   void emit() {
-    body.emitScalars(stages.invariant);
-    // The team's size is a power of two, so this needs no division.
-    Value shift = code.trailingZeros(team);
-    teams = code.shiftRight(code.integer(threadsPerBlock), shift);
-    ownTeam = code.shiftRight(code.thread(), shift);
-    member = code.both(code.thread(), code.sub(team, code.integer(1)));
-    Value rows = body.span(body.groups, body.rank - 1);
-    Values counts = {code.divideUp(body.extents.back(), columnsPerTile)};
+    body.emitInvariants(stages.invariant);
+    Values counts = {columnTiles};
     if (body.rank > 1)
-      counts.insert(counts.begin(), code.divideUp(rows, rowsPerTile));
+      counts.insert(counts.begin(), rowTiles);
     if (body.groups > 0)
       counts.insert(counts.begin(), body.span(0, body.groups));
-    Value tiles = code.product(counts);
-    code.forEachBlock(tiles, [&](Value tile) {
-      Values at = code.unravel(tile, counts);
-      body.enter(at.front(), 0, body.groups);
-      Value rowBegin = body.rank > 1 ? code.mul(at[at.size() - 2], rowsPerTile) : code.integer(0);
-      columnBegin = code.mul(at.back(), columnsPerTile);
-      columnEnd = code.min(code.add(columnBegin, columnsPerTile), body.extents.back());
-      clearColumns();
-      Values totals = emitRows(rowBegin, code.min(code.add(rowBegin, rowsPerTile), rows));
-      storeTotals(totals, tile, tiles);
-      if (!stages.columns.empty())
-        storeColumns(code.divide(tile, counts.back()).first,
-                     code.product(ArrayRef(counts).drop_back()));
-    });
+    Values totals = llvm::map_to_vector(
+        ofAll, [&](AccumulateOp op) { return Accumulator(code, op).identity(0); });
+    totals = code.loop(code.block(), code.product(counts), code.blockCount(), totals,
+                       [&](Value tile, const Values &sofar) {
+                         Values at = code.unravel(tile, counts);
+                         group = body.groups > 0 ? at.front() : code.integer(0);
+                         rowTile = body.rank > 1 ? at[at.size() - 2] : code.integer(0);
+                         columnTile = at.back();
+                         return emitTile(sofar);
+                       });
+    finishTotals(totals);
   }
 
 private:
-  /// Where a team keeps a value of one of the tile's columns.
-  Value keptAt(Operation *op, Type element, Value ofTeam, Value column) {
-    Value row = code.byteAddress(kept, code.mul(pitch, code.integer(keptRows.before.lookup(op))));
-    Value start = code.product({ofTeam, team, code.integer(body.width)});
-    return code.address(row, element, code.add(start, code.sub(column, columnBegin)));
+  int64_t perThread() const { return share.strips * share.width; }
+  Value times(Value value, int64_t factor) { return code.mul(value, code.integer(factor)); }
+  Value isZero(Value value) { return code.equal(value, code.integer(0)); }
+
+  /// A team's strips of one number cover a window of the tile.
+  Value windowAt(Value strip) {
+    return code.mul(code.add(times(columnTile, share.strips), strip),
+                    times(teams.size, share.width));
+  }
+  Value spacing() { return share.lanes == Lanes::Spread ? teams.size : code.integer(1); }
+  Value placeInWindow() {
+    return share.lanes == Lanes::Spread ? teams.member : times(teams.member, share.width);
+  }
+  Strip stripAt(const Row &row, Value number) {
+    return {&row, code.add(windowAt(number), placeInWindow()), spacing(),
+            share.isRagged ? columns : Value()};
   }
 
-  Values forEachStrip(Value end, ArrayRef<Value> carried,
-                      llvm::function_ref<Values(Value, Values)> visit) {
-    Value width = code.integer(body.width);
-    return code.loop(code.add(columnBegin, code.mul(member, width)), end, code.mul(team, width),
-                     carried, visit);
-  }
-
-  void clearColumns() {
-    for (AccumulateOp op : stages.columns) {
-      Accumulator accumulator(code, op);
-      Type wide = accumulator.wideType();
-      forEachStrip(columnEnd, {}, [&](Value column, const Values &) {
-        code.storeLanes(keptAt(op, wide, ownTeam, column), wide,
-                        Values(body.width, accumulator.identity(0)));
-        return Values();
-      });
+  Values emitTile(const Values &totals) {
+    Value begin = code.mul(rowTile, rowsPerTile);
+    Value end = code.min(code.add(begin, rowsPerTile), rows);
+    if (stages.columns.empty() && stages.totals.empty()) {
+      emitRows(begin, end, {});
+      return {};
     }
-  }
-
-  Values emitRows(Value rowBegin, Value rowEnd) {
-    Values totals;
-    for (AccumulateOp op : stages.totals)
-      totals.push_back(Accumulator(code, op).identity(0));
-    // A team without a row still goes through the barriers, on the last row and no columns.
-    return code.loop(rowBegin, rowEnd, teams, totals, [&](Value first, Values sofar) {
-      Value row = code.add(first, ownTeam);
-      Value active = code.less(row, rowEnd);
-      body.enter(code.min(row, code.sub(rowEnd, code.integer(1))), body.groups, body.rank - 1);
-      Value leads = code.both(active, code.equal(code.add(member, columnBegin), code.integer(0)));
-      for (auto [number, pass] : llvm::enumerate(stages.passes)) {
-        body.emitScalars(stages.perRow[number], leads);
-        emitPass(pass, code.select(active, columnEnd, columnBegin), sofar);
-      }
-      body.emitScalars(stages.perRow.back(), leads);
-      return sofar;
+    if (ofColumns.empty())
+      return emitChunk(begin, end, totals);
+    Value length = folds(stages) ? rowsPerTile : times(teams.count, rowsPerChunk);
+    return code.loop(begin, end, length, totals, [&](Value first, Values sums) {
+      Value next = code.min(code.add(first, length), end);
+      for (AccumulateOp op : ofColumns)
+        sums.append(perThread(), Accumulator(code, op).withinBlock().identity(0));
+      sums = emitChunk(first, next, sums);
+      Value isFinal = code.both(code.equal(next, end), code.equal(rowTiles, code.integer(1)));
+      for (AccumulateOp op : ofColumns)
+        flushColumns(op, columnSums(op, sums), code.equal(first, begin), isFinal);
+      sums.truncate(ofAll.size());
+      return sums;
     });
   }
 
-  void emitPass(const KernelStages::Pass &pass, Value end, Values &totals) {
-    SmallVector<AccumulateOp> reductions;
-    SmallVector<AccumulateOp> columns;
-    Values sums;
-    auto totalOf = [&](AccumulateOp op) -> Value & {
-      return totals[llvm::find(stages.totals, op) - stages.totals.begin()];
-    };
-    for (Operation *part : pass.ops) {
-      auto op = dyn_cast<AccumulateOp>(part);
-      if (!op)
-        continue;
-      (op.getExtent() == Extent::Column ? columns : reductions).push_back(op);
-      if (op.getExtent() != Extent::Column)
-        sums.push_back(op.getExtent() == Extent::Row ? Accumulator(code, op).identity(0)
-                                                     : totalOf(op));
-    }
+  /// The sums are the totals, and then the thread's columns of each reduction down them.
+  Values emitChunk(Value begin, Value end, const Values &sums) {
+    return code.loop(begin, end, times(teams.count, share.rows), sums,
+                     [&](Value first, const Values &sofar) { return emitRows(first, end, sofar); });
+  }
 
-    sums = forEachStrip(end, sums, [&](Value column, Values sofar) {
-      Strip strip{column, columnEnd};
-      auto place = [&](Operation *op) {
-        return keptAt(op, op->getResult(0).getType(), ownTeam, column);
-      };
-      for (Operation *op : pass.recalled)
-        strip.values[op] = code.loadLanes(place(op), op->getResult(0).getType(), body.width);
+  llvm::MutableArrayRef<Value> columnSums(AccumulateOp op, Values &sums) {
+    int64_t number = llvm::find(ofColumns, op) - ofColumns.begin();
+    return llvm::MutableArrayRef(sums).slice(ofAll.size() + number * perThread(), perThread());
+  }
+
+  Values emitRows(Value first, Value end, Values sums) {
+    SmallVector<HeldRow, 4> batch;
+    for (int64_t i = 0; i < share.rows; ++i) {
+      Value wanted = code.add(code.add(first, times(teams.count, i)), teams.own);
+      Value row = code.min(wanted, code.sub(end, code.integer(1)));
+      batch.push_back(
+          {body.rowAt(group, row, code.less(wanted, end)), code.add(code.mul(group, rows), row)});
+    }
+    loadEarly(batch);
+    // Where rows are split, a later launch stores their scalars.
+    Value leads = share.splitsRows ? Value() : isZero(code.add(teams.member, columnTile));
+    auto emitScalars = [&](size_t number) {
+      for (Row &row : batch)
+        body.emitScalars(row, stages.perRow[number], leads);
+    };
+    for (size_t earlier = 0; earlier < firstPass; ++earlier) {
+      emitScalars(earlier);
+      for (AccumulateOp op : reductionsOf(stages.passes[earlier], Extent::Row))
+        for (HeldRow &row : batch)
+          row.scalars[op] =
+              code.load(rowResults.slotOf(op, code.integer(0), row.number), op.getType());
+    }
+    int64_t combinations = 0;
+    for (auto [number, pass] : llvm::enumerate(passes)) {
+      emitScalars(firstPass + number);
+      SmallVector<Term> terms;
+      for (HeldRow &row : batch)
+        emitPass(pass, row, sums, terms);
+      combinations += !terms.empty();
+      teams.combine(terms, "pass" + Twine(number));
+      finishRows(pass, batch, terms);
+    }
+    // With more, the barrier of each keeps the others' rounds apart.
+    if (combinations == 1)
+      teams.separate();
+    if (!share.splitsRows)
+      emitScalars(passes.size());
+    return sums;
+  }
+
+  void loadEarly(llvm::MutableArrayRef<HeldRow> batch) {
+    SmallVector<Operation *> loads = earlyLoads(passes, share);
+    SmallVector<Strip, 4> strips;
+    for (const Row &row : batch)
+      for (int64_t number = 0; number < share.strips; ++number)
+        strips.push_back(stripAt(row, code.integer(number)));
+    body.emitLoads(loads, strips);
+    for (auto [number, strip] : llvm::enumerate(strips))
+      for (Operation *op : loads)
+        batch[number / share.strips].held[op].append(strip.values[op]);
+  }
+
+  /// Appends the thread's terms of the pass's row reductions.
+  void emitPass(const KernelStages::Pass &pass, HeldRow &row, Values &sums,
+                SmallVector<Term> &terms) {
+    // The lists that go through the strips: what is held, what is to be, and the columns' sums.
+    SmallVector<Operation *> ops(pass.recalled);
+    llvm::copy_if(pass.ops, std::back_inserter(ops),
+                  [&](Operation *op) { return row.held.contains(op); });
+    size_t given = ops.size();
+    llvm::copy_if(pass.ops, std::back_inserter(ops), [&](Operation *op) {
+      return stages.scratchRows.contains(op) && !row.held.contains(op);
+    });
+    auto lists = llvm::map_to_vector(ops, [&](Operation *op) {
+      return row.held.contains(op)
+                 ? row.held[op]
+                 : Values(perThread(), code.number(numberAttr(op->getResult(0).getType(), 0)));
+    });
+    SmallVector<AccumulateOp> down = reductionsOf(pass, Extent::Column);
+    for (AccumulateOp op : down)
+      lists.emplace_back(columnSums(op, sums));
+
+    SmallVector<AccumulateOp> along = reductionsOf(pass, Extent::Row);
+    along.append(reductionsOf(pass, Extent::Total));
+    auto visit = [&](Value number, llvm::MutableArrayRef<Values> parts, Values sofar) {
+      Strip strip = stripAt(row, number);
+      for (auto [op, part] : llvm::zip(ArrayRef(ops).take_front(given), parts))
+        strip.values[op] = part;
       body.emitStrip(pass, strip);
-      for (Operation *op : pass.ops)
-        if (stages.scratchRows.contains(op))
-          code.storeLanes(place(op), op->getResult(0).getType(), strip.values[op]);
-      for (AccumulateOp op : columns)
-        addToColumns(op, strip);
-      for (auto [op, sum] : llvm::zip(reductions, sofar))
+      for (auto [op, part] : llvm::zip(ops, parts))
+        part = strip.values[op];
+      for (auto [op, part] : llvm::zip(down, parts.drop_front(ops.size())))
+        addToColumns(op, part, strip);
+      for (auto [op, sum] : llvm::zip(along, sofar))
         sum = addStrip(op, sum, strip);
       return sofar;
-    });
+    };
+    Values own = llvm::map_to_vector(
+        along, [&](AccumulateOp op) { return Accumulator(code, op).withinBlock().identity(0); });
+    own = code.forEachPart(share.strips, share.isRolled, lists, own, visit);
 
-    for (auto [op, sum] : llvm::zip(reductions, sums)) {
+    for (auto [op, list] : llvm::zip(ops, lists))
+      row.held[op] = list;
+    for (auto [op, list] : llvm::zip(down, ArrayRef(lists).drop_front(ops.size())))
+      llvm::copy(list, columnSums(op, sums).begin());
+    for (auto [op, value] : llvm::zip(along, own)) {
       Accumulator accumulator(code, op);
-      if (op.getExtent() == Extent::Total)
-        totalOf(op) = sum;
-      else
-        body.scalars[op] =
-            accumulator.finish(combineTeam(code, accumulator, sum, team), body.extents.back());
+      if (op.getExtent() == Extent::Row) {
+        terms.push_back({accumulator.withinBlock(), value});
+        continue;
+      }
+      Value &total = sums[llvm::find(ofAll, op) - ofAll.begin()];
+      total = code.select(row.isActive, accumulator.combine(total, widened(op, value)), total);
     }
+  }
+
+  /// From the type that a reduction has within a block.
+  Value widened(AccumulateOp op, Value value) {
+    Accumulator accumulator(code, op);
+    return code.convert(value, accumulator.withinBlock().wideType(), accumulator.wideType());
   }
 
   Value addStrip(AccumulateOp op, Value sum, const Strip &strip) {
-    Accumulator accumulator(code, op);
+    Accumulator accumulator = Accumulator(code, op).withinBlock();
     Values lanes = body.lanesOf(op.getValue(), strip);
-    Type element = op.getType();
-    for (int64_t lane = 1; lane < body.width; ++lane)
-      lanes[lane] =
-          code.select(body.isInside(strip, lane), lanes[lane], accumulator.identityOf(element, 0));
-    if (accumulator.isBlocked()) {
-      auto add = [&](Value a, Value b) {
-        return code.apply(MapKind::Add, element, element, {a, b});
-      };
-      Value low = add(lanes[0], lanes[1]);
-      lanes = {add(low, add(lanes[2], lanes[3]))};
+    for (auto [lane, value] : llvm::enumerate(lanes)) {
+      value = accumulator.widen(value);
+      if (Value isInside = body.isInside(strip, static_cast<int64_t>(lane)))
+        value = code.select(isInside, value, accumulator.identity(0));
     }
-    for (Value value : lanes)
-      sum = accumulator.combine(sum, accumulator.widen(value));
-    return sum;
+    for (size_t distance = 1; distance < lanes.size(); distance *= 2)
+      for (size_t lane = 0; lane < lanes.size(); lane += 2 * distance)
+        lanes[lane] = accumulator.combine(lanes[lane], lanes[lane + distance]);
+    return accumulator.combine(sum, lanes[0]);
   }
 
-  void addToColumns(AccumulateOp op, const Strip &strip) {
+  void addToColumns(AccumulateOp op, Values &sums, const Strip &strip) {
+    Accumulator accumulator = Accumulator(code, op).withinBlock();
+    for (auto [sum, value] : llvm::zip(sums, body.lanesOf(op.getValue(), strip)))
+      sum =
+          code.select(strip.row->isActive, accumulator.combine(sum, accumulator.widen(value)), sum);
+  }
+
+  void finishRows(const KernelStages::Pass &pass, llvm::MutableArrayRef<HeldRow> batch,
+                  llvm::MutableArrayRef<Term> terms) {
+    Term *term = terms.begin();
+    for (HeldRow &row : batch) {
+      for (AccumulateOp op : reductionsOf(pass, Extent::Row)) {
+        if (share.splitsRows)
+          code.branch(code.both(row.isActive, isZero(teams.member)), [&] {
+            code.store(rowParts.slotOf(op, columnTile, row.number), Accumulator::wideTypeOf(op),
+                       widened(op, term->value));
+          });
+        else
+          row.scalars[op] = term->accumulator.finish(term->value, columns);
+        ++term;
+      }
+    }
+  }
+
+  /// Adds the teams' sums of a chunk, in order, to those of the tile. A window at a time passes
+  /// through shared memory.
+  void flushColumns(AccumulateOp op, ArrayRef<Value> sums, Value isFirst, Value isFinal) {
     Accumulator accumulator(code, op);
     Type wide = accumulator.wideType();
-    Value place = keptAt(op, wide, ownTeam, strip.column);
-    Values sums = code.loadLanes(place, wide, body.width);
-    for (auto [sum, value] : llvm::zip(sums, body.lanesOf(op.getValue(), strip)))
-      sum = accumulator.combine(sum, accumulator.widen(value));
-    code.storeLanes(place, wide, sums);
-  }
-
-  void storeTotals(ArrayRef<Value> totals, Value tile, Value tiles) {
-    for (auto [number, op] : llvm::enumerate(stages.totals)) {
-      Accumulator accumulator(code, op);
-      Value total = combineTeam(code, accumulator, totals[number], code.integer(threadsPerBlock));
-      code.branch(code.equal(code.thread(), code.integer(0)), [&] {
-        code.store(slotAt(code, totalPartials, number, tiles, tile), accumulator.wideType(), total);
+    Type narrow = accumulator.withinBlock().wideType();
+    Value shared = code.sharedMemory("window", share.threads * share.width * sizeof(rt::Slot));
+    Value length = times(teams.size, share.width);
+    auto sumAt = [&](Value team, Value place) {
+      return code.address(shared, narrow, code.add(code.mul(team, length), place));
+    };
+    auto flushColumn = [&](Value place, Value column) {
+      Value result = code.add(code.mul(group, columns), column);
+      Value slot = columnParts.slotOf(op, rowTile, result);
+      Values sum = code.choose(
+          isFirst, [&] { return Values{accumulator.identity(0)}; },
+          [&] { return Values{code.load(slot, wide)}; });
+      sum = code.loop(code.integer(0), teams.count, 1, sum, [&](Value team, const Values &sofar) {
+        return Values{
+            accumulator.combine(sofar[0], widened(op, code.load(sumAt(team, place), narrow)))};
       });
-    }
+      code.branch(
+          isFinal, [&] { body.storeColumn(op, result, accumulator.finish(sum[0], rows)); },
+          [&] { code.store(slot, wide, sum[0]); });
+    };
+    auto flushWindow = [&](Value number, llvm::MutableArrayRef<Values> parts, const Values &) {
+      for (int64_t lane = 0; lane < share.width; ++lane)
+        code.store(sumAt(teams.own, code.add(placeInWindow(), times(spacing(), lane))), narrow,
+                   parts[0][lane]);
+      code.barrier();
+      Value window = windowAt(number);
+      code.repeat(code.thread(), code.min(length, code.sub(columns, window)),
+                  code.integer(share.threads),
+                  [&](Value place) { flushColumn(place, code.add(window, place)); });
+      code.barrier();
+      return Values();
+    };
+    Values list(sums);
+    code.forEachPart(share.strips, true, list, {}, flushWindow);
   }
 
-  /// `part` counts the row tiles of all groups.
-  void storeColumns(Value part, Value parts) {
-    Value columns = body.extents.back();
-    code.barrier();
-    code.repeat(code.add(columnBegin, code.thread()), columnEnd, code.integer(threadsPerBlock),
-                [&](Value column) {
-                  for (auto [number, op] : llvm::enumerate(stages.columns)) {
-                    Accumulator accumulator(code, op);
-                    Type wide = accumulator.wideType();
-                    Value sum = code.loop(
-                        code.integer(0), teams, 1, accumulator.identity(0),
-                        [&](Value other, Values sofar) {
-                          return Values{accumulator.combine(
-                              sofar[0], code.load(keptAt(op, wide, other, column), wide))};
-                        })[0];
-                    code.store(slotAt(code, columnPartials, number, code.mul(parts, columns),
-                                      code.add(code.mul(part, columns), column)),
-                               wide, sum);
-                  }
-                });
-    code.barrier();
+  /// A block that has the whole domain goes on to the scalars that follow.
+  void finishTotals(ArrayRef<Value> totals) {
+    SmallVector<Term> terms;
+    for (auto [op, total] : llvm::zip(ofAll, totals))
+      terms.push_back({Accumulator(code, op), total});
+    Teams(code, share.threads, share.threads, {}).combine(terms, "totals");
+    Value leads = isZero(code.thread());
+    auto finish = [&] {
+      Row none;
+      for (auto [op, term] : llvm::zip(ofAll, terms))
+        none.scalars[op] = term.accumulator.finish(term.value, body.span(0, body.rank));
+      body.emitScalars(none, stages.finish, leads);
+    };
+    auto handOn = [&] {
+      for (auto [op, term] : llvm::zip(ofAll, terms))
+        code.store(totalParts.slotOf(op, code.block(), code.integer(0)),
+                   term.accumulator.wideType(), term.value);
+    };
+    code.branch(leads, [&] {
+      if (share.splitsRows)
+        handOn();
+      else if (ofAll.empty())
+        code.branch(isZero(code.block()), finish);
+      else
+        code.branch(code.equal(code.blockCount(), code.integer(1)), finish, handOn);
+    });
   }
+
+  const Share &share;
+  KernelStages stages;
+  /// The passes of this launch, and the reductions that they end; for rows, those of all passes.
+  size_t firstPass;
+  ArrayRef<KernelStages::Pass> passes;
+  SmallVector<AccumulateOp> ofRows;
+  SmallVector<AccumulateOp> ofColumns;
+  SmallVector<AccumulateOp> ofAll;
 
   ThreadBuilder code;
   KernelBody body;
-  const KernelStages &stages;
-  KeptRows keptRows;
-  Value team;
+  Teams teams;
   Value rowsPerTile;
-  Value columnsPerTile;
-  Value pitch;
-  Value kept;
-  Value columnPartials;
-  Value totalPartials;
+  Value rowTiles;
+  Value columnTiles;
+  Value columns;
+  Value rows;
+  Partials rowParts;
+  Partials rowResults;
+  Partials columnParts;
+  Partials totalParts;
 
-  Value teams;
-  Value ownTeam;
-  Value member;
-  /// Of the current tile.
-  Value columnBegin;
-  Value columnEnd;
+  /// The current tile.
+  Value group;
+  Value rowTile;
+  Value columnTile;
 };
-
-/// Each of a team's members takes every so-manieth of `count` partial results.
-Value combinePartials(ThreadBuilder &code, Accumulator &accumulator, Value member, Value team,
-                      Value count, llvm::function_ref<Value(Value)> placeOf) {
-  Values own =
-      code.loop(member, count, team, accumulator.identity(0), [&](Value part, Values sofar) {
-        return Values{
-            accumulator.combine(sofar[0], code.load(placeOf(part), accumulator.wideType()))};
-      });
-  return combineTeam(code, accumulator, own[0], team);
-}
-
-void emitColumns(KernelOp kernel, const KernelStages &stages, const Variant &variant,
-                 Operation *module) {
-  ThreadBuilder code(module, "columns");
-  KernelBody body(code, kernel, stages, variant);
-  Value team = code.nextInteger();
-  Value parts = code.nextInteger();
-  Value partials = code.nextPointer();
-  Value columns = body.extents.back();
-  Value results = code.mul(body.span(0, body.groups), columns);
-  Value size = code.integer(threadsPerBlock);
-  code.forEachBlock(code.divideUp(code.mul(results, team), size), [&](Value block) {
-    auto [wanted, member] = code.divide(code.add(code.mul(block, size), code.thread()), team);
-    Value result = code.min(wanted, code.sub(results, code.integer(1)));
-    auto [group, column] = code.divide(result, columns);
-    for (auto [number, op] : llvm::enumerate(stages.columns)) {
-      Accumulator accumulator(code, op);
-      Value sum = combinePartials(code, accumulator, member, team, parts, [&](Value part) {
-        Value row = code.add(code.mul(group, parts), part);
-        return slotAt(code, partials, number, code.mul(results, parts),
-                      code.add(code.mul(row, columns), column));
-      });
-      auto store = cast<StoreOp>(*op->user_begin());
-      Type element = store.getValue().getType();
-      code.branch(code.both(code.less(wanted, results), code.equal(member, code.integer(0))), [&] {
-        code.store(code.address(body.outputOf(store), element, result), element,
-                   accumulator.finish(sum, body.span(body.groups, body.rank - 1)));
-      });
-    }
-  });
-}
-
-void emitTotals(KernelOp kernel, const KernelStages &stages, const Variant &variant,
-                Operation *module) {
-  ThreadBuilder code(module, "totals");
-  KernelBody body(code, kernel, stages, variant);
-  Value tiles = code.nextInteger();
-  Value partials = code.nextPointer();
-  for (auto [number, op] : llvm::enumerate(stages.totals)) {
-    Accumulator accumulator(code, op);
-    Value total =
-        combinePartials(code, accumulator, code.thread(), code.integer(threadsPerBlock), tiles,
-                        [&](Value tile) { return slotAt(code, partials, number, tiles, tile); });
-    body.scalars[op] = accumulator.finish(total, body.span(0, body.rank));
-  }
-  code.branch(code.equal(code.thread(), code.integer(0)), [&] { body.emitScalars(stages.finish); });
-}
 
 } // namespace
 
-bool needsTiles(const KernelStages &stages) {
-  return !stages.passes.empty() || !stages.perRow.front().empty();
-}
-
-void lowerLoops(KernelOp kernel, const Variant &variant, Operation *module) {
-  KernelStages stages = stagesOf(kernel);
-  if (needsTiles(stages))
-    TileLoop(kernel, stages, variant, module).emit();
-  if (!stages.columns.empty())
-    emitColumns(kernel, stages, variant, module);
-  if (!stages.finish.empty())
-    emitTotals(kernel, stages, variant, module);
+void lowerTiles(KernelOp kernel, const Variant &variant, size_t pass, Operation *module) {
+  TileLoop(kernel, variant, pass, module).emit();
 }
 
 } // namespace oblea::gpu

@@ -1,259 +1,203 @@
-// A matrix product with its epilogue. A block takes a square of the result, and passes slabs of
-// both operands through shared memory; each thread sums a few quads of rows by quads of columns in
-// registers. The sums are those of the CPU: chains of multiply-adds over blocks, added in order.
-#include "passes/gpu/KernelBody.h"
+// A matrix product without tensor cores. A block passes slabs of both operands through shared
+// memory, and each thread sums a few runs of rows by runs of columns in its registers. The sums are
+// those of the CPU: chains of multiply-adds over blocks, which are added in order in shared memory.
 #include "passes/gpu/Lower.h"
+#include "passes/gpu/ProductFrame.h"
 
 namespace oblea::gpu {
 namespace {
 
 using namespace ir;
 
-constexpr int64_t quad = 4;
-constexpr int64_t threadsPerSide = 16;
-/// A thread's quads lie this far apart, so that a warp reads shared memory without conflicts.
-constexpr int64_t quadDistance = quad * threadsPerSide;
-constexpr int64_t fetchesPerThread = 4;
-
-/// The left operand, or the right one transposed: `extent` lines of the inner dimension.
-struct Operand {
-  Value pointer;
-  Values batchStrides;
-  Value lineStride;
-  Value depthStride;
-  Value extent;
-  Value slab;
-  /// The matrix of the stack that the block works on.
-  Value matrix;
-  /// What lies past the inner dimension. The product of the two, -0, changes no sum.
-  double padding = 0;
-
-  /// For each element that this thread fetches: its line, its depth and its place in the slab.
-  Values lines = {};
-  Values depths = {};
-  Values places = {};
-};
-
 class Product {
 public:
-  Product(KernelOp kernel, const KernelStages &stages, const Variant &variant, Operation *module)
-      : code(module, "product"), body(code, kernel, stages, variant), stages(stages),
-        element(stages.product.getType()), side(variant.side), size(productTileSize(side)),
-        slabDepth(fetchesPerThread * threadsPerBlock / size), slabPitch(size + quad),
-        m(code.nextInteger()), n(code.nextInteger()), k(code.nextInteger()),
-        blockDepth(code.nextInteger()) {
-    for (size_t axis = 0; axis + 3 < stages.product.getShape().size(); ++axis)
-      batch.push_back(code.nextInteger());
-    for (auto [number, operand] : llvm::enumerate(operands)) {
-      bool left = number == 0;
-      operand.pointer = code.address(body.buffers[number], element, code.nextInteger());
-      for (size_t axis = 0; axis < batch.size(); ++axis)
-        operand.batchStrides.push_back(code.nextInteger());
-      (left ? operand.lineStride : operand.depthStride) = code.nextInteger();
-      (left ? operand.depthStride : operand.lineStride) = code.nextInteger();
-      operand.extent = left ? m : n;
-      operand.padding = left ? -0.0 : 0.0;
-      operand.slab = code.sharedMemory(left ? "left" : "right",
-                                       slabDepth * slabPitch * rt::byteSize(toDType(element)));
-    }
+  Product(KernelOp kernel, const Variant &variant, const ProductTile &tile, Operation *module)
+      : code(module, "product", tile.threads(), tile.blocksAtOnce), frame(code, kernel, variant),
+        tile(tile), element(frame.element), threads{tile.down, tile.across},
+        counts{tile.rows / tile.down, tile.columns / tile.across},
+        sums(code.sharedMemory("tile", 0)) {
+    // Pairs of threads share their columns and alternate in their rows, which halves the time that
+    // a warp takes to read shared memory.
+    auto [pair, odd] = code.divide(code.thread(), code.integer(2));
+    auto [slow, fast] = code.divide(pair, code.integer(tile.across));
+    positions = {code.add(code.add(slow, slow), odd), fast};
   }
 
   void emit() {
-    std::tie(down, across) = code.divide(code.thread(), code.integer(threadsPerSide));
-    Values counts = {code.product(batch), code.divideUp(m, code.integer(size)),
-                     code.divideUp(n, code.integer(size))};
-    code.forEachBlock(code.product(counts), [&](Value tile) {
-      Values at = code.unravel(tile, counts);
-      Value row = code.mul(at[1], code.integer(size));
-      Value column = code.mul(at[2], code.integer(size));
-      aim(operands[0], at[0], row);
-      aim(operands[1], at[0], column);
-      Values sums =
-          code.loop(code.integer(0), k, blockDepth, filled(-0.0), [&](Value from, Values sofar) {
-            for (auto [sum, chain] :
-                 llvm::zip(sofar, multiply(from, code.min(code.add(from, blockDepth), k))))
-              sum = apply(MapKind::Add, sum, chain);
-            return sofar;
-          });
-      emitEpilogue(sums, at[0], row, column);
+    frame.forEachTile(tile, [&](const ProductFrame::Place &place) {
+      aim(place);
+      stash(fetch(place.from, place.end), place.from);
+      code.barrier();
+      code.loop(place.from, place.end, frame.blockDepth, {}, [&](Value from, const Values &) {
+        Value end = code.min(code.add(from, frame.blockDepth), place.end);
+        keep(multiply(from, end, place.end), code.equal(from, place.from));
+        return Values();
+      });
+      code.barrier();
+      frame.finishRows(tile, place, sums, tile.columns, tile.rows, [](Value row) { return row; });
     });
   }
 
 private:
-  Value apply(MapKind kind, Value a, Value b) { return code.apply(kind, element, element, {a, b}); }
-  Values filled(double value) {
-    return Values(side * side, code.number(numberAttr(element, value)));
+  Value offset(Value pointer, Value index) { return code.address(pointer, element, index); }
+  Value times(Value value, int64_t factor) { return code.mul(value, code.integer(factor)); }
+
+  /// The slabs that start at this depth and at the next take turns.
+  Value slabAt(size_t operand, Value depth) {
+    Value stage = code.both(code.divide(depth, code.integer(tile.depth)).first, code.integer(1));
+    int64_t start = tile.rows * tile.columns + (operand == 0 ? 0 : tile.slabSize(0));
+    return offset(sums,
+                  code.add(code.integer(start), times(stage, tile.slabSize(0) + tile.slabSize(1))));
   }
 
-  /// Neighbouring threads fetch along whichever axis is contiguous.
-  void aim(Operand &operand, Value matrix, Value firstLine) {
-    Value start = operand.pointer;
-    for (auto [position, stride] : llvm::zip(code.unravel(matrix, batch), operand.batchStrides))
-      start = code.address(start, element, code.mul(position, stride));
-    operand.matrix = start;
-    Value alongDepth = code.equal(operand.depthStride, code.integer(1));
-    for (int64_t i = 0; i < fetchesPerThread; ++i) {
-      Value number = code.add(code.thread(), code.integer(i * threadsPerBlock));
-      auto [slowLine, fastDepth] = code.divide(number, code.integer(slabDepth));
-      auto [slowDepth, fastLine] = code.divide(number, code.integer(size));
-      Value line = code.select(alongDepth, slowLine, fastLine);
-      Value depth = code.select(alongDepth, fastDepth, slowDepth);
-      // Lines past the edge repeat the last one, and their sums are never stored.
-      Value source = code.min(code.add(firstLine, line), code.sub(operand.extent, code.integer(1)));
-      operand.lines.push_back(code.address(start, element, code.mul(source, operand.lineStride)));
-      operand.depths.push_back(depth);
-      operand.places.push_back(code.address(
-          operand.slab, element, code.add(code.mul(depth, code.integer(slabPitch)), line)));
+  void aim(const ProductFrame::Place &place) {
+    for (size_t operand : {0, 1}) {
+      int64_t width = tile.fetches[operand].width;
+      for (int64_t first = 0; first < tile.linesOf(operand) * tile.depth / width;
+           first += tile.threads())
+        pieces.emplace_back(operand,
+                            frame.pieceOf(tile, place, operand,
+                                          code.add(code.thread(), code.integer(first)), width));
     }
+    isAligned = frame.isAligned(tile);
   }
 
+  /// The thread's pieces of the slabs that start at `from`.
   Values fetch(Value from, Value end) {
+    auto whole = [&] {
+      Values values;
+      for (auto &[operand, piece] : pieces) {
+        auto [isAlongDepth, width] = tile.fetches[operand];
+        Value depth = code.add(from, piece.depth);
+        Value source = isAlongDepth ? code.address(piece.source, frame.factor, depth)
+                                    : frame.addressOf(operand, piece.source, depth);
+        values.append(width > 1 ? code.loadLanes(source, frame.factor, width)
+                                : Values{code.load(source, frame.factor)});
+      }
+      return values;
+    };
+    Value isWhole = code.less(code.add(from, code.integer(tile.depth - 1)), end);
+    return code.choose(code.both(isWhole, isAligned), whole,
+                       [&] { return fetchWithCare(from, end); });
+  }
+
+  /// Past the inner dimension lie -0 on the left and 0 on the right. Their product changes no sum.
+  Values fetchWithCare(Value from, Value end) {
     Values values;
-    for (Operand &operand : operands) {
-      for (auto [line, offset] : llvm::zip(operand.lines, operand.depths)) {
-        Value depth = code.add(from, offset);
+    for (auto &[operand, piece] : pieces) {
+      auto [isAlongDepth, width] = tile.fetches[operand];
+      Value padding = code.number(numberAttr(frame.factor, operand == 0 ? -0.0 : 0.0));
+      for (int64_t lane = 0; lane < width; ++lane) {
+        Value depth = code.add(from, code.add(piece.depth, code.integer(isAlongDepth ? lane : 0)));
+        Value line =
+            code.address(piece.source, frame.factor, code.integer(isAlongDepth ? 0 : lane));
         Value safe = code.min(depth, code.sub(end, code.integer(1)));
-        Value value =
-            code.load(code.address(line, element, code.mul(safe, operand.depthStride)), element);
-        values.push_back(code.select(code.less(depth, end), value,
-                                     code.number(numberAttr(element, operand.padding))));
+        values.push_back(code.select(code.less(depth, end),
+                                     code.load(frame.addressOf(operand, line, safe), frame.factor),
+                                     padding));
       }
     }
     return values;
   }
 
-  Values readSlab(const Operand &operand, Value depth, Value position) {
-    Value start =
-        code.add(code.mul(depth, code.integer(slabPitch)), code.mul(position, code.integer(quad)));
+  /// In a slab, the lines of each depth are consecutive.
+  void stash(ArrayRef<Value> values, Value from) {
+    for (auto &[operand, piece] : pieces) {
+      auto [isAlongDepth, width] = tile.fetches[operand];
+      int64_t pitch = tile.slabPitch(operand);
+      Value place = offset(slabAt(operand, from), code.add(times(piece.depth, pitch), piece.line));
+      Values own = llvm::map_to_vector(values.take_front(width), [&](Value value) {
+        return code.convert(value, frame.factor, element);
+      });
+      values = values.drop_front(width);
+      if (!isAlongDepth && width > 1)
+        code.storeLanes(place, element, own);
+      else
+        for (int64_t lane = 0; lane < width; ++lane)
+          code.store(offset(place, code.integer(lane * pitch)), element, own[lane]);
+    }
+  }
+
+  /// A thread's lines come in runs, between which lie those of the other threads.
+  int64_t runOf(size_t operand) const { return std::min<int64_t>(counts[operand], 4); }
+  Value lineOf(size_t operand, int64_t number) {
+    int64_t run = runOf(operand);
+    return code.add(times(positions[operand], run),
+                    code.integer(number / run * run * threads[operand] + number % run));
+  }
+
+  Values readLines(size_t operand, Value start) {
     Values values;
-    for (int64_t piece = 0; piece < side / quad; ++piece)
-      values.append(code.loadLanes(
-          code.address(operand.slab, element, code.add(start, code.integer(piece * quadDistance))),
-          element, quad));
+    for (int64_t first = 0; first < counts[operand]; first += runOf(operand))
+      values.append(code.loadLanes(offset(start, lineOf(operand, first)), element, runOf(operand)));
     return values;
   }
 
   /// The chains over [from, end). The next slab is on its way while this one is multiplied.
-  Values multiply(Value from, Value end) {
-    bool sequential = isSequential(stages.product);
-    size_t count = side * side;
-    Values state = filled(sequential ? -0.0 : 0.0);
-    state.append(fetch(from, end));
-    state = code.loop(from, end, slabDepth, state, [&](Value depth, Values now) {
-      code.barrier();
-      for (auto [place, value] :
-           llvm::zip(llvm::concat<Value>(operands[0].places, operands[1].places),
-                     ArrayRef(now).drop_front(count)))
-        code.store(place, element, value);
-      code.barrier();
-      Values next = fetch(code.add(depth, code.integer(slabDepth)), end);
-      now.truncate(count);
-      now = code.loop(code.integer(0), code.integer(slabDepth), 1, now, [&](Value p, Values sums) {
-        Values left = readSlab(operands[0], p, down);
-        Values right = readSlab(operands[1], p, across);
-        for (auto [i, sum] : llvm::enumerate(sums)) {
-          Value a = left[i / side];
-          Value b = right[i % side];
-          sum = sequential ? apply(MapKind::Add, sum, apply(MapKind::Mul, a, b))
-                           : code.multiplyAdd(a, b, sum);
+  Values multiply(Value from, Value end, Value last) {
+    bool isFold = isSequential(frame.stages.product);
+    auto apply = [&](MapKind kind, Value a, Value b) {
+      return code.apply(kind, element, element, {a, b});
+    };
+    Values zeros(counts[0] * counts[1], code.number(numberAttr(element, isFold ? -0.0 : 0.0)));
+    return code.loop(from, end, tile.depth, zeros, [&](Value depth, Values chains) {
+      Value next = code.add(depth, code.integer(tile.depth));
+      // After the last slab any will do, and the first is the likeliest to be whole.
+      Values fetched = fetch(code.select(code.less(next, last), next, from), last);
+      std::array slabs = {slabAt(0, depth), slabAt(1, depth)};
+      for (int64_t p = 0; p < tile.depth; ++p) {
+        Values left = readLines(0, offset(slabs[0], code.integer(p * tile.slabPitch(0))));
+        Values right = readLines(1, offset(slabs[1], code.integer(p * tile.slabPitch(1))));
+        for (auto [i, chain] : llvm::enumerate(chains)) {
+          Value a = left[i / right.size()];
+          Value b = right[i % right.size()];
+          chain = isFold ? apply(MapKind::Add, chain, apply(MapKind::Mul, a, b))
+                         : code.multiplyAdd(a, b, chain);
         }
-        return sums;
-      });
-      now.append(next);
-      return now;
+      }
+      stash(fetched, next);
+      code.barrier();
+      return chains;
     });
-    state.truncate(count);
-    return state;
   }
 
-  /// One element once more, straight from memory, with the zeros of a gradient kept.
-  Value chainedSum(Value row, Value column) {
-    auto number = [&](double value) { return code.number(numberAttr(element, value)); };
-    Chained sides = stages.product.getChained();
-    std::array ignored = {number(chainsLeft(sides) ? 0 : NAN),
-                          number(chainsRight(sides) ? 0 : NAN)};
-    auto read = [&](const Operand &operand, Value line, Value depth) {
-      Value last = code.sub(operand.extent, code.integer(1));
-      Value position = code.add(code.mul(code.min(line, last), operand.lineStride),
-                                code.mul(depth, operand.depthStride));
-      return code.load(code.address(operand.matrix, element, position), element);
+  /// Adds a block's chains to the tile's sums.
+  void keep(ArrayRef<Value> chains, Value isFirst) {
+    int64_t run = runOf(1);
+    auto write = [&](bool adds) {
+      for (int64_t first = 0; first < std::ssize(chains); first += run) {
+        Value place = offset(sums, code.add(times(lineOf(0, first / counts[1]), tile.columns),
+                                            lineOf(1, first % counts[1])));
+        Values own(chains.slice(first, run));
+        for (auto [chain, sum] :
+             llvm::zip(own, adds ? code.loadLanes(place, element, run) : Values()))
+          chain = code.apply(MapKind::Add, element, element, {sum, chain});
+        code.storeLanes(place, element, own);
+      }
     };
-    auto addProduct = [&](Value p, Values chain) {
-      return Values{code.chainedMultiplyAdd(
-          element, {read(operands[0], row, p), read(operands[1], column, p)}, ignored, chain[0])};
-    };
-    auto addBlock = [&](Value from, Values sum) {
-      Value end = code.min(code.add(from, blockDepth), k);
-      return Values{apply(MapKind::Add, sum[0], code.loop(from, end, 1, number(0), addProduct)[0])};
-    };
-    return code.loop(code.integer(0), k, blockDepth, number(-0.0), addBlock)[0];
-  }
-
-  /// A zero that met an infinity or a NaN has left a NaN, so only then is there anything to repair.
-  Values repaired(Values sums, Value row, Value firstColumn) {
-    if (stages.product.getChained() == Chained::None)
-      return sums;
-    auto again = [&] {
-      return code.loop(code.integer(0), code.integer(quad), 1, sums, [&](Value i, Values now) {
-        now.erase(now.begin());
-        now.push_back(chainedSum(row, code.add(firstColumn, i)));
-        return now;
-      });
-    };
-    return code.choose(code.anyNan(sums), again, [&] { return sums; });
-  }
-
-  /// One quad of columns at a time. The sums rotate through the registers, so that the epilogue's
-  /// code exists once.
-  void emitEpilogue(const Values &sums, Value matrix, Value firstRow, Value firstColumn) {
-    body.emitScalars(stages.invariant);
-    auto offsetOf = [&](Value piece, Value position) {
-      return code.add(code.mul(piece, code.integer(quadDistance)),
-                      code.mul(position, code.integer(quad)));
-    };
-    code.loop(code.integer(0), code.integer(side * side / quad), 1, sums,
-              [&](Value number, Values now) {
-                auto [line, columnPiece] = code.divide(number, code.integer(side / quad));
-                auto [rowPiece, within] = code.divide(line, code.integer(quad));
-                Value row = code.add(firstRow, code.add(offsetOf(rowPiece, down), within));
-                Value column = code.add(firstColumn, offsetOf(columnPiece, across));
-                Strip strip{column, n};
-                code.branch(code.both(code.less(row, m), body.isInside(strip, 0)), [&] {
-                  body.enter(code.add(code.mul(matrix, m), row), 0, body.rank - 1);
-                  body.emitScalars(stages.perRow.front());
-                  strip.values[stages.product] =
-                      repaired(Values(ArrayRef(now).take_front(quad)), row, column);
-                  body.emitStrip(stages.passes.front(), strip);
-                });
-                std::rotate(now.begin(), now.begin() + quad, now.end());
-                return now;
-              });
+    code.branch(isFirst, [&] { write(false); }, [&] { write(true); });
   }
 
   ThreadBuilder code;
-  KernelBody body;
-  const KernelStages &stages;
+  ProductFrame frame;
+  const ProductTile &tile;
   Type element;
-  int64_t side;
-  int64_t size;
-  int64_t slabDepth;
-  int64_t slabPitch;
-  Value m;
-  Value n;
-  Value k;
-  Value blockDepth;
-  Values batch;
-  std::array<Operand, 2> operands;
-  /// The thread's place in the square.
-  Value down;
-  Value across;
+  /// By operand: the threads that share out its lines, the lines of each, and this thread's place.
+  std::array<int64_t, 2> threads;
+  std::array<int64_t, 2> counts;
+  std::array<Value, 2> positions;
+  /// In shared memory, before the slabs.
+  Value sums;
+  /// What this thread fetches for the current tile, and of which operand.
+  SmallVector<std::pair<size_t, ProductFrame::Piece>> pieces;
+  Value isAligned;
 };
 
 } // namespace
 
-void lowerProduct(KernelOp kernel, const Variant &variant, Operation *module) {
-  KernelStages stages = stagesOf(kernel);
-  Product(kernel, stages, variant, module).emit();
+void lowerProduct(KernelOp kernel, const Variant &variant, const ProductTile &tile,
+                  Operation *module) {
+  Product(kernel, variant, tile, module).emit();
 }
 
 } // namespace oblea::gpu

@@ -13,13 +13,12 @@ namespace LLVM = mlir::LLVM;
 
 constexpr unsigned globalSpace = 1;
 constexpr unsigned sharedSpace = 3;
-constexpr int64_t widestAccess = 16;
 
 /// To the scalar math, a thread is a processor with FMA and without vectors.
 constexpr CpuTarget threadTarget{.lanes = 1, .vectorRegisters = 255, .hasFma = true};
 
 int64_t alignmentFor(Type scalar, int64_t lanes) {
-  return std::min(widestAccess, lanes * rt::byteSize(ir::toDType(scalar)));
+  return std::min(widestAccess, lanes * byteSize(scalar));
 }
 
 template <typename Op> Value coordinate(mlir::OpBuilder &builder, Location location) {
@@ -29,11 +28,15 @@ template <typename Op> Value coordinate(mlir::OpBuilder &builder, Location locat
 
 } // namespace
 
-ThreadBuilder::ThreadBuilder(Operation *module, StringRef name)
+ThreadBuilder::ThreadBuilder(Operation *module, StringRef name, int64_t threads,
+                             int64_t blocksAtOnce)
     : LoopBuilder(module, threadTarget), module(module) {
   auto kernel =
       dialect::GPUFuncOp::create(builder, location, name, builder.getFunctionType({}, {}));
   kernel->setAttr(dialect::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+  kernel->setAttr("nvvm.maxntid", builder.getDenseI32ArrayAttr(static_cast<int32_t>(threads)));
+  if (blocksAtOnce)
+    kernel->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(static_cast<int32_t>(blocksAtOnce)));
   function = kernel;
   builder.setInsertionPointToEnd(&kernel.front());
   builder.setInsertionPoint(dialect::ReturnOp::create(builder, location));
@@ -47,6 +50,19 @@ ThreadBuilder::ThreadBuilder(Operation *module, StringRef name)
 ThreadBuilder::~ThreadBuilder() {
   auto kernel = cast<dialect::GPUFuncOp>(function);
   kernel.setFunctionType(builder.getFunctionType(kernel.front().getArgumentTypes(), {}));
+  // A driver that unrolls a long loop only takes longer, and runs out of registers.
+  constexpr int64_t longestUnrolled = 24;
+  mlir::MLIRContext *context = builder.getContext();
+  auto never =
+      LLVM::LoopUnrollAttr::get(context, builder.getBoolAttr(true), {}, {}, {}, {}, {}, {});
+  auto rolled = LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, never, {}, {}, {}, {}, {}, {},
+                                              {}, {}, {}, {}, {});
+  kernel.walk([&](mlir::scf::ForOp loop) {
+    int64_t length = 0;
+    loop.walk([&](Operation *op) { length += !isa<arith::ConstantOp>(op); });
+    if (length > longestUnrolled)
+      loop->setAttr("loop_annotation", rolled);
+  });
 }
 
 Value ThreadBuilder::nextInteger() {
@@ -71,6 +87,7 @@ Value ThreadBuilder::fromBits(Value bits, Type scalar) {
 
 Value ThreadBuilder::thread() { return coordinate<dialect::ThreadIdOp>(builder, location); }
 Value ThreadBuilder::block() { return coordinate<dialect::BlockIdOp>(builder, location); }
+Value ThreadBuilder::blockSize() { return coordinate<dialect::BlockDimOp>(builder, location); }
 Value ThreadBuilder::blockCount() { return coordinate<dialect::GridDimOp>(builder, location); }
 
 void ThreadBuilder::forEachBlock(Value count, llvm::function_ref<void(Value)> body) {
@@ -78,18 +95,79 @@ void ThreadBuilder::forEachBlock(Value count, llvm::function_ref<void(Value)> bo
 }
 
 void ThreadBuilder::forEachThread(Value count, llvm::function_ref<void(Value)> body) {
-  Value size = coordinate<dialect::BlockDimOp>(builder, location);
+  Value size = blockSize();
   repeat(add(mul(block(), size), thread()), count, mul(blockCount(), size), body);
+}
+
+Values ThreadBuilder::forEachPart(int64_t count, bool isRolled, llvm::MutableArrayRef<Values> lists,
+                                  Values carried, PartVisitor visit) {
+  auto visitFirst = [&](Value number) {
+    auto parts = llvm::map_to_vector(
+        lists, [&](ArrayRef<Value> list) { return Values(list.take_front(list.size() / count)); });
+    carried = visit(number, parts, carried);
+    for (auto [list, part] : llvm::zip(lists, parts)) {
+      list.erase(list.begin(), list.begin() + part.size());
+      list.append(part);
+    }
+  };
+  if (!isRolled || count == 1) {
+    for (int64_t number = 0; number < count; ++number)
+      visitFirst(integer(number));
+    return carried;
+  }
+  auto packed = [&] {
+    Values state = carried;
+    for (const Values &list : lists)
+      state.append(list);
+    return state;
+  };
+  auto unpack = [&](ArrayRef<Value> state) {
+    auto take = [&](Values &list) {
+      list.assign(state.take_front(list.size()));
+      state = state.drop_front(list.size());
+    };
+    take(carried);
+    llvm::for_each(lists, take);
+  };
+  unpack(loop(integer(0), integer(count), 1, packed(), [&](Value number, const Values &state) {
+    unpack(state);
+    visitFirst(number);
+    return packed();
+  }));
+  return carried;
+}
+
+Values ThreadBuilder::call(const Twine &intrinsic, ArrayRef<Value> arguments, Type result,
+                           int64_t count) {
+  mlir::StringAttr name = builder.getStringAttr(intrinsic);
+  if (count == 0) {
+    LLVM::CallIntrinsicOp::create(builder, location, name, arguments);
+    return {};
+  }
+  Type all =
+      LLVM::LLVMStructType::getLiteral(builder.getContext(), SmallVector<Type>(count, result));
+  Value results =
+      LLVM::CallIntrinsicOp::create(builder, location, all, name, arguments).getResult(0);
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t field) -> Value {
+    return LLVM::ExtractValueOp::create(builder, location, results, field);
+  });
 }
 
 void ThreadBuilder::barrier() { dialect::BarrierOp::create(builder, location); }
 
 Value ThreadBuilder::exchange(Value value, int64_t distance) {
+  return shuffle(value, integer(distance), dialect::ShuffleMode::XOR);
+}
+
+Value ThreadBuilder::valueOfLane(Value value, Value lane) {
+  return shuffle(value, both(lane, integer(threadsPerWarp - 1)), dialect::ShuffleMode::IDX);
+}
+
+Value ThreadBuilder::shuffle(Value value, Value offset, dialect::ShuffleMode mode) {
   Type word = builder.getI32Type();
   auto shuffle = [&](Value part) -> Value {
-    return dialect::ShuffleOp::create(builder, location, part, static_cast<int32_t>(distance),
-                                      static_cast<int32_t>(threadsPerWarp),
-                                      dialect::ShuffleMode::XOR)
+    return dialect::ShuffleOp::create(builder, location, part, fromBits(offset, word),
+                                      number(builder.getI32IntegerAttr(threadsPerWarp)), mode)
         .getShuffleResult();
   };
   Type type = value.getType();
@@ -114,7 +192,7 @@ Value ThreadBuilder::sharedMemory(StringRef name, int64_t bytes) {
     global =
         LLVM::GlobalOp::create(top, location, LLVM::LLVMArrayType::get(top.getI8Type(), bytes),
                                false, bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External,
-                               name, mlir::Attribute(), widestAccess, sharedSpace);
+                               name, mlir::Attribute(), 2 * widestAccess, sharedSpace);
   }
   return LLVM::AddressOfOp::create(builder, location, global);
 }

@@ -17,6 +17,12 @@ Accumulator::Accumulator(LoopBuilder &code, ir::AccumulateOp op)
       element(op.getType()), sequential(ir::isSequential(op)), wide(wideTypeOf(op)),
       blocked(sumsInBlocks(op)) {}
 
+Accumulator Accumulator::withinBlock() const {
+  Accumulator narrow = *this;
+  narrow.wide = blocked ? element : wide;
+  return narrow;
+}
+
 bool Accumulator::sumsInBlocks(ir::AccumulateOp op) {
   bool isColumnMean = op.getKind() == ReduceKind::Mean && op.getExtent() == ir::Extent::Column;
   return wideTypeOf(op) != op.getType() && op.getKind() != ReduceKind::Prod && !isColumnMean;

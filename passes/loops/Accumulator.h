@@ -14,6 +14,8 @@ public:
   static constexpr int64_t vectorsPerBlock = 32;
 
   Accumulator(LoopBuilder &code, ir::AccumulateOp op);
+  /// The same reduction inside one block, where a sum in blocks does not widen.
+  Accumulator withinBlock() const;
 
   /// Whether it sums in blocks.
   bool isBlocked() const { return blocked; }

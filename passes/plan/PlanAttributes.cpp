@@ -96,6 +96,7 @@ rt::MatrixOperand describeOperand(ArrayRef<int64_t> layout, bool isChained) {
 rt::MatmulStep describeProduct(ProductOp product) {
   ArrayRef<int64_t> sizes = product.getShape().take_back(3);
   return {.type = toDType(product.getType()),
+          .factors = toDType(elementOf(product->getParentOp()->getOperand(0))),
           .batch = product.getShape().drop_back(3).vec(),
           .m = sizes[0],
           .n = sizes[1],

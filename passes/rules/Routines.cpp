@@ -16,7 +16,7 @@ rt::RoutineStep stepAlong(Operation *op, int64_t axis, std::string_view name) {
   rt::RoutineStep step{rt::findRoutine(name), toDType(elementOf(op->getOperand(0))),
                        sizeOf(shape.take_front(axis)), sizeOf(shape.drop_front(axis + 1))};
   for (Value buffer : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    step.extents.push_back(shapeOf(buffer)[axis]);
+    step.extents.push_back(shapeOf(buffer)[rankOf(buffer) == 1 ? 0 : axis]);
   return step;
 }
 
@@ -129,7 +129,9 @@ template <> struct Rules<ArgsortOp> : AlongAxis {
 
 template <> struct Rules<ScatterAddOp> : Linear, AlongAxis {
   static rt::RoutineStep describe(ScatterAddOp op) {
-    return stepAlong(op, op.getAxis(), "scatterAdd");
+    rt::RoutineStep step = stepAlong(op, op.getAxis(), "scatterAdd");
+    step.sharesIndices = rankOf(op.getIndices()) != rankOf(op);
+    return step;
   }
   static void pullBack(ScatterAddOp op, Pullback &back) {
     back.give(0, [&] { return back.dag.gather(back.gradient(), op.getAxis(), op.getIndices()); });

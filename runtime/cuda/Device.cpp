@@ -12,6 +12,7 @@ constexpr int oldestCapability = 75;
 
 /// Empty until the device is open.
 constinit std::array<char, 256> openName{};
+constinit int openCapability = 0;
 constinit bool hasStartedDriver = false;
 constinit bool isDriverLost = false;
 
@@ -26,9 +27,11 @@ bool checkCapability(int device, const std::string &name, const std::string &arc
   if (capability < oldestCapability)
     return fail(ErrorCode::Device, "the " + name + " is too old: it is " + own +
                                        ", and Oblea needs sm_" + std::to_string(oldestCapability));
-  if (capability < std::strtol(architecture.c_str() + architecture.find('_') + 1, nullptr, 10))
+  if (!architecture.empty() &&
+      capability < std::strtol(architecture.c_str() + architecture.find('_') + 1, nullptr, 10))
     return fail(ErrorCode::Device, "the " + name + " cannot run code for " + architecture +
                                        "; pass --gpu-arch=" + own);
+  openCapability = capability;
   return true;
 }
 
@@ -64,6 +67,11 @@ bool synchronize() {
   Lock lock(deviceMutex());
   // In a forked child, the work in flight is the parent's.
   return isDriverLost || !queue().isBusy() || onDevice([] { return queue().wait(); });
+}
+
+int deviceCapability() {
+  Lock lock(deviceMutex());
+  return openCapability;
 }
 
 std::string deviceName() {

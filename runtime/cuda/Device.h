@@ -7,7 +7,7 @@
 namespace oblea::rt::cuda {
 
 struct Settings {
-  /// What the PTX is written for, such as `sm_75`.
+  /// What the PTX is written for, such as `sm_75`; or empty, if that suits the device.
   std::string architecture;
   /// Else kernels are launched one by one, on streams.
   bool graphs = true;
@@ -23,6 +23,9 @@ bool checkNotForked();
 
 /// Waits for the work in flight, if there is any, and fails if that has.
 bool synchronize();
+
+/// As in `sm_90`; 0 while no device is open.
+int deviceCapability();
 
 /// `cpu` while no device is open.
 std::string deviceName();

@@ -21,6 +21,7 @@ enum class Result : uint32_t {
   LaunchFailed = 719,
 };
 enum class Attribute : uint32_t { CapabilityMajor = 75, CapabilityMinor = 76 };
+enum class FunctionAttribute : uint32_t { MostDynamicSharedBytes = 8 };
 enum class JitOption : uint32_t { ErrorLog = 5, ErrorLogBytes = 6 };
 // NOLINTEND(performance-enum-size)
 

@@ -87,9 +87,16 @@ bool Launcher::load() {
   // What forgotten plans have left goes when new ones come.
   if (queue().hasRetired() && !queue().drain())
     return false;
-  for (Kernel *kernel = kernels.data(); const Launch &launch : program.launches)
-    if (!findFunction(*launch.module, launch.entry, kernel++->parameters.function))
+  constexpr uint32_t sharedBytesUnasked = 48 << 10;
+  for (Kernel *kernel = kernels.data(); const Launch &launch : program.launches) {
+    FunctionHandle &function = kernel++->parameters.function;
+    if (!findFunction(*launch.module, launch.entry, function))
       return false;
+    if (launch.sharedBytes > sharedBytesUnasked &&
+        !driver.functionSetAttribute(function, FunctionAttribute::MostDynamicSharedBytes,
+                                     static_cast<int>(launch.sharedBytes)))
+      return false;
+  }
   return true;
 }
 

@@ -38,7 +38,7 @@ struct Launch {
   /// Grids and blocks have one dimension.
   uint32_t blocks = 1;
   uint32_t threads = 1;
-  /// Dynamic shared memory, which stays within what needs no opt-in.
+  /// Dynamic shared memory. All launches of one entry that need more than 48 KiB need the same.
   uint32_t sharedBytes = 0;
   std::vector<Argument> arguments;
   /// The step of the plan that it is part of.

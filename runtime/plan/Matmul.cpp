@@ -36,9 +36,10 @@ struct Blocking {
                   static_cast<double>(roundUp(step.n, width)) * static_cast<double>(step.k + 8);
     workers = work >= smallestSharedWork ? threads : 1;
     bool nearRows = std::abs(step.b.rowStride) * item <= 512;
-    streamsB = !step.shape.sequential && step.b.columnStride == 1 && !nearRows &&
-               step.m <= 2 * ProductTile::tallest;
-    readsBInPlace = streamsB || (step.b.columnStride == 1 && nearRows);
+    bool isUsable = step.b.columnStride == 1 && step.factors == step.type;
+    streamsB =
+        !step.shape.sequential && isUsable && !nearRows && step.m <= 2 * ProductTile::tallest;
+    readsBInPlace = streamsB || (isUsable && nearRows);
 
     int64_t widest =
         streamsB ? 8192 / item : std::clamp<int64_t>(packedBytes / (depth * item), width, 1024);
@@ -118,8 +119,23 @@ void packPanel(T *target, int64_t width, const T *source, int64_t depth, int64_t
   }
 }
 
+/// The same from a half type.
+template <typename T, typename Half>
+void packPanel(T *target, int64_t width, const Half *source, int64_t depth, int64_t used,
+               int64_t depthStride, int64_t widthStride) {
+  for (int64_t p = 0; p < depth; ++p) {
+    for (int64_t j = 0; j < used; ++j) {
+      uint16_t bits = 0;
+      std::memcpy(&bits, source + p * depthStride + j * widthStride, sizeof(bits));
+      target[p * width + j] = std::is_same_v<Half, BrainFloat16>
+                                  ? std::bit_cast<float>(uint32_t{bits} << 16)
+                                  : static_cast<float>(std::bit_cast<_Float16>(bits));
+    }
+  }
+}
+
 /// One block of the result, computed by one worker.
-template <typename T> class BlockProduct {
+template <typename T, typename Factor = T> class BlockProduct {
 public:
   BlockProduct(const MatmulStep &step, const Blocking &blocking, const StepContext &context,
                int64_t task, int worker)
@@ -176,24 +192,25 @@ public:
 
 private:
   static constexpr int64_t item = sizeof(T);
+  static constexpr bool widens = sizeof(Factor) < item;
 
-  const T *matrix(int buffer, const MatrixOperand &operand) const {
+  const Factor *matrix(int buffer, const MatrixOperand &operand) const {
     int64_t offset = operand.offset;
     int64_t rest = batch;
     for (size_t axis = step.batch.size(); axis-- > 0; rest /= step.batch[axis])
       offset += rest % step.batch[axis] * operand.batchStrides[axis];
-    return reinterpret_cast<const T *>(context.buffers[buffer]) + offset;
+    return reinterpret_cast<const Factor *>(context.buffers[buffer]) + offset;
   }
 
-  void packB(const T *source, int64_t depth) {
+  void packB(const Factor *source, int64_t depth) {
     if (firstPacked == columns)
       return;
     // A row-major B is read in order, and fetched ahead, since its rows are pages apart.
     int64_t rowStride = step.b.rowStride;
     int64_t panel = width;
-    int64_t whole = step.b.columnStride == 1 ? columns / panel * panel : 0;
+    int64_t whole = step.b.columnStride == 1 && !widens ? columns / panel * panel : 0;
     for (int64_t p = 0; p < depth && firstPacked < whole; ++p) {
-      const T *from = source + p * rowStride;
+      const Factor *from = source + p * rowStride;
       T *to = packedB + p * panel;
       for (int64_t j = 0; j < whole; j += 64 / item)
         __builtin_prefetch(from + 4 * rowStride + j);
@@ -207,30 +224,31 @@ private:
                 std::min(panel, columns - j), rowStride, step.b.columnStride);
   }
 
-  static void copyRow(T *to, const T *from, int64_t count) {
+  static void copyRow(T *to, const Factor *from, int64_t count) {
     int64_t done = 0;
     for (; done + 64 / item <= count; done += 64 / item)
       __builtin_memcpy_inline(to + done, from + done, 64);
     if (done < count)
-      std::copy(from + done, from + count, to + done);
+      std::memcpy(to + done, from + done, (count - done) * item);
   }
 
   /// A tile that is set up for the rows of A from `i` on.
   ProductTile stripOfA(int64_t i, int64_t from, int64_t depth) {
-    const T *strip = a + i * step.a.rowStride + from * step.a.columnStride;
+    const Factor *source = a + i * step.a.rowStride + from * step.a.columnStride;
+    const void *strip = source;
     int64_t rowStride = step.a.rowStride;
     int64_t depthStride = step.a.columnStride;
     // The columns of a transposed A would evict each other from the L1 cache.
-    if (std::abs(depthStride) * item > 256 && !blocking.streamsB) {
+    if (widens || (std::abs(depthStride) * item > 256 && !blocking.streamsB)) {
       int64_t count = std::min(Blocking::aStrip, rows - i / Blocking::aStrip * Blocking::aStrip);
       if (i % Blocking::aStrip == 0)
-        packPanel(packedA, blocking.aPitch, strip, count, depth, rowStride, depthStride);
+        packPanel(packedA, blocking.aPitch, source, count, depth, rowStride, depthStride);
       strip = packedA + i % Blocking::aStrip * blocking.aPitch;
       rowStride = blocking.aPitch;
       depthStride = 1;
     }
     ProductTile tile{.depth = depth,
-                     .a = reinterpret_cast<const char *>(strip),
+                     .a = static_cast<const char *>(strip),
                      .aStride = depthStride * item,
                      .cStride = blocking.pitch * item,
                      .aIsChained = step.a.isChained,
@@ -254,9 +272,10 @@ private:
         for (int64_t r = height; r < 2 * height; ++r)
           __builtin_prefetch(tile.a + r * rowBytes + fetched, 0, 2);
       bool packed = j >= firstPacked;
-      tile.b = reinterpret_cast<const char *>(packed ? packedB + (j - firstPacked) * blockDepth +
-                                                           p * width
-                                                     : b + (from + p) * step.b.rowStride + j);
+      tile.b =
+          packed
+              ? reinterpret_cast<const char *>(packedB + (j - firstPacked) * blockDepth + p * width)
+              : reinterpret_cast<const char *>(b + (from + p) * step.b.rowStride + j);
       tile.bStride = (packed ? width : step.b.rowStride) * item;
       tile.c = reinterpret_cast<char *>(c + j);
       tile.columns = packed ? width : columns - j;
@@ -301,8 +320,8 @@ private:
   int64_t columns;
   /// Columns of B before this one are read where they are.
   int64_t firstPacked;
-  const T *a;
-  const T *b;
+  const Factor *a;
+  const Factor *b;
   T *packedA;
   T *packedB;
   T *sums;
@@ -314,7 +333,8 @@ private:
 bool isTiny(const MatmulStep &step) {
   constexpr int64_t widest = 256;
   return step.shape.masksEdge() && step.m <= step.shape.height && step.n <= widest && step.k != 0 &&
-         step.k <= productBlockLimit && step.b.columnStride == 1 && step.batch.empty();
+         step.k <= productBlockLimit && step.b.columnStride == 1 && step.batch.empty() &&
+         step.factors == step.type;
 }
 
 /// For such a product, finding its blocks would take longer than the multiplication.
@@ -347,7 +367,11 @@ void multiply(const MatmulStep &step, const StepContext &context) {
   int64_t tasks =
       blocking.batches * divideUp(step.m, blocking.rows) * divideUp(step.n, blocking.columns);
   parallelFor(tasks, blocking.workers, [&](int64_t task, int worker) {
-    if (step.type == DType::Float32)
+    if (step.factors == DType::Float16)
+      BlockProduct<Unaligned<float>, _Float16>(step, blocking, context, task, worker).compute();
+    else if (step.factors == DType::BFloat16)
+      BlockProduct<Unaligned<float>, BrainFloat16>(step, blocking, context, task, worker).compute();
+    else if (step.type == DType::Float32)
       BlockProduct<Unaligned<float>>(step, blocking, context, task, worker).compute();
     else
       BlockProduct<Unaligned<double>>(step, blocking, context, task, worker).compute();

@@ -161,15 +161,18 @@ struct TileShape {
 };
 
 constexpr int64_t productBlockLimit = 384;
-/// A product is summed in blocks of this much of the inner dimension.
+/// A product is summed in blocks of this much of the inner dimension. They start at multiples of
+/// 32, where a GPU's wide loads do.
 constexpr int64_t productBlockDepth(int64_t k) {
-  return divideUp(k, divideUp(k, productBlockLimit));
+  return std::min(k, roundUp(divideUp(k, divideUp(k, productBlockLimit)), 32));
 }
 
 /// Multiplies its first two buffers and hands each finished block to the epilogue.
 struct MatmulStep {
   KernelStep epilogue;
   DType type = DType::Float32;
+  /// What the operands are stored as: `type`, or a half type.
+  DType factors = type;
   std::vector<int64_t> batch;
   int64_t m = 0;
   int64_t n = 0;
@@ -209,6 +212,8 @@ struct RoutineStep {
   int64_t inner = 1;
   /// The extent of each buffer.
   std::vector<int64_t> extents;
+  /// For `scatterAdd`: the indices are one line, which serves for all.
+  bool sharesIndices = false;
 
   bool operator==(const RoutineStep &) const = default;
 };

@@ -141,11 +141,14 @@ template <typename T> void scatterAdd(const RoutineStep &step, const StepContext
   auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[2]);
   auto *sums = reinterpret_cast<Wide<T> *>(context.scratch);
   int64_t slab = step.extents[2] * step.inner;
+  bool shared = step.sharesIndices;
   for (int64_t outer = 0; outer < step.outer; ++outer) {
     std::fill_n(sums, slab, 0);
-    for (int64_t i = 0; i < step.extents[0]; ++i)
+    for (int64_t i = 0; i < step.extents[0]; ++i) {
+      const auto *line = indices + (shared ? i : (outer * step.extents[0] + i) * step.inner);
       for (int64_t inner = 0; inner < step.inner; ++inner)
-        sums[*indices++ * step.inner + inner] += static_cast<Wide<T>>(T{*source++});
+        sums[line[shared ? 0 : inner] * step.inner + inner] += static_cast<Wide<T>>(T{*source++});
+    }
     target =
         std::transform(sums, sums + slab, target, [](Wide<T> sum) { return static_cast<T>(sum); });
   }

@@ -26,8 +26,6 @@ constexpr int64_t elementsPerTile = 8192;
 constexpr int64_t mostRowTiles = 64;
 constexpr int64_t mostColumnTiles = 256;
 constexpr int64_t fewestRowsPerColumnTile = 32;
-/// On a GPU, a total cuts longer rows into pieces however many there are.
-constexpr int64_t longestGpuTotalRow = 8192;
 
 /// From this many rows on, a CPU kernel may have code of its own.
 constexpr int64_t manyRows = 2048;

@@ -24,6 +24,7 @@ pytestmark = pytest.mark.skipif(not HEADERS, reason="cuda.h is not installed")
 TYPES = {
     "Result": "CUresult",
     "Attribute": "CUdevice_attribute",
+    "FunctionAttribute": "CUfunction_attribute",
     "JitOption": "CUjit_option",
     "ContextHandle": "CUcontext",
     "ModuleHandle": "CUmodule",
@@ -48,6 +49,7 @@ VALUES = {
     "Result::LaunchFailed": "CUDA_ERROR_LAUNCH_FAILED",
     "Attribute::CapabilityMajor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
     "Attribute::CapabilityMinor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
+    "FunctionAttribute::MostDynamicSharedBytes": "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES",
     "JitOption::ErrorLog": "CU_JIT_ERROR_LOG_BUFFER",
     "JitOption::ErrorLogBytes": "CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES",
     "streamNonBlocking": "CU_STREAM_NON_BLOCKING",

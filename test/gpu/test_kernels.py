@@ -36,6 +36,14 @@ def test_kernels_give_the_results_of_the_cpu_however_they_are_fused(
     assert differences(unfused, gpu, same_target=True) == []
 
 
+@every_program
+def test_the_cpu_runs_the_plans_of_a_gpu(oblea, path, tmp_path):
+    """As it does under --emit=ptx."""
+    own = results(oblea, path, tmp_path / "own")
+    borrowed = results(oblea, path, tmp_path / "borrowed", "--emit=ptx")
+    assert differences(borrowed, own, same_target=True) == []
+
+
 def modules_of(oblea, path, folder, architecture):
     process = oblea("run", "--emit=ptx", f"--gpu-arch={architecture}", path, "--", folder)
     assert process.returncode == 0, process.stderr

@@ -143,6 +143,7 @@ SESSIONS = {
     "graph": ((), CALLS),
     "streams": (("--no-cuda-graph",), CALLS),
     "memory": ((), LARGE.replace("COUNT", "600000") + LARGE.replace("COUNT", "700000")),
+    "halves": ((), "Tensor.ones<float16>([2, 2]).matmul(Tensor.ones<float16>([2, 2]));\n"),
     "forgetting": ((), "f(a, a);\n:emit asm\n:emit off\n:explain f(a, a);\n"),
 }
 OPENING = [
@@ -164,6 +165,7 @@ FAILING = {
         cuGraphLaunch""",
     "streams": "cuLaunchKernel:2 cuStreamWaitEvent:2 cuStreamCreate:2 cuEventCreate:3",
     "memory": "cuCtxSynchronize cuMemFree",
+    "halves": "cuFuncSetAttribute",
     "forgetting": "cuModuleUnload cuGraphExecDestroy cuGraphDestroy cuEventElapsedTime",
 }
 FAILURES = [(session, call) for session, calls in FAILING.items() for call in calls.split()]

@@ -312,7 +312,7 @@ def test_log(new_driver, tmp_path):
     lines = (tmp_path / "log").read_text().splitlines()
     assert "cuMemcpyHtoD 0 8" in lines
     assert lines[-4:] == [
-        "cuLaunchKernel 0 0",
+        "cuLaunchKernel 0 1",
         "kernel:k 0 9",
         "cuMemcpyDtoH 0 4",
         "cuMemAlloc 1 0",

@@ -93,7 +93,8 @@ void addCompilerOptions(CLI::App &command, Invocation &invocation) {
       command, "--target", "cpu|cuda", "Where tensor operations run (default: cpu)",
       [&](const std::string &name) { engine.target = name == "cuda" ? Target::Cuda : Target::Cpu; })
       ->check(CLI::IsMember({"cpu", "cuda"}).description(""));
-  addValue(command, "--gpu-arch", "sm_NN", "Write PTX for this GPU and later ones (default: sm_75)",
+  addValue(command, "--gpu-arch", "sm_NN",
+           "Write PTX for this GPU and later ones (default: sm_80, if the GPU allows)",
            [&](const std::string &name) { engine.gpuArchitecture = name; });
   command.add_flag_callback(
       "--no-cuda-graph", [&] { invocation.cudaGraphs = false; },

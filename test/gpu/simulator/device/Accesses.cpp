@@ -1,6 +1,7 @@
 // Loads and stores, and every check on them.
 #include "test/gpu/simulator/device/Block.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace oblea::sim {
@@ -155,6 +156,47 @@ void Block::access(Warp &warp, const Step &step, LaneMask lanes) {
   default:
     return transfer<uint64_t>(step, registers, places, lanes);
   }
+}
+
+char *Block::reachTarget(const Warp &warp, const Copy &copy) {
+  Step store{.kind = Step::Store, .space = Space::Shared, .line = copy.step->line};
+  Access access{warp, store, copy.lane, sizeof copy.bytes, copy.target};
+  if (copy.target % sizeof copy.bytes)
+    trap(Result::MisalignedAddress, access, "misaligned");
+  return reachShared(access, copy.target);
+}
+
+/// A copy counts as a write both when it starts and when it is awaited, and leaves NaNs in between.
+void Block::copyAsynchronously(Warp &warp, const Step &step, LaneMask lanes) {
+  if (step.kind == Step::CommitCopies)
+    return forEachLane(lanes, [&](unsigned lane) { ++warp.groups[lane]; });
+  if (step.kind == Step::AwaitCopies) {
+    auto isDue = [&](const Copy &copy) {
+      return lanes >> copy.lane & 1 && copy.group + step.offset < warp.groups[copy.lane];
+    };
+    for (const Copy &copy : warp.copies)
+      if (isDue(copy))
+        std::ranges::copy(copy.bytes, reachTarget(warp, copy));
+    std::erase_if(warp.copies, isDue);
+    return;
+  }
+  const Lanes *registers = warp.registers.get();
+  Step load{.kind = Step::Load, .space = Space::Global, .line = step.line};
+  forEachLane(lanes, [&](unsigned lane) {
+    uint64_t target =
+        (registers[step.inputs[0]][lane] + step.offset) & lowBits(step.detail.source.bits);
+    Copy copy{&step, lane, warp.groups[lane], target, {}};
+    Access source{warp, load, lane, static_cast<unsigned>(registers[step.inputs[2]][lane]),
+                  registers[step.inputs[1]][lane]};
+    if (source.bytes != 0 && source.bytes != sizeof copy.bytes)
+      trap(Result::IllegalInstruction, source, "only whole and empty copies are simulated");
+    if (source.address % sizeof copy.bytes)
+      trap(Result::MisalignedAddress, source, "misaligned");
+    if (source.bytes != 0)
+      std::memcpy(copy.bytes.data(), reachGlobal(source), source.bytes);
+    std::memset(reachTarget(warp, copy), 0xff, sizeof copy.bytes);
+    warp.copies.push_back(copy);
+  });
 }
 
 void Block::loadParameter(Warp &warp, const Step &step, LaneMask lanes) {

@@ -3,6 +3,8 @@
 // shuffles and barriers wait for their lanes.
 #include "test/gpu/simulator/device/Block.h"
 
+#include "test/gpu/simulator/ptx/Floats.h"
+
 #include <algorithm>
 #include <cfenv>
 #include <numeric>
@@ -94,6 +96,7 @@ void Block::run(uint64_t blockIndex) {
   for (Warp &warp : warps) {
     for (unsigned axis = 0; axis < 3; ++axis)
       warp.registers[BlockId + axis].fill(coordinate(blockIndex, launch.grid, axis));
+    warp.copies.clear();
     warp.paths = {{0, static_cast<LaneMask>(lowBits(threads - warp.firstThread))}};
   }
   do {
@@ -134,6 +137,8 @@ void Block::runPath(Warp &warp, Path path) {
       compute(warp, *step, lanes);
     else if (step->kind == Step::LoadParameter)
       loadParameter(warp, *step, lanes);
+    else if (step->kind > Step::LoadParameter)
+      copyAsynchronously(warp, *step, lanes);
     else
       access(warp, *step, lanes);
   }
@@ -219,7 +224,34 @@ void Block::meet(Warp &warp, uint32_t stepIndex, LaneMask lanes) {
   join(warp, {stepIndex + 1, ready});
 }
 
+void Block::multiply(Warp &warp, const FragmentProduct &product) {
+  constexpr size_t side = 16, perLane = side * side / warpSize;
+  Lanes *registers = warp.registers.get();
+  std::array<std::array<std::array<double, side>, side>, 2> factors;
+  for (size_t factor : {0, 1}) {
+    for (size_t at = 0; at < side * side; ++at) {
+      uint64_t pair = registers[product.factors[factor][at % perLane / 2]][at / perLane];
+      double value = widen(pair >> (at % 2 * 16) & 0xffff, product.half);
+      (product.isByColumns[factor] ? factors[factor][at % side][at / side]
+                                   : factors[factor][at / side][at % side]) = value;
+    }
+  }
+  std::array<double, side * side> sums;
+  for (size_t at = 0; at < side * side; ++at)
+    sums[at] = asFloat(registers[product.c[at % perLane]][at / perLane]);
+  for (size_t row = 0; row < side; ++row)
+    for (size_t depth = 0; depth < side; ++depth)
+      for (size_t column = 0; column < side; ++column)
+        sums[row * side + column] += factors[0][row][depth] * factors[1][depth][column];
+  for (size_t at = 0; at < side * side; ++at)
+    registers[product.d[at % perLane]][at / perLane] = toBits(static_cast<float>(sums[at]));
+}
+
 void Block::exchange(Warp &warp, const Step &step, LaneMask lanes) {
+  if (step.kind == Step::WarpProduct) {
+    multiply(warp, kernel.products[step.target]);
+    return;
+  }
   if (step.kind == Step::WarpBarrier) {
     warp.synchronized = ++now;
     return;

@@ -31,6 +31,16 @@ private:
     bool isWaiting = false;
   };
 
+  /// An asynchronous copy that has read its source.
+  struct Copy {
+    const Step *step;
+    unsigned lane;
+    /// How many groups the lane had committed before.
+    uint64_t group;
+    uint64_t target;
+    std::array<char, 16> bytes;
+  };
+
   struct Warp {
     std::unique_ptr<Lanes[]> registers;
     /// Lanes that have exited are on none.
@@ -38,6 +48,8 @@ private:
     uint32_t firstThread = 0;
     /// When the lanes last met at a warp barrier.
     uint64_t synchronized = 0;
+    std::vector<Copy> copies;
+    std::array<uint64_t, warpSize> groups{};
   };
 
   /// The last write to a granule of shared memory, and the reads since.
@@ -56,6 +68,7 @@ private:
   static Path &join(Warp &warp, Path path);
   void meet(Warp &warp, uint32_t stepIndex, LaneMask lanes);
   void exchange(Warp &warp, const Step &step, LaneMask lanes);
+  static void multiply(Warp &warp, const FragmentProduct &product);
   bool releaseBarrier();
 
   /// One lane's load or store.
@@ -68,6 +81,8 @@ private:
   };
   void access(Warp &warp, const Step &step, LaneMask lanes);
   void loadParameter(Warp &warp, const Step &step, LaneMask lanes);
+  void copyAsynchronously(Warp &warp, const Step &step, LaneMask lanes);
+  char *reachTarget(const Warp &warp, const Copy &copy);
   char *reachGlobal(const Access &access);
   char *reachShared(const Access &access, uint64_t address);
   char *reachLocal(const Access &access, uint64_t address);

@@ -50,7 +50,8 @@ Launch prepare(Context &context, const KernelNode &node) {
   require(volume(node.block) <= kernel.maxThreads, "the block has too many threads");
   require(kernel.requiredBlock.value_or(node.block) == node.block,
           "the block differs from the kernel's .reqntid");
-  require(node.sharedBytes <= sharedBytesPerBlock - kernel.shared.bytes,
+  require(node.sharedBytes <=
+              kernel.mostDynamicShared.value_or(sharedBytesPerBlock - kernel.shared.bytes),
           "the block needs too much shared memory");
 
   require(!node.parameters || !node.extra, "parameters are given in both ways");
@@ -84,6 +85,7 @@ DRIVER_FUNCTION cuLaunchKernel(Handle function, unsigned gridX, unsigned gridY, 
     KernelNode node{
         function, {gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes, parameters, extra};
     context.enqueue(stream, context.kernelAction(prepare(context, node)));
+    driver().amount = volume(node.grid);
   });
 }
 

@@ -89,4 +89,16 @@ DRIVER_FUNCTION cuModuleGetFunction(Handle *function, Handle module, const char 
   });
 }
 
+DRIVER_FUNCTION cuFuncSetAttribute(Handle function, int attribute, int value) {
+  return call(__func__, [&](Context &context) {
+    constexpr int mostDynamicShared = 8;
+    const Kernel &kernel = *context.functions[function];
+    require(attribute == mostDynamicShared, "only the limit of shared memory is simulated");
+    uint32_t most = driver().settings.capability >= 80 ? mostSharedBytesPerBlock : 64 << 10;
+    require(value >= 0 && value + kernel.shared.bytes <= most,
+            "the device has not that much shared memory");
+    kernel.mostDynamicShared = value;
+  });
+}
+
 } // namespace oblea::sim

@@ -47,7 +47,7 @@ void Decoder::decode(const Instruction &parsed) {
     refuse("the guard is not a predicate");
 
   if (!decodeMovement(*this) && !decodeControl(*this) && !decodeComparison(*this) &&
-      !decodeConversion(*this) &&
+      !decodeConversion(*this) && !decodeFragments(*this) &&
       !(isOnFloats() ? decodeFloat(*this) : decodeInteger(*this) || decodeBits(*this)))
     refuse("unknown instruction");
   if (!modifiers.empty())
@@ -113,6 +113,14 @@ unsigned Decoder::expectOneOf(Names names) {
   for (std::string_view name : names)
     wanted += " ." + std::string(name);
   refuse((names.size() == 1 ? "needs" : "needs one of") + wanted);
+}
+
+unsigned Decoder::expectFirstOf(Names names) {
+  const auto *found = modifiers.empty() ? names.end() : std::ranges::find(names, modifiers.front());
+  if (found == names.end())
+    refuse("a modifier is missing");
+  modifiers.erase(modifiers.begin());
+  return found - names.begin();
 }
 
 std::optional<Rounding> Decoder::acceptRounding() {

@@ -67,6 +67,8 @@ public:
   /// The position in `names` of the modifier that it took.
   std::optional<unsigned> acceptOneOf(Names names);
   unsigned expectOneOf(Names names);
+  /// The same, for the first of the modifiers that are left.
+  unsigned expectFirstOf(Names names);
   std::optional<Rounding> acceptRounding();
   /// Whether the last modifier is a float type.
   bool isOnFloats() const;
@@ -119,5 +121,9 @@ bool decodeComparison(Decoder &decoder);
 bool decodeConversion(Decoder &decoder);
 bool decodeMovement(Decoder &decoder);
 bool decodeControl(Decoder &decoder);
+bool decodeFragments(Decoder &decoder);
+
+/// Reads an operand in brackets into a load or a store, whose space is set.
+void setAddress(Decoder &decoder, Step &step, const Operand &address);
 
 } // namespace oblea::sim

@@ -80,6 +80,12 @@ struct Step {
     Load,
     Store,
     LoadParameter,
+    /// 16 bytes to shared memory at inputs[0] + offset, of which inputs[2] come from the global
+    /// address inputs[1], and the rest are zeros.
+    StartCopy,
+    CommitCopies,
+    /// Finishes all but the latest `offset` groups of copies.
+    AwaitCopies,
     // From here on, a step may split or suspend the lanes that reach it.
     Branch,
     Exit,
@@ -89,6 +95,8 @@ struct Step {
     WarpBarrier,
     WarpShuffle,
     WarpBallot,
+    /// Carries out the kernel's product number `target`.
+    WarpProduct,
   };
   Kind kind = Computation;
   bool isGuardNegated = false;
@@ -104,6 +112,16 @@ struct Step {
   /// Of the parts of a diverged warp, the one at the lowest rank goes first.
   uint32_t rank = 0;
   uint32_t line = 0;
+};
+
+/// d = a b + c, on matrices of 16 by 16. Each lane holds eight elements that are consecutive in
+/// memory: the halves two to a register, and the floats one.
+struct FragmentProduct {
+  Type half;
+  std::array<bool, 2> isByColumns;
+  std::array<std::vector<Register>, 2> factors;
+  std::vector<Register> c;
+  std::vector<Register> d;
 };
 
 /// A variable among the parameters, in shared memory or in local memory.
@@ -126,6 +144,8 @@ struct Variables {
 using Dimensions = std::array<uint32_t, 3>;
 
 constexpr uint32_t sharedBytesPerBlock = 48 << 10;
+/// What a kernel can ask for on every GPU from sm_80 on.
+constexpr uint32_t mostSharedBytesPerBlock = 99 << 10;
 
 struct Kernel {
   std::string name;
@@ -133,6 +153,7 @@ struct Kernel {
   std::vector<Step> steps;
   Register registers = FirstFreeRegister;
   std::vector<std::pair<Register, uint64_t>> literals;
+  std::vector<FragmentProduct> products;
   Variables parameters;
   /// The first stands for dynamic shared memory, which follows the others.
   Variables shared{.extents = {Extent()}};
@@ -140,6 +161,8 @@ struct Kernel {
   /// The size of the narrowest access that can reach shared memory.
   uint32_t sharedGranule = 16;
   uint64_t maxThreads = 1024;
+  /// Set by cuFuncSetAttribute.
+  mutable std::optional<uint32_t> mostDynamicShared;
   std::optional<Dimensions> requiredBlock;
 };
 

@@ -1,4 +1,4 @@
-// mov, cvta, ld and st.
+// mov, cvta, ld, st and cp.async.
 #include "test/gpu/simulator/ptx/Decoder.h"
 #include "test/gpu/simulator/ptx/Lanewise.h"
 
@@ -68,24 +68,6 @@ void setParameterAddress(Decoder &decoder, Step &step, const Operand &base) {
     decoder.refuse("the parameter is not aligned for this");
 }
 
-/// Sets `detail.source` to the type of the address.
-void setAddress(Decoder &decoder, Step &step, const Operand &address) {
-  if (address.kind != Operand::Address)
-    decoder.refuse("needs an address in brackets");
-  const Operand &base = address.parts[0];
-  step.offset = static_cast<int64_t>(address.value);
-  if (base.kind == Operand::Variable && base.space != step.space)
-    decoder.refuse("the variable is in another state space");
-  if (step.space == Space::Parameter) {
-    setParameterAddress(decoder, step, base);
-    return;
-  }
-  bool mayBeShort = step.space == Space::Shared || step.space == Space::Local;
-  step.detail.source = mayBeShort && base.width == 32 ? u32 : u64;
-  step.inputs[0] = base.kind == Operand::Variable ? decoder.literal(base.value)
-                                                  : decoder.input(base, step.detail.source);
-}
-
 void decodeAccess(Decoder &decoder, bool isLoad) {
   Type type = decoder.takeType("b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64");
   std::optional<unsigned> named =
@@ -126,7 +108,59 @@ void decodeAccess(Decoder &decoder, bool isLoad) {
   }
 }
 
+void decodeAsynchronousCopy(Decoder &decoder) {
+  decoder.expectOneOf({"async"});
+  if (decoder.accept("commit_group")) {
+    decoder.emit(Step::CommitCopies);
+    return;
+  }
+  auto takeNumber = [&] {
+    const Operand &number = decoder.nextOperand();
+    if (number.kind != Operand::Integer)
+      decoder.refuse("needs a number");
+    return static_cast<int64_t>(number.value);
+  };
+  if (decoder.accept("wait_group")) {
+    int64_t pending = takeNumber();
+    decoder.emit(Step::AwaitCopies).offset = pending;
+    return;
+  }
+  decoder.expectOneOf({"ca", "cg"});
+  decoder.expectOneOf({"shared"});
+  decoder.expectOneOf({"global"});
+  Step to{.space = Space::Shared}, from{.space = Space::Global};
+  setAddress(decoder, to, decoder.nextOperand());
+  setAddress(decoder, from, decoder.nextOperand());
+  if (takeNumber() != 16)
+    decoder.refuse("only copies of 16 bytes are simulated");
+  Register source = decoder.emitTemporary(lanewise([](Lane x) { return x.a + x.b; }), {},
+                                          {from.inputs[0], decoder.literal(from.offset)});
+  Register bytes = decoder.input(u32);
+  Step &step = decoder.emit(Step::StartCopy);
+  step.detail = to.detail;
+  step.offset = to.offset;
+  step.inputs = {to.inputs[0], source, bytes};
+}
+
 } // namespace
+
+/// Sets `detail.source` to the type of the address.
+void setAddress(Decoder &decoder, Step &step, const Operand &address) {
+  if (address.kind != Operand::Address)
+    decoder.refuse("needs an address in brackets");
+  const Operand &base = address.parts[0];
+  step.offset = static_cast<int64_t>(address.value);
+  if (base.kind == Operand::Variable && base.space != step.space)
+    decoder.refuse("the variable is in another state space");
+  if (step.space == Space::Parameter) {
+    setParameterAddress(decoder, step, base);
+    return;
+  }
+  bool mayBeShort = step.space == Space::Shared || step.space == Space::Local;
+  step.detail.source = mayBeShort && base.width == 32 ? u32 : u64;
+  step.inputs[0] = base.kind == Operand::Variable ? decoder.literal(base.value)
+                                                  : decoder.input(base, step.detail.source);
+}
 
 bool decodeMovement(Decoder &decoder) {
   if (decoder.is("mov"))
@@ -135,6 +169,8 @@ bool decodeMovement(Decoder &decoder) {
     decodeAddressConversion(decoder);
   else if (decoder.is("ld") || decoder.is("st"))
     decodeAccess(decoder, decoder.is("ld"));
+  else if (decoder.is("cp"))
+    decodeAsynchronousCopy(decoder);
   else
     return false;
   return true;
