@@ -47,7 +47,9 @@ class Workload:
 
     def arguments(self) -> list[Array]:
         values = (given.values(seed) for seed, given in enumerate(self.inputs, 1))
-        return [each.astype(self.dtype, copy=False) for each in values]
+        # NumPy has no bfloat16, so each peer rounds to that itself.
+        dtype = "float32" if self.dtype == "bfloat16" else self.dtype
+        return [each.astype(dtype, copy=False) for each in values]
 
 
 def vector(name: str, function: str, size: int) -> Workload:

@@ -45,7 +45,7 @@ def compare(programs: list[Path], found: findings.Findings) -> None:
         return agreement.check(program, found.small)
 
     # Most of the time goes into compiling, on one core.
-    with ThreadPoolExecutor(min(4, len(os.sched_getaffinity(0)))) as pool:
+    with ThreadPoolExecutor(min(10, timings.CORES)) as pool:
         for program, result in zip(programs, pool.map(check, programs), strict=True):
             found.agreement[program.stem] = result
             for mode, problems in result.problems.items():

@@ -6,7 +6,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from bench import report
+from bench.contenders import OBLEA
 from bench.gpu.agreement import MODES, Agreement
+from bench.gpu.sizes import PEER_TARGETS
 from bench.report import markdown, three_digits
 
 BANDWIDTH_TARGET = 0.85
@@ -49,6 +51,17 @@ class Findings:
         return None if self.simulated or self.small else figure >= target
 
 
+def shares_of_peers(found: Findings) -> dict[str, tuple[str, float, float]]:
+    """By workload with such a target: the peer, Oblea's share of its speed, and the target."""
+    shares = {}
+    for name, (peers, target) in PEER_TARGETS.items():
+        row = found.workloads.get(name, {})
+        wanted = {each: row[each] for each in (OBLEA, *peers) if each in row}
+        if best := report.versus_fastest(wanted):
+            shares[name] = (*best, target)
+    return shares
+
+
 def verdict(met: bool | None) -> str:
     return {None: "not judged", True: "met", False: "missed"}[met]
 
@@ -69,6 +82,12 @@ def tables(found: Findings) -> list[tuple[str, str]]:
             rate = three_digits(each.gigabytes_per_second)
             lines.append([name, rate, f"{each.share_of_copy:.0%}", met])
         parts.append(("Bytes read and written, beside a copy within the device", markdown(lines)))
+    if shares := shares_of_peers(found):
+        lines = [["Workload", "Peer", "Share of its speed", "Target", ""]]
+        for name, (peer, share, target) in shares.items():
+            met = verdict(found.meets(share, target))
+            lines.append([name, peer, f"{share:.0%}", f"{target:.0%}", met])
+        parts.append(("Products and training, beside a peer", markdown(lines)))
     if plan := found.submission:
         times = map(three_digits, (plan.graph_microseconds, plan.streams_microseconds))
         met = verdict(found.meets(plan.ratio, SUBMISSION_TARGET))

@@ -1,11 +1,15 @@
-"""Times one peer on a GPU, and prints a line of JSON for each result. `timings.py` runs it."""
+"""Times one peer on a GPU, and prints a line of JSON for each result. `timings.py` runs it.
+
+It first compiles all its workloads, says that it is ready, and waits for its input to end.
+"""
 
 import argparse
 import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
@@ -60,7 +64,7 @@ def start_torch(name: str, on_cpu: bool) -> Peer:
             workload, name != "PyTorch", device, name == "Inductor graphs"
         ),
         lambda results: synchronize(),
-        lambda result: result.cpu().numpy(),
+        lambda result: result.cpu().double().numpy(),
     )
 
 
@@ -70,16 +74,14 @@ def start(name: str, on_cpu: bool) -> Peer:
     return start_jax(on_cpu) if name == "JAX" else start_torch(name, on_cpu)
 
 
-def measure(peer: Peer, workload: Workload, seconds: float) -> dict[str, Any] | None:
+def warm_up(peer: Peer, workload: Workload) -> tuple[Call, dict[str, Any]] | None:
     if (call := peer.prepare(workload)) is None:
         return None
     peer.wait(None)
     first_call, results = first_calls(call, workload.checked_call, peer.wait)
     # A CUDA graph's results last only until its next replay.
     samples = sample(tuple(map(peer.to_host, results if type(results) is tuple else [results])))
-    del results
-    median = median_time(call, seconds, peer.wait, SHORTEST_GPU_BATCH)
-    return {"first_call": first_call, "median": median, "samples": [s.tolist() for s in samples]}
+    return call, {"first_call": first_call, "samples": [each.tolist() for each in samples]}
 
 
 def main() -> None:
@@ -103,15 +105,27 @@ def main() -> None:
         except Unavailable as reason:
             return tell(note=str(reason))
         tell(version=peer.version)
+
+        @contextmanager
+        def noting_failure(name: str) -> Iterator[None]:
+            try:
+                yield
+            except Exception as error:
+                reason = traceback.format_exception_only(error)[0][:500].strip()
+                tell(note=f"{name} failed: {reason}")
+
+        ready = {}
         for name in options.workloads:
             workload = scaled_down(WORKLOADS[name]) if options.small else WORKLOADS[name]
-            try:
-                if result := measure(peer, workload, options.seconds):
-                    tell(workload=name, **result)
-            except Exception as error:
-                tell(
-                    note=f"{name} failed: {traceback.format_exception_only(error)[0][:500].strip()}"
-                )
+            with noting_failure(name):
+                if warm := warm_up(peer, workload):
+                    ready[name] = warm
+        tell(ready=True)
+        sys.stdin.read()
+        for name, (call, result) in ready.items():
+            with noting_failure(name):
+                median = median_time(call, options.seconds, peer.wait, SHORTEST_GPU_BATCH)
+                tell(workload=name, median=median, **result)
 
 
 if __name__ == "__main__":

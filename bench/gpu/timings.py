@@ -1,7 +1,10 @@
 """The timed parts of the check. Each adds what it finds to a `Findings`."""
 
 import json
+import os
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +17,14 @@ from bench.gpu import sizes
 from bench.gpu.driver import Driver, DriverError
 from bench.gpu.findings import Bandwidth, Findings, Submission
 from bench.gpu.peers import PEERS
-from bench.gpu.processes import Failure, output_of, progress
+from bench.gpu.processes import Failure, in_two_parts, output_of, progress
 from bench.peers import with_numpy
 from bench.timing import SHORTEST_GPU_BATCH, Round
 from bench.workloads import Array, Workload
+
+CORES = len(os.sched_getaffinity(0))
+# By workload, samples of the right results.
+Exact = dict[str, list[Array]]
 
 STREAMS = f"{OBLEA} streams"
 FLAGS = {OBLEA: ["--target=cuda"], STREAMS: ["--target=cuda", "--no-cuda-graph"]}
@@ -32,20 +39,23 @@ class Settings:
     @property
     def seconds(self) -> float:
         """For each median."""
-        return 0.01 if self.small else 0.25
+        return 0.01 if self.small else 0.15
 
 
-def time_peer(
-    peer: str, exact: dict[str, list[Array]], settings: Settings, found: Findings
-) -> None:
-    """A peer that fails is noted, and keeps the results that it got before."""
-    command = [sys.executable, "-m", "bench.gpu.peers", peer, str(settings.seconds), *exact]
-    command += ["--small"] * settings.small + ["--on-cpu"] * settings.peers_on_cpu
-    try:
-        output = output_of(command)
-    except Failure as failure:
-        found.notes.append(f"{peer}: {failure}")
-        output = failure.output
+def start_peers(names: list[str], settings: Settings) -> list[tuple[str, Iterator[str]]]:
+    """Compiling takes far longer than timing, so several processes share it where cores allow."""
+    processes: list[tuple[str, Iterator[str]]] = []
+    for peer in PEERS:
+        shares = 1 if peer == "PyTorch" else max(min(CORES // 4, len(names)), 1)
+        for share in range(shares):
+            command = [sys.executable, "-m", "bench.gpu.peers", peer, str(settings.seconds)]
+            command += names[share::shares]
+            command += ["--small"] * settings.small + ["--on-cpu"] * settings.peers_on_cpu
+            processes.append((peer, in_two_parts(command, json.dumps({"ready": True}))))
+    return processes
+
+
+def note_results(peer: str, output: str, exact: Exact, found: Findings) -> None:
     for line in output.splitlines():
         # A process that was stopped may have left half a line.
         with suppress(json.JSONDecodeError):
@@ -59,25 +69,41 @@ def time_peer(
                     found.workloads[name][peer] = report.Result.of([result], exact[name])
 
 
+def time_peers(workloads: list[Workload], settings: Settings, found: Findings) -> Exact:
+    """Gives the right results too. A peer that fails is noted, and keeps what it got before."""
+    names = [workload.name for workload in workloads]
+    processes = start_peers(names, settings) if names and settings.with_peers else []
+    progress("computing the right results" + ", while the peers compile" * bool(processes))
+    with ThreadPoolExecutor(len(processes) + max(CORES // 4, 1)) as pool:
+        starts = [pool.submit(next, parts) for _, parts in processes]
+        exact = dict(zip(names, pool.map(with_numpy.exact_samples, workloads), strict=True))
+    for (peer, parts), start in zip(processes, starts, strict=True):
+        progress(f"timing {peer}")
+        try:
+            rest = next(parts)
+        except Failure as failure:
+            found.notes.append(f"{peer}: {failure}")
+            rest = failure.output
+        note_results(peer, start.result() + rest, exact, found)
+    return exact
+
+
 def time_workloads(workloads: list[Workload], settings: Settings, found: Findings) -> None:
-    exact = {}
+    found.workloads = {workload.name: {} for workload in workloads}
+    exact = time_peers(workloads, settings, found)
     for workload in workloads:
         progress(f"timing {workload.name}")
-        exact[workload.name] = with_numpy.exact_samples(workload)
-        row = found.workloads[workload.name] = {}
         for name, flags in FLAGS.items():
             command = contenders.oblea_command(
                 workload, settings.seconds, *flags, shortest=SHORTEST_GPU_BATCH
             )
             try:
                 result = contenders.read_round(output_of(command))
-                row[name] = report.Result.of([result], exact[workload.name])
+                found.workloads[workload.name][name] = report.Result.of(
+                    [result], exact[workload.name]
+                )
             except Failure as failure:
                 found.failures.append(f"{name} on {workload.name}: {failure}")
-    if workloads and settings.with_peers:
-        for peer in PEERS:
-            progress(f"timing {peer}")
-            time_peer(peer, exact, settings, found)
     found.failures += [f"wrong result: {each}" for each in report.wrong_results(found.workloads)]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from bench.peers import BETAS, EPSILON, LR, Call, adamw, call_price
+from bench.peers import BETAS, EPSILON, LR, Call, adamw, call_price, transformer
 from bench.workloads import Workload
 
 
@@ -41,6 +41,11 @@ FUNCTIONS: dict[str, Any] = {
     "stencil": lambda t: 0.25 * t[:-2] + 0.5 * t[1:-1] + 0.25 * t[2:],
     "pairwise": lambda a, b: jnp.sqrt(jnp.square(a[:, None] - b).sum(-1)),
     "means": lambda x: x.mean(0),
+    "sums": lambda x: x.sum(1),
+    "transposed": lambda x: x.T * 2,
+    "cumsum": jnp.cumsum,
+    "scatter": jax.grad(lambda table, places, w: jnp.sum(table[places] * w)),
+    "halves": jnp.matmul,
     "logsumexp": lambda x: jax.nn.logsumexp(x, -1),
     "attention": jax.grad(weighted_attention, (0, 1, 2)),
 }
@@ -52,25 +57,24 @@ def mlp_loss(params: Any, x: Any, labels: Any) -> Any:
     return -jnp.take_along_axis(logs, labels[:, None], 1).mean()
 
 
-def mlp_update(state: Any, x: Any, labels: Any) -> Any:
+def train(loss_of: Any, state: Any, *batch: Any) -> Any:
     step, params, means, squares = state
-    loss, grads = jax.value_and_grad(mlp_loss)(params, x, labels)
+    loss, grads = jax.value_and_grad(loss_of)(params, *batch)
     step += 1
     factors = LR / (1 - BETAS[0] ** step), jax.lax.rsqrt(1 - BETAS[1] ** step)
     each = zip(params, grads, means, squares, strict=True)
     return loss, (step, *zip(*(adamw(*own, *factors, jnp.sqrt) for own in each), strict=True))
 
 
-def mlp_step(x: Any, scores: Any, *params: Any) -> Call:
+def training_step(loss_of: Any, params: Any, *batch: Any) -> Call:
     """The state is donated, so that it is updated in place."""
-    update = jax.jit(mlp_update, donate_argnums=0)
-    labels = scores.argmax(1)
+    update = jax.jit(partial(train, loss_of), donate_argnums=0)
     moments = (tuple(map(jnp.zeros_like, params)) for _ in range(2))
-    state = jnp.zeros((), jnp.float32), params, *moments
+    state = jnp.zeros((), jnp.float32), tuple(params), *moments
 
     def call() -> Any:
         nonlocal state
-        loss, state = update(state, x, labels)
+        loss, state = update(state, *batch)
         return loss
 
     return call
@@ -85,9 +89,17 @@ def launcher(workload: Workload) -> Call:
     """On the default device. The call may return before its results are ready."""
     start_up()
     jax.config.update("jax_enable_x64", workload.dtype == "float64")
-    arguments = jax.block_until_ready([jnp.array(each) for each in workload.arguments()])
+    arguments = jax.block_until_ready(
+        [jnp.array(each, workload.dtype) for each in workload.arguments()]
+    )
     if workload.function == "mlp":
-        return mlp_step(*arguments)
+        x, scores, *params = arguments
+        return training_step(mlp_loss, params, x, scores.argmax(1))
+    if workload.function == "transformer":
+        tokens, *params = arguments
+        return training_step(partial(transformer.loss, library=jnp), params, tokens.astype(int))
+    if workload.function == "scatter":
+        arguments[1] = arguments[1].astype(int)
     return partial(jax.jit(FUNCTIONS[workload.function]), *arguments)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.peers import ADAM_EPSILON, BETAS, EPSILON, LR, RATE, WEIGHT_DECAY, Call, adamw_factors
+from bench.peers import transformer as model
 from bench.workloads import Array, Workload, sample
 
 # SciPy comes with the peers. The reference must also work without them, and may be slow.
@@ -63,7 +64,7 @@ def dense(x: Array, w: Array, b: Array) -> Any:
     return 0.5 * y * (1 + np.tanh(math.sqrt(2 / math.pi) * (y + 0.044715 * y * y * y)))
 
 
-matmul = np.matmul
+matmul = halves = np.matmul
 
 
 def greeks(spot: Array, volatility: Array, years: Array, strike: Array) -> Any:
@@ -88,6 +89,26 @@ def pairwise(a: Array, b: Array) -> Any:
 
 def means(x: Array) -> Any:
     return x.mean(0)
+
+
+def sums(x: Array) -> Any:
+    return x.sum(1)
+
+
+def transposed(x: Array) -> Any:
+    return x.T * 2
+
+
+cumsum = np.cumsum
+
+
+def scatter(table: Array, places: Array, w: Array) -> Any:
+    return np.bincount(places.astype(np.int64), w, len(table))
+
+
+def transformer(tokens: Array, *params: Array) -> Any:
+    """Only the first step's loss."""
+    return model.loss(params, tokens.astype(np.int64), np)
 
 
 def logsumexp(x: Array) -> Any:

@@ -7,6 +7,7 @@ import torch
 from torch.nn import functional
 
 from bench.peers import BETAS, EPSILON, LR, WEIGHT_DECAY, Call, adamw, call_price
+from bench.peers.transformer import HEADS
 from bench.workloads import Workload
 
 
@@ -51,6 +52,14 @@ def eager_gradients(loss: Any, *arguments: Any) -> Any:
     return torch.autograd.grad(loss(*arguments), leaves)
 
 
+def weighted_picks(table: Any, places: Any, w: Any) -> Any:
+    return torch.sum(table[places] * w)
+
+
+def eager_scatter(table: Any, places: Any, w: Any) -> Any:
+    return torch.autograd.grad(weighted_picks(table.requires_grad_(), places, w), table)
+
+
 EAGER: dict[str, Any] = {
     "poly": lambda t: t * t + t - t,
     "standardize": lambda t: (t - t.mean()) / t.std(correction=0),
@@ -65,6 +74,11 @@ EAGER: dict[str, Any] = {
     "stencil": lambda t: 0.25 * t[:-2] + 0.5 * t[1:-1] + 0.25 * t[2:],
     "pairwise": partial(torch.cdist, compute_mode="donot_use_mm_for_euclid_dist"),
     "means": lambda x: x.mean(0),
+    "sums": lambda x: x.sum(1),
+    "transposed": lambda x: torch.mul(x.T, 2, out=x.new_empty(x.T.shape)),
+    "cumsum": lambda t: t.cumsum(0),
+    "scatter": eager_scatter,
+    "halves": torch.matmul,
     "logsumexp": lambda x: torch.logsumexp(x, -1),
     "attention": partial(eager_gradients, weighted_attention),
 }
@@ -75,6 +89,8 @@ COMPILED = EAGER | {
     "grad": lambda t: torch.func.grad_and_value(soft_energy)(t)[::-1],
     "layernorm": torch.func.grad(weighted_norm, (0, 1, 2)),
     "matmul": None,
+    "halves": None,
+    "scatter": torch.func.grad(weighted_picks),
     "greeks": traced_greeks,
     "pairwise": lambda a, b: (a[:, None] - b).square().sum(-1).sqrt(),
     "attention": torch.func.grad(weighted_attention, (0, 1, 2)),
@@ -86,14 +102,30 @@ def mlp_loss(params: Any, x: Any, labels: Any) -> Any:
     return functional.cross_entropy(torch.addmm(b2, torch.addmm(b1, x, w1).relu(), w2), labels)
 
 
-def eager_mlp_step(x: Any, labels: Any, params: Any) -> Call:
+def transformer_loss(params: Any, tokens: Any) -> Any:
+    def normalized(x: Any) -> Any:
+        return functional.layer_norm(x, x.shape[-1:], eps=EPSILON)
+
+    table, *matrices = params
+    x = functional.embedding(tokens[:, :-1], table)
+    for first in range(0, len(matrices), 4):
+        mix, out, up, down = matrices[first : first + 4]
+        q, k, v = (normalized(x) @ mix).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        heads = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + heads.transpose(1, 2).flatten(2) @ out
+        x = x + functional.gelu(normalized(x) @ up, approximate="tanh") @ down
+    scores = normalized(x) @ table.T
+    return functional.cross_entropy(scores.flatten(0, 1), tokens[:, 1:].flatten())
+
+
+def eager_training_step(loss_of: Any, params: Any, *batch: Any) -> Call:
     """With PyTorch's fused AdamW, its fastest."""
     leaves = [each.requires_grad_() for each in params]
     optimizer = torch.optim.AdamW(leaves, LR, weight_decay=WEIGHT_DECAY, fused=True)
 
     def call() -> Any:
         optimizer.zero_grad()
-        loss = mlp_loss(leaves, x, labels)
+        loss = loss_of(leaves, *batch)
         loss.backward()
         optimizer.step()
         return loss.detach()
@@ -101,8 +133,8 @@ def eager_mlp_step(x: Any, labels: Any, params: Any) -> Call:
     return call
 
 
-def mlp_update(step: Any, params: Any, moments: Any, x: Any, labels: Any) -> Any:
-    grads, loss = torch.func.grad_and_value(mlp_loss)(params, x, labels)
+def train(loss_of: Any, step: Any, params: Any, moments: Any, *batch: Any) -> Any:
+    grads, loss = torch.func.grad_and_value(loss_of)(params, *batch)
     step += 1
     factors = LR / (1 - BETAS[0] ** step), torch.rsqrt(1 - BETAS[1] ** step)
     for p, g, (m, v) in zip(params, grads, moments, strict=True):
@@ -133,17 +165,26 @@ def pin(tensors: Any) -> None:
 def prepare(
     workload: Workload, compiled: bool, device: str = "cpu", graphs: bool = False
 ) -> Call | None:
+    loss_of = {"mlp": mlp_loss, "transformer": transformer_loss}.get(workload.function)
     functions = COMPILED if compiled else EAGER
-    function = mlp_update if workload.function == "mlp" else functions[workload.function]
+    function = partial(train, loss_of) if loss_of else functions[workload.function]
     if function is None:
         return None
-    arguments = [torch.tensor(each, device=device) for each in workload.arguments()]
-    if workload.function == "mlp":
-        x, scores, *params = arguments
+    dtype = getattr(torch, workload.dtype)
+    arguments = [torch.tensor(each, device=device).to(dtype) for each in workload.arguments()]
+    if workload.function == "scatter":
+        arguments[1] = arguments[1].long()
+    if loss_of:
+        if loss_of is mlp_loss:
+            x, scores, *params = arguments
+            batch = [x, scores.argmax(1)]
+        else:
+            tokens, *params = arguments
+            batch = [tokens.long()]
         if not compiled:
-            return eager_mlp_step(x, scores.argmax(1), params)
+            return eager_training_step(loss_of, params, *batch)
         moments = [(torch.zeros_like(each), torch.zeros_like(each)) for each in params]
-        arguments = [x.new_zeros(()), params, moments, x, scores.argmax(1)]
+        arguments = [params[0].new_zeros(()), params, moments, *batch]
     if compiled:
         start_inductor(device)
         mode = "reduce-overhead" if graphs else None
