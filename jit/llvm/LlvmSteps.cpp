@@ -13,6 +13,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Transforms/IPO/AlwaysInliner.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/DeadStoreElimination.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/IndVarSimplify.h"
 #include "llvm/Transforms/Scalar/LICM.h"
@@ -88,6 +89,8 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.run(module, moduleAnalyses);
 
   llvm::FunctionPassManager sweeps;
+  // Rounds that run together store to the same element one after another.
+  sweeps.addPass(llvm::DSEPass());
   // Otherwise a counter that is read after its loop is vectorized as a sum.
   sweeps.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::IndVarSimplifyPass()));
   sweeps.addPass(llvm::LoopVectorizePass());

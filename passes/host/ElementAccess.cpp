@@ -172,6 +172,7 @@ ElementAccess::Place ElementAccess::locate(ir::BuiltinOp op, ArrayRef<Value> ind
     // The builtin takes any other position that counts from the end.
     bool isFromEnd = constantOf(indicesOf(op)[axis]).value_or(0) < 0;
     Value index = isFromEnd ? frame.emit<LLVM::AddOp>(given, place.limits.back()) : given;
+    place.positions.push_back(index);
     if (Value one = frame.integer(1); isDense && axis + 1 == indices.size())
       require(compare(LLVM::ICmpPredicate::eq, std::exchange(place.strides.back(), one), one));
     require(compare(LLVM::ICmpPredicate::ult, index, place.limits.back()));

@@ -28,6 +28,7 @@ public:
     /// The element's address, or the size or the extent.
     Value found;
     /// For each index.
+    SmallVector<Value, 2> positions = {};
     SmallVector<Value, 2> limits = {};
     SmallVector<Value, 2> strides = {};
   };

@@ -1,5 +1,6 @@
 #include "passes/host/Lowering.h"
 
+#include "passes/host/Jam.h"
 #include "passes/host/Ownership.h"
 #include "passes/host/Sweep.h"
 #include "passes/host/Truncation.h"
@@ -393,19 +394,31 @@ private:
     return true;
   }
 
-  /// Comes before the loop itself.
-  void lowerSweep(ir::LoopOp op, mlir::Block *exit) {
-    Sweep sweep(frame, elements, values, op);
+  bool countsReferences(ir::LoopOp loop) {
     auto stopAtCount = [&](Operation *inner) {
       return inner->getNumResults() && ownership.releasePoint(inner->getResult(0))
                  ? mlir::WalkResult::interrupt()
                  : mlir::WalkResult::advance();
     };
-    if (!sweep.isPossible() || op.walk(stopAtCount).wasInterrupted())
+    return loop.walk(stopAtCount).wasInterrupted();
+  }
+
+  /// These two come before the loop itself.
+  void lowerJam(ir::LoopOp op) {
+    Jam jam(frame, elements, values, op);
+    if (!jam.isWorthwhile() || countsReferences(op))
       return;
     function.setPassthroughAttr(frame.builder.getStrArrayAttr({vectorizeAttribute}));
-    auto [head, action, step, done, rest] = std::array{
-        frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock()};
+    jam.emit([&](Operation &inner) { lowerOp(inner); });
+  }
+
+  void lowerSweep(ir::LoopOp op, mlir::Block *exit) {
+    Sweep sweep(frame, elements, values, op);
+    if (!sweep.isPossible() || countsReferences(op))
+      return;
+    function.setPassthroughAttr(frame.builder.getStrArrayAttr({vectorizeAttribute}));
+    auto [head, action, done, rest] =
+        std::array{frame.addBlock(), frame.addBlock(), frame.addBlock(), frame.addBlock()};
     frame.jump(head);
     frame.continueIn(head);
     auto [exists, count, isCut, isLast] = sweep.planRun();
@@ -414,14 +427,17 @@ private:
         .setBranchWeights(Frame::nearlyAlways);
     frame.continueIn(action);
     Value round = action->addArgument(frame.i64, frame.builder.getUnknownLoc());
-    sweep.enterRound(round);
-    loops.push_back({frame.top(), step, exit});
-    if (lowerBlock(op.getAction().front()))
-      frame.jump(step);
-    if (enterIfReached(step) && lowerBlock(op.getStep().front())) {
-      Value next = frame.emit<LLVM::AddOp>(round, frame.integer(1));
-      frame.emit<LLVM::CondBrOp>(frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, next, count),
-                                 action, next, done, mlir::ValueRange());
+    sweep.prefetch(round);
+    for (int64_t copy = 1; lowerRound(op, sweep, round, exit); ++copy) {
+      round = frame.emit<LLVM::AddOp>(round, frame.integer(1));
+      Value goesOn = frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, round, count);
+      if (copy == sweep.copies()) {
+        frame.emit<LLVM::CondBrOp>(goesOn, action, round, done, mlir::ValueRange());
+        break;
+      }
+      mlir::Block *next = frame.addBlock();
+      frame.emit<LLVM::CondBrOp>(goesOn, next, done);
+      frame.continueIn(next);
     }
     if (enterIfReached(done)) {
       for (auto [condition, target] : {std::pair(isLast, exit), std::pair(isCut, head)}) {
@@ -434,9 +450,20 @@ private:
       }
       frame.jump(rest);
     }
-    loops.pop_back();
     elements.dropAssumptions();
     frame.continueIn(rest);
+  }
+
+  /// Returns whether control reaches the round's end.
+  bool lowerRound(ir::LoopOp op, Sweep &sweep, Value round, mlir::Block *exit) {
+    mlir::Block *step = frame.addBlock();
+    sweep.enterRound(round);
+    loops.push_back({frame.top(), step, exit});
+    if (lowerBlock(op.getAction().front()))
+      frame.jump(step);
+    bool reachesEnd = enterIfReached(step) && lowerBlock(op.getStep().front());
+    loops.pop_back();
+    return reachesEnd;
   }
 
   void lower(ir::LoopOp op) {
@@ -447,8 +474,10 @@ private:
     mlir::Block *action = frame.addBlock();
     mlir::Block *step = frame.addBlock();
     mlir::Block *exit = frame.addBlock();
-    if (hot)
+    if (hot) {
+      lowerJam(op);
       lowerSweep(op, exit);
+    }
     loops.push_back({frame.top(), step, exit});
     frame.jump(op.getBodyFirst() ? action : test);
     lowerRegion(op.getAction(), action, step);

@@ -6,7 +6,7 @@
 //     t.set1(i, 0)        =>   for (; i < n; i++) t.set1(i, 0)
 #pragma once
 
-#include "passes/host/ElementAccess.h"
+#include "passes/host/CountedLoop.h"
 
 namespace oblea::host {
 
@@ -30,6 +30,10 @@ public:
     Value isLast;
   };
   Run planRun();
+  /// A loop that also jumps about in a tensor is not vectorized, and its misses keep the processor
+  /// from looking far ahead. So it has a few copies of its body, and asks for memory once in those.
+  int64_t copies() const { return jumps && isShort ? 4 : 1; }
+  void prefetch(Value round);
   /// Tells `elements` where the accesses of one of those rounds go.
   void enterRound(Value round);
 
@@ -41,15 +45,9 @@ private:
     Value step;
   };
 
-  bool findCounter();
   bool isSimple(Operation *op) const;
-  /// By how much an integer changes from round to round, if that is known to be -1, 0 or 1.
-  std::optional<int> paceOf(Value value, int depth = 8) const;
-  /// What a variable that is declared in the loop is set to, if that happens just once.
-  Value onlyValueOf(ir::ReadOp read) const;
-  /// In the next round.
-  Value evaluate(Value value);
-  void locate(Access &access);
+  std::optional<int> paceOf(Value value) const { return counted->paceOf(value); }
+  void locate(Access &access, const CountedLoop::Site &site);
   /// Ends the run before a write reaches an element that every round reads, and gives the round in
   /// which it does a run of its own. LLVM would otherwise vectorize none of them.
   void stopAtFixedReads();
@@ -59,11 +57,9 @@ private:
   Frame &frame;
   ElementAccess &elements;
   const DenseMap<Value, Value> &values;
-  ir::LoopOp loop;
-  DenseMap<Value, SmallVector<ir::WriteOp, 1>> writes;
-  Value counter;
-  int pace = 0;
-  ir::MapOp test;
+  std::optional<CountedLoop> counted;
+  bool jumps = false;
+  bool isShort = false;
   SmallVector<Access> accesses;
   Value count;
   Value isAllowed;
