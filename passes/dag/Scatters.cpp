@@ -1,5 +1,7 @@
 #include "passes/dag/Scatters.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace oblea {
 
 using namespace ir;
@@ -26,6 +28,16 @@ Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis) {
                                                              dag.index(count - 1)})});
   return dag.scatterAdd(isLast, axis, order, count);
 }
+
+static constexpr llvm::StringLiteral distinctName = "distinct";
+
+Value scatterDistinct(DagBuilder &dag, Value base, Value source, int64_t axis, Value indices) {
+  llvm::SaveAndRestore marked(dag.origin,
+                              dag.origin.with(distinctName, mlir::UnitAttr::get(dag.context())));
+  return dag.scatter(base, source, axis, indices);
+}
+
+bool hasDistinctIndices(ScatterOp op) { return markOf(op, distinctName) != nullptr; }
 
 Value scatterBySums(DagBuilder &dag, Value base, Value source, int64_t axis, Value indices) {
   Value numbers = dag.map(MapKind::Add, {dag.coordinate(shapeOf(indices), axis), dag.index(1)});

@@ -13,4 +13,9 @@ Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis);
 /// What an `oblea.scatter` gives, for a target without that routine.
 Value scatterBySums(DagBuilder &dag, Value base, Value source, int64_t axis, Value indices);
 
+/// A scatter whose indices differ along the axis, which spares its gradient a sort.
+Value scatterDistinct(DagBuilder &dag, Value base, Value source, int64_t axis, Value indices);
+/// Whether that built the op, or the op derives from one that it built.
+bool hasDistinctIndices(ir::ScatterOp op);
+
 } // namespace oblea

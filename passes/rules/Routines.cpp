@@ -27,9 +27,11 @@ template <> struct Rules<ScatterOp> : Linear, AlongAxis {
   static void pullBack(ScatterOp op, Pullback &back) {
     DagBuilder &dag = back.dag;
     back.give(1, [&] {
-      return dag.select(isLastOfItsIndex(dag, op.getIndices(), op.getAxis()),
-                        dag.gather(back.gradient(), op.getAxis(), op.getIndices()),
-                        dag.number(elementOf(op), 0));
+      Value taken = dag.gather(back.gradient(), op.getAxis(), op.getIndices());
+      return hasDistinctIndices(op)
+                 ? taken
+                 : dag.select(isLastOfItsIndex(dag, op.getIndices(), op.getAxis()), taken,
+                              dag.number(elementOf(op), 0));
     });
     back.give(0, [&] {
       return dag.scatter(back.gradient(), dag.zeros(shapeOf(op.getSource()), elementOf(op)),

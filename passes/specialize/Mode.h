@@ -47,6 +47,8 @@ struct RoundScope {
 struct Mode {
   /// The whole DAG is that of a `Fuse` function.
   bool underContract = false;
+  /// A write at computed positions costs only those. It does not in one kernel, or on a GPU.
+  bool scattersInPlace = false;
   unsigned gradientDepth = 0;
   /// How many more times what is built now may be differentiated, in either mode.
   unsigned orders = 0;

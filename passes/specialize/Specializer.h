@@ -17,7 +17,8 @@ namespace oblea::specializer {
 struct Specializer {
   Specializer(ProgramView &program, rt::PlanRequest &request, LoopRecords &loops, ir::DagOp dagOp)
       : program(program), request(request), loops(loops), dag(*dagOp.getBody()),
-        mode{.underContract = dagOp.getContract()} {}
+        mode{.underContract = dagOp.getContract(),
+             .scattersInPlace = !dagOp.getContract() && !request.hasWholeKernels} {}
   Specializer(const Specializer &) = delete;
   Specializer &operator=(const Specializer &) = delete;
 
@@ -36,7 +37,7 @@ struct Specializer {
   CallStack callStack{dag};
   Heap heap{dag, request, mode, budget, scalars, paths, callStack};
   Overlays overlays{dag};
-  Tensors memory{dag, budget, scalars, paths, heap, overlays};
+  Tensors memory{dag, mode, budget, scalars, paths, heap, overlays};
   Sharing sharing{dag, scalars, heap, overlays, memory};
   Texts texts{dag, budget, scalars, heap, memory};
   Checks checking{dag, budget, scalars, ranges, paths, callStack, texts};

@@ -67,6 +67,16 @@ Value Tensors::read(Object &tensor) {
   return overlays.settle(viewOf(tensor, whole));
 }
 
+// Outside loops a gradient is as large as the root anyway, and must add in the order of `Fuse`'s.
+bool Tensors::goesByPositions(const Object &tensor) const {
+  return mode.scattersInPlace && (mode.round || !mode.gradientDepth) && Stepped::applies(tensor);
+}
+
+Stepped Tensors::stepped(Object &tensor) {
+  Value numbers = dag.map(MapKind::Add, {dag.iota(tensor.storage->root->shape()), dag.index(1)});
+  return {dag, tensor, replayViews(tensor, numbers)};
+}
+
 Value Tensors::contentsOf(Storage &storage) {
   ++storage.root->reads;
   refresh(storage);
@@ -74,6 +84,13 @@ Value Tensors::contentsOf(Storage &storage) {
 }
 
 Value Tensors::viewOf(Object &tensor, Value whole) {
+  // The gradient of the views themselves would be as large as the range that they step through.
+  if (mode.gradientDepth && goesByPositions(tensor))
+    return stepped(tensor).read(overlays.settle(whole));
+  return replayViews(tensor, whole);
+}
+
+Value Tensors::replayViews(Object &tensor, Value whole) {
   SmallVector<Object *> views;
   Object *known = &tensor;
   for (; known->parent && known->viewedFrom != whole; known = known->parent)
@@ -129,6 +146,8 @@ bool Tensors::moveToParent(Object &view, Window &window) {
 Value Tensors::withWritten(Object &tensor, Value whole, Value part) {
   if (ir::sizeOf(part) == 0)
     return whole;
+  if (goesByPositions(tensor))
+    return stepped(tensor).write(overlays.settle(whole), part);
   Window window(part);
   auto allOf = [&](Object &view) {
     return ir::shapeOf(window.part) == view.shape() ? window.part

@@ -8,14 +8,16 @@
 #include "passes/specialize/Overlays.h"
 #include "passes/specialize/Paths.h"
 #include "passes/specialize/Scalars.h"
+#include "passes/specialize/Stepped.h"
 
 namespace oblea::specializer {
 
 class Tensors {
 public:
-  Tensors(DagBuilder &dag, Budget &budget, Scalars &scalars, Paths &paths, Heap &heap,
-          Overlays &overlays)
-      : dag(dag), budget(budget), scalars(scalars), paths(paths), heap(heap), overlays(overlays) {}
+  Tensors(DagBuilder &dag, const Mode &mode, Budget &budget, Scalars &scalars, Paths &paths,
+          Heap &heap, Overlays &overlays)
+      : dag(dag), mode(mode), budget(budget), scalars(scalars), paths(paths), heap(heap),
+        overlays(overlays) {}
 
   /// The elements of a tensor, or a scalar's node.
   Value read(const Abstract &operand);
@@ -38,12 +40,16 @@ public:
   static SmallVector<Object *> alternativesOf(Storage &storage);
 
 private:
+  Value replayViews(Object &tensor, Value whole);
+  bool goesByPositions(const Object &tensor) const;
+  Stepped stepped(Object &tensor);
   /// Turns a window of a view into one of its parent, if that can be done.
   bool moveToParent(Object &view, Window &window);
   /// Brings a storage that a branch chose up to date with those that it chose between.
   void refresh(Storage &storage);
 
   DagBuilder &dag;
+  const Mode &mode;
   Budget &budget;
   Scalars &scalars;
   Paths &paths;
