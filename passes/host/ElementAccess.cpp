@@ -205,8 +205,9 @@ Value ElementAccess::reach(ir::BuiltinOp op, Value found) {
 Value ElementAccess::lower(ir::BuiltinOp op, llvm::function_ref<Value()> callBuiltin) {
   if (Value found = assumed.lookup(op))
     return reach(op, found);
-  Place place = locate(
-      op, llvm::map_to_vector(indicesOf(op), [&](Value index) { return values.lookup(index); }));
+  Place place = locate(op, llvm::map_to_vector(indicesOf(op), [&](Value index) {
+                         return guesses.lookup_or(index, values.lookup(index));
+                       }));
   return frame.usually(place.isAllowed, [&] { return reach(op, place.found); }, callBuiltin);
 }
 

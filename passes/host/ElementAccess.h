@@ -45,6 +45,8 @@ public:
   bool haveSameTensor(ir::BuiltinOp left, ir::BuiltinOp right) const {
     return layouts.at(left).fields.front() == layouts.at(right).fields.front();
   }
+  /// A position that is right if it is in range. The exact one is then needed only by the builtin.
+  void guess(Value index, Value position) { guesses[index] = position; }
   /// From now on the op goes to what was `found`, without a check.
   void assume(ir::BuiltinOp op, Value found) { assumed[op] = found; }
   void dropAssumptions() { assumed.clear(); }
@@ -70,6 +72,7 @@ private:
   const DenseMap<Value, Value> &values;
   DenseMap<Operation *, Layout> layouts;
   DenseMap<Operation *, Value> assumed;
+  DenseMap<Value, Value> guesses;
   Value room;
 };
 

@@ -226,9 +226,13 @@ private:
       return ScalarEmitter(frame.builder, module.target)
           .emit(frame.builder.getUnknownLoc(), kind, from, op.getType(), inputs);
     };
+    bool truncates = hot && isTruncation(op);
+    Value position = truncates ? truncateToPosition(frame, op, inputs.front()) : Value();
+    if (position)
+      elements.guess(op, position);
     if (ir::infoOf(kind).isLong)
       values[op] = frame.emit<LLVM::CallOp>(module.outline(op), inputs).getResult();
-    else if (hot && isTruncation(op))
+    else if (truncates && !position)
       values[op] = truncate(frame, op, inputs.front(), inlined);
     else
       values[op] = inlined();

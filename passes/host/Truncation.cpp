@@ -14,28 +14,27 @@ bool isTruncation(ir::MapOp op) {
          (op.getType().isSignlessInteger(32) || op.getType().isSignlessInteger(64));
 }
 
-/// x86 gives a negative number for a float that does not fit, which spares the test before.
-static Value truncateOnX86(Frame &frame, Value number, llvm::function_ref<Value()> saturate) {
+// x86 gives a negative number for a float that does not fit. LLVM cannot vectorize that
+// instruction, but no more can it a loop that checks a position.
+Value truncateToPosition(Frame &frame, ir::MapOp op, Value number) {
+  auto takesPosition = [&](Operation *user) {
+    auto access = dyn_cast<ir::BuiltinOp>(user);
+    return access && llvm::is_contained(ElementAccess::indicesOf(access), op.getResult());
+  };
+  if (!op->hasOneUse() || !takesPosition(*op->user_begin()) || op.getType() != frame.i64 ||
+      !llvm::Triple(llvm::sys::getProcessTriple()).isX86())
+    return {};
+  bool isWide = number.getType().isF64();
   Value lanes = frame.emit<LLVM::InsertElementOp>(
-      frame.emit<LLVM::PoisonOp>(mlir::VectorType::get({2}, number.getType())), number,
+      frame.emit<LLVM::PoisonOp>(mlir::VectorType::get({isWide ? 2 : 4}, number.getType())), number,
       frame.integer(0));
-  auto call = frame.emit<LLVM::CallIntrinsicOp>(
-      frame.i64, frame.builder.getStringAttr("llvm.x86.sse2.cvttsd2si64"), lanes);
-  Value whole = call.getResult(0);
-  Value fits = frame.emit<LLVM::ICmpOp>(LLVM::ICmpPredicate::sge, whole, frame.integer(0));
-  return frame.usually(fits, [&] { return whole; }, saturate);
+  StringRef name = isWide ? "llvm.x86.sse2.cvttsd2si64" : "llvm.x86.sse.cvttss2si64";
+  return frame.emit<LLVM::CallIntrinsicOp>(frame.i64, frame.builder.getStringAttr(name), lanes)
+      .getResult(0);
 }
 
 Value truncate(Frame &frame, ir::MapOp op, Value number, llvm::function_ref<Value()> saturate) {
   Type to = op.getType();
-  // LLVM cannot vectorize that instruction, but no more can it a loop that checks a position.
-  bool isPosition = llvm::any_of(op->getUsers(), [&](Operation *user) {
-    auto access = dyn_cast<ir::BuiltinOp>(user);
-    return access && llvm::is_contained(ElementAccess::indicesOf(access), op.getResult());
-  });
-  if (isPosition && number.getType().isF64() && to == frame.i64 &&
-      llvm::Triple(llvm::sys::getProcessTriple()).isX86())
-    return truncateOnX86(frame, number, saturate);
   double limit = std::ldexp(1, static_cast<int>(to.getIntOrFloatBitWidth()) - 1);
   Value fits = frame.emit<LLVM::FCmpOp>(
       LLVM::FCmpPredicate::olt, frame.emit<LLVM::FAbsOp>(number),
