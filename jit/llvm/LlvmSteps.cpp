@@ -59,7 +59,22 @@ llvm::Expected<std::unique_ptr<llvm::Module>> translate(mlir::ModuleOp module,
   return code;
 }
 
+/// Loops that are inlined keep their claim to be vectorized.
+static void markCallers(llvm::Function &function) {
+  if (!function.hasFnAttribute(llvm::Attribute::AlwaysInline))
+    return;
+  for (llvm::User *user : function.users())
+    if (auto *call = llvm::dyn_cast<llvm::CallBase>(user);
+        call && !call->getFunction()->hasFnAttribute(vectorizeAttribute)) {
+      call->getFunction()->addFnAttr(vectorizeAttribute);
+      markCallers(*call->getFunction());
+    }
+}
+
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  for (llvm::Function &function : module)
+    if (function.hasFnAttribute(vectorizeAttribute))
+      markCallers(function);
   llvm::LoopAnalysisManager loopAnalyses;
   llvm::FunctionAnalysisManager functionAnalyses;
   llvm::CGSCCAnalysisManager callGraphAnalyses;

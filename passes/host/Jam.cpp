@@ -64,7 +64,11 @@ bool Jam::isWorthwhile() const {
     if (!write.writes())
       continue;
     int levels = write.moves(Nest::Outer) + write.moves(Nest::Inner);
-    if (levels == 0)
+    // A masked store cannot be forwarded to the next round's load of the same elements.
+    bool stalls = write.part == Nest::Within && !write.moves(Nest::Outer) &&
+                  write.op->getParentOfType<ir::IfOp>() &&
+                  inner->isAncestor(write.op->getParentOfType<ir::IfOp>());
+    if (levels == 0 || stalls)
       return false;
     auto waitsForIt = [&](const Access &read) { return readsEarlierRound(read, write); };
     gains = gains ||
