@@ -32,6 +32,14 @@ SPEED_UPS: dict[str, float] = {
     "loops-lstm-grad": 1.3,
     "loops-lstm-14-grad": 4,
     **{f"loops-{name}": 1.2 for name in ("jacobi", "heat", "heat-grad")},
+    **{f"library-{name}": 0.9 for name in ("sort", "argsort", "topK")},
+    **{f"library-{name}": 1 for name in ("segmentSum", "histogram", "process-grad")},
+    **{f"library-{name}": 0.8 for name in ("cholesky", "solve")},
+    **{f"library-{name}": 0.6 for name in ("qr", "eigh", "svd", "rfft-64K", "rfft-1009")},
+    **{f"library-{name}": 1.1 for name in ("attention", "attention-grad")},
+    "library-solve-stack": 2,
+    "library-conv": 1.2,
+    "library-network-grad": 1.3,
 }
 SPEED_UPS_FROM_PYTHON = {"poly-1K": 1}
 LARGEST_ERRORS = {"sumsq-16M": 2e-7}

@@ -147,6 +147,43 @@ LOOPS = [
     loop("heat-grad", "energy", GRID),
 ]
 
+
+def library(name: str, function: str, *inputs: Input, dtype: str = "float32") -> Workload:
+    return Workload(f"library-{name}", function, inputs, 1, dtype, "library.oblea", "bench.library")
+
+
+MANY = Input((2**20,))
+HEADS = Input((12, 4096, 64), 1 / 2)
+SMALL_NETWORK = Input((64, 1, 28, 28)), Input((16, 1, 3, 3), 1 / 4), Input((32, 16, 3, 3), 1 / 16)
+LIBRARY = [
+    *(library(name, name, MANY) for name in ("sort", "argsort", "topK", "histogram")),
+    library("segmentSum", "segmentSum", MANY, positive(2**20, scale=256)),
+    library("cholesky", "cholesky", Input((512, 512), 2**-8), dtype="float64"),
+    library("solve", "solve", Input((512, 512), 2**-8), Input((512, 1)), dtype="float64"),
+    library(
+        "solve-stack",
+        "solve",
+        Input((10_000, 4, 4), 1 / 16),
+        Input((10_000, 4, 1)),
+        dtype="float64",
+    ),
+    library(
+        "process-grad",
+        "process",
+        Input((1,), 1 / 16, 1),
+        Input((400,), 4),
+        Input((400,)),
+        dtype="float64",
+    ),
+    *(library(name, name, Input((256, 256)), dtype="float64") for name in ("qr", "eigh", "svd")),
+    library("rfft-64K", "rfft", Input((2**16,)), dtype="float64"),
+    library("rfft-1009", "rfft", Input((1009,)), dtype="float64"),
+    library("conv", "conv", Input((8, 64, 56, 56)), Input((64, 64, 3, 3), 1 / 16)),
+    library("network-grad", "network", *SMALL_NETWORK),
+    library("attention", "attention", HEADS, HEADS, HEADS),
+    library("attention-grad", "attended", HEADS, HEADS, HEADS),
+]
+
 # The left operand is M x K and the right one K x N.
 SWEEP = [
     product(f"sweep-{m}x{k}x{n}", m, k, n)
@@ -170,10 +207,10 @@ SWEEP = [
 
 
 def select(filters: list[str]) -> list[Workload]:
-    """The workloads whose names contain a filter; with none, all but the loops and the sweep."""
+    """The workloads whose names contain a filter; with none, the table and the further ones."""
     if not filters:
         return TABLE + FURTHER
-    known = TABLE + FURTHER + LOOPS + SWEEP
+    known = TABLE + FURTHER + LOOPS + LIBRARY + SWEEP
     return [each for each in known if any(part in each.name for part in filters)]
 
 

@@ -205,6 +205,22 @@ def Oblea_ArgsortOp : Oblea_Routine<"argsort", "$source `axis` $axis", [
   let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis);
 }
 
+def Oblea_MatrixOp : Oblea_Routine<"matrix", "$routine `(` $inputs `)`", [
+    Oblea_Check<[{ rankOf(*this) >= 2 && !getInputs().empty() &&
+                   llvm::all_of(getInputs(), [&](::mlir::Value input) {
+                     return rankOf(input) == rankOf(*this) && elementOf(input) == elementOf(*this) &&
+                            shapeOf(input).drop_back(2) == shapeOf(*this).drop_back(2);
+                   }) }],
+                "needs stacks of matrices that agree in their leading axes and their element type">,
+    Oblea_Check<"elementOf(*this).isF32() || elementOf(*this).isF64()", "needs float32 or float64">]> {
+  let summary = "a factorization or a transform of each matrix in a stack";
+  let description = [{
+    `runtime/numeric/Routines.h` lists the routines, and how each packs its results into one matrix.
+    It has no derivative, so the library gives each a `@Pullback`.
+  }];
+  let arguments = (ins StrAttr:$routine, Variadic<Oblea_Tensor>:$inputs);
+}
+
 def Oblea_UpdateOp : Oblea_Routine<"update", "$base `with` $part `at` ` ` `(` $starts `)`", [
     Oblea_Check<[{ getBase().getType() == getType() && rankOf(getPart()) == rankOf(*this) &&
                    llvm::equal(shapeOf(getPart()), shapeOf(*this), std::less_equal()) &&

@@ -14,3 +14,9 @@ foreach(name crypto deflate icuuc z)
   target_link_libraries(oblea_runtime PRIVATE ${OBLEA_LIB_${name}})
   target_link_options(oblea_runtime INTERFACE -Wl,--exclude-libs=lib${name}.a)
 endforeach()
+
+# Eigen keeps large temporaries off the stack, of which a host's thread may have little.
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+target_link_libraries(oblea_runtime PRIVATE Eigen3::Eigen)
+target_compile_definitions(oblea_runtime PRIVATE
+  EIGEN_MPL2_ONLY EIGEN_NO_DEBUG EIGEN_STACK_ALLOCATION_LIMIT=16384)

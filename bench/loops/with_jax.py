@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from bench import loops
 from bench.peers import Call
-from bench.peers.with_jax import start_up
+from bench.peers.with_jax import jitted
 from bench.workloads import Workload
 
 # A `while_loop` has no reverse mode, so the adaptive integrator gets a bound. It needs 565.
@@ -72,8 +72,4 @@ FUNCTIONS: dict[str, Any] = {
 def prepare(workload: Workload, variant: bool) -> Call | None:
     if workload.function not in FUNCTIONS:
         return None
-    start_up()
-    jax.config.update("jax_enable_x64", workload.dtype == "float64")
-    arguments = jax.block_until_ready([jnp.array(each) for each in workload.arguments()])
-    function = jax.jit(FUNCTIONS[workload.function])
-    return lambda: jax.block_until_ready(function(*arguments))
+    return jitted(FUNCTIONS[workload.function], workload, workload.arguments())

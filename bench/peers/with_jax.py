@@ -113,3 +113,11 @@ def prepare(workload: Workload, variant: bool) -> Call:
         return results
 
     return call
+
+
+def jitted(function: Any, workload: Workload, given: list[Any]) -> Call:
+    start_up()
+    jax.config.update("jax_enable_x64", workload.dtype == "float64")
+    arguments = jax.block_until_ready([jnp.array(each) for each in given])
+    compiled = jax.jit(function)
+    return lambda: jax.block_until_ready(compiled(*arguments))

@@ -112,10 +112,13 @@ uint32_t oblea_type_flags(const oblea_type *type) {
   if (!classOf(type))
     return 0;
   const std::vector<rt::Field> &fields = unwrap(type)->fields;
-  bool isGradResult =
-      fields.size() == 2 && fields[1].name == "grads" && ir::isInLibrary(classOf(type).getLoc());
+  auto isLibraryPair = [&](std::string_view second) {
+    return fields.size() == 2 && fields[1].name == second &&
+           ir::isInLibrary(classOf(type).getLoc());
+  };
   return (unwrap(type)->isTuple() ? OBLEA_TYPE_TUPLE : 0) |
-         (isGradResult ? OBLEA_TYPE_GRAD_RESULT : 0);
+         (isLibraryPair("grads") ? OBLEA_TYPE_GRAD_RESULT : 0) |
+         (isLibraryPair("im") ? OBLEA_TYPE_COMPLEX : 0);
 }
 
 oblea_module *oblea_type_module(const oblea_type *type) {

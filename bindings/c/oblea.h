@@ -202,7 +202,7 @@ OBLEA_API const oblea_type *oblea_type_field_type(const oblea_type *type, size_t
 OBLEA_API const oblea_type *oblea_type_part(const oblea_type *type, size_t index);
 
 /* A tuple is an instance whose fields are its items. */
-enum { OBLEA_TYPE_TUPLE = 1, OBLEA_TYPE_GRAD_RESULT = 2 };
+enum { OBLEA_TYPE_TUPLE = 1, OBLEA_TYPE_GRAD_RESULT = 2, OBLEA_TYPE_COMPLEX = 4 };
 OBLEA_API uint32_t oblea_type_flags(const oblea_type *type);
 /* Null for a type that all modules share. */
 OBLEA_API oblea_module *oblea_type_module(const oblea_type *type);

@@ -130,6 +130,8 @@ nb::object objectToPython(Owned object) {
     uint32_t flags = oblea_type_flags(oblea_object_type(object.get()));
     if (flags & OBLEA_TYPE_TUPLE)
       return nb::tuple(partsOf(object.get()));
+    if (flags & OBLEA_TYPE_COMPLEX)
+      return helper("join_complex")(*partsOf(object.get()));
     return helper(flags & OBLEA_TYPE_GRAD_RESULT ? "GradResult"
                                                  : "Object")(Handle{std::move(object)});
   }

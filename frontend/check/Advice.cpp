@@ -10,20 +10,12 @@ using llvm::StringRef;
 /// Their nearest spellings in the library are other functions.
 static const char *adviceForMissingMath(StringRef name) {
   return llvm::StringSwitch<const char *>(name)
-      .Cases({"asin", "acos", "atan", "atan2", "arcsin", "arccos", "arctan", "arctan2"},
-             "the library has no inverse trigonometric functions")
-      .Cases({"asinh", "acosh", "atanh", "arcsinh", "arccosh", "arctanh"},
-             "the library has no inverse hyperbolic functions; write it with log and sqrt")
-      .Case("sinh", "write (x.expm1() - (-x).expm1()) / 2")
-      .Case("cosh", "write (x.exp() + (-x).exp()) / 2")
-      .Case("log2", "write x.log() / Math.log(2)")
-      .Case("log10", "write x.log() / Math.log(10)")
+      .Cases({"arcsin", "arccos", "arctan", "arctan2", "arcsinh", "arccosh", "arctanh"},
+             "the inverse functions are asin, acos, atan, atan2, asinh, acosh and atanh")
+      .Case("gammaln", "did you mean 'lgamma'?")
       .Case("exp2", "write 2.0 ** x")
       .Case("cbrt", "write x ** (1.0 / 3)")
-      .Case("erfc", "write 1 - x.erf()")
       .Case("sinc", "write x.sin() / x, and choose 1 where x is 0")
-      .Case("sign", "choose among -1, 0 and 1 with Tensor.where or ?:")
-      .Case("square", "write x ** 2")
       .Case("power", "write x ** y")
       .Default("");
 }

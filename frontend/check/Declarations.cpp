@@ -8,7 +8,10 @@ namespace {
 
 /// Library classes that programs cannot name.
 bool isInternal(StringRef name) {
-  return llvm::is_contained({"Prim", "Stats", "Reduced", "Subscript"}, name) || name.contains('$');
+  return llvm::is_contained({"Prim", "Stats", "Reduced", "Subscript", "Factors", "Einsum",
+                             "Spectra", "Attention", "Windows"},
+                            name) ||
+         name.contains('$');
 }
 
 bool isStatement(const Node &node) {

@@ -76,6 +76,7 @@ Function &Program::instantiate(const Candidate &decl, const Bindings &bindings,
   if (node.has(ast::Constructor))
     function.body.setRole(ir::FunctionRole::Constructor);
   function.body.setNotAlone(node.findAnnotation("NotFusibleAlone"));
+  function.body.setKeepsLoops(node.findAnnotation("KeepsLoops"));
   applyAnnotations(function);
   pending.emplace_back([this, &function] {
     bodies.emit(function.body, {.scope = function.scope,

@@ -340,8 +340,6 @@ private:
     const Node &type = paramAt(index)[0];
     if (isLoose(type, "Any") || isLoose(type, "Reference"))
       return {};
-    if (isLoose(type, "Axes"))
-      return ir::ArrayType::get(&program.context, program.types.getI64Type());
     if (!isLoose(type, "Operand") && !isLoose(type, "Nested"))
       return program.resolveType(scope, type);
     Type element = program.resolveType(scope, type[0]);

@@ -73,6 +73,8 @@ Type Program::resolveType(const Scope &scope, const Node &node, bool allowVoid) 
       return fail("only a result can be 'void'");
     return parts.empty() ? simple : fail(quote(node.text) + " takes no type arguments");
   }
+  if (node.text == "Axes" && scope.file->isLibrary)
+    return ir::ArrayType::get(&context, types.getI64Type());
   if (node.text == "Tensor") {
     if (parts.size() != 1 || !ir::isScalar(parts[0]))
       return fail("a tensor's type names its scalar element type, as in Tensor<float32>");

@@ -54,6 +54,7 @@ std::string workOf(const rt::Plan &plan, size_t number) {
   bool ran = number < plan.stepTimes.size() &&
              plan.stepTimes[number] != std::numeric_limits<int64_t>::max();
   return bytes(step.bytes) + (step.flops ? ", " + flops(step.flops) : "") +
+         (plan.device && step.staysOnCpu() ? ", on the CPU" : "") +
          (ran ? ", " + duration(plan.stepTimes[number]) : "");
 }
 

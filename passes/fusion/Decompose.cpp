@@ -205,14 +205,24 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
     return dag.getContract() || !(isElement || isSparse(part, sizeOf(update)));
   };
   auto isMissing = [&](Operation *op) { return forGpu && isa<ScatterOp, ScatterIntoOp>(op); };
+  // A CPU widens as it packs, which pays once a copy in float32 would leave the cache.
+  auto keptHalves = [&](Operation *op) {
+    constexpr int64_t largeFactor = 1 << 18;
+    Type half = halvesOf(op);
+    bool isWorthIt =
+        half &&
+        (forGpu || (op->getNumOperands() == 2 &&
+                    std::max(sizeOf(op->getOperand(0)), sizeOf(op->getOperand(1))) >= largeFactor));
+    return isWorthIt ? half : Type();
+  };
   auto changes = [&](Operation *op) {
-    return isMissing(op) || (forGpu && halvesOf(op)) || isOddProduct(op) ||
-           isMeanThatCanOverflow(op) || isBetterFused(op) || isBetterInPlace(op);
+    return isMissing(op) || keptHalves(op) || isOddProduct(op) || isMeanThatCanOverflow(op) ||
+           isBetterFused(op) || isBetterInPlace(op);
   };
   auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
     if (isMissing(op))
       return SmallVector<Value>{scatterOnGpu(builder, op, operands)};
-    if (Type half = forGpu ? halvesOf(op) : Type())
+    if (Type half = keptHalves(op))
       return builder.rebuild(
           op, {narrowed(builder, operands[0], half), narrowed(builder, operands[1], half)});
     if (isOddProduct(op))

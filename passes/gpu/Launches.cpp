@@ -180,7 +180,7 @@ std::shared_ptr<const rt::cuda::Program> describeEachStep(const ExportedPlan &ex
       rt::fail(rt::ErrorCode::Internal, "this loop was fused for a CPU; use oblea-fuse=gpu");
       return nullptr;
     }
-    if (step.needsHost() || isa<CheckOp>(op))
+    if (step.needsHost() || step.staysOnCpu() || isa<CheckOp>(op))
       continue;
     LaunchList list(plan, features, modules, true);
     if (!addStep(list, step, op))
@@ -201,7 +201,8 @@ std::shared_ptr<const rt::cuda::Program> describeEachStep(const ExportedPlan &ex
 std::shared_ptr<const rt::cuda::Program> describeLaunches(const ExportedPlan &exported,
                                                           Features features, ModuleSource modules) {
   rt::Plan &plan = *exported.plan;
-  if (llvm::any_of(plan.steps, std::mem_fn(&rt::Step::needsHost)))
+  if (llvm::any_of(plan.steps,
+                   [](const rt::Step &step) { return step.needsHost() || step.staysOnCpu(); }))
     return describeEachStep(exported, features, modules);
   schedule(plan, Checks::BeforeAllLaterSteps);
   estimateTimes(plan);

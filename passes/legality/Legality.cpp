@@ -193,9 +193,9 @@ private:
                    "'try' is not possible inside a transformed function",
                    "put it around the call; a call that fails has changed no argument"};
     if (rules == Rules::Differentiated && isFloatRemainder(op))
-      return Fault{ErrorCode::UnsupportedBody, "'%' on floats has no derivative",
-                   "write it with floor, as a - b * floor(a / b) for positive operands, or move it "
-                   "into a @NoGrad function"};
+      return Fault{
+          ErrorCode::UnsupportedBody, "'%' on floats has no derivative",
+          "use remainder(a, b), which has the sign of b, or move it into a @NoGrad function"};
     if (rules != Rules::Fused)
       return std::nullopt;
     if (isa<ir::SetOp, ir::SetItemOp>(op) && !operands[0].local)

@@ -26,6 +26,35 @@ Term timesPartialByExponent(Term g, Term x, Term y) {
       .then(g.chain(partial), g.chain(logarithm).chain(y));
 }
 
+/// sqrt(1 - x^2), without cancelling.
+Term cosineOfArc(Term x) { return ((x.like(1) - x) * (x.like(1) + x)).apply(MapKind::Sqrt); }
+
+/// The derivative of digamma, in float64: ten steps, then the asymptotic series.
+Term trigamma(Term narrow) {
+  Term x{narrow.dag,
+         narrow.dag->cast(narrow.value, mlir::Float64Type::get(narrow.value.getContext()))};
+  Term one = x.like(1);
+  Term isNegative = x < x.like(0);
+  Term start = isNegative.then(one - x, x);
+  constexpr int steps = 10;
+  Term reciprocal = one / (start + x.like(steps));
+  Term square = reciprocal * reciprocal;
+  Term sum = x.like(0);
+  // The Bernoulli numbers, from the sixteenth down.
+  for (double term :
+       {-3617.0 / 510, 7.0 / 6, -691.0 / 2730, 5.0 / 66, -1.0 / 30, 1.0 / 42, -1.0 / 30, 1.0 / 6})
+    sum = (sum + x.like(term)) * square;
+  sum = (sum + x.like(0.5) * reciprocal + one) * reciprocal;
+  for (int step = steps - 1; step >= 0; --step) {
+    reciprocal = one / (start + x.like(step));
+    sum = sum + reciprocal * reciprocal;
+  }
+  Term pi = x.like(std::numbers::pi);
+  Term pole = pi / (pi * (x - x.apply(MapKind::Round))).apply(MapKind::Sin);
+  return {x.dag,
+          x.dag->cast(isNegative.then(pole * pole - sum, sum).value, elementOf(narrow.value))};
+}
+
 /// g times the partial derivative of y = f(x) or y = f(x, other) by x. g is a gradient of y or a
 /// tangent of x. It has no value if there is no derivative.
 Term timesPartial(MapOp op, unsigned operand, Term g) {
@@ -90,6 +119,39 @@ Term timesPartial(MapOp op, unsigned operand, Term g) {
     return g.chain((one - y) * (one + y));
   case MapKind::Erf:
     return g.chain(g.like(2 * std::numbers::inv_sqrtpi) * (-(x * x)).apply(MapKind::Exp));
+  case MapKind::Erfc:
+    return g.chain(g.like(-2 * std::numbers::inv_sqrtpi) * (-(x * x)).apply(MapKind::Exp));
+  case MapKind::Erfinv:
+    return g.chain(g.like(0.5 / std::numbers::inv_sqrtpi) * (y * y).apply(MapKind::Exp));
+  case MapKind::Log10:
+    return g.over(x) * g.like(std::numbers::log10e);
+  case MapKind::Asin:
+    return g.over(cosineOfArc(x));
+  case MapKind::Acos:
+    return (-g).over(cosineOfArc(x));
+  case MapKind::Atan:
+    return g.over(one + x * x);
+  case MapKind::Atan2: {
+    Term length = x.apply(MapKind::Hypot, other);
+    return (first ? g : -g).timesOver(other / length, length);
+  }
+  case MapKind::Hypot:
+    // Like `norm`, it has a gradient of 0 at the origin.
+    return g.chain(y.equals(zero).then(zero, x / y));
+  case MapKind::Sinh:
+    return g.chain(x.apply(MapKind::Cosh));
+  case MapKind::Cosh:
+    return g.chain(x.apply(MapKind::Sinh));
+  case MapKind::Asinh:
+    return g.over(x.apply(MapKind::Hypot, one));
+  case MapKind::Acosh:
+    return g.over((x - one).apply(MapKind::Sqrt) * (x + one).apply(MapKind::Sqrt));
+  case MapKind::Atanh:
+    return g.over((one - x) * (one + x));
+  case MapKind::Lgamma:
+    return g.chain(x.apply(MapKind::Digamma));
+  case MapKind::Digamma:
+    return g.chain(trigamma(x));
   case MapKind::Cast:
     return g;
   case MapKind::Select:

@@ -216,7 +216,7 @@ Value buildSumTo(PrimitiveCall &call) {
   return call.dag.sumTo(source, *target);
 }
 
-Value buildMatmul(PrimitiveCall &call) {
+template <Chained Zeros> Value buildMatmul(PrimitiveCall &call) {
   DagBuilder &dag = call.dag;
   Value lhs = call.tensor(0);
   Value rhs = lhs ? call.tensor(1) : Value();
@@ -248,13 +248,26 @@ Value buildMatmul(PrimitiveCall &call) {
     llvm::append_range(full, own.take_back(2));
     return dag.broadcast(dag.reshape(operand, own), full);
   };
-  // With one matrix on the right, the stack on the left is just a taller matrix.
-  Value product =
-      sizeOf(ArrayRef(right).drop_back(2)) == 1
-          ? dag.matmul(dag.reshape(lhs, {sizeOf(ArrayRef(left).drop_back()), left.back()}),
-                       dag.reshape(rhs, ArrayRef(right).take_back(2)))
-          : dag.matmul(stacked(lhs, left), stacked(rhs, right));
-  return dag.reshape(left.back() == 1 ? withoutMinusZero(dag, product) : product, shape);
+  int64_t depth = left.back();
+  int64_t rows = left[left.size() - 2];
+  int64_t columns = right.back();
+  auto isSingle = [](ArrayRef<int64_t> stack) { return sizeOf(stack.drop_back(2)) == 1; };
+  Value product;
+  if (isSingle(right)) {
+    // The stack on the left is just a taller matrix.
+    product = dag.matmul(dag.reshape(lhs, {sizeOf(ArrayRef(left).drop_back()), depth}),
+                         dag.reshape(rhs, {depth, columns}), Zeros);
+  } else if (isSingle(left) && 4 * columns <= std::min(rows, depth)) {
+    // Thin matrices go side by side, or each would make a gradient as large as the left one.
+    int64_t count = sizeOf(*batch);
+    Value wide = dag.permute(dag.reshape(rhs, {count, depth, columns}), {1, 0, 2});
+    product = dag.matmul(dag.reshape(lhs, {rows, depth}),
+                         dag.reshape(wide, {depth, count * columns}), Zeros);
+    product = dag.permute(dag.reshape(product, {rows, count, columns}), {1, 0, 2});
+  } else {
+    product = dag.matmul(stacked(lhs, left), stacked(rhs, right), Zeros);
+  }
+  return dag.reshape(depth == 1 ? withoutMinusZero(dag, product) : product, shape);
 }
 
 } // namespace
@@ -267,7 +280,8 @@ ArrayRef<Primitive> primitivesOfReductions() {
       primitive<ReduceOp>("reduce.min", buildReduce<ReduceKind::Min>),
       primitive<ReduceOp>("reduce.max", buildReduce<ReduceKind::Max>),
       primitive<ReduceOp>("prim.sumTo", buildSumTo),
-      primitive<MatmulOp>("prim.matmul", buildMatmul),
+      primitive<MatmulOp>("prim.matmul", buildMatmul<Chained::None>),
+      primitive<MatmulOp>("prim.weigh", buildMatmul<Chained::Left>),
   };
   return all;
 }

@@ -129,6 +129,34 @@ template <> struct Rules<ArgsortOp> : AlongAxis {
   }
 };
 
+template <> struct Rules<MatrixOp> : PassesGradients {
+  /// Its extents are the rows and the columns of each buffer.
+  static rt::RoutineStep describe(MatrixOp op) {
+    rt::RoutineStep step{rt::findRoutine(op.getRoutine()), toDType(elementOf(op)),
+                         sizeOf(shapeOf(op).drop_back(2))};
+    for (Value buffer : llvm::concat<Value>(op->getOperands(), op->getResults()))
+      llvm::append_range(step.extents, shapeOf(buffer).take_back(2));
+    return step;
+  }
+  static void pullBack(MatrixOp op, Pullback &back) {
+    for (unsigned operand : llvm::seq(op.getNumOperands()))
+      back.give(operand, [] { return Value(); });
+  }
+  static Value pushForward(MatrixOp op, Pushforward &forward) {
+    (void)reportMissingRule(op, "derivative");
+    forward.fail();
+    return {};
+  }
+  static Value batch(MatrixOp op, Batcher &items) {
+    auto inputs =
+        llvm::map_to_vector(op.getInputs(), [&](Value input) { return items.full(input); });
+    return items.dag.add<MatrixOp>(items.stacked(op), elementOf(op), op.getRoutine(), inputs);
+  }
+  static int64_t axisAfter(MatrixOp op, unsigned, int64_t axis) {
+    return axis < rankOf(op) - 2 ? axis : -1;
+  }
+};
+
 template <> struct Rules<ScatterAddOp> : Linear, AlongAxis {
   static rt::RoutineStep describe(ScatterAddOp op) {
     rt::RoutineStep step = stepAlong(op, op.getAxis(), "scatterAdd");
@@ -164,6 +192,7 @@ template void attach<ConcatOp>(mlir::MLIRContext &);
 template void attach<ScanOp>(mlir::MLIRContext &);
 template void attach<UpdateOp>(mlir::MLIRContext &);
 template void attach<ArgsortOp>(mlir::MLIRContext &);
+template void attach<MatrixOp>(mlir::MLIRContext &);
 template void attach<ScatterAddOp>(mlir::MLIRContext &);
 
 // The builtins.
@@ -215,6 +244,16 @@ Value buildArgsort(PrimitiveCall &call) {
   return axis ? argsort(call.dag, source, *axis) : Value();
 }
 
+/// Takes the routine's name, its operands and the result's shape, which the library has checked.
+Value buildMatrix(PrimitiveCall &call) {
+  std::optional<std::string> name = call.text(0);
+  std::optional<SmallVector<Value>> inputs = name ? call.tensors(1) : std::nullopt;
+  std::optional<Shape> shape = inputs ? call.shape(2) : std::nullopt;
+  if (!shape || !rt::checkShape(dims(*shape)))
+    return {};
+  return call.dag.add<MatrixOp>(*shape, elementOf(inputs->front()), *name, *inputs);
+}
+
 } // namespace
 
 ArrayRef<Primitive> primitivesOfRoutines() {
@@ -222,6 +261,7 @@ ArrayRef<Primitive> primitivesOfRoutines() {
       primitive<ConcatOp>("prim.concat", buildConcat),
       primitive<ScatterOp>("prim.scatter", buildScatter<&DagBuilder::scatter>),
       primitive<ScatterIntoOp>("prim.scatterInto", buildScatter<&DagBuilder::scatterInto>),
+      primitive<MatrixOp>("prim.matrix", buildMatrix),
       primitive<ScanOp>("prim.scan", buildScan, /*ignoresLargestAtEnd=*/true),
       primitive<ArgsortOp>("prim.argsort", buildArgsort, /*ignoresLargestAtEnd=*/true),
   };

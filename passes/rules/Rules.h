@@ -23,6 +23,7 @@ public:
   /// The plan then holds for this value alone. `use` is for the message if data decides it.
   virtual std::optional<int64_t> integer(size_t position, StringRef use) = 0;
   virtual std::optional<Shape> shape(size_t position) = 0;
+  virtual std::optional<std::string> text(size_t position) = 0;
   /// Resolves a negative axis. Fails, with no new error, if `of` is null.
   std::optional<int64_t> axis(size_t position, Value of);
 

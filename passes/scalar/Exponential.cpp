@@ -1,4 +1,5 @@
-// exp, expm1 and tanh, which all start from x = n log(2) + r with |r| <= log(2) / 2.
+// exp, expm1 and the hyperbolic functions, which all start from x = n log(2) + r with
+// |r| <= log(2) / 2.
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "passes/scalar/Coefficients.h"
 #include "passes/scalar/Functions.h"
@@ -50,6 +51,13 @@ Number twiceExpNear0(Number r) {
 
 /// Past the overflow threshold, yet with n no larger than there.
 double overflowing(Number x) { return x.width() == 32 ? 89 : 710; }
+
+/// `(exp(|x|) - less) / 4`, which is finite as far as `cosh` is.
+Number quarterOfExp(Number x, double less) {
+  Reduced reduced = reduce(atMost(abs(x), overflowing(x) + 0.6), x.bias() - 2);
+  Number scale = reduced.exponent().asFloat();
+  return mulAdd(expm1Near0(reduced.r, fullTail(x)), scale, scale - less / 4);
+}
 
 } // namespace
 
@@ -118,7 +126,19 @@ Number tanh(Number x) {
   Reduced reduced = reduce(a + a, x.bias());
   Number scale = reduced.exponent().asFloat();
   Number grown = mulAdd(expm1Near0(reduced.r, fullTail(x)), scale, scale - 1);
-  return ((grown / (grown + 2)).bits() | signBit(x)).asFloat();
+  return withSignOf(grown / (grown + 2), x);
+}
+
+Number sinh(Number x) {
+  // 2 sinh(a) = expm1(a) + expm1(a) / (expm1(a) + 1)
+  Number quarter = quarterOfExp(x, 1);
+  Number half = quarter + quarter / mulAdd(quarter, 4, 1);
+  return select(abs(x) < 0x1p-60, x, withSignOf(half + half, x));
+}
+
+Number cosh(Number x) {
+  Number quarter = quarterOfExp(x, 0);
+  return mulAdd(quarter, 2, x.like(0.125) / quarter);
 }
 
 } // namespace oblea::scalar

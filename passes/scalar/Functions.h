@@ -5,8 +5,7 @@
 
 namespace oblea::scalar {
 
-// Each takes float32 or float64, apart from `exp2` and `log2`. Those take float32 and work in
-// float64, and so are exact at powers of two.
+// Each takes float32 or float64, apart from `exp2`, which takes float32.
 
 /// One for each `Oblea_Function` of MapOps.td.
 #define OBLEA_DECLARE(Kind, name) Number name(Number x);
@@ -14,6 +13,8 @@ OBLEA_MATH_FUNCTIONS(OBLEA_DECLARE)
 #undef OBLEA_DECLARE
 Number pow(Number x, Number y);
 Number fmod(Number x, Number y);
+Number atan2(Number y, Number x);
+Number hypot(Number x, Number y);
 
 /// `exp(x)`, for an `x` whose result is a normal number. `expm1Tail` sets the accuracy: it is P in
 /// `expm1(r) = r + r^2 P(r)`.

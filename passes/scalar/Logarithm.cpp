@@ -1,4 +1,5 @@
-// log and log1p, which start from x = 2^e (1 + f) with 1 + f between sqrt(1/2) and sqrt(2).
+// The logarithms, which start from x = 2^e (1 + f) with 1 + f between sqrt(1/2) and sqrt(2), and
+// the inverse hyperbolic functions, which are made of them.
 #include "passes/scalar/Coefficients.h"
 #include "passes/scalar/Functions.h"
 
@@ -71,7 +72,45 @@ Number withSpecialValues(Number result, Number x) {
   return nanWhere(x < 0, select(unequal(x, 0), result, -infinity));
 }
 
+/// The logarithm times a pair, with enough bits to be exact at the powers of the base.
+Number scaledLog(Number x, ArrayRef<double> factor) {
+  if (x.width() == 32)
+    return (wideLog(x) * factor[0]).toFloat(32);
+  Pair natural = preciseLog(x);
+  Pair product = natural * Pair{x.like(factor[0]), x.like(factor[1])};
+  return select(abs(natural.high) < infinity, product.high + product.low, natural.high);
+}
+
+/// `log1p(moderate)`, or `log(2 a)` where `a` is so large that the two agree.
+Number logOfDoubleOr(Number a, Number moderate) {
+  Number isLarge = a > 0x1p28;
+  return log1p(select(isLarge, a - 1, moderate)) + select(isLarge, a.like(std::numbers::ln2), 0);
+}
+
 } // namespace
+
+Number log2(Number x) { return scaledLog(x, coefficients::log2OfE); }
+
+Number log10(Number x) { return scaledLog(x, coefficients::log10OfE); }
+
+Number asinh(Number x) {
+  Number a = abs(x);
+  return withSignOf(logOfDoubleOr(a, a + a * a / (sqrt(mulAdd(a, a, 1)) + 1)), x);
+}
+
+Number acosh(Number x) {
+  Number t = x - 1;
+  return nanWhere(x < 1, logOfDoubleOr(x, t + sqrt(mulAdd(t, t, t + t))));
+}
+
+Number atanh(Number x) {
+  Number a = abs(x);
+  Number twice = a + a;
+  // Up to one half, only a small term carries the quotient's error.
+  Number isSmall = a < 0.5;
+  Number ratio = select(isSmall, twice * a, twice) / (a.like(1) - a) + select(isSmall, twice, 0);
+  return withSignOf(nanWhere(a > 1, log1p(ratio) * 0.5), x);
+}
 
 Number log(Number x) {
   return withSpecialValues(recombine(decompose(normalizedBits(x), x.fractionBits())), x);
@@ -83,7 +122,7 @@ Number log1p(Number x) {
   // What rounding took from the sum goes back into f, scaled by 2^-e or, if that underflows, by 0.
   Number scale = atLeast(parts.e.like(x.bias()) - parts.e, 0) << x.fractionBits();
   parts.f = mulAdd(x - (sum - 1), scale.asFloat(), parts.f);
-  return (withSpecialValues(recombine(parts), sum).bits() | signBit(x)).asFloat();
+  return withSignOf(withSpecialValues(recombine(parts), sum), x);
 }
 
 Number wideLog(Number x) {

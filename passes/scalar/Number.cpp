@@ -186,6 +186,12 @@ Number abs(Number a) {
   return a.isSigned() ? select(a < 0, -a, a) : a;
 }
 
+Number sqrt(Number a) { return a.make<LLVM::SqrtOp>(a.value()); }
+
+Number round(Number a) { return a.make<LLVM::RoundEvenOp>(a.value()); }
+
+Number withSignOf(Number size, Number x) { return (size.bits() | signBit(x)).asFloat(); }
+
 Number signBit(Number a) { return a.bits() & (uint64_t{1} << (a.width() - 1)); }
 
 Number mulAdd(Number a, Operand b, Operand c) {

@@ -121,6 +121,11 @@ Number atLeast(Number x, Operand low);
 Number atMost(Number x, Operand high);
 
 Number abs(Number a);
+Number sqrt(Number a);
+/// Halves go to the even neighbour.
+Number round(Number a);
+/// `size`, which is not negative, with the sign of `x`.
+Number withSignOf(Number size, Number x);
 /// The bits of a float with all but the sign cleared.
 Number signBit(Number a);
 /// `a * b + c`, rounded once if the target can.

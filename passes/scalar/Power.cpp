@@ -1,4 +1,4 @@
-// pow, with the special cases of C, and the powers and logarithms of two.
+// pow and hypot, with the special cases of C, and the powers of two.
 #include "passes/scalar/Coefficients.h"
 #include "passes/scalar/Functions.h"
 
@@ -45,7 +45,21 @@ Number exp2(Number x) {
   return select(x <= -150, x.like(0), result);
 }
 
-Number log2(Number x) { return (wideLog(x) * std::numbers::log2e).toFloat(32); }
+Number hypot(Number x, Number y) {
+  Number a = abs(x).toFloat(64), b = abs(y).toFloat(64);
+  // Powers of two keep the squares of float64 in range.
+  Number larger = atLeast(a, b);
+  auto choose = [&](double ifHuge, double ifTiny) {
+    return x.width() == 32 ? a.like(1)
+                           : select(larger > 0x1p500, a.like(ifHuge),
+                                    select(larger < 0x1p-500, a.like(ifTiny), 1));
+  };
+  Number scale = choose(0x1p-600, 0x1p600);
+  Number first = a * scale, second = b * scale;
+  Number length = sqrt(first * first + second * second) * choose(0x1p600, 0x1p-600);
+  return select(equal(a, infinity) | equal(b, infinity), x.like(infinity),
+                length.toFloat(x.width()));
+}
 
 Number pow(Number x, Number y) {
   // The commonest powers are products, and where all lanes have those, nothing else runs.

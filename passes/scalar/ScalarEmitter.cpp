@@ -61,6 +61,10 @@ Number apply(MapKind kind, ArrayRef<Number> inputs) {
     return a.isFloat() ? nanWhere(isNan(a), atLeast(b, a)) : atLeast(a, b);
   case MapKind::Pow:
     return pow(a, b);
+  case MapKind::Atan2:
+    return atan2(a, b);
+  case MapKind::Hypot:
+    return hypot(a, b);
   case MapKind::Chain:
     return a.isFloat() ? select(isSeldomZero(a), a * b, 0) : a * b;
   case MapKind::ChainBoth:
@@ -98,9 +102,9 @@ Number apply(MapKind kind, ArrayRef<Number> inputs) {
   case MapKind::Ceil:
     return a.isFloat() ? a.make<LLVM::FCeilOp>(a.value()) : a;
   case MapKind::Round:
-    return a.isFloat() ? a.make<LLVM::RoundEvenOp>(a.value()) : a;
+    return a.isFloat() ? round(a) : a;
   case MapKind::Sqrt:
-    return a.make<LLVM::SqrtOp>(a.value());
+    return sqrt(a);
 #define OBLEA_CASE(Kind, name)                                                                     \
   case MapKind::Kind:                                                                              \
     return scalar::name(a);

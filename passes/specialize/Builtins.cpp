@@ -33,6 +33,10 @@ public:
   std::optional<Shape> shape(size_t position) override {
     return s.heap.pinAll(arguments[position], "a shape");
   }
+  std::optional<std::string> text(size_t position) override {
+    Text whole;
+    return s.texts.appendText(whole, arguments[position]) ? s.texts.pinText(whole) : std::nullopt;
+  }
 
 private:
   Specializer &s;

@@ -20,7 +20,8 @@ std::optional<bool> Rolling::tryRest(const Abstract &test, bool hasTested) {
     return unroll(test);
   nextTry = never;
   LoopRecord &record = s.loops.records[op];
-  if (test.isKnown() && s.callStack.frame->inLibrary)
+  if (test.isKnown() && s.callStack.frame->inLibrary &&
+      !op->getParentOfType<ir::FuncOp>().getKeepsLoops())
     return false;
   if (s.mode.underContract && !test.isKnown()) {
     reason = "Fuse makes one kernel of all its rounds";

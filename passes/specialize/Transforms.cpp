@@ -30,6 +30,32 @@ static Result recomputed(Specializer &s, Operation *target, Arguments arguments)
   return s.interpreter.call(target, arguments);
 }
 
+/// An operation's result is a tensor of its own, or a tuple of such, whatever the library made it
+/// from.
+static Result asOwnResult(Specializer &s, const Abstract &result, uint64_t start) {
+  if (result.kind < Abstract::Reference)
+    return result;
+  Object *object = result.object;
+  if (object && object->type->isTuple()) {
+    SmallVector<Abstract> parts;
+    for (int64_t i = 0; i < object->count; ++i) {
+      Result part = asOwnResult(s, s.heap.cellAt(*object, i).value, start);
+      if (!part)
+        return std::nullopt;
+      parts.push_back(*part);
+    }
+    return Abstract::reference(s.heap.newFilled(*object->type, parts));
+  }
+  if (object && object->isOpen())
+    return s.lengths.wrap(*s.heap.newTensor(s.memory.read(object->whole())).object, object->lengths,
+                          object->openedAt);
+  if (object && object->birth > start && !object->standsInFor && !object->parent &&
+      object->storage->choices.empty())
+    return result;
+  Value contents = s.memory.read(result);
+  return contents ? Result(s.heap.newTensor(contents)) : std::nullopt;
+}
+
 Result transform(Specializer &s, ir::TransformOp op, Arguments arguments) {
   Operation *target = s.program.symbols().lookup(op.getTargetAttr().getAttr());
   switch (op.getKind()) {
@@ -43,19 +69,9 @@ Result transform(Specializer &s, ir::TransformOp op, Arguments arguments) {
     if (std::optional<Refusal> refusal =
             s.mode.fuseStart ? s.fusibility.ofOperation(op) : std::nullopt)
       return refuse(*refusal);
-    // An operation's result is a tensor of its own, whatever the library made it from.
     uint64_t start = s.paths.clock;
     Result result = callOperation(s, op, target, arguments);
-    if (!result || s.paths.gone || result->kind < Abstract::Reference)
-      return result;
-    if (Object *open = result->object; open && open->isOpen())
-      return s.lengths.wrap(*s.heap.newTensor(s.memory.read(open->whole())).object, open->lengths,
-                            open->openedAt);
-    if (Object *own = result->object; own && own->birth > start && !own->standsInFor &&
-                                      !own->parent && own->storage->choices.empty())
-      return result;
-    Value contents = s.memory.read(*result);
-    return contents ? Result(s.heap.newTensor(contents)) : std::nullopt;
+    return !result || s.paths.gone ? result : asOwnResult(s, *result, start);
   }
   case TransformKind::NoGrad:
     return s.mode.gradientDepth ? withoutGradient(s, target, arguments)

@@ -60,8 +60,8 @@ struct Check {
 struct Program {
   std::vector<Launch> launches;
   std::vector<Check> checks;
-  /// A plan with loops has no launches of its own. The host drives it, and each step that runs on
-  /// the GPU has a program here. They share one arena.
+  /// A plan with loops, or with a routine that stays on the CPU, has no launches of its own. The
+  /// host drives it, and each step that runs on the GPU has a program here. They share one arena.
   std::vector<std::shared_ptr<const Program>> steps;
   /// The plan's arena, followed by flags and scratch memory. Its start is aligned to 256 bytes.
   int64_t arenaBytes = 0;

@@ -4,9 +4,12 @@
 #include "runtime/cuda/Memory.h"
 #include "runtime/cuda/Queue.h"
 #include "runtime/plan/Replay.h"
+#include "runtime/plan/Steps.h"
 #include "runtime/system/Counters.h"
+#include "runtime/system/ThreadPool.h"
 
 #include <bit>
+#include <deque>
 
 namespace oblea::rt::cuda {
 namespace {
@@ -19,6 +22,8 @@ public:
     const Step &step = plan.steps[number];
     if (const auto *check = std::get_if<CheckStep>(&step.work))
       return passes(*check, plan, step, addresses);
+    if (step.staysOnCpu())
+      return runOnCpu(plan, step, addresses);
     const Program &program = *plan.device->steps[number];
     if (!program.instance)
       if (auto fresh = std::make_shared<Launcher>(program); fresh->load())
@@ -58,6 +63,26 @@ public:
   }
 
 private:
+  bool runOnCpu(const Plan &plan, const Step &step, char *const *addresses) {
+    const auto &routine = std::get<RoutineStep>(step.work);
+    int threads = threadCount();
+    std::deque<ScopedBlock> blocks;
+    std::vector<char *> copies;
+    for (int32_t buffer : step.buffers) {
+      int64_t bytes = plan.buffers[buffer].bytes;
+      bool isInput = std::cmp_less(copies.size(), step.inputCount);
+      copies.push_back(blocks.emplace_back(bytes).data());
+      if (blocks.back().failed() || (isInput && !toHost(copies.back(), addresses[buffer], bytes)))
+        return false;
+    }
+    ScopedBlock scratch(scratchBytes(routine, threads));
+    if (scratch.failed())
+      return false;
+    run(routine, {copies.data(), scratch.data(), threads});
+    int32_t result = step.buffers.back();
+    return fromHost(addresses[result], copies.back(), plan.buffers[result].bytes);
+  }
+
   bool passes(const CheckStep &check, const Plan &plan, const Step &step, char *const *addresses) {
     std::vector<Slot> values(step.buffers.size());
     std::vector<char *> shown;

@@ -3,6 +3,7 @@
 // Each product is a chain of multiply-adds over one block of the inner dimension, and the blocks
 // are added in order. The blocks depend on that dimension alone, so the bits do not depend on
 // strides, packing, the epilogue or the threads.
+#include "runtime/plan/Halves.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/system/Unaligned.h"
@@ -123,15 +124,10 @@ void packPanel(T *target, int64_t width, const T *source, int64_t depth, int64_t
 template <typename T, typename Half>
 void packPanel(T *target, int64_t width, const Half *source, int64_t depth, int64_t used,
                int64_t depthStride, int64_t widthStride) {
-  for (int64_t p = 0; p < depth; ++p) {
-    for (int64_t j = 0; j < used; ++j) {
-      uint16_t bits = 0;
-      std::memcpy(&bits, source + p * depthStride + j * widthStride, sizeof(bits));
-      target[p * width + j] = std::is_same_v<Half, BrainFloat16>
-                                  ? std::bit_cast<float>(uint32_t{bits} << 16)
-                                  : static_cast<float>(std::bit_cast<_Float16>(bits));
-    }
-  }
+  packHalves({reinterpret_cast<Unaligned<float> *>(target), width,
+              reinterpret_cast<const Unaligned<uint16_t> *>(source), depth, used, depthStride,
+              widthStride},
+             std::is_same_v<Half, BrainFloat16>);
 }
 
 /// One block of the result, computed by one worker.

@@ -198,6 +198,8 @@ struct Routine {
   void (*run)(const RoutineStep &step, const StepContext &context);
   /// Its result may be the memory of its first operand, and is then cheaper.
   bool worksInPlace = false;
+  /// A GPU has no kernel for it, and hands its buffers to the CPU.
+  bool staysOnCpu = false;
 };
 
 /// Null if there is none of that name.
@@ -278,6 +280,10 @@ struct Step {
   /// Whether the host has to take part in it, as it must to allocate or to decide. It can fail.
   bool needsHost() const {
     return std::holds_alternative<LoopStep>(work) || std::holds_alternative<TapeStep>(work);
+  }
+  bool staysOnCpu() const {
+    const auto *routine = std::get_if<RoutineStep>(&work);
+    return routine && routine->kind && routine->kind->staysOnCpu;
   }
 };
 

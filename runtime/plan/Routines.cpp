@@ -1,4 +1,6 @@
-// The routines of a CPU: concatenation, running sums, sorting, scattering and updating.
+// The routines of a CPU, and those of them that concatenate, sum along, scatter and update.
+#include "runtime/numeric/Routines.h"
+#include "runtime/plan/Sort.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/system/Unaligned.h"
@@ -107,33 +109,6 @@ void scan(const RoutineStep &step, const StepContext &context, bool backwards) {
               });
 }
 
-int sortWorkers(const RoutineStep &step, int threads) {
-  int64_t lines = step.outer * step.inner;
-  return lines * step.extents[0] < 4096 ? 1 : static_cast<int>(std::min<int64_t>(threads, lines));
-}
-
-template <typename T> void argsort(const RoutineStep &step, const StepContext &context) {
-  using Entry = std::pair<T, int64_t>;
-  int64_t extent = step.extents[0];
-  parallelFor(
-      step.outer * step.inner, sortWorkers(step, context.threads), [&](int64_t line, int worker) {
-        int64_t first = line / step.inner * extent * step.inner + line % step.inner;
-        const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]) + first;
-        Entry *entries = reinterpret_cast<Entry *>(context.scratch) + worker * extent;
-        // NaNs go last, and the position breaks ties.
-        int64_t ordered = 0;
-        for (int64_t i = 0, unordered = extent; i < extent; ++i) {
-          T value = source[i * step.inner];
-          entries[std::isnan(value) ? --unordered : ordered++] = {value, i};
-        }
-        std::sort(entries, entries + ordered);
-        std::reverse(entries + ordered, entries + extent);
-        for (int64_t i = 0; i < extent; ++i)
-          reinterpret_cast<Unaligned<int64_t> *>(context.buffers[1])[first + i * step.inner] =
-              entries[i].second;
-      });
-}
-
 /// target[outer, index[outer, i, inner], inner] += source[outer, i, inner], in order of i.
 template <typename T> void scatterAdd(const RoutineStep &step, const StepContext &context) {
   const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]);
@@ -240,13 +215,7 @@ constexpr Routine routines[] = {
     {"update", [](const RoutineStep &, int) { return int64_t{0}; }, update, true},
     scanRoutine<false>("scan"),
     scanRoutine<true>("reverseScan"),
-    {"argsort",
-     [](const RoutineStep &step, int threads) {
-       return sortWorkers(step, threads) * step.extents[0] * 16;
-     },
-     [](const RoutineStep &step, const StepContext &context) {
-       withWideType(step, [&]<typename T>(T) { argsort<T>(step, context); });
-     }},
+    {"argsort", argsortScratchBytes, argsort},
     {"scatterAdd", [](const RoutineStep &step, int) { return step.extents[2] * step.inner * 8; },
      [](const RoutineStep &step, const StepContext &context) {
        withWideType(step, [&]<typename T>(T) { scatterAdd<T>(step, context); });
@@ -267,7 +236,7 @@ constexpr Routine routines[] = {
 
 const Routine *findRoutine(std::string_view name) {
   const Routine *found = std::ranges::find(routines, name, &Routine::name);
-  return found == std::end(routines) ? nullptr : found;
+  return found == std::end(routines) ? findMatrixRoutine(name) : found;
 }
 
 int64_t scratchBytes(const RoutineStep &step, int threads) {

@@ -10,6 +10,7 @@ import pytest
 
 from bench import contenders, report, workloads
 from bench.gpu.sizes import scaled_down
+from bench.library import with_numpy as library_references
 from bench.loops import with_numpy as loop_references
 from bench.peers import with_numpy
 
@@ -74,3 +75,13 @@ def test_loops_agree_with_float64(oblea_path, name):
     samples = contenders.run(contenders.OBLEA, workload, 0).samples
     limit = 1e-12 if workload.dtype == "float64" else 1e-5
     assert workloads.error(samples, loop_references.exact_samples(workload)) < limit
+
+
+@pytest.mark.parametrize(
+    "name", ["topK", "segmentSum", "solve-stack", "process", "svd", "rfft-1009"]
+)
+def test_the_library_agrees_with_float64(oblea_path, name):
+    (workload,) = workloads.select([f"library-{name}"])
+    samples = contenders.run(contenders.OBLEA, workload, 0).samples
+    limit = 1e-11 if workload.dtype == "float64" else 1e-5
+    assert workloads.error(samples, library_references.exact_samples(workload)) < limit

@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from oracle.elements import ELEMENTS, FLOAT32
-from oracle.test_oracle_coverage import members
+from oracle.test_oracle_coverage import IN_THIS_FOLDER
+from oracle.test_oracle_elementwise import MATH
+from oracle.test_oracle_random import COVERED as RANDOM
 
 from differential.campaign import failures, tensor_programs
 from differential.plant import BUGS, ROOT
@@ -46,10 +48,11 @@ def test_tall_programs(oblea_path):
             pytest.fail(standalone(*shrink(runner, program, failure)), pytrace=False)
 
 
-def test_the_generator_reaches_the_whole_library():
+def test_the_generator_reaches_the_core_of_the_library():
     wanted = {f"Tensor<{element.name}>" for element in ELEMENTS} | {"GradAll", "Vmap", "Autocast"}
-    wanted |= {name for name, _, _ in members("Tensor")} - NOT_GENERATED
-    wanted |= {f"{owner}.{name}" for owner in ["Math", "Random"] for name, _, _ in members(owner)}
+    # The rest of the library is made of these, and test/library runs it eagerly and under `Jit`.
+    wanted |= IN_THIS_FOLDER - NOT_GENERATED
+    wanted |= {f"Math.{name}" for name in MATH} | {f"Random.{name}" for name in RANDOM}
     for seed in range(20000):
         text = Program(recipe(seed)).function()
         wanted -= {*re.findall(r"\w+(?=[(<])", text), *re.findall(r"\w+\.\w+|Tensor<\w+>", text)}

@@ -78,6 +78,11 @@ def nbody():
     return numbers, 1e-4
 
 
+def gaussian_process():
+    # A sine of height 1 under noise of 0.1, which a hundred points pin down well.
+    return [2, 1.2, 0.1, 0], np.array([0.6, 0.6, 0.02, 0.12])
+
+
 def predator_prey():
     # The rates from which the observations were made.
     return [1.1, 0.4, 0.1, 0.5], 2e-3

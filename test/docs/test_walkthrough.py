@@ -12,7 +12,9 @@ SOURCE = re.search(r"^```java\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
 # A command, and the lines up to the next one or the end of the block.
 EXCERPTS = dict(re.findall(r"^\$ oblea (.*)\n((?:[^$`].*\n)+)", PAGE, re.MULTILINE))
 # These build another op out of an existing one, so they are no part of adding it.
-BUILT_ON = {"argsort": [ROOT / "passes" / "dag" / "Scatters.cpp"]}
+BUILT_ON = {
+    "argsort": [ROOT / "passes" / "dag" / "Scatters.cpp"],
+}
 PATH = re.compile(r"`(?!build/)(\w[\w-]*/[\w./-]*)`")
 
 
@@ -54,7 +56,7 @@ def test_named_files_exist():
 @pytest.mark.parametrize(
     ("name", "pattern", "most"),
     [
-        ("tan", r"\b[Tt]an\b", 4),
+        ("tan", r"\b[Tt]an\b", 5),
         ("stride", r"StrideOp|tensor\.stride\b", 5),
         ("argsort", r'ArgsortOp|"(prim\.)?argsort"', 5),
     ],

@@ -60,6 +60,30 @@ def cross_entropy(logits, **options):
     return functional.cross_entropy(logits.movedim(-1, 1), labels, **options)
 
 
+def batch_norm(x, *parameters):
+    """A step of training, and then one of evaluation."""
+    running = torch.zeros(3), torch.ones(3)
+    trained = functional.batch_norm(x, *running, *parameters, training=True)
+    return trained + functional.batch_norm(x, *running, *parameters)
+
+
+def recurrent(kind):
+    def forward(x, *parameters):
+        names = ["weight_ih_l0", "bias_ih_l0", "weight_hh_l0", "bias_hh_l0"]
+        weights = {name: each.t() for name, each in zip(names, parameters, strict=True)}
+        return torch.func.functional_call(kind(4, 2, batch_first=True), weights, x.repeat(1, 3, 1))[
+            0
+        ]
+
+    return forward
+
+
+def rotary(x):
+    angles = torch.arange(5, 8)[:, None] * torch.tensor([1, 0.01])
+    turned = torch.complex(x[..., :2], x[..., 2:]) * torch.exp(1j * angles)
+    return torch.cat([turned.real, turned.imag], -1)
+
+
 def sequential(x, weight, bias, gain, shift):
     return functional.layer_norm(functional.linear(x, weight.T, bias).tanh(), [5], gain, shift)
 
@@ -73,6 +97,22 @@ layer("LayerNorm", [(4,), (4,)], lambda x, gain, shift: functional.layer_norm(x,
 layer("SelfAttention", [(4, 4), (4,)] * 4, attention(1, False))
 layer("CausalAttention", [(4, 4), (4,)] * 4, attention(2, True))
 layer("Sequential", [(4, 5), (5,), (5,), (5,)], sequential)
+layer("Conv1d", [(6, 1, 2), (6,)], lambda *x: functional.conv1d(*x, 2, 1, 2, 3))
+layer("Conv2d", [(3, 2, 2, 3)], lambda *x: functional.conv2d(*x, None, (2, 1), 1))
+layer("MaxPool2d", [], lambda x: functional.max_pool2d(x, 3, 2, 1))
+layer("TiedMaxPool2d", [], lambda x: functional.max_pool2d(x - x.detach(), 2))
+layer("AvgPool2d", [], lambda x: functional.avg_pool2d(x, 2, padding=1).flatten(1))
+layer("BatchNorm", [(3,), (3,)], batch_norm)
+layer("GroupNorm", [(3,), (3,)], lambda x, *rest: functional.group_norm(x, 1, *rest))
+layer("RmsNorm", [(4,)], lambda x, gain: functional.rms_norm(x, [4], gain, 1e-6))
+layer("Lstm", [(4, 8), (8,), (2, 8), (8,)], recurrent(nn.LSTM))
+layer("Gru", [(4, 6), (6,), (2, 6), (6,)], recurrent(nn.GRU))
+layer("Rotary", [], rotary)
+layer(
+    "convTranspose2d", [(2, 2, 2, 3)], lambda *x: functional.conv_transpose2d(*x, None, 2, 1, 1, 2)
+)
+options = {"ignore_index": 2, "weight": torch.tensor([1, 0.5, 2, 3]), "label_smoothing": 0.25}
+layer("weightedCrossEntropy", [], lambda x: cross_entropy(x, **options))
 table = wave((5, 3), 1)
 record("Embedding", functional.embedding(torch.tensor([[4, 0], [4, 2]]), table), table)
 for size, scale in [("", 3), ("huge.", 1e4)]:

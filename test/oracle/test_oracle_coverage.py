@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from library import covered as library
 
 from oracle import test_oracle_derivatives as derivatives
 from oracle import test_oracle_elementwise as elementwise
@@ -22,7 +23,9 @@ def members(class_name):
     for path in sorted(STDLIB.rglob("*.oblea")):
         text = re.sub(r"//.*", "", path.read_text(encoding="utf-8"))
         for body in re.findall(rf"class {class_name} {{(.*?)^}}", text, re.DOTALL | re.MULTILINE):
-            methods = re.findall(r"(private )?static ([^(]*?)(\w+)\(([^)]*)\)", body)
+            methods = re.findall(
+                r"(private )?static ((?:[^(]|\([^)]*\)\s)*?)(\w+)\(([^)]*)\)", body
+            )
             found += [(name, given, head) for private, head, name, given in methods if not private]
     return found
 
@@ -38,19 +41,28 @@ def differentiable(class_name):
     }
 
 
+def names_of(class_name):
+    return {name for name, _, _ in members(class_name)}
+
+
+IN_THIS_FOLDER = elementwise.COVERED | reductions.COVERED | structure.COVERED
+TENSOR = IN_THIS_FOLDER | library.CALLED & names_of("Tensor")
+
+
 @pytest.mark.parametrize(
     ("class_name", "covered"),
     [
-        ("Tensor", elementwise.COVERED | reductions.COVERED | structure.COVERED),
-        ("Math", set(elementwise.MATH)),
-        ("Random", random.COVERED),
+        ("Tensor", TENSOR),
+        ("Math", set(elementwise.MATH) | library.MATH),
+        ("Random", random.COVERED | library.RANDOM),
     ],
 )
 def test_every_operation_is_compared(class_name, covered):
-    assert {name for name, _, _ in members(class_name)} == covered
+    assert names_of(class_name) == covered
 
 
 def test_every_derivative_is_checked():
     # `assign` gives nothing, yet gradients flow through it.
-    assert differentiable("Tensor") - WITHOUT_DIFFERENCES | {"assign"} == set(derivatives.FUNCTIONS)
-    assert differentiable("Math") == set(derivatives.MATH_FUNCTIONS)
+    wanted = differentiable("Tensor") - WITHOUT_DIFFERENCES | {"assign"}
+    assert wanted == set(derivatives.FUNCTIONS) | library.DIFFERENTIATED & wanted
+    assert differentiable("Math") - library.MATH == set(derivatives.MATH_FUNCTIONS)

@@ -17,7 +17,17 @@ double boundOf(MapKind kind, Type type) {
   // Half types round a float32 result that is itself within 4 ulp.
   if (type.getIntOrFloatBitWidth() == 16)
     return 0.501;
+  if (kind == MapKind::Lgamma || kind == MapKind::Digamma)
+    return type.isF64() ? 8 : 4;
   return kind == MapKind::Exp || kind == MapKind::Log ? 2 : 4;
+}
+
+bool isBinary(MapKind kind) { return ir::infoOf(kind).arity == 2; }
+
+/// Where a result is a difference of two terms, its error is measured in ulp of the larger.
+long double largestTerm(MapKind kind, double x) {
+  bool isReflected = x < 0 && (kind == MapKind::Lgamma || kind == MapKind::Digamma);
+  return isReflected ? std::max(std::abs(reference<double>(kind, 1 - x, 0)), 1.0) : 0;
 }
 
 double valueOf(Type type, uint64_t bits) {
@@ -91,15 +101,15 @@ private:
 };
 
 std::array<Column, 2> sample(Harness &harness, MapKind kind, Type type) {
-  bool isBinary = kind == MapKind::Pow;
   std::array<Column, 2> operands =
-      isBinary ? edgePairs(type) : std::array<Column, 2>{edgeValues(type)};
+      isBinary(kind) ? edgePairs(type) : std::array<Column, 2>{edgeValues(type)};
   Sampler sampler(harness, type);
-  bool everyValue = !isBinary && type.getIntOrFloatBitWidth() == 16;
+  bool everyValue = !isBinary(kind) && type.getIntOrFloatBitWidth() == 16;
   for (uint64_t i = 0; i < sampleSize; ++i) {
     operands[0].push_back(everyValue ? i : sampler.unary());
-    if (isBinary)
-      operands[1].push_back(sampler.exponentFor(operands[0].back()));
+    if (isBinary(kind))
+      operands[1].push_back(kind == MapKind::Pow ? sampler.exponentFor(operands[0].back())
+                                                 : sampler.unary());
   }
   if (llvm::is_contained({MapKind::Sin, MapKind::Cos, MapKind::Tan}, kind) && !everyValue)
     for (int i = 0; i < sampleSize / 32; ++i)
@@ -113,7 +123,7 @@ int roundsOf(MapKind kind, Type type, int scale, bool all) {
     return 1;
   if (!all)
     return scale * (type.isF32() ? 4 : 1);
-  return scale * (kind == MapKind::Pow && type.isF32() ? 1024 : 32);
+  return scale * (isBinary(kind) && type.isF32() ? 1024 : 32);
 }
 
 /// The powers of `root^2` in steps of one half, and their reciprocals, as far as they are exact.
@@ -150,9 +160,17 @@ bool checkExactCases(const Primitive &primitive, MapKind kind, Type type) {
         if (whole * scale != 1)
           addExactPowers(type, whole * scale, cases);
   } else if (kind == MapKind::Exp2 || kind == MapKind::Log2) {
-    for (int n = -149; n < 128; ++n) {
+    for (int n = type.isF16()    ? -24
+                 : type.isBF16() ? -133
+                                 : -149;
+         n < (type.isF16() ? 16 : 128); ++n) {
       cases[kind == MapKind::Exp2 ? 0 : 2].push_back(encode(type, llvm::APFloat(double(n))));
       cases[kind == MapKind::Exp2 ? 2 : 0].push_back(encode(type, llvm::APFloat(std::exp2(n))));
+    }
+  } else if (kind == MapKind::Log10) {
+    for (int n = 0; n <= (type.isF64() ? 22 : type.isF32() ? 10 : 3); ++n) {
+      cases[0].push_back(encode(type, llvm::APFloat(std::pow(10.0, n))));
+      cases[2].push_back(encode(type, llvm::APFloat(double(n))));
     }
   }
   std::optional<Column> results = cases[0].empty() ? Column() : primitive.run(cases);
@@ -181,10 +199,15 @@ bool check(Harness &harness, MapKind kind, Type type, int scale, bool all) {
       auto quiet = [](double value) { return std::isnan(value) ? std::nan("") : value; };
       double x = quiet(valueOf(type, first)), y = quiet(valueOf(type, second));
       worst.observe(x, y, valueOf(type, result),
-                    type.isF64() ? reference<long double>(kind, x, y) : reference(kind, x, y));
+                    type.isF64() ? reference<long double>(kind, x, y) : reference(kind, x, y),
+                    largestTerm(kind, x));
     }
   }
-  if (all && type.isF32()) {
+  // The sweep needs a reference that is quick and has one operand.
+  if (all && type.isF32() &&
+      !llvm::is_contained(
+          {MapKind::Atan2, MapKind::Hypot, MapKind::Erfinv, MapKind::Lgamma, MapKind::Digamma},
+          kind)) {
     sweep(primitive, kind, 3, worst);
     if (kind == MapKind::Pow)
       sweep(primitive, kind, -0.75, worst);
@@ -194,7 +217,7 @@ bool check(Harness &harness, MapKind kind, Type type, int scale, bool all) {
   llvm::outs() << llvm::format("%-15s %s %6.3f ulp (bound %g) over %" PRIu64 " inputs, worst at %a",
                                primitive.name().c_str(), passed ? "ok  " : "FAIL", worst.ulps,
                                boundOf(kind, type), worst.count, worst.at[0]);
-  if (kind == MapKind::Pow)
+  if (isBinary(kind))
     llvm::outs() << llvm::format(", %a", worst.at[1]);
   (llvm::outs() << "\n").flush();
   return passed;
@@ -204,7 +227,7 @@ bool check(Harness &harness, MapKind kind, Type type, int scale, bool all) {
 
 bool checkAccuracy(Harness &harness, MapKind kind, int scale, bool all) {
   mlir::Builder &types = harness.types;
-  if (kind == MapKind::Exp2 || kind == MapKind::Log2)
+  if (kind == MapKind::Exp2)
     return check(harness, kind, types.getF32Type(), scale, all);
   bool passed = true;
   for (Type type :

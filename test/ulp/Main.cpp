@@ -9,8 +9,10 @@ using namespace oblea;
 namespace {
 
 int run(int argc, char **argv) {
-  const std::vector<std::string> known{"exp", "log", "exp2", "log2", "log1p", "expm1", "sin",
-                                       "cos", "tan", "tanh", "erf",  "pow",   "exact"};
+  const std::vector<std::string> known{
+      "exp",   "log",   "exp2",  "log2", "log1p",  "expm1",  "sin",     "cos",  "tan",  "tanh",
+      "erf",   "pow",   "log10", "asin", "acos",   "atan",   "atan2",   "sinh", "cosh", "asinh",
+      "acosh", "atanh", "hypot", "erfc", "erfinv", "lgamma", "digamma", "exact"};
   std::vector<std::string> chosen = known;
   EngineOptions options;
   options.verify = true;

@@ -19,8 +19,13 @@ public:
     overflow = std::ldexp(2.0L, llvm::APFloat::semanticsMaxExponent(semantics));
   }
 
-  void observe(double x, double y, long double got, long double wanted) {
+  /// If `floor` is above the true result, an ulp is the spacing there, and signs may differ.
+  void observe(double x, double y, long double got, long double wanted, long double floor = 0) {
     ++count;
+    if (std::abs(wanted) < floor) {
+      got += floor - wanted;
+      wanted = floor;
+    }
     if (double error = errorOf(got, wanted); error > ulps) {
       ulps = error;
       at = {x, y};

@@ -5,6 +5,7 @@ python tools/coefficients/generate.py | clang-format-22 > passes/scalar/Coeffici
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from mpmath import mp  # type: ignore[import-untyped,import-not-found,unused-ign
 
 Real: TypeAlias = Any
 SINGLE, DOUBLE = 24, 53
+SUFFIX = {SINGLE: "Single", DOUBLE: "Double"}
 GRID_POINTS = 600
 
 
@@ -33,6 +35,8 @@ class Fit:
     interval: tuple[float, float]
     terms: int
     bits: int
+    stepwise: bool = True
+    """Off where the weight is large around 0, since no higher term makes up for a rounding there."""
 
 
 def rounded(value: Real, bits: int) -> Real:
@@ -56,10 +60,10 @@ def remez(samples: list[Sample], terms: int) -> list[Real]:
     while True:
         points = [samples[i] for i in reference]
         rows = [
-            [s.x**power for power in range(terms)] + [(-1) ** i / s.weight]
+            [s.weight * s.x**power for power in range(terms)] + [(-1) ** i]
             for i, s in enumerate(points)
         ]
-        *coefficients, level = mp.lu_solve(rows, [s.value for s in points])
+        *coefficients, level = mp.lu_solve(rows, [s.weight * s.value for s in points])
         error = errors(coefficients, samples)
         size = [abs(e) for e in error]
         if max(size) <= abs(level) * 1.001:
@@ -81,8 +85,8 @@ def solve(fit: Fit) -> tuple[list[Real], Real]:
     grid = [low + (high - low) * (1 - mp.cos(angle)) / 2 for angle in angles]
     samples = [Sample(x, fit.function(x), abs(fit.weight(x))) for x in grid]
     rest = samples
-    coefficients = []
-    for terms in range(fit.terms, 0, -1):
+    coefficients = [] if fit.stepwise else [rounded(c, fit.bits) for c in remez(rest, fit.terms)]
+    for terms in range(fit.terms - len(coefficients), 0, -1):
         lowest = rounded(remez(rest, terms)[0], fit.bits)
         coefficients.append(lowest)
         rest = [Sample(s.x, (s.value - lowest) / s.x, s.weight * abs(s.x)) for s in rest]
@@ -208,6 +212,144 @@ def fits() -> list[Fit]:
     ]
 
 
+def arc_fits() -> list[Fit]:
+    def odd(name: str, arc: Callable[[Real], Real], last: float, terms: int, bits: int) -> Fit:
+        return Fit(
+            name + SUFFIX[bits],
+            f"{name}(x) = x + x^3 P(x^2)",
+            lambda z: (arc(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+            lambda z: z * mp.sqrt(z) / arc(mp.sqrt(z)),
+            (0, last**2),
+            terms,
+            bits,
+        )
+
+    return [
+        odd("asin", mp.asin, 0.5, 5, SINGLE),
+        odd("asin", mp.asin, 0.5, 12, DOUBLE),
+        odd("atan", mp.atan, 1, 8, SINGLE),
+        odd("atan", mp.atan, 1, 20, DOUBLE),
+    ]
+
+
+def relative(
+    name: str,
+    meaning: str,
+    function: Callable[[Real], Real],
+    interval: tuple[float, float],
+    terms: int,
+    bits: int = DOUBLE,
+) -> Fit:
+    function = cache(function)
+    return Fit(name, meaning, function, lambda x: 1 / function(x), interval, terms, bits, False)
+
+
+def unfold(t: Real) -> Real:
+    """The x for which t = (x - 4) / (x + 4)."""
+    return 4 * (1 + t) / (1 - t)
+
+
+def error_function_fits() -> list[Fit]:
+    def erfc(name: str, last: float, terms: int) -> Fit:
+        return Fit(
+            name,
+            "erfc(x) = exp(-x^2) (1 + P((x - 4) / (x + 4))) / (1 + 2 x)",
+            lambda t: mp.erfc(unfold(t)) * mp.exp(unfold(t) ** 2) * (1 + 2 * unfold(t)) - 1,
+            lambda _: mp.one,
+            (-1, (last - 4) / (last + 4)),
+            terms,
+            DOUBLE,
+            stepwise=False,
+        )
+
+    def slope(w: Real) -> Real:
+        x = mp.sqrt(-mp.expm1(-w))
+        return mp.erfinv(x) / x
+
+    centre = "erfinv(x) = x P(w - 3.125) for w = -log(1 - x^2)"
+    return [
+        erfc("erfcSingle", 10.5, 12),
+        erfc("erfcDouble", 27.5, 24),
+        *(
+            relative(
+                f"erfinvCentre{SUFFIX[bits]}",
+                centre,
+                lambda t: slope(t + 3.125),
+                (-3.125, 3.125),
+                terms,
+                bits,
+            )
+            for terms, bits in [(11, SINGLE), (25, DOUBLE)]
+        ),
+        relative(
+            "erfinvTailSingle",
+            "erfinv(x) = x P(sqrt(w) - 3.25)",
+            lambda t: slope((t + 3.25) ** 2),
+            (-0.75, 0.75),
+            9,
+            SINGLE,
+        ),
+        relative(
+            "erfinvTailDouble",
+            "erfinv(x) = x P((sqrt(w) - 4) / (sqrt(w) + 4))",
+            lambda t: slope(unfold(t) ** 2),
+            (-0.231, 0.201),
+            25,
+        ),
+    ]
+
+
+def digamma_zero() -> Real:
+    return mp.findroot(mp.digamma, 1.46)
+
+
+def stirling() -> Real:
+    return (mp.log(2 * mp.pi) - 1) / 2
+
+
+def gamma_fits() -> list[Fit]:
+    zero = digamma_zero()
+
+    def lgamma_tail(z: Real) -> Real:
+        x = 1 / mp.sqrt(z)
+        return (mp.loggamma(x) - (x - 0.5) * (mp.log(x) - 1) - stirling()) * x
+
+    def digamma_tail(z: Real) -> Real:
+        x = 1 / mp.sqrt(z)
+        return (mp.digamma(x) - mp.log(x) + 0.5 / x) / z
+
+    return [
+        relative(
+            "lgammaCentre",
+            "lgamma(2 + t) = t P(t)",
+            lambda t: mp.loggamma(2 + t) / t,
+            (-0.5, 0.5),
+            19,
+        ),
+        relative(
+            "lgammaTail",
+            "lgamma(x) = (x - 1/2) (log(x) - 1) + stirling + P(1 / x^2) / x",
+            lgamma_tail,
+            (0, 1 / 64),
+            6,
+        ),
+        relative(
+            "digammaCentre",
+            "digamma(x) = (x - digammaZero) P(x - 3/2) / x",
+            lambda t: mp.digamma(t + 1.5) * (t + 1.5) / (t + 1.5 - zero),
+            (-0.5, 0.5),
+            17,
+        ),
+        relative(
+            "digammaTail",
+            "digamma(x) = log(x) - 1 / (2 x) + P(1 / x^2) / x^2",
+            digamma_tail,
+            (0, 1 / 64),
+            6,
+        ),
+    ]
+
+
 def split(value: Real, widths: list[int]) -> list[Real]:
     """Parts of the given precisions whose sum approaches the value."""
     parts: list[Real] = []
@@ -233,7 +375,7 @@ def main() -> None:
     mp.prec = 320
     print("// Written by tools/coefficients/generate.py. Polynomials start at the constant term.")
     print("#pragma once\n\n#include <cstdint>\n\nnamespace oblea::scalar::coefficients {\n")
-    for fit in fits():
+    for fit in [*fits(), *arc_fits(), *error_function_fits(), *gamma_fits()]:
         coefficients, error = solve(fit)
         declare(fit.name, f"{fit.meaning}, with weighted error {float(error):.1e}.", coefficients)
     print()
@@ -241,6 +383,10 @@ def main() -> None:
     declare("ln2Single", f"Sums to log(2). {exact}", split(mp.ln2, [16, SINGLE]))
     declare("ln2Double", f"Sums to log(2). {exact}", split(mp.ln2, [42, DOUBLE]))
     declare("twoThirds", "Sums to 2 / 3.", split(mp.mpf(2) / 3, [DOUBLE] * 2))
+    declare("log2OfE", "Sums to 1 / log(2).", split(1 / mp.ln2, [DOUBLE] * 2))
+    declare("log10OfE", "Sums to 1 / log(10).", split(1 / mp.ln10, [DOUBLE] * 2))
+    declare("stirling", "(log(2 pi) - 1) / 2.", split(stirling(), [DOUBLE]))
+    declare("digammaZero", "Sums to the positive zero.", split(digamma_zero(), [DOUBLE] * 2))
     declare("halfPiSingle", "Sums to pi / 2.", split(mp.pi / 2, [SINGLE] * 3))
     declare("halfPiDouble", "Sums to pi / 2.", split(mp.pi / 2, [DOUBLE] * 3))
     short = "Sums to pi / 2. Each part but the last times a 20-bit integer is exact."

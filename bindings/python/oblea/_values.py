@@ -3,7 +3,7 @@
 import numbers
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,6 +115,8 @@ def type_of(value: Any, is_inner: bool = False) -> str:
     """For oblea_module_instantiate. What has no type of its own counts as null."""
     if isinstance(value, Object | Items):
         return value._handle.type_name()
+    if is_complex(value):
+        return f"Complex<{value.real.dtype.name}>"
     if isinstance(value, np.generic) or hasattr(value, "__dlpack__"):
         element = str(value.dtype).removeprefix("torch.").replace("bool", "boolean")
         if element not in ELEMENTS:
@@ -187,7 +189,21 @@ def adapt_array(value: Any, wanted: str) -> object:
     return tuple(value)
 
 
+def join_complex(re: NDArray[Any], im: NDArray[Any]) -> NDArray[Any]:
+    joined = np.empty(re.shape, np.complex128 if re.dtype == np.float64 else np.complex64)
+    joined.real, joined.imag = re, im
+    return joined
+
+
+def is_complex(value: object) -> TypeGuard[NDArray[Any]]:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "c"
+
+
 def adapt_instance(value: object, wanted: str, fields: list[str]) -> object:
+    if is_complex(value) and wanted.startswith("Complex<") and fields == ["re", "im"]:
+        if wanted != type_of(value):
+            refuse_dtype(value, wanted, "complex128" if "64" in wanted else "complex64")
+        return Fields((value.real, value.imag))
     if isinstance(value, Record):
         if value._type_name != wanted:
             refuse(value, wanted, "a record fits only a parameter or field of its own class")

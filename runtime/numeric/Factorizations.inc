@@ -1,0 +1,186 @@
+// The factorizations of Routines.h, by Eigen. Each copies its operands into Eigen's own aligned
+// memory, because Eigen's order of summation depends on addresses.
+
+namespace oblea::rt::numeric {
+namespace {
+
+using Dense = Eigen::MatrixXd;
+using Vector = Eigen::VectorXd;
+using Eigen::Index;
+
+constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
+
+/// Visits in tiles, because one side is row-major and the other is not.
+template <typename Visit> void forEachElement(Index rows, Index columns, Visit visit) {
+  constexpr Index tile = 8;
+  for (Index top = 0; top < rows; top += tile)
+    for (Index column = 0; column < columns; ++column)
+      for (Index row = top; row < std::min(rows, top + tile); ++row)
+        visit(row, column);
+}
+
+Dense load(const Matrix &from, Index columns) {
+  Dense loaded(from.rows, columns);
+  from.withElements([&](auto elements) {
+    forEachElement(from.rows, columns, [&](Index row, Index column) {
+      loaded(row, column) = elements.get(row * from.columns + column);
+    });
+  });
+  return loaded;
+}
+
+Dense load(const Matrix &from) { return load(from, from.columns); }
+
+/// Fills `rows` rows from `top` on with `value(row, column)`.
+template <typename Value> void fill(const Matrix &to, Index top, Index rows, Value value) {
+  to.withElements([&](auto elements) {
+    forEachElement(rows, to.columns, [&](Index row, Index column) {
+      elements.set((top + row) * to.columns + column, value(row, column));
+    });
+  });
+}
+
+/// Zeros fill the columns that `part` lacks.
+void store(const Matrix &to, Index top, const Dense &part) {
+  fill(to, top, part.rows(),
+       [&](Index row, Index column) { return column < part.cols() ? part(row, column) : 0; });
+}
+
+void storeNans(const Matrix &to) {
+  fill(to, 0, to.rows, [](Index, Index) { return notANumber; });
+}
+
+void cholesky(Matrices matrices) {
+  Dense a = load(matrices[0]);
+  bool exists = Eigen::LLT<Eigen::Ref<Dense>>(a).info() == Eigen::Success;
+  fill(matrices[1], 0, a.rows(), [&](Index row, Index column) {
+    return !exists ? -1 : row < column ? 0 : a(row, column);
+  });
+}
+
+void lu(Matrices matrices) {
+  Dense a = load(matrices[0]);
+  Eigen::PartialPivLU<Eigen::Ref<Dense>> factors(a);
+  Eigen::PermutationMatrix<Eigen::Dynamic> order = factors.permutationP().inverse();
+  auto sign = static_cast<double>(order.determinant());
+  fill(matrices[1], 0, a.rows(), [&](Index row, Index column) {
+    return column < a.cols() ? a(row, column) : column == a.cols() ? order.indices()[row] : sign;
+  });
+}
+
+/// Eigen's solver for matrices packs its operands, which a single column does not repay.
+template <unsigned Mode, typename Triangle> void substitute(const Triangle &a, Dense &b) {
+  if (b.cols() == 1)
+    a.template triangularView<Mode>().solveInPlace(b.col(0));
+  else
+    a.template triangularView<Mode>().solveInPlace(b);
+}
+
+template <bool IsTransposed> void luSolve(Matrices matrices) {
+  const Matrix &packed = matrices[0];
+  Dense factors = load(packed, packed.rows);
+  Dense b = load(matrices[1]);
+  Dense x(b.rows(), b.cols());
+  if (IsTransposed) {
+    factors.transposeInPlace();
+    substitute<Eigen::Lower>(factors, b);
+    substitute<Eigen::UnitUpper>(factors, b);
+  }
+  packed.withElements([&](auto elements) {
+    for (Index row = 0; row < b.rows(); ++row) {
+      // The plan may run on what a failed check has left.
+      double place = elements.get(row * packed.columns + packed.rows);
+      Index other =
+          place >= 0 && place < static_cast<double>(b.rows()) ? static_cast<Index>(place) : row;
+      x.row(IsTransposed ? other : row) = b.row(IsTransposed ? row : other);
+    }
+  });
+  if (!IsTransposed) {
+    substitute<Eigen::UnitLower>(factors, x);
+    substitute<Eigen::Upper>(factors, x);
+  }
+  store(matrices[2], 0, x);
+}
+
+template <unsigned Mode> void solveTriangular(Matrices matrices) {
+  Dense b = load(matrices[1]);
+  substitute<Mode>(load(matrices[0]), b);
+  store(matrices[2], 0, b);
+}
+
+/// Scales by a power of two, so that squares stay in range. Gives the exponent that undoes it.
+int normalize(Dense &a) {
+  int exponent = 0;
+  std::frexp(a.cwiseAbs().maxCoeff(), &exponent);
+  exponent = std::clamp(exponent, -1022, 1022);
+  a *= std::ldexp(1.0, -exponent);
+  return exponent;
+}
+
+/// The first `columns` of the product of the reflections that `packed` holds below its diagonal.
+Dense reflections(const Dense &packed, const Vector &factors, Index columns) {
+  Dense product = Dense::Identity(packed.rows(), columns);
+  product.applyOnTheLeft(Eigen::householderSequence(packed, factors));
+  return product;
+}
+
+void qr(Matrices matrices) {
+  Dense a = load(matrices[0]);
+  const Matrix &result = matrices[1];
+  if (!a.allFinite())
+    return storeNans(result);
+  double scale = std::ldexp(1.0, normalize(a));
+  Vector factors = Eigen::HouseholderQR<Eigen::Ref<Dense>>(a).hCoeffs();
+  store(result, 0, reflections(a, factors, result.columns));
+  fill(result, a.rows(), a.cols(),
+       [&](Index column, Index row) { return row > column ? 0 : a(row, column) * scale; });
+}
+
+void eigh(Matrices matrices) {
+  Dense a = load(matrices[0]).triangularView<Eigen::Lower>();
+  const Matrix &result = matrices[1];
+  if (!a.allFinite())
+    return storeNans(result);
+  Eigen::SelfAdjointEigenSolver<Dense> solver(a, result.rows > 1 ? Eigen::ComputeEigenvectors
+                                                                 : Eigen::EigenvaluesOnly);
+  if (solver.info() != Eigen::Success)
+    return storeNans(result);
+  store(result, 0, solver.eigenvalues().transpose());
+  if (result.rows > 1)
+    store(result, 1, solver.eigenvectors());
+}
+
+void eig(Matrices matrices) {
+  Dense a = load(matrices[0]);
+  const Matrix &result = matrices[1];
+  if (!a.allFinite())
+    return storeNans(result);
+  double scale = std::ldexp(1.0, normalize(a));
+  Index half = result.rows / 2;
+  Eigen::EigenSolver<Dense> solver(a, half > 1);
+  if (solver.info() != Eigen::Success)
+    return storeNans(result);
+  store(result, 0, solver.eigenvalues().real().transpose() * scale);
+  store(result, half, solver.eigenvalues().imag().transpose() * scale);
+  if (half == 1)
+    return;
+  Eigen::MatrixXcd vectors = solver.eigenvectors();
+  store(result, 1, vectors.real());
+  store(result, half + 1, vectors.imag());
+}
+
+#include "runtime/numeric/SingularValues.inc"
+
+constexpr Factorizations all = {cholesky,
+                                lu,
+                                luSolve<false>,
+                                luSolve<true>,
+                                solveTriangular<Eigen::Lower>,
+                                solveTriangular<Eigen::Upper>,
+                                qr,
+                                eigh,
+                                eig,
+                                svd};
+
+} // namespace
+} // namespace oblea::rt::numeric

@@ -1,0 +1,9 @@
+#include "runtime/numeric/Matrix.h"
+
+#include <Eigen/Dense>
+
+#include <utility>
+
+#include "runtime/numeric/Factorizations.inc"
+
+const oblea::rt::numeric::Factorizations oblea::rt::numeric::plainFactorizations = all;

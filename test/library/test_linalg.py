@@ -1,0 +1,270 @@
+"""`Linalg`. Where a factorization is free in its signs, the cases compare what does not depend on them."""
+
+import numpy as np
+import oblea
+import pytest
+import scipy.linalg
+from numpy import linalg
+
+from library.cases import case, check, check_refused, each_of
+
+STACK, TALL, WIDE = (2, 4, 4), (2, 5, 3), (3, 5)
+EMPTY = np.zeros((2, 0, 0))
+
+
+def definite(rng):
+    x = rng.normal(size=STACK)
+    return x @ x.mT + np.eye(4)
+
+
+def even(a):
+    return (a + a.mT) / 2
+
+
+def of_rank(rank, *shape):
+    return lambda rng: (
+        rng.integers(-4, 5, (shape[0], rank)) @ rng.integers(-4, 5, (rank, shape[1])) * 1.0
+    )
+
+
+def twice(*arguments, **options):
+    return case(*arguments, twice=True, **options)
+
+
+def eigh_squares(a):
+    values, vectors = linalg.eigh(even(a))
+    return values, vectors**2
+
+
+def svd_products(a):
+    u, s, vh = linalg.svd(a, full_matrices=False)
+    return s, u**2, vh**2, u @ vh
+
+
+def exponential_trace(a):
+    return np.exp(linalg.eigvals(a)).sum(-1).real
+
+
+SVD = "var (u, s, v) = Linalg.svd(a, fullMatrices: false);"
+CASES = [
+    twice("Linalg.cholesky(a)", lambda a: linalg.cholesky(even(a)), definite),
+    case("Linalg.cholesky(a, upper: true)", lambda a: linalg.cholesky(even(a)).mT, definite),
+    twice("Linalg.solve(a, b)", linalg.solve, STACK, (4,)),
+    twice("Linalg.solve(a, b)", linalg.solve, (4, 4), (3, 4, 2)),
+    twice("Linalg.solveTriangular(a, b)", scipy.linalg.solve_triangular, (4, 4), (4, 2)),
+    case(
+        "Linalg.solveTriangular(a, b, lower: true)",
+        lambda a, b: linalg.solve(np.tril(a), b),
+        definite,
+        (4,),
+    ),
+    *(
+        case("Linalg.lstsq(a, b)", lambda a, b: linalg.lstsq(a, b)[0], x, x[:1])
+        for x in [(5, 3), WIDE]
+    ),
+    twice("Linalg.inv(a)", linalg.inv, STACK),
+    *(twice("Linalg.pinv(a)", linalg.pinv, x) for x in (TALL, WIDE)),
+    case("Linalg.pinv(a)", linalg.pinv, lambda _: np.eye(4, 3)),
+    case("Linalg.pinv(a)", linalg.pinv, of_rank(2, 5, 4), smooth=False),
+    case("Linalg.pinv(a, rtol: 0.5)", lambda a: linalg.pinv(a, rtol=0.5), TALL),
+    twice("Linalg.det(a)", linalg.det, STACK),
+    case(
+        "Linalg.det(a)",
+        lambda a: np.round(linalg.det(a), 14),
+        lambda _: np.array([[[1.0, 2], [2, 4]], [[1, 2], [3, 4]]]),
+    ),
+    case("Linalg.det(a)", lambda _: 1.0, np.diag([1e200, 1e200, 1e-200, 1e-200])),
+    twice("Linalg.slogdet(a)", linalg.slogdet, STACK),
+    case("Linalg.slogdet(a)", linalg.slogdet, np.ones((2, 2))),
+    twice("[p, l, u]", scipy.linalg.lu, STACK, before="var (p, l, u) = Linalg.lu(a);"),
+    *(twice("Linalg.qr(a)", linalg.qr, x) for x in (TALL, WIDE)),
+    case('Linalg.qr(a, "complete")', lambda a: linalg.qr(a, "complete"), TALL, smooth=False),
+    twice("[w, v * v]", eigh_squares, definite, before="var (w, v) = Linalg.eigh(a);"),
+    twice("Linalg.eigvalsh(a)", lambda a: linalg.eigvalsh(even(a)), definite),
+    case(
+        "(w * w).sum()",
+        lambda a: (even(a) ** 2).sum(),
+        lambda _: np.eye(3),
+        before="var (w, v) = Linalg.eigh(a);",
+    ),
+    case("Linalg.eigvals(a).exp().re.sum(-1)", exponential_trace, STACK),
+    case(
+        "[Complex.of(a).matmul(v).sub(v.mul(w)).abs() + 1, v.abs().norm(0)]",
+        lambda a: [np.ones((5, 5)), np.ones(5)],
+        (5, 5),
+        before="var (w, v) = Linalg.eig(a);",
+        smooth=False,
+    ),
+    *(twice("[s, u * u, v * v, u @ v]", svd_products, x, before=SVD) for x in (TALL, WIDE)),
+    case("s", linalg.svdvals, TALL, before="var (u, s, v) = Linalg.svd(a);"),
+    twice("Linalg.svdvals(a)", linalg.svdvals, WIDE),
+    *(
+        case("Linalg.matrixRank(a)", linalg.matrix_rank, of_rank(r, 6, 5), smooth=False)
+        for r in (0, 3)
+    ),
+    case(
+        "[Linalg.matrixPower(a, 0), Linalg.matrixPower(a, 5), Linalg.matrixPower(a, -2)]",
+        lambda a: [linalg.matrix_power(a, n) for n in (0, 5, -2)],
+        STACK,
+    ),
+    case(
+        "Linalg.matrixPower(a, 20)",
+        lambda a: linalg.matrix_power(a, 20),
+        np.array([[1, 1], [1, 0]]),
+    ),
+    *(
+        case(
+            f"Linalg.matrixNorm(a, {text}, true)",
+            lambda a, x=x: linalg.matrix_norm(a, ord=x, keepdims=True),
+            TALL,
+        )
+        for text, x in [
+            ('"fro"', "fro"),
+            ('"nuc"', "nuc"),
+            ("1", 1),
+            ("-2", -2),
+            ("Math.INFINITY", np.inf),
+        ]
+    ),
+    *(
+        case(
+            f"Linalg.vectorNorm(a, [0, 2], ord: {text})",
+            lambda a, x=x: linalg.vector_norm(a, axis=(0, 2), ord=x),
+            TALL,
+        )
+        for text, x in [
+            ("2", 2),
+            ("0", 0),
+            ("1", 1),
+            ("3", 3),
+            ("-1.5", -1.5),
+            ("-Math.INFINITY", -np.inf),
+        ]
+    ),
+    case("Linalg.vectorNorm(a, ord: 3)", lambda _: 6e300, np.array([3e300, 4e300, 5e300])),
+    case(
+        "[Linalg.diagonal(a, -1), Linalg.trace(a, 1)]",
+        lambda a: [linalg.diagonal(a, offset=-1), linalg.trace(a, offset=1)],
+        TALL,
+    ),
+    case("Linalg.outer(a, b)", linalg.outer, (2,), (3,)),
+    case("Linalg.cross(a, b)", linalg.cross, TALL, (3,)),
+    case(
+        "[Linalg.matmul(a, Linalg.matrixTranspose(a)), Linalg.tensordot(a, a), Linalg.vecdot(a, a)]",
+        lambda a: [a @ a.T, np.tensordot(a, a), np.vecdot(a, a)],
+        WIDE,
+    ),
+    case(
+        "[Linalg.cholesky(a), Linalg.inv(a), Linalg.det(a), Linalg.eigvalsh(a), Linalg.svdvals(a), Linalg.pinv(a)]",
+        lambda a: [a, a, np.ones(2), a.sum(-1), a.sum(-1), a],
+        EMPTY,
+    ),
+    *(
+        case("[u * u, s, v * v]", linalg.svd, x, before="var (u, s, v) = Linalg.svd(a);")
+        for x in (np.zeros((0, 2)), np.zeros((2, 0)))
+    ),
+    case('Linalg.qr(a, "complete")', lambda a: linalg.qr(a, "complete"), np.zeros((2, 0))),
+    case(
+        "[Linalg.cholesky(a), Linalg.inv(a), Linalg.det(a), Linalg.eigvalsh(a), Linalg.svdvals(a)]",
+        lambda a: [a + 0, a + 0, a[0, 0], a[0], a[0]],
+        np.full((1, 1), np.nan),
+    ),
+    *(
+        case(
+            "Linalg.solve(a, Linalg.cholesky(a))",
+            lambda a: linalg.inv(linalg.cholesky(a.astype(float))).T,
+            np.array([[4, 2], [2, 3]], name),
+            tolerance=tolerance,
+        )
+        for name, tolerance in [("float32", 1e-6), ("float16", 2e-3)]
+    ),
+]
+
+
+@each_of(CASES)
+def test_case(case):
+    check(case)
+
+
+@pytest.fixture(scope="module")
+def module():
+    return oblea.compile("""
+        static (Tensor<float64>, Tensor<float64>, Tensor<float64>) svd(Tensor<float64> a) { return Linalg.svd(a); }
+        static (Tensor<float64>, Tensor<float64>) qr(Tensor<float64> a) { return Linalg.qr(a); }
+        static (Tensor<float64>, Tensor<float64>) eigh(Tensor<float64> a) { return Linalg.eigh(a); }
+        static Tensor<float64> solve(Tensor<float64> a) { return Linalg.solve(a, Linalg.cholesky(a)); }""")
+
+
+def hard_matrices():
+    rng = np.random.default_rng(0)
+    n = 70
+    turn = linalg.qr(rng.normal(size=(n, n)))[0]
+    yield from (rng.normal(size=shape) for shape in [(n, n), (n, 9), (1, n)])
+    yield from (rng.normal(size=(n, n)) * scale for scale in (1e-300, 1e300))
+    yield from (np.zeros((n, n)), np.ones((n, n)), np.eye(n, k=1), turn, scipy.linalg.hilbert(n))
+    yield turn * np.repeat([3.0, 1, 1e-9, 0, 0], n // 5) @ turn.T
+    yield np.diag(10.0 ** -np.arange(n)) + np.diag(10.0 ** -np.arange(n - 1)[::-1], 1)
+    yield from (rng.integers(0, 2, (n, n)) * (rng.random((n, n)) < 0.04) * 1.0 for _ in range(5))
+
+
+def test_hard_matrices_are_factored(module):
+    def assert_gives(product, a, *orthogonal):
+        np.testing.assert_allclose(product, a, rtol=0, atol=1e-12 * np.abs(a).max())
+        for q in orthogonal:
+            np.testing.assert_allclose(q.T @ q, np.eye(q.shape[1]), rtol=0, atol=1e-12)
+
+    for a in hard_matrices():
+        u, s, vh = module.svd(a)
+        assert_gives(u[:, : len(s)] * s @ vh[: len(s)], a, u, vh)
+        assert_gives(s, linalg.svdvals(a))
+        q, r = module.qr(a)
+        assert_gives(q @ r, a, q)
+        if len(a) == len(a.T):
+            w, v = module.eigh(even(a))
+            assert_gives(v * w @ v.T, even(a), v)
+
+
+def test_the_stack_the_address_and_the_threads_move_no_bits(module):
+    x = np.random.default_rng(0).normal(size=(9, 70, 70))
+    a = x @ x.mT + np.eye(70)
+    shifted = np.append(0, a[5])[1:].reshape(70, 70)
+    threads = oblea.threads()
+    try:
+        oblea.set_threads(1)
+        alone = module.solve(shifted)
+        oblea.set_threads(3)
+        np.testing.assert_array_equal(module.solve(a)[5], alone)
+    finally:
+        oblea.set_threads(threads)
+    np.testing.assert_allclose(a[5] @ alone, linalg.cholesky(a[5]), atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("statement", "code", "words"),
+    [
+        ("Linalg.inv(m)", "SHAPE", "inv needs square matrices, not shape [2, 3]"),
+        ("Linalg.qr(v)", "SHAPE", "qr needs matrices"),
+        ("Linalg.solve(m[:, :2], v)", "SHAPE", "right-hand side of shape [3]"),
+        ("Linalg.solve(Tensor.ones<float64>([3, 3]), v)", "ARITHMETIC", "the matrix is singular"),
+        (
+            "Linalg.inv(Tensor.stack([v.diag(), (v - 1).diag()]))",
+            "ARITHMETIC",
+            "matrix 1 of the stack is singular",
+        ),
+        ("Linalg.solveTriangular((v - 1).diag(), v)", "ARITHMETIC", "singular"),
+        ("Linalg.cholesky((v - 2).diag())", "ARITHMETIC", "not positive definite"),
+        ("Linalg.eigh(m[:, :2])", "ARITHMETIC", "not symmetric"),
+        (
+            "Grad((Tensor<float64> t) -> Linalg.cholesky(t).sum())(-v.diag())",
+            "ARITHMETIC",
+            "not positive definite",
+        ),
+        (
+            'Grad((Tensor<float64> t) -> { var (q, r) = Linalg.qr(t, "complete"); return q.sum(); })(m.transpose())',
+            "TRANSFORM_UNSUPPORTED_BODY",
+            "derivative",
+        ),
+    ],
+)
+def test_refused(statement, code, words):
+    check_refused(statement, code, words)
