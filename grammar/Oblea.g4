@@ -98,9 +98,7 @@ primary
     | '(' expression (',' expression)* ')'                              # Parentheses
     | '[' (expression (',' expression)* ','?)? ']'                      # ArrayLiteral
     | Name Name typeArgs? arguments                                     # NewObject
-    // Only the keyword tells `heap (A, B)[n]` from `f(a, b)[n]`.
-    | {_input->LT(2)->getText() != "(" || _input->LT(1)->getText() == "heap" || _input->LT(1)->getText() == "stack"}?
-      Name itemType (('[' expression ']')+ dimension* | dimension+ braces)  # NewArray
+    | Name itemType (('[' expression ']')+ dimension* | dimension+ braces)  # NewArray
     | Name typeArgs arguments                                           # GenericCall
     | ScalarType '.' Name                                               # ScalarMember
     | Name                                                              # Identifier

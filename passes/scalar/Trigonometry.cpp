@@ -25,17 +25,21 @@ double largestModerate(Number a) {
 }
 
 /// Subtracts the multiple of pi / 2 in parts, of which the first cancels exactly.
-Angle reduceModerate(Number a) {
+Number lessRightAngles(Number a, Number count) {
   using namespace coefficients;
-  double shifter = std::ldexp(1.5, a.fractionBits());
-  Number shifted = mulAdd(a, 2 * std::numbers::inv_pi, shifter);
   bool fused = a.site().target.hasFma;
-  Number n = (shifted - shifter).toFloat(fused ? a.width() : 64);
+  Number n = count.toFloat(fused ? a.width() : 64);
   Number r = a.toFloat(n.width());
   for (double part : fused ? forWidth(a, halfPiSingle, halfPiDouble)
                            : forWidth(a, halfPiSingleWithoutFma, halfPiDoubleWithoutFma))
     r = mulAdd(n, -part, r);
-  return {r.toFloat(a.width()), shifted.bits()};
+  return r.toFloat(a.width());
+}
+
+Angle reduceModerate(Number a) {
+  double shifter = std::ldexp(1.5, a.fractionBits());
+  Number shifted = mulAdd(a, 2 * std::numbers::inv_pi, shifter);
+  return {lessRightAngles(a, shifted - shifter), shifted.bits()};
 }
 
 /// Multiplies the significand by the 96 bits of 2 / pi that matter at its exponent: higher ones
@@ -162,30 +166,44 @@ Number sineOf(Number r, Number quadrant, std::optional<Number> sign = {}) {
   return r.lanes() ? (size.bits() ^ flip).asFloat() : select(flip < 0, -size, size);
 }
 
-/// A scalar loop often waits for each result, so a small angle skips the reduction, which would
-/// leave it as it is.
-Number unlessSmall(Number x, llvm::function_ref<Number()> small,
-                   llvm::function_ref<Number()> general) {
-  const Site &site = x.site();
-  if (x.lanes() || site.target.lanes == 1)
-    return general();
-  auto arm = [&](llvm::function_ref<Number()> compute) {
+using Way = llvm::function_ref<Number()>;
+
+Number branch(Number condition, Way yes, Way no) {
+  const Site &site = condition.site();
+  auto arm = [&](Way compute) {
     return [&site, compute](mlir::OpBuilder &, Location) {
       mlir::scf::YieldOp::create(site.builder, site.location, compute().value());
     };
   };
+  return condition.with(
+      mlir::scf::IfOp::create(site.builder, site.location, condition.value(), arm(yes), arm(no))
+          .getResult(0));
+}
+
+/// A scalar loop often waits for each result, so the first two quadrants have ways of their own,
+/// which need not find out what the quadrant is. They give the same bits.
+Number byQuadrant(Number x, Way first, Way second, Way general) {
+  if (x.lanes() || x.site().target.lanes == 1)
+    return general();
+  Number a = abs(x);
   // The polynomial would lose the sign of a zero.
-  Number isSmall = (abs(x) < 0.785) & unequal(x, 0);
-  return x.with(mlir::scf::IfOp::create(site.builder, site.location, isSmall.value(), arm(small),
-                                        arm(general))
-                    .getResult(0));
+  return branch((a < 0.785) & unequal(x, 0), first,
+                [&] { return branch((a > 0.786) & (a < 2.356), second, general); });
+}
+
+std::pair<Number, Number> fromRightAngle(Number x) {
+  return sineAndCosine(lessRightAngles(abs(x), x.like(1)));
 }
 
 } // namespace
 
 Number sin(Number x) {
-  return unlessSmall(
+  return byQuadrant(
       x, [&] { return sineAndCosine(x).first; },
+      [&] {
+        Number size = fromRightAngle(x).second;
+        return select(x < 0, -size, size);
+      },
       [&] {
         auto [r, quadrant] = reduce(abs(x));
         return sineOf(r, quadrant, signBit(x));
@@ -193,8 +211,8 @@ Number sin(Number x) {
 }
 
 Number cos(Number x) {
-  return unlessSmall(
-      x, [&] { return sineAndCosine(x).second; },
+  return byQuadrant(
+      x, [&] { return sineAndCosine(x).second; }, [&] { return -fromRightAngle(x).first; },
       [&] {
         auto [r, quadrant] = reduce(abs(x));
         return sineOf(r, quadrant + 1);
