@@ -1,5 +1,8 @@
 grammar Oblea;
 
+// The lexer puts this after `heap` in `heap (A, B)[n]`, which otherwise has the form of `f(a, b)[n]`.
+tokens { Allocates }
+
 program     : packageDecl? item* EOF;
 packageDecl : 'package' dottedName ';';
 dottedName  : Name ('.' Name)*;
@@ -86,7 +89,7 @@ suffix
     | '.' Name                      # Select
     | '::' Name typeArgs?           # Reference
     | '[' index (',' index)* ','? ']'  # Subscript
-    | arguments                     # Call
+    | Allocates? arguments          # Call
     | op=('++' | '--')              # Step
     | 'instanceof' Name             # InstanceOf
     ;
@@ -105,8 +108,8 @@ primary
     ;
 itemType
     : name=(Name | ScalarType) typeArgs?
-    | '(' '(' (type (',' type)*)? ')' arrow='->' type ')'
-    | '(' type (',' type)+ ')';
+    | Allocates '(' '(' (type (',' type)*)? ')' arrow='->' type ')'
+    | Allocates '(' type (',' type)+ ')';
 arguments : '(' (argument (',' argument)*)? ')';
 argument  : (Name ':')? expression;
 

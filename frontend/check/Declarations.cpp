@@ -8,8 +8,8 @@ namespace {
 
 /// Library classes that programs cannot name.
 bool isInternal(StringRef name) {
-  return llvm::is_contained({"Prim", "Stats", "Reduced", "Subscript", "Factors", "Einsum",
-                             "Spectra", "Attention", "Windows"},
+  return llvm::is_contained({"Prim", "Stats", "Reduced", "Subscript", "Factors", "LeastSquares",
+                             "Einsum", "Spectra", "Attention", "Windows"},
                             name) ||
          name.contains('$');
 }

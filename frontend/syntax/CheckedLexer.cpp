@@ -1,5 +1,7 @@
 #include "frontend/syntax/CheckedLexer.h"
 
+#include "grammar/ObleaParser.h"
+
 #include "frontend/syntax/TreeBuilder.h"
 
 namespace oblea::ast {
@@ -35,10 +37,25 @@ bool endsValue(const antlr4::Token &token) {
          kind == ObleaLexer::String || text == ")" || text == "]";
 }
 
+/// Whether the text ahead is `(...)[`.
+static bool startsItemType(antlr4::CharStream &input) {
+  int64_t open = 0;
+  bool isClosed = false;
+  for (ssize_t ahead = 1;; ++ahead) {
+    size_t next = input.LA(ahead);
+    if (next == ' ' || next == '\t' || next == '\r' || next == '\n')
+      continue;
+    if (isClosed || next == antlr4::Token::EOF || next == ';' || (open == 0 && next != '('))
+      return isClosed && next == '[';
+    open += (next == '(') - (next == ')');
+    isClosed = open == 0;
+  }
+}
+
 /// In `t[i::n]`, `::` is two colons and no reference to a method.
 std::unique_ptr<antlr4::Token> CheckedLexer::readToken() {
-  if (secondColon)
-    return std::move(secondColon);
+  if (pending)
+    return std::move(pending);
   std::unique_ptr<antlr4::Token> token = ObleaLexer::nextToken();
   std::string text = token->getText();
   if (bracketStep(text) > 0)
@@ -46,6 +63,10 @@ std::unique_ptr<antlr4::Token> CheckedLexer::readToken() {
   else if (bracketStep(text) < 0 && !areSubscripts.empty())
     areSubscripts.pop_back();
   followsValue = endsValue(*token);
+  if ((text == "heap" || text == "stack") && startsItemType(*_input))
+    pending = _factory->create({this, _input}, ObleaParser::Allocates, " ", channel,
+                               token->getStopIndex(), token->getStopIndex(), token->getLine(),
+                               token->getCharPositionInLine() + text.size());
   if (text != "::" || areSubscripts.empty() || !areSubscripts.back())
     return token;
   auto colonAt = [&](size_t offset) {
@@ -53,7 +74,7 @@ std::unique_ptr<antlr4::Token> CheckedLexer::readToken() {
     return _factory->create({this, _input}, Colon, ":", channel, start, start, token->getLine(),
                             token->getCharPositionInLine() + offset);
   };
-  secondColon = colonAt(1);
+  pending = colonAt(1);
   return colonAt(0);
 }
 

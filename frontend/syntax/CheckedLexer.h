@@ -36,7 +36,7 @@ private:
   /// For each open bracket.
   std::vector<bool> areSubscripts;
   bool followsValue = false;
-  std::unique_ptr<antlr4::Token> secondColon;
+  std::unique_ptr<antlr4::Token> pending;
   const std::string &file;
   int64_t depth = 0;
   size_t angles = 0;

@@ -19,8 +19,8 @@ template <typename Visit> void forEachElement(Index rows, Index columns, Visit v
         visit(row, column);
 }
 
-Dense load(const Matrix &from, Index columns) {
-  Dense loaded(from.rows, columns);
+Dense load(const Matrix &from, Index columns, Index spareRows = 0) {
+  Dense loaded(from.rows + spareRows, columns);
   from.withElements([&](auto elements) {
     forEachElement(from.rows, columns, [&](Index row, Index column) {
       loaded(row, column) = elements.get(row * from.columns + column);
@@ -59,7 +59,10 @@ void cholesky(Matrices matrices) {
 }
 
 void lu(Matrices matrices) {
-  Dense a = load(matrices[0]);
+  // Swapping rows is slow where all columns start in the same few sets of the cache.
+  Index n = matrices[0].rows;
+  Dense padded = load(matrices[0], n, n % 32 == 0 ? 8 : 0);
+  Eigen::Ref<Dense> a = padded.topRows(n);
   Eigen::PartialPivLU<Eigen::Ref<Dense>> factors(a);
   Eigen::PermutationMatrix<Eigen::Dynamic> order = factors.permutationP().inverse();
   auto sign = static_cast<double>(order.determinant());
@@ -68,12 +71,20 @@ void lu(Matrices matrices) {
   });
 }
 
-/// Eigen's solver for matrices packs its operands, which a single column does not repay.
-template <unsigned Mode, typename Triangle> void substitute(const Triangle &a, Dense &b) {
+/// A column of zeros stays one whatever `a` holds, because it may be a gradient that is masked.
+template <unsigned Mode> void substitute(const Dense &a, Dense &b) {
+  auto isZero = [](auto column) { return (column.array() == 0).all(); };
+  std::vector<Index> zeros;
+  for (Index column = 0; column < b.cols(); ++column)
+    if (isZero(b.col(column)))
+      zeros.push_back(column);
+  // Eigen's solver for matrices packs its operands, which a single column does not repay.
   if (b.cols() == 1)
     a.template triangularView<Mode>().solveInPlace(b.col(0));
   else
     a.template triangularView<Mode>().solveInPlace(b);
+  for (Index column : zeros)
+    b.col(column).setZero();
 }
 
 template <bool IsTransposed> void luSolve(Matrices matrices) {
@@ -150,12 +161,35 @@ void eigh(Matrices matrices) {
     store(result, 1, solver.eigenvectors());
 }
 
+/// Brings each row and its column to about one size, by a similarity with the powers of two that it
+/// gives. Small eigenvalues of a badly scaled matrix would otherwise drown in the large ones'
+/// errors.
+Vector balance(Dense &a) {
+  Vector factors = Vector::Ones(a.rows());
+  for (bool changes = true; std::exchange(changes, false);)
+    for (Index i = 0; i < a.rows(); ++i) {
+      double own = std::exchange(a(i, i), 0);
+      double column = a.col(i).lpNorm<1>(), row = a.row(i).lpNorm<1>();
+      double factor =
+          column > 0 && row > 0 ? std::ldexp(1.0, (std::ilogb(row) - std::ilogb(column)) / 2) : 1;
+      if (column * factor + row / factor < 0.95 * (column + row)) {
+        a.col(i) *= factor;
+        a.row(i) /= factor;
+        factors[i] *= factor;
+        changes = true;
+      }
+      a(i, i) = own;
+    }
+  return factors;
+}
+
 void eig(Matrices matrices) {
   Dense a = load(matrices[0]);
   const Matrix &result = matrices[1];
   if (!a.allFinite())
     return storeNans(result);
   double scale = std::ldexp(1.0, normalize(a));
+  Vector factors = balance(a);
   Index half = result.rows / 2;
   Eigen::EigenSolver<Dense> solver(a, half > 1);
   if (solver.info() != Eigen::Success)
@@ -164,7 +198,9 @@ void eig(Matrices matrices) {
   store(result, half, solver.eigenvalues().imag().transpose() * scale);
   if (half == 1)
     return;
-  Eigen::MatrixXcd vectors = solver.eigenvectors();
+  Eigen::MatrixXcd vectors = factors.asDiagonal() * solver.eigenvectors();
+  for (Index i = 0; i < vectors.cols(); ++i)
+    vectors.col(i).stableNormalize();
   store(result, 1, vectors.real());
   store(result, half + 1, vectors.imag());
 }

@@ -3,6 +3,7 @@
 #include <Eigen/Dense>
 
 #include <utility>
+#include <vector>
 
 #include "runtime/numeric/Factorizations.inc"
 

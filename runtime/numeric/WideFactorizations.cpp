@@ -24,6 +24,7 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #define Eigen WideEigen
 #define EIGEN_MAX_ALIGN_BYTES 32

@@ -129,8 +129,8 @@ template <typename T> void scatterAdd(const RoutineStep &step, const StepContext
   }
 }
 
-/// The buffers are the base, and then those of `scatterAdd`, whose sums this adds to it. Only the
-/// sums that an index names are touched.
+/// The buffers are the base, and then those of `scatterAdd`, whose sums this adds to it. Unless
+/// the source is the larger, only the sums that an index names are touched.
 template <typename T> void scatterInto(const RoutineStep &step, const StepContext &context) {
   int64_t slab = step.extents[3] * step.inner;
   if (context.buffers[3] != context.buffers[0])
@@ -146,11 +146,21 @@ template <typename T> void scatterInto(const RoutineStep &step, const StepContex
         for (int64_t inner = 0; inner < step.inner; ++inner, ++from)
           visit(from, indices[from] * step.inner + inner);
     };
-    forEach([&](int64_t, int64_t to) { sums[to] = 0; });
-    forEach([&](int64_t from, int64_t to) { sums[to] += static_cast<Wide<T>>(T{source[from]}); });
-    forEach([&](int64_t, int64_t to) {
-      target[to] = static_cast<T>(static_cast<Wide<T>>(T{target[to]}) +
-                                  static_cast<Wide<T>>(static_cast<T>(std::exchange(sums[to], 0))));
+    auto forEachSum = [&](auto visit) {
+      if (step.extents[1] < step.extents[3])
+        return forEach([&](int64_t, int64_t to) { visit(to); });
+      for (int64_t to = 0; to < slab; ++to)
+        visit(to);
+    };
+    // A sum stays -0, which changes nothing, only if no index names it.
+    constexpr auto nothing = static_cast<Wide<T>>(-0.0);
+    forEachSum([&](int64_t to) { sums[to] = nothing; });
+    forEach(
+        [&](int64_t from, int64_t to) { sums[to] += static_cast<Wide<T>>(T{source[from]}) + 0; });
+    forEachSum([&](int64_t to) {
+      target[to] =
+          static_cast<T>(static_cast<Wide<T>>(T{target[to]}) +
+                         static_cast<Wide<T>>(static_cast<T>(std::exchange(sums[to], nothing))));
     });
   }
 }

@@ -21,10 +21,9 @@ def row(speed_up, sooner=1.0, error=0.0):
     }
 
 
-def test_every_default_workload_and_loop_has_a_target():
-    assert list(targets.SPEED_UPS) == [
-        workload.name for workload in workloads.select([]) + workloads.LOOPS
-    ]
+def test_every_workload_but_the_sweep_has_a_target():
+    timed = workloads.select([]) + workloads.LOOPS + workloads.LIBRARY
+    assert sorted(targets.SPEED_UPS) == sorted(workload.name for workload in timed)
 
 
 def test_each_target_is_judged_on_its_own():

@@ -117,7 +117,8 @@ static {many} gradient({given}) {{ return Grad(total)(x, w, v, {names}).grads; }
 static float64 tangent({given}) {{ return Jvp(total)(x, w, v, {names}, v).grads; }}
 """
     if case.twice:
-        text += f"static {many} curvature({given}) {{ return Jvp(gradient)(x, w, v, {names}, v).grads; }}"
+        text += f"""
+static {many} curvature({given}) {{ return Jvp(gradient)(x, w, v, {names}, v).grads; }}"""
     if 0 in varied:
         axes = ", ".join(["0", *["null"] * (len(inputs) - 1)])
         text += f"""

@@ -29,6 +29,11 @@ def ascending(rng):
 ARRANGING = [
     case("Tensor.arange(7, -3, -3)", lambda: np.arange(7, -3, -3)),
     case("Tensor.arange(0.5, 2, 0.4)", lambda: np.arange(0.5, 2, 0.4)),
+    case(
+        "Tensor.arange(a[0], a[0] + 700.5).sum()",
+        lambda a: np.arange(a[0], a[0] + 700.5).sum(),
+        (1,),
+    ),
     case("Tensor.arange(3, 1)", lambda: np.arange(3, 1)),
     case("Tensor.eye(2, 4, k: 1)", lambda: np.eye(2, 4, 1)),
     case(
@@ -131,6 +136,7 @@ ORDER = [
     ),
     *(case("a.nonzero()", np.nonzero, x) for x in (TIES, EMPTY)),
     *(case("a.uniqueValues()", lambda a: np.sort(np.unique_values(a)), x) for x in (TIES, EMPTY)),
+    case("a.uniqueValues().sum()", np.sum, (7,)),
     case("a.uniqueCounts()", np.unique_counts, IDS),
     case("a.uniqueInverse()", np.unique_inverse, TIES[1:]),
     case(
@@ -153,7 +159,7 @@ STATISTICS = [
         lambda a: list(np.quantile(a, [0, 1, 0.9], 1)),
         CUBE,
     ),
-    case("a.histogram(7)", lambda a: np.histogram(a, 7), (300,), smooth=False),
+    case("a.histogram(7)", lambda a: np.histogram(a, 7), (300,)),
     case(
         "a.histogram(10, 0, 1)",
         lambda a: np.histogram(a, 10, (0, 1)),
@@ -213,6 +219,17 @@ CASES = [*ARRANGING, *ORDER, *STATISTICS, *CONTRACTIONS]
 @each_of(CASES)
 def test_case(case):
     check(case)
+
+
+def test_the_few_largest_of_many():
+    module = oblea.compile("""
+        static (Tensor<float64>, Tensor<int64>) f(Tensor<float64> t) { return t.topK(5, axis: 0); }
+    """)
+    x = np.random.default_rng(1).uniform(-8, 8, (100_003, 4))
+    x[:, 0] = x[:, 0].round()
+    x[-2:, 1] = 8.5
+    x[[70, 90_000, -1], 2] = np.nan
+    np.testing.assert_array_equal(module.f(x)[1], descending(x, 0)[:5])
 
 
 @pytest.mark.parametrize("name", ["float32", "float64", "int32", "int64"])

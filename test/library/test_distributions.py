@@ -1,4 +1,4 @@
-"""The draws of `Random` beyond those of test/oracle follow their distributions. The seeds are fixed."""
+"""The draws of `Random` beyond those of test/oracle follow their distributions, at fixed seeds."""
 
 import numpy as np
 import oblea
@@ -16,9 +16,15 @@ RARE = 1e-3
 def draws():
     return oblea.compile(f"""
         static Tensor<int8> integers() {{ return Random.integers<int8>([{COUNT}], -3, 4, 1); }}
-        static Tensor<boolean> bernoulli(Tensor<float64> p) {{ return Random.bernoulli([{COUNT}, 3], p, 1); }}
-        static Tensor<int64> categorical(Tensor<float64> logits) {{ return Random.categorical(logits, 1); }}
-        static Tensor<float32> exponential(int64 seed) {{ return Random.exponential([{COUNT}], seed); }}
+        static Tensor<boolean> bernoulli(Tensor<float64> p) {{
+            return Random.bernoulli([{COUNT}, 3], p, 1);
+        }}
+        static Tensor<int64> categorical(Tensor<float64> logits) {{
+            return Random.categorical(logits, 1);
+        }}
+        static Tensor<float32> exponential(int64 seed) {{
+            return Random.exponential([{COUNT}], seed);
+        }}
         static Tensor<float64> gamma(float64 alpha) {{ return Random.gamma([{COUNT}], alpha, 1); }}
         static Tensor<float64> slope(float64 alpha) {{ return Jvp(gamma)(alpha, 1).grads; }}
         static int64[] split(int64 seed) {{ return Random.split(seed, 3); }}""")

@@ -44,7 +44,8 @@ CASES = [
     *(case(f"a.{name}(b)", f, (3, 1), (5,), twice=True) for name, f in BINARY.items()),
     *(case(f"Math.{name}(a[0], a[1])", lambda a, f=f: f(*a), (2,)) for name, f in BINARY.items()),
     case(
-        "Math.sign(a[0]) + Math.trunc(a[0]) + Math.square(a[0]) + Math.reciprocal(a[0]) + Math.lgamma(a[0])",
+        "Math.sign(a[0]) + Math.trunc(a[0]) + Math.square(a[0]) + "
+        "Math.reciprocal(a[0]) + Math.lgamma(a[0])",
         lambda a: np.sign(a[0]) + np.trunc(a[0]) + a[0] ** 2 + 1 / a[0] + special.gammaln(a[0]),
         (1,),
     ),
@@ -91,7 +92,8 @@ def test_special_values_in_tensors_and_scalars(name):
         }}
         static Tensor<float64> each(Tensor<float64> a, Tensor<float64> b) {{
             var y = a.zerosLike();
-            for (int64 i = 0; i < a.size(); i++) y[i] = {scalar}{" ? 1 : 0" * (name in ("signbit", "isInf"))};
+            for (int64 i = 0; i < a.size(); i++)
+                y[i] = {scalar}{" ? 1 : 0" * (name in ("signbit", "isInf"))};
             return y;
         }}""")
     with np.errstate(all="ignore"):

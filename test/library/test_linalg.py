@@ -1,4 +1,4 @@
-"""`Linalg`. Where a factorization is free in its signs, the cases compare what does not depend on them."""
+"""`Linalg`. Where a factorization is free in its signs, the cases square them away."""
 
 import numpy as np
 import oblea
@@ -62,6 +62,8 @@ CASES = [
         case("Linalg.lstsq(a, b)", lambda a, b: linalg.lstsq(a, b)[0], x, x[:1])
         for x in [(5, 3), WIDE]
     ),
+    twice("Linalg.lstsq(a, b)", lambda a, b: linalg.pinv(a) @ b, (5, 3), (2, 5, 2)),
+    case("Linalg.lstsq(a, b, 0.5)", lambda a, b: linalg.lstsq(a, b, 0.5)[0], (5, 3), (5,)),
     twice("Linalg.inv(a)", linalg.inv, STACK),
     *(twice("Linalg.pinv(a)", linalg.pinv, x) for x in (TALL, WIDE)),
     case("Linalg.pinv(a)", linalg.pinv, lambda _: np.eye(4, 3)),
@@ -150,12 +152,14 @@ CASES = [
     case("Linalg.outer(a, b)", linalg.outer, (2,), (3,)),
     case("Linalg.cross(a, b)", linalg.cross, TALL, (3,)),
     case(
-        "[Linalg.matmul(a, Linalg.matrixTranspose(a)), Linalg.tensordot(a, a), Linalg.vecdot(a, a)]",
+        "[Linalg.matmul(a, Linalg.matrixTranspose(a)), Linalg.tensordot(a, a), "
+        "Linalg.vecdot(a, a)]",
         lambda a: [a @ a.T, np.tensordot(a, a), np.vecdot(a, a)],
         WIDE,
     ),
     case(
-        "[Linalg.cholesky(a), Linalg.inv(a), Linalg.det(a), Linalg.eigvalsh(a), Linalg.svdvals(a), Linalg.pinv(a)]",
+        "[Linalg.cholesky(a), Linalg.inv(a), Linalg.det(a), Linalg.eigvalsh(a), "
+        "Linalg.svdvals(a), Linalg.pinv(a)]",
         lambda a: [a, a, np.ones(2), a.sum(-1), a.sum(-1), a],
         EMPTY,
     ),
@@ -189,10 +193,14 @@ def test_case(case):
 @pytest.fixture(scope="module")
 def module():
     return oblea.compile("""
-        static (Tensor<float64>, Tensor<float64>, Tensor<float64>) svd(Tensor<float64> a) { return Linalg.svd(a); }
+        static (Tensor<float64>, Tensor<float64>, Tensor<float64>) svd(Tensor<float64> a) {
+            return Linalg.svd(a);
+        }
         static (Tensor<float64>, Tensor<float64>) qr(Tensor<float64> a) { return Linalg.qr(a); }
         static (Tensor<float64>, Tensor<float64>) eigh(Tensor<float64> a) { return Linalg.eigh(a); }
-        static Tensor<float64> solve(Tensor<float64> a) { return Linalg.solve(a, Linalg.cholesky(a)); }""")
+        static Tensor<float64> solve(Tensor<float64> a) {
+            return Linalg.solve(a, Linalg.cholesky(a));
+        }""")
 
 
 def hard_matrices():
@@ -222,6 +230,65 @@ def test_hard_matrices_are_factored(module):
         if len(a) == len(a.T):
             w, v = module.eigh(even(a))
             assert_gives(v * w @ v.T, even(a), v)
+
+
+@pytest.mark.parametrize(
+    "a", [np.arange(1.0, 10).reshape(3, 3), np.eye(3), np.diag([1.0, 0, 0]), np.zeros((3, 3))]
+)
+def test_the_hessian_of_a_determinant_is_exact_at_any_rank(a):
+    module = oblea.compile("""
+        static Tensor<float64> f(Tensor<float64> a) {
+            return Hessian((Tensor<float64> x) -> Linalg.det(x).sum())(a).grads;
+        }""")
+    signs = np.cross(np.eye(3)[:, None], np.eye(3))
+    wanted = np.einsum("ikm,jln,mn->ijkl", signs, signs, a)
+    np.testing.assert_allclose(module.f(a), wanted, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(
+            f"var r = Linalg.{name}(x)"
+            for name in ["inv", "cholesky", "det", "pinv", "eigvalsh", "svdvals"]
+        ),
+        *(f"var r = Linalg.{name}(x, x)" for name in ["solveTriangular", "lstsq"]),
+        *(f"var (q, r) = Linalg.{name}(x)" for name in ["qr", "eigh", "slogdet"]),
+        *(f"var (p, q, r) = Linalg.{name}(x)" for name in ["lu", "svd"]),
+        "var r = Linalg.eigvals(x).re",
+    ],
+)
+def test_a_branch_that_is_not_taken_adds_nothing_to_a_gradient(call):
+    module = oblea.compile(f"""
+        @Grad static float64 f(Tensor<float64> x, float64 choice) {{
+            if (choice < 0) return x.sum();
+            {call};
+            return r.sum();
+        }}""")
+    for a in (np.zeros((3, 3)), np.ones((3, 3)), np.full((3, 3), np.nan)):
+        np.testing.assert_array_equal(module.f(a, -1).grads, np.ones((3, 3)))
+
+
+def test_least_squares_fits_are_accurate():
+    module = oblea.compile("""
+        static <E extends Float> Tensor<E> f(Tensor<E> a, Tensor<E> b) { return Linalg.lstsq(a, b); }
+    """)
+    t = np.linspace(0, 1, 50)
+    assert (
+        np.abs(np.vander(t, 14) @ module.f(np.vander(t, 14), np.exp(t)) - np.exp(t)).max() < 1e-13
+    )
+    t = np.linspace(0, 100, 100_000, dtype=np.float32)
+    np.testing.assert_allclose(module.f(np.stack([t**0, t], 1), 3 + 2 * t), [3, 2], rtol=1e-5)
+
+
+def test_the_eigenvalues_of_a_badly_scaled_matrix():
+    module = oblea.compile(
+        "static Complex<float64> f(Tensor<float64> a) { return Linalg.eigvals(a); }"
+    )
+    a = np.random.default_rng(0).normal(size=(5, 5))
+    scales = 10.0 ** np.arange(0, 25, 5)
+    found = module.f(a * scales / scales[:, None])
+    np.testing.assert_allclose(np.sort(found), np.sort(linalg.eigvals(a)), rtol=1e-12)
 
 
 def test_the_stack_the_address_and_the_threads_move_no_bits(module):
@@ -260,7 +327,8 @@ def test_the_stack_the_address_and_the_threads_move_no_bits(module):
             "not positive definite",
         ),
         (
-            'Grad((Tensor<float64> t) -> { var (q, r) = Linalg.qr(t, "complete"); return q.sum(); })(m.transpose())',
+            'Grad((Tensor<float64> t) -> { var (q, r) = Linalg.qr(t, "complete"); '
+            "return q.sum(); })(m.transpose())",
             "TRANSFORM_UNSUPPORTED_BODY",
             "derivative",
         ),

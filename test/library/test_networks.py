@@ -146,7 +146,8 @@ def test_case(case):
 def test_what_is_masked_reaches_no_gradient():
     module = oblea.compile("""
         static Tensor<float64>[] f(Tensor<float64>[] x, Tensor<boolean> open) {
-            return Grad((Tensor<float64>[] y) -> Tensor.attention(y[0], y[1], y[2], open).square().sum())(x).grads;
+            return Grad((Tensor<float64>[] y) ->
+                Tensor.attention(y[0], y[1], y[2], open).square().sum())(x).grads;
         }""")
     clean = np.random.default_rng(0).normal(size=(3, 40, 20))
     mask = mask_of(40, 40)

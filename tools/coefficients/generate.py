@@ -36,7 +36,7 @@ class Fit:
     terms: int
     bits: int
     stepwise: bool = True
-    """Off where the weight is large around 0, since no higher term makes up for a rounding there."""
+    """Off if the weight is large around 0, where no higher term makes up for a rounding."""
 
 
 def rounded(value: Real, bits: int) -> Real:
