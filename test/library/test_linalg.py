@@ -271,7 +271,9 @@ def test_a_branch_that_is_not_taken_adds_nothing_to_a_gradient(call):
 
 def test_least_squares_fits_are_accurate():
     module = oblea.compile("""
-        static <E extends Float> Tensor<E> f(Tensor<E> a, Tensor<E> b) { return Linalg.lstsq(a, b); }
+        static <E extends Float> Tensor<E> f(Tensor<E> a, Tensor<E> b) {
+            return Linalg.lstsq(a, b);
+        }
     """)
     t = np.linspace(0, 1, 50)
     assert (

@@ -66,6 +66,18 @@ CASES = [
         IMAGES[1:],
         (3, 4, 1, 1),
     ),
+    case(
+        "a.conv2d(b, stride: [1, 2], padding: 2, dilation: [2, 1], groups: 2)",
+        lambda a, b: conv(a, b, 2, stride=(1, 2), padding=(2, 2), dilation=(2, 1)),
+        (2, 32, 5, 6),
+        (4, 16, 3, 2),
+    ),
+    case(
+        "a.conv2d(b, stride: [2, 1], padding: 1, groups: 4)",
+        lambda a, b: conv(a, b, 4, stride=(2, 1), padding=(1, 1)),
+        IMAGES,
+        (4, 1, 3, 2),
+    ),
     case("a.conv2d(b)", conv, np.zeros((0, 4, 7, 6)), (3, 4, 3, 2)),
     *(
         case(
