@@ -2,6 +2,7 @@
 // threads share the buckets.
 #include "runtime/plan/Sort.h"
 
+#include "runtime/system/SmallBuffer.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/tensor/Tensor.h"
 
@@ -60,8 +61,8 @@ void sortEntries(Item *items, Item *spare, int64_t count, bool intoSpare, int th
     return static_cast<size_t>((item.key - lowest) >> shift);
   };
   size_t digits = digitOf({highest, 0}) + 1;
-  std::array<decltype(Item::position), (1 << widestDigit) + 1> ends;
-  std::fill_n(ends.begin(), digits + 1, 0);
+  SmallBuffer<decltype(Item::position), 257> ends(digits + 1);
+  std::fill_n(ends.data(), digits + 1, 0);
   for (int64_t i = 0; i < count; ++i)
     ++ends[digitOf(items[i]) + 1];
   int64_t fullest = 0;
