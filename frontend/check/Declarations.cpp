@@ -116,9 +116,12 @@ void Program::checkAnnotations(const Scope &scope, const Node &node, ArrayRef<St
 ClassDecl *Program::findClass(const File &file, StringRef name) const {
   if (ClassDecl *own = file.classes.lookup(name))
     return own;
-  for (const File *other : file.imported)
-    if (ClassDecl *decl = other->classes.lookup(name); decl && decl->file == other)
-      return decl;
+  // The program's own come first, so that a class that the library gains hides none of them.
+  for (bool inLibrary : {false, true})
+    for (const File *other : file.imported)
+      if (ClassDecl *decl = other->classes.lookup(name);
+          decl && decl->file == other && other->isLibrary == inLibrary)
+        return decl;
   return file.isLibrary || !isInternal(name) ? core.classes.lookup(name) : nullptr;
 }
 

@@ -65,3 +65,11 @@ def test_import_under_any_name_has_its_caret_in_the_right_column(oblea, tmp_path
     # The ideograph and the emoji are two columns wide on a terminal.
     assert marks.index("^") == shown.index("s.sub") + 2
     assert "\t" not in shown
+
+
+def test_an_imported_class_hides_one_of_the_library(oblea, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "Conv2d.oblea").write_text("package mine; class Conv2d { int32 n = 3; }")
+    main = tmp_path / "main.oblea"
+    main.write_text("import oblea.nn.*; import mine.*; System.stdout.println((heap Conv2d()).n);")
+    assert oblea("run", main).stdout == "3\n"
