@@ -12,7 +12,7 @@ constexpr int64_t mostPartBytes = 64 << 20;
 
 struct Candidate {
   ProductTile tile;
-  /// The multiply-adds that a multiprocessor of an H100 does with it in a cycle, roughly.
+  /// An estimate, not measured, of its multiply-adds a cycle on an H100's multiprocessor.
   double speed;
 };
 
