@@ -172,7 +172,7 @@ bool permutesTo(ArrayRef<int64_t> from, ArrayRef<int64_t> order, ArrayRef<int64_
 }
 
 bool widensTo(Type from, Type to) {
-  return isa<mlir::FloatType>(from) && isa<mlir::FloatType>(to) &&
+  return (isa<mlir::FloatType>(from) || from.isInteger(8)) && isa<mlir::FloatType>(to) &&
          (from == to || from.getIntOrFloatBitWidth() < to.getIntOrFloatBitWidth());
 }
 

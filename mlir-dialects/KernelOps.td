@@ -62,14 +62,24 @@ def Oblea_ProductOp : Oblea_KernelPart<"product", [Oblea_StepOfItsOwn]> {
     `shape` is [batch..., m, n, k]. Each operand's layout is its offset, its batch strides, and its
     row and column strides. The rest of the kernel is the product's epilogue. `limits` are as the
     kernel's, for the axes of `shape`.
+
+    `jumps` lets a side of a matrix be several axes of what it reads. Each is three numbers: the side
+    (the rows and columns of the first operand, then of the second), a count, and how much further
+    the position moves after each so many elements.
+
+    `pads` makes elements zero. Each is five numbers: the operand, an extent, and the offset and the
+    two strides of a coordinate, which must be from 0 up to that extent for an element to be read.
+    The coordinates' sides are numbered on from 4, for `jumps`.
   }];
   let arguments = (ins DenseI64ArrayAttr:$shape, DenseI64ArrayAttr:$lhs, DenseI64ArrayAttr:$rhs,
                        Oblea_SumOrderAttr:$order,
                        DefaultValuedAttr<Oblea_Chained, "Chained::None">:$chained,
-                       OptionalAttr<DenseI64ArrayAttr>:$limits);
+                       OptionalAttr<DenseI64ArrayAttr>:$limits,
+                       OptionalAttr<DenseI64ArrayAttr>:$jumps, OptionalAttr<DenseI64ArrayAttr>:$pads);
   let results = (outs AnyFloat:$result);
   let assemblyFormat = [{
-    $shape `of` $lhs `by` $rhs (`order` $order^)? (`chained` $chained^)?
+    $shape `of` $lhs `by` $rhs (`jumps` $jumps^)? (`pads` $pads^)?
+    (`order` $order^)? (`chained` $chained^)?
     (`within` $limits^)? attr-dict `:` type($result)
   }];
 }

@@ -74,6 +74,20 @@ def Oblea_StrideOp : Oblea_View<"stride", "$source `axis` $axis `by` $step", [
   let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis, Oblea_Integer:$step);
 }
 
+def Oblea_UnfoldOp : Oblea_View<"unfold", "$source `axis` $axis `by` $step `dilation` $dilation", [
+    Oblea_Check<[{ hasAxis(getSource(), getAxis()) && rankOf(*this) == rankOf(getSource()) + 1 &&
+                   shapeOf(*this).take_front(getAxis()) == shapeOf(getSource()).take_front(getAxis()) &&
+                   shapeOf(*this).drop_front(getAxis() + 1).drop_back() ==
+                       shapeOf(getSource()).drop_front(getAxis() + 1) &&
+                   getStep() > 0 && getDilation() > 0 &&
+                   (shapeOf(*this)[getAxis()] - 1) * getStep() +
+                       (shapeOf(*this).back() - 1) * getDilation() < shapeOf(getSource())[getAxis()] }],
+                "needs windows that lie inside its source, on a new last axis">], [Oblea_NotPromised]> {
+  let summary = "sliding windows: element j of window i is at i * step + j * dilation on the axis";
+  let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis, Oblea_Integer:$step,
+                       Oblea_Integer:$dilation);
+}
+
 def Oblea_PadOp : Oblea_View<"pad", "$source `axis` $axis `at` $start",
                              [Oblea_IsWindow<"getSource()", "*this">], [Oblea_NotPromised]> {
   let summary = "zeros, with the source as a window along one axis";
@@ -124,7 +138,7 @@ def Oblea_MatmulOp : Oblea_Node<"matmul",
     Oblea_Check<[{ (elementOf(*this).isF32() || elementOf(*this).isF64()) &&
                    widensTo(elementOf(getLhs()), elementOf(*this)) &&
                    widensTo(elementOf(getRhs()), elementOf(*this)) }],
-                "needs a result of float32 or float64, and floats that are no wider">],
+                "needs a result of float32 or float64, and factors that it holds exactly">],
     [Oblea_StepOfItsOwn]> {
   let summary = "[..., m, k] by [..., k, n], with equal leading axes";
   let description = [{
@@ -202,6 +216,14 @@ def Oblea_ArgsortOp : Oblea_Routine<"argsort", "$source `axis` $axis", [
                 "needs an axis of its source, whose shape it keeps">,
     Oblea_Check<"elementOf(*this).isInteger(64)", "gives positions of int64">, Oblea_IsWide]> {
   let summary = "the stable sorting order along an axis, with NaN last";
+  let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis);
+}
+
+def Oblea_SortOp : Oblea_Routine<"sort", "$source `axis` $axis", [
+    Oblea_Check<"getSource().getType() == getType() && hasAxis(*this, getAxis())",
+                "needs an axis of its source, whose type it keeps">,
+    Oblea_IsWide]> {
+  let summary = "the elements in the order that `argsort` gives, for a CPU";
   let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis);
 }
 

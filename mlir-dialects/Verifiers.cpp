@@ -58,6 +58,19 @@ LogicalResult verifyOrderOfWork(KernelOp kernel) {
   return success();
 }
 
+LogicalResult verifySides(ProductOp product) {
+  ArrayRef<int64_t> pads = product.getPads().value_or(ArrayRef<int64_t>());
+  int64_t sides = 4 + 2 * std::ssize(pads) / 5;
+  for (std::array<int, 2> counts = {}; !pads.empty(); pads = pads.drop_front(5))
+    if (pads.size() < 5 || (pads[0] != 0 && pads[0] != 1) || ++counts[pads[0]] > 2)
+      return product.emitOpError("needs five numbers for each pad, and at most two for an operand");
+  for (ArrayRef<int64_t> jumps = product.getJumps().value_or(ArrayRef<int64_t>()); !jumps.empty();
+       jumps = jumps.drop_front(3))
+    if (jumps.size() < 3 || jumps[0] < 0 || jumps[0] >= sides || jumps[1] < 1)
+      return product.emitOpError("needs a side, a count and a distance for each jump");
+  return success();
+}
+
 } // namespace
 
 LogicalResult ConstantOp::verify() {
@@ -181,6 +194,9 @@ LogicalResult KernelOp::verify() {
         return areLimits(product.getLimits(), product.getShape().size());
       }))
     return emitOpError("needs an input of one int64, or -1, as the limit of each axis");
+  for (ProductOp product : getOps<ProductOp>())
+    if (failed(verifySides(product)))
+      return failure();
   if (getExtents().empty() || getGroups() >= getExtents().size())
     return emitOpError("needs an axis of columns after its groups");
   DenseSet<uint64_t> written;

@@ -450,14 +450,16 @@ Operand Body::newObject(const Node &node, Type hint) {
   ClassDecl *decl =
       program.findSimpleType(scope, written.text) ? nullptr : program.findClass(scope, written);
   bool infers = decl && written.empty() && !decl->node->typeParams().empty();
+  // Without a constructor, only the context can overrule the defaults.
+  bool takesDefaults = infers && decl->constructors.empty() && decl->node->typeParams()[0][1];
   Class *expected = program.classOf(hint);
-  Type type = !infers                              ? program.resolveType(scope, written)
-              : expected && expected->decl == decl ? hint
-                                                   : Type();
+  Type type = infers && expected && expected->decl == decl ? hint
+              : !infers || takesDefaults                   ? program.resolveType(scope, written)
+                                                           : Type();
   Class *of = program.classOf(type);
   std::vector<Operand> arguments;
   appendArguments(arguments, node[1], of ? constructorsOf(*of) : SmallVector<Candidate>());
-  if (infers && !of) {
+  if (infers && !takesDefaults && !of) {
     if (decl->constructors.empty())
       return typeError(written, "cannot infer the type arguments of " + quote(written.text));
     if (auto match = resolveCall(node, constructorsOf(program.rawClass(*decl)), {}, arguments, {}))

@@ -72,9 +72,15 @@ Class *Program::instantiateClass(ClassDecl &decl, ArrayRef<Type> arguments, cons
     scope.bindings.emplace_back(param.text, argument);
   if (!meetsBounds(scope, params, false, from, at))
     return nullptr;
-  std::string listed = llvm::join(llvm::map_to_vector(arguments, ir::spell), ", ");
-  std::string name =
-      decl.isTuple ? "(" + listed + ")" : std::string(decl.node->text) + "<" + listed + ">";
+  // A layer in float32 goes by the name that programs write for it.
+  ArrayRef<Type> shown = arguments;
+  while (decl.file->isLibrary && !decl.isTuple && !shown.empty() && params[shown.size() - 1][1] &&
+         resolveType(scope, params[shown.size() - 1][1]) == shown.back())
+    shown = shown.drop_back();
+  std::string listed = llvm::join(llvm::map_to_vector(shown, ir::spell), ", ");
+  std::string name = decl.isTuple
+                         ? "(" + listed + ")"
+                         : std::string(decl.node->text) + (shown.empty() ? "" : "<" + listed + ">");
   if (scope.depth > deepestInstantiation || name.size() > longestTypeName ||
       classes.size() > mostInstantiations) {
     error(

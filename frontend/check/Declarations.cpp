@@ -9,7 +9,8 @@ namespace {
 /// Library classes that programs cannot name.
 bool isInternal(StringRef name) {
   return llvm::is_contained({"Prim", "Stats", "Reduced", "Subscript", "Factors", "LeastSquares",
-                             "Einsum", "Spectra", "Attention", "Windows"},
+                             "Einsum", "Spectra", "Attention", "Windows", "Filters", "Pools",
+                             "Blanks"},
                             name) ||
          name.contains('$');
 }

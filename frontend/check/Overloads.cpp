@@ -169,6 +169,8 @@ private:
       for (Class *ancestor : program.resolve(*object).ancestors)
         if (parts.empty() && ancestor->node().text == pattern.text)
           llvm::append_range(parts, llvm::make_second_range(ancestor->scope.bindings));
+      // The pattern may leave the last type arguments to their defaults.
+      parts.truncate(std::min(parts.size(), pattern.size()));
     }
     if (parts.size() == pattern.size())
       for (auto [part, argument] : llvm::zip(pattern, parts))
@@ -289,6 +291,11 @@ private:
     settleLoose(false);
     learnFromFunctions();
     takeFromContext(hint);
+    // A literal setting, such as an epsilon, must not make a layer of the library float64.
+    for (auto [type, param, operands] : llvm::zip(inferred, typeParams, loose))
+      if (!type && param[1] && !operands.empty() && decl.file->isLibrary &&
+          decl.node->has(ast::Constructor))
+        type = program.resolveType(program.scopeOf(decl), param[1]);
     settleLoose(true);
     learnFromFunctions();
     if (llvm::any_of(arguments, std::mem_fn(&Operand::failed)))

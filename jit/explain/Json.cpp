@@ -24,10 +24,14 @@ template <typename Visit> void fields(rt::KernelStep &it, Visit visit) {
   FIELD(parameters); FIELD(tiling); FIELD(totals); FIELD(columnTotals); FIELD(scratchRows); FIELD(parallel); FIELD(streaming);
   FIELD(workspace); FIELD(bandRows); FIELD(bandPitch);
 }
-template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) { FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); FIELD(isChained); }
-template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); FIELD(sequential); }
+template <typename Visit> void fields(rt::Jump &it, Visit visit) { FIELD(every); FIELD(by); }
+template <typename Visit> void fields(rt::MatrixPad &it, Visit visit) { FIELD(extent); FIELD(offset); FIELD(rowStride); FIELD(columnStride); FIELD(rowJumps); FIELD(columnJumps); }
+template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) {
+  FIELD(type); FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); FIELD(isChained); FIELD(rowJumps); FIELD(columnJumps); FIELD(pads);
+}
+template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); FIELD(sequential); FIELD(thin); }
 template <typename Visit> void fields(rt::MatmulStep &it, Visit visit) {
-  FIELD(epilogue); FIELD(type); FIELD(factors); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
+  FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
 }
 template <typename Visit> void fields(rt::RoutineStep &it, Visit visit) { FIELD(kind); FIELD(type); FIELD(outer); FIELD(inner); FIELD(extents); FIELD(sharesIndices); }
 template <typename Visit> void fields(rt::CopyStep &it, Visit visit) { FIELD(type); FIELD(target); }

@@ -381,8 +381,25 @@ private:
                     code.mul(ramp, code.splat(stride, strip.lanes)));
   }
 
+  Value loadAlternating(LoadOp op, const Strip &strip, Value mask) {
+    auto truth = [&](bool value) {
+      return code.number(code.builder.getBoolAttr(value), strip.lanes);
+    };
+    Shape spread, evens;
+    for (int64_t lane = 0; lane < strip.lanes; ++lane) {
+      spread.append({lane, strip.lanes});
+      evens.push_back(2 * lane);
+    }
+    Value first = code.address(rowBases[op], op.getType(), code.add(strip.column, strip.column));
+    Value both = code.load(first, op.getType(), 2 * strip.lanes,
+                           code.shuffle(mask ? mask : truth(true), truth(false), spread));
+    return code.shuffle(both, both, evens);
+  }
+
   Value emitLoad(LoadOp op, Strip &strip) {
     Value mask = code.both(strip.mask, vectorOf(op.getGuard(), strip));
+    if (!isContiguous(op) && llvm::is_contained(traversal.alternating, op))
+      return loadAlternating(op, strip, mask);
     bool scattered =
         op.getShift() && stages.levelOf(op.getShift().getDefiningOp()) == KernelStages::PerPoint;
     Value index = strip.column;

@@ -10,11 +10,19 @@ namespace oblea {
 void lowerKernel(ir::KernelOp kernel, mlir::ModuleOp module, StringRef name,
                  const CpuTarget &target);
 
+/// Of a vector of float32 or float64.
+int64_t lanesFor(Type element, const CpuTarget &target);
 /// The register tile that wastes least on a product of this size.
 rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
                                 const CpuTarget &target);
 /// Adds `NAME.tile`, which takes an `rt::ProductTile`.
 void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, StringRef name,
                       const CpuTarget &target);
+
+/// The same two for a thin product. The first gives nothing for any other.
+std::optional<rt::TileShape> chooseThinTile(const rt::MatmulStep &step, ir::ProductOp product,
+                                            const CpuTarget &target);
+void lowerThinTile(const rt::MatmulStep &step, ir::ProductOp product, mlir::ModuleOp module,
+                   StringRef name, const CpuTarget &target);
 
 } // namespace oblea

@@ -8,7 +8,7 @@ namespace oblea {
 
 using rt::ProductTile;
 
-static int64_t lanesFor(Type element, const CpuTarget &target) {
+int64_t lanesFor(Type element, const CpuTarget &target) {
   return element.isF32() ? target.lanes : target.lanes / 2;
 }
 

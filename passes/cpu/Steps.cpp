@@ -103,18 +103,54 @@ bool completeLoops(rt::KernelStep &loops, KernelOp kernel, int64_t traffic, cons
   return loops.code != nullptr;
 }
 
+bool completeThinProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target,
+                         CodeSource code) {
+  auto lower = [&](mlir::ModuleOp module) {
+    lowerThinTile(matmul, product, module, "kernel", target);
+  };
+  std::array<int64_t, 7> key = {static_cast<int64_t>(matmul.type),
+                                static_cast<int64_t>(matmul.b.type),
+                                matmul.shape.height,
+                                matmul.shape.width,
+                                matmul.shape.thin,
+                                matmul.a.isChained,
+                                matmul.b.isChained};
+  matmul.product = code({"thin product " + rt::toString(key), lower});
+  return matmul.product != nullptr;
+}
+
 bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &target,
                      CodeSource code) {
   ProductOp product = *kernel.getOps<ProductOp>().begin();
+  if (std::optional<rt::TileShape> thin = chooseThinTile(matmul, product, target)) {
+    matmul.shape = *thin;
+    return completeThinProduct(matmul, product, target, code);
+  }
+  auto compile = [&](rt::TileShape shape) {
+    auto lower = [&](mlir::ModuleOp module) {
+      lowerProductTile(product.getType(), shape, module, "kernel", target);
+    };
+    std::array<int64_t, 4> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
+                                  shape.sequential};
+    return code({"product " + rt::toString(key), lower});
+  };
   rt::TileShape &shape = matmul.shape;
   shape = chooseProductTile(product.getType(), matmul.m, matmul.n, target);
   shape.sequential = isSequential(product);
-  auto lower = [&](mlir::ModuleOp module) {
-    lowerProductTile(product.getType(), shape, module, "kernel", target);
-  };
-  std::array<int64_t, 4> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
-                                shape.sequential};
-  matmul.product = code({"product " + rt::toString(key), lower});
+  matmul.product = compile(shape);
+  // A second tile takes a while to compile, so it has to save a part of a large product.
+  rt::TileShape edge = shape;
+  edge.width = rt::roundUp(matmul.n % shape.width, lanesFor(product.getType(), target));
+  constexpr double leastSaved = 1 << 20;
+  int64_t saved = shape.width - edge.width;
+  if (matmul.product && edge.width != 0 && 32 * saved > matmul.n && matmul.limits.empty() &&
+      static_cast<double>(sizeOf(matmul.batch) * matmul.m) * static_cast<double>(matmul.k * saved) >
+          leastSaved) {
+    matmul.edge = compile(edge);
+    matmul.edgeWidth = edge.width;
+    if (!matmul.edge)
+      return false;
+  }
   matmul.storesAsIs =
       llvm::hasNItems(*kernel.getBody(), 2) && kernel.getNumOperands() == 2 && !kernel.getLimits();
   return matmul.product != nullptr;

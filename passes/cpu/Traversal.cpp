@@ -57,6 +57,10 @@ static bool onlyReducesTransposedRows(KernelOp kernel, const KernelStages &stage
 
 Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(kernel, stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
+  llvm::copy_if(kernel.getOps<LoadOp>(), std::back_inserter(alternating), [&](LoadOp load) {
+    return load.getStrides().back() == 2 && !load.getShift() &&
+           load.getType().getIntOrFloatBitWidth() >= 32;
+  });
   if (extents.size() < kernel.getGroups() + 2)
     return;
   if (!kernel.getLimits() && onlyReducesTransposedRows(kernel, stages)) {
@@ -80,8 +84,9 @@ std::string Traversal::key() const {
   std::string key = " " + std::to_string(kind) + " " + std::to_string(shortRow) +
                     (blockedColumns.empty() ? "" : " blocks") +
                     (interior.isEmpty() ? "" : " interior");
-  for (LoadOp load : transposed)
-    key += " " + std::to_string(std::distance(load->getBlock()->begin(), load->getIterator()));
+  for (auto [mark, loads] : {std::pair(" t", &transposed), std::pair(" a", &alternating)})
+    for (LoadOp load : *loads)
+      key += mark + std::to_string(std::distance(load->getBlock()->begin(), load->getIterator()));
   return key;
 }
 

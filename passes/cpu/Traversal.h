@@ -24,6 +24,8 @@ struct Traversal {
   /// For `LongRows`, the loads whose neighbours in memory are in the next row. They are read from a
   /// transposed copy of a few rows, which is made as the tile goes along.
   SmallVector<ir::LoadOp> transposed;
+  /// For `LongRows`, the loads of every other element, which read two vectors and drop half.
+  SmallVector<ir::LoadOp> alternating;
   /// The column reductions that `sumsColumnsInBlocks`. Nothing else here shows in the results.
   SmallVector<ir::AccumulateOp> blockedColumns;
   /// For `LongRows`.

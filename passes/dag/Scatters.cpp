@@ -11,6 +11,18 @@ Value argsort(DagBuilder &dag, Value source, int64_t axis) {
                             source, axis);
 }
 
+Value sort(DagBuilder &dag, Value source, int64_t axis) {
+  return dag.add<SortOp>(shapeOf(source), elementOf(source), source, axis);
+}
+
+bool isSorting(Operation *op) {
+  auto gather = dyn_cast<GatherOp>(op);
+  auto order = gather ? gather.getIndices().getDefiningOp<ArgsortOp>() : nullptr;
+  constexpr int64_t shortestLine = 16;
+  return order && order->hasOneUse() && order.getSource() == gather.getSource() &&
+         order.getAxis() == gather.getAxis() && shapeOf(order)[order.getAxis()] >= shortestLine;
+}
+
 Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis) {
   int64_t count = shapeOf(indices)[axis];
   if (count == 1)

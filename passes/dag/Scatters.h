@@ -2,10 +2,13 @@
 
 #include "passes/dag/DagBuilder.h"
 
-// Which of several writes to one position wins, as operations of the DAG.
+// Orders, and which of several writes to one position wins, as operations of the DAG.
 namespace oblea {
 
 Value argsort(DagBuilder &dag, Value source, int64_t axis);
+Value sort(DagBuilder &dag, Value source, int64_t axis);
+/// Whether the op gathers a tensor in its own order, which nothing else needs.
+bool isSorting(Operation *op);
 
 /// For each index, whether no later one along the axis is equal. It broadcasts to their shape.
 Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis);

@@ -1,7 +1,8 @@
 // Rewrites that come just before fusion, so that Grad and Autocast see the simple forms:
 //
 //   matmul(a, v)      becomes   sum(a * v')
-//   matmul(half, b)   becomes   matmul(cast(half), b)
+//   matmul(half, b)   becomes   matmul(cast(half), b), and the reverse if that factor is large
+//   gather(x, argsort(x)) becomes sort(x)
 //   mean(x)           becomes   isFinite(mean(x)) ? mean(x) : mean(x / 2^k) * 2^k
 //   update(x, part)   becomes   select(inside, pad(part), x), unless the part is small
 //   x + scatter_add(y) becomes  scatter_into(x, y), if y is small
@@ -45,18 +46,27 @@ Type halvesOf(Operation *op) {
   return mark ? mark.getValue() : Type();
 }
 
-/// A factor whose values a half type holds, in that type.
-Value narrowed(DagBuilder &dag, Value factor, Type half) {
-  if (elementOf(factor) == half)
+/// What the factor is under its views, and before a cast that changes no value.
+Value storedForm(Value factor) {
+  while (auto view = factor.getDefiningOp<View>())
+    factor = view->getOperand(0);
+  auto widening = factor.getDefiningOp<MapOp>();
+  return widening && widening.getKind() == MapKind::Cast &&
+                 widensTo(elementOf(widening.getOperand(0)), elementOf(factor))
+             ? widening.getOperand(0)
+             : factor;
+}
+
+/// A factor whose values a narrow type holds, in that type.
+Value narrowed(DagBuilder &dag, Value factor, Type narrow) {
+  if (elementOf(factor) == narrow)
     return factor;
+  Value base = storedForm(factor);
+  if (elementOf(base) != narrow)
+    return castUnderViews(dag, factor, narrow).first;
   SmallVector<Operation *> views;
-  Value base = factor;
-  for (; base.getDefiningOp<View>(); base = views.back()->getOperand(0))
-    views.push_back(base.getDefiningOp());
-  auto widening = base.getDefiningOp<MapOp>();
-  if (!widening || widening.getKind() != MapKind::Cast || elementOf(widening.getOperand(0)) != half)
-    return castUnderViews(dag, factor, half).first;
-  base = widening.getOperand(0);
+  for (; factor.getDefiningOp<View>(); factor = views.back()->getOperand(0))
+    views.push_back(factor.getDefiningOp());
   for (Operation *view : llvm::reverse(views)) {
     SmallVector<Value> operands(view->getOperands());
     operands.front() = base;
@@ -65,14 +75,27 @@ Value narrowed(DagBuilder &dag, Value factor, Type half) {
   return base;
 }
 
-Value plainProduct(DagBuilder &dag, MatmulOp op, ArrayRef<Value> operands) {
-  auto widen = [&](Value factor) {
-    return elementOf(factor) == elementOf(op) ? factor
-                                              : castUnderViews(dag, factor, elementOf(op)).first;
-  };
+/// The type in which a CPU reads a factor. It widens as it goes, which pays once a copy in float32
+/// would leave the cache.
+Type typeToRead(MatmulOp op, Value factor) {
+  constexpr int64_t largeFactor = 1 << 16;
+  Value stored = storedForm(factor);
+  bool staysNarrow = elementOf(op).isF32() && op.getLengths().empty() && !isDegenerateProduct(op) &&
+                     std::min(sizeOf(stored), sizeOf(factor)) >= largeFactor;
+  return staysNarrow ? elementOf(stored) : elementOf(op);
+}
+
+bool readsOtherTypes(Operation *op) {
+  auto product = dyn_cast<MatmulOp>(op);
+  return product && llvm::any_of(op->getOperands().take_front(2), [&](Value factor) {
+           return typeToRead(product, factor) != elementOf(factor);
+         });
+}
+
+Value plainProduct(DagBuilder &dag, MatmulOp op, ArrayRef<Value> operands, bool forGpu) {
   SmallVector<Value> factors(operands);
   for (Value &factor : mlir::MutableArrayRef(factors).take_front(2))
-    factor = widen(factor);
+    factor = narrowed(dag, factor, forGpu ? elementOf(op) : typeToRead(op, factor));
   return isDegenerateProduct(op)
              ? dag.matmulBySums(factors[0], factors[1], op.getChained(), operands.drop_front(2))
              : dag.rebuild(op, factors).front();
@@ -192,7 +215,9 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
   if (forGpu && failed(maskLengths(dag)))
     return failure();
   auto isBetterInPlace = [&](Operation *op) { return !forGpu && addedScatter(op); };
-  auto isOddProduct = [](Operation *op) { return isDegenerateProduct(op) || hasNarrowFactor(op); };
+  auto isOddProduct = [&](Operation *op) {
+    return isDegenerateProduct(op) || (forGpu ? hasNarrowFactor(op) : readsOtherTypes(op));
+  };
   auto isBetterFused = [&](Operation *op) {
     auto update = dyn_cast<UpdateOp>(op);
     auto loop = dyn_cast<RepeatOp>(op->getParentOp());
@@ -205,19 +230,11 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
     return dag.getContract() || !(isElement || isSparse(part, sizeOf(update)));
   };
   auto isMissing = [&](Operation *op) { return forGpu && isa<ScatterOp, ScatterIntoOp>(op); };
-  // A CPU widens as it packs, which pays once a copy in float32 would leave the cache.
-  auto keptHalves = [&](Operation *op) {
-    constexpr int64_t largeFactor = 1 << 18;
-    Type half = halvesOf(op);
-    bool isWorthIt =
-        half &&
-        (forGpu || (op->getNumOperands() == 2 &&
-                    std::max(sizeOf(op->getOperand(0)), sizeOf(op->getOperand(1))) >= largeFactor));
-    return isWorthIt ? half : Type();
-  };
+  auto keptHalves = [&](Operation *op) { return forGpu ? halvesOf(op) : Type(); };
+  auto isBetterSorted = [&](Operation *op) { return !forGpu && isSorting(op); };
   auto changes = [&](Operation *op) {
     return isMissing(op) || keptHalves(op) || isOddProduct(op) || isMeanThatCanOverflow(op) ||
-           isBetterFused(op) || isBetterInPlace(op);
+           isBetterFused(op) || isBetterInPlace(op) || isBetterSorted(op);
   };
   auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
     if (isMissing(op))
@@ -226,7 +243,9 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
       return builder.rebuild(
           op, {narrowed(builder, operands[0], half), narrowed(builder, operands[1], half)});
     if (isOddProduct(op))
-      return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands)};
+      return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands, forGpu)};
+    if (isBetterSorted(op))
+      return SmallVector<Value>{sort(builder, operands[0], cast<GatherOp>(op).getAxis())};
     if (isMeanThatCanOverflow(op))
       return SmallVector<Value>{guardedMean(builder, cast<ReduceOp>(op), operands)};
     if (isBetterInPlace(op))

@@ -3,6 +3,7 @@
 
 #include "passes/dag/Interfaces.h"
 #include "passes/fusion/Demands.h"
+#include "passes/fusion/Factors.h"
 #include "passes/fusion/Fusion.h"
 #include "passes/fusion/IndexSpace.h"
 #include "llvm/ADT/SetVector.h"
@@ -44,6 +45,10 @@ struct NodeInfo {
   bool endsViews = false;
   /// It is a short formula of scalar inputs alone, such as an optimizer's step size.
   bool isSetting = false;
+  /// How many of its last elements follow each other by one stride in all that it is computed from.
+  int64_t run = INT64_MAX;
+  /// It follows from a few small inputs alone, such as the scales of a batch norm.
+  bool isTable = false;
   /// Set if the node must be computed into memory, with the reason.
   StringRef storedBecause;
   /// The kernel that owns it, and its value there.
@@ -147,15 +152,6 @@ private:
 
   // Drafting.cpp
 
-  struct Strided {
-    Value base;
-    /// The offset, then one stride per axis.
-    Shape layout;
-    /// The base is an input, as it lies in memory; else it is stored in row-major order.
-    bool inPlace = false;
-  };
-  /// A value as a view, by strides alone, of something that is or can be in memory.
-  Strided asStrided(Value value);
   void draftMatmul(ir::MatmulOp op);
   void draftRoot(int kernel, Value root);
   Value evaluate(int kernel, Value node, const Position *at);
@@ -184,7 +180,7 @@ private:
   size_t drafted = 0;
   DenseMap<Value, NodeInfo> nodes;
   DenseMap<Value, Limits> demands;
-  /// The settings that are computed before all else.
+  /// The settings and tables that are computed before all else.
   llvm::SetVector<Operation *> settings;
   std::deque<Draft> drafts;
   /// The latest kernel of each size and row length.

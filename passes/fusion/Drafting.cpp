@@ -6,33 +6,6 @@ namespace oblea::fusion {
 
 using namespace ir;
 
-Fuser::Strided Fuser::asStrided(Value value) {
-  ArrayRef<int64_t> shape = shapeOf(value);
-  IndexSpace space(shape, nullptr, value.getLoc());
-  const Position *at = space.own();
-  auto found = [&](Value base, const Index &address, bool inPlace) {
-    Strided strided{base, {address.offset}, inPlace};
-    strided.layout.append(address.strides);
-    return strided;
-  };
-  // Each step either gets closer to memory, or shows that the last view has to be stored.
-  for (Strided best;; ++visits) {
-    Operation *op = value.getDefiningOp();
-    best = found(value, space.flat(at), false);
-    if (!op) {
-      Index address = space.address(at, shapeOf(value), stridesOfInput(value));
-      return space.isLinear() ? found(value, address, true) : best;
-    }
-    auto view = dyn_cast<View>(op);
-    if (!view)
-      return best;
-    at = space.through(view, at, {});
-    if (!space.isLinear())
-      return best;
-    value = op->getOperand(0);
-  }
-}
-
 void Fuser::draftMatmul(MatmulOp op) {
   // The rows of all the matrices are one axis, and the columns stay one even if they are short.
   Shape shape(shapeOf(op));
@@ -41,21 +14,21 @@ void Fuser::draftMatmul(MatmulOp op) {
   NodeInfo &node = info(op);
   node.home = addDraft(extents, op, "a matrix product starts a kernel");
   Draft &draft = drafts[node.home];
-  SmallVector<Shape, 2> layouts;
-  for (Value operand : op.getOperands().take_front(2)) {
-    Strided matrix = asStrided(operand);
+  std::array factors = {findFactor(op, 0, options.forGpu), findFactor(op, 1, options.forGpu)};
+  for (const Factor &matrix : factors) {
     if (!matrix.inPlace)
       keep(matrix.base);
     draft.inputs.emplace_back(matrix.base, matrix.inPlace);
-    layouts.push_back(matrix.layout);
   }
   shape.push_back(shapeOf(op.getLhs()).back());
   Limits limits;
   for (auto [length, extent] : llvm::zip(op.getLengths(), shape))
     limits.push_back(isOpen(length, extent) ? throughReshapes(length) : Value());
-  node.atHome =
-      ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape, layouts[0], layouts[1],
-                        op.getOrder(), op.getChained(), inputsFor(draft, limits));
+  auto product = ProductOp::create(draft.builder, op.getLoc(), elementOf(op), shape,
+                                   factors[0].layout, factors[1].layout, op.getOrder(),
+                                   op.getChained(), inputsFor(draft, limits), nullptr, nullptr);
+  describeSides(product, factors);
+  node.atHome = product;
   if (!limits.empty())
     draft.limits = limitsFrom(op.getLengths().drop_back(), shapeOf(op));
 }

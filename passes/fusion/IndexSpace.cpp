@@ -79,6 +79,10 @@ std::pair<Index, Index> IndexSpace::divide(const Index &index, int64_t divisor) 
   }
   if (!index.shift && largest < divisor)
     return {quotient, remainder};
+  for (auto [axis, stride, extent] : llvm::enumerate(index.strides, domain))
+    if (linear && stride > 0 && stride < divisor && divisor % stride == 0 &&
+        extent > divisor / stride && extent % (divisor / stride) == 0)
+      wantedSplit = {axis, divisor / stride};
   Value whole = materialize(index);
   quotient = remainder = constant(0);
   quotient.shift = apply(MapKind::Div, whole, number(divisor));
@@ -138,6 +142,10 @@ Index IndexSpace::indexOf(Value operand, Value computed) {
 }
 
 Value IndexSpace::guardRange(const Index &index, int64_t extent, Value guard) {
+  if (!builder) {
+    ranges.emplace_back(index, extent);
+    return guard;
+  }
   Value place = materialize(index);
   inside = apply(MapKind::And, apply(MapKind::Le, number(0), place),
                  apply(MapKind::Lt, place, number(extent)));

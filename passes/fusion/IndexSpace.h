@@ -58,6 +58,11 @@ public:
   Location location;
   /// After going through a view that has zeros: whether the position lies in its source.
   Value inside;
+  /// If an index stopped being linear for want of it: an axis of the domain, and the extent of an
+  /// inner axis to split off it.
+  std::optional<std::pair<size_t, int64_t>> wantedSplit;
+  /// Without a builder: the linear indices that `guardRange` was given, with their extents.
+  SmallVector<std::pair<Index, int64_t>, 0> ranges;
 
 private:
   std::pair<Index, Index> divide(const Index &index, int64_t divisor);

@@ -24,6 +24,8 @@ constexpr int64_t mostViews = 64;
 constexpr size_t largestKernel = 256;
 constexpr size_t mostBuffers = 16;
 constexpr int64_t largestSmall = 4096;
+/// Kernels with shorter rows than this may be slower than a division for each point.
+constexpr int64_t shortestRow = 4;
 
 Shape domainOf(Value root) {
   auto reduce = root.getDefiningOp<ReduceOp>();
@@ -60,6 +62,38 @@ bool addsColumns(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide, int64_t colum
   }
   return !narrow.empty() && !wide.empty() && narrow.back() == 1 && wide.back() == columns &&
          sizeOf(narrow) * columns == sizeOf(wide);
+}
+
+/// Whether the last few axes of the domain make up this many columns, as a picture's do after a
+/// convolution.
+bool endsIn(ArrayRef<int64_t> domain, int64_t columns) {
+  int64_t size = 1;
+  for (; size < columns && !domain.empty(); domain = domain.drop_back())
+    size *= domain.back();
+  return size == columns;
+}
+
+/// `NodeInfo::run` of a view, from that of its source.
+int64_t runThrough(Operation *view, int64_t run) {
+  ArrayRef<int64_t> from = shapeOf(view->getOperand(0));
+  ArrayRef<int64_t> to = shapeOf(view->getResult(0));
+  if (isa<ReshapeOp>(view) || sizeOf(from) == 1)
+    return run;
+  if (!isa<BroadcastOp, SliceOp, PadOp>(view))
+    return squeezed(to).empty() ? run : squeezed(to).back();
+  auto keeps = [&](size_t back) {
+    return (back < from.size() ? from[from.size() - 1 - back] : 1) == to[to.size() - 1 - back];
+  };
+  size_t kept = 0;
+  while (kept < to.size() && keeps(kept))
+    ++kept;
+  if (!isa<BroadcastOp>(view))
+    return std::min(run, sizeOf(to.take_back(std::min(kept + 1, to.size()))));
+  if (sizeOf(to.take_back(kept)) > 1)
+    return std::min(run, sizeOf(to.take_back(kept)));
+  while (kept < to.size() && (kept >= from.size() || from[from.size() - 1 - kept] == 1))
+    ++kept;
+  return sizeOf(to.take_back(kept));
 }
 
 /// Whether the value is read through several views, at once or further down a chain of views.
@@ -121,13 +155,23 @@ void Fuser::markRepeated(Operation *op) {
       store(operand, "a long scalar calculation is kept for later kernels");
     else if (repeats && (canStore ? source.cost > loadCost
                                   : isComputed && isa<BroadcastOp>(op) && source.cost > storeCost &&
-                                        isSparse(sizeOf(operand), sizeOf(result))))
+                                        isSparse(sizeOf(operand), sizeOf(result)))) {
       store(operand, "it is broadcast, so computing it once is cheaper");
-    else if (canStore && forks &&
-             ((forksHere && mostOfIt && source.cost > storeCost) || source.forks >= mostForks))
+      if (!contract && info(computed).isTable && !demands.contains(computed))
+        settings.insert(computed.getDefiningOp());
+    } else if (canStore && forks &&
+               ((forksHere && mostOfIt && source.cost > storeCost) || source.forks >= mostForks))
       store(operand, "it is read through several views, so computing it once is cheaper");
+    else if (canStore && reshapes && sizeOf(result) > largestSmall &&
+             domainOf(operand).back() >= shortestRow &&
+             domainOf(result).back() > std::max(source.run, domainOf(operand).back()))
+      store(operand, "its rows are joined, and each point would have to divide to find its own");
     bool inMemory = !info(computed).storedBecause.empty() &&
                     (!isView(computed.getDefiningOp()) || info(computed).endsViews);
+    if (!inMemory || view)
+      node.run = std::min(node.run, view && operand == op->getOperand(0)
+                                        ? runThrough(op, inMemory ? INT64_MAX : source.run)
+                                        : source.run);
     if (!inMemory)
       node.forks = std::max(node.forks, source.forks + forks);
     // A short loop does not make up for what is computed before it.
@@ -150,7 +194,9 @@ void Fuser::markRepeated(Operation *op) {
 
 void Fuser::markStored() {
   for (Value input : block.getArguments())
-    nodes[input] = {.cost = loadCost, .isSetting = sizeOf(input) == 1};
+    nodes[input] = {.cost = loadCost,
+                    .isSetting = sizeOf(input) == 1,
+                    .isTable = sizeOf(input) <= largestSmall};
   for (Operation &op : block) {
     for (Value result : op.getResults())
       nodes.try_emplace(result);
@@ -177,6 +223,11 @@ void Fuser::markStored() {
                      llvm::all_of(op.getOperands(), [&](Value operand) {
                        return info(operand).isSetting && info(operand).depth < longestChain / 4;
                      });
+    node.isTable = sizeOf(result) <= largestSmall &&
+                   isa<ConstantOp, MapOp, ReshapeOp, BroadcastOp>(op) &&
+                   llvm::all_of(op.getOperands(), [&](Value operand) {
+                     return info(operand).isTable && info(operand).depth < longestChain / 4;
+                   });
     if (isa<MatmulOp, ReduceOp>(op))
       node.cost = loadCost;
     else
@@ -184,11 +235,9 @@ void Fuser::markStored() {
     for (auto [length, extent] : llvm::zip(lengthsOf(&op), axesWithLengths(&op)))
       if (isOpen(length, extent))
         store(length, "it is a length");
-    for (Value operand : op.getOperands().take_front(2)) {
-      if (Strided matrix = isa<MatmulOp>(op) ? asStrided(operand) : Strided();
-          matrix.base && !matrix.inPlace)
+    for (unsigned operand = 0; operand < 2 && isa<MatmulOp>(op); ++operand)
+      if (Factor matrix = findFactor(cast<MatmulOp>(op), operand, options.forGpu); !matrix.inPlace)
         store(matrix.base, "a matrix product reads it");
-    }
     if (isa<ReduceOp>(op) && !options.reduction &&
         throughReshapes(op.getOperand(0)).getDefiningOp<MapOp>())
       store(op.getOperand(0), "fusion into reductions is off");
@@ -340,9 +389,9 @@ StringRef Fuser::obstacle(int kernel, Value root, const Needs &needs) {
   if (isScalar)
     return draft.isProduct() ? "a scalar cannot be part of a product's epilogue" : "";
   bool inRow = needs.with == kernel && needs.perRow;
-  if (inRow ? reduce != nullptr
-            : sizeOf(domain) != draft.size() ||
-                  (domain.back() != draft.columns() && draft.columns() != 1))
+  bool hasItsRows = domain.back() == draft.columns() || draft.columns() == 1 ||
+                    (draft.isProduct() && needs.with == kernel && endsIn(domain, draft.columns()));
+  if (inRow ? reduce != nullptr : sizeOf(domain) != draft.size() || !hasItsRows)
     return inRow ? "it reduces across the rows of a row kernel" : "it runs over another shape";
   Limits own = draft.limits;
   if (inRow && !own.empty())

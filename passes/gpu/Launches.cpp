@@ -130,7 +130,7 @@ void add(LaunchList &list, const rt::MatmulStep &matmul, KernelOp kernel) {
   append(rest, product.getRhs());
   std::array sizes = {matmul.m, matmul.n, matmul.k, blockDepth, partDepth, parts};
   std::string detail = rt::toString(
-      std::array<int64_t, 4>{static_cast<int64_t>(matmul.factors), std::ssize(matmul.batch),
+      std::array<int64_t, 4>{static_cast<int64_t>(matmul.a.type), std::ssize(matmul.batch),
                              isSequential(product), static_cast<int64_t>(product.getChained())});
   auto lower = [&](const Variant &variant, Operation *module) {
     (tile.usesTensorCores ? lowerHalfProduct : lowerProduct)(kernel, variant, tile, module);

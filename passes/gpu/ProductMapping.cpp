@@ -45,7 +45,7 @@ class Mapper {
 public:
   Mapper(const rt::MatmulStep &step, ProductOp product, Features features)
       : step(step), sums(product.getType()), isFold(isSequential(product)),
-        usesTensorCores(step.factors != step.type && features.isModern()),
+        usesTensorCores(step.a.type != step.type && features.isModern()),
         mostSharedBytes(features.isModern() ? 99 << 10 : 48 << 10),
         results(sizeOf(step.batch) * step.m * step.n),
         isLarge(static_cast<double>(results) * static_cast<double>(step.k) >= 1 << 22) {}
@@ -89,7 +89,7 @@ private:
     for (size_t operand : {0, 1}) {
       int64_t perThread = tile.linesOf(operand) * tile.depth / tile.threads();
       int64_t widest = std::min(
-          {widestAccess / rt::byteSize(step.factors), perThread, int64_t{usesTensorCores ? 8 : 4}});
+          {widestAccess / rt::byteSize(step.a.type), perThread, int64_t{usesTensorCores ? 8 : 4}});
       tile.fetches[operand] =
           fetchOf(operand == 0 ? step.a : step.b, operand == 0, operand == 0 ? step.m : step.n,
                   step.k, isLarge || usesTensorCores ? widest : 1);

@@ -88,21 +88,43 @@ rt::CheckStep describeCheck(CheckOp op) {
   return check;
 }
 
-rt::MatrixOperand describeOperand(ArrayRef<int64_t> layout, bool isChained) {
-  return {layout.front(), layout.drop_front().drop_back(2).vec(), layout[layout.size() - 2],
-          layout.back(), isChained};
+std::vector<rt::Jump> jumpsOf(ProductOp product, int64_t side) {
+  std::vector<rt::Jump> found;
+  for (ArrayRef<int64_t> jumps = product.getJumps().value_or(ArrayRef<int64_t>()); !jumps.empty();
+       jumps = jumps.drop_front(3))
+    if (jumps[0] == side)
+      found.push_back({jumps[1], jumps[2]});
+  return found;
+}
+
+rt::MatrixOperand describeOperand(ProductOp product, unsigned number) {
+  ArrayRef<int64_t> layout = number == 0 ? product.getLhs() : product.getRhs();
+  rt::MatrixOperand operand{.type = toDType(elementOf(product->getParentOp()->getOperand(number))),
+                            .offset = layout.front(),
+                            .batchStrides = layout.drop_front().drop_back(2).vec(),
+                            .rowStride = layout[layout.size() - 2],
+                            .columnStride = layout.back(),
+                            .isChained = number == 0 ? chainsLeft(product.getChained())
+                                                     : chainsRight(product.getChained())};
+  operand.rowJumps = jumpsOf(product, 2 * int64_t{number});
+  operand.columnJumps = jumpsOf(product, 2 * int64_t{number} + 1);
+  ArrayRef<int64_t> pads = product.getPads().value_or(ArrayRef<int64_t>());
+  for (int64_t side = 4; !pads.empty(); side += 2, pads = pads.drop_front(5))
+    if (pads[0] == number)
+      operand.pads.push_back(
+          {pads[1], pads[2], pads[3], pads[4], jumpsOf(product, side), jumpsOf(product, side + 1)});
+  return operand;
 }
 
 rt::MatmulStep describeProduct(ProductOp product) {
   ArrayRef<int64_t> sizes = product.getShape().take_back(3);
   return {.type = toDType(product.getType()),
-          .factors = toDType(elementOf(product->getParentOp()->getOperand(0))),
           .batch = product.getShape().drop_back(3).vec(),
           .m = sizes[0],
           .n = sizes[1],
           .k = sizes[2],
-          .a = describeOperand(product.getLhs(), chainsLeft(product.getChained())),
-          .b = describeOperand(product.getRhs(), chainsRight(product.getChained())),
+          .a = describeOperand(product, 0),
+          .b = describeOperand(product, 1),
           .limits = product.getLimits().value_or(ArrayRef<int64_t>()).vec()};
 }
 

@@ -282,6 +282,8 @@ ArrayRef<Primitive> primitivesOfReductions() {
       primitive<ReduceOp>("prim.sumTo", buildSumTo),
       primitive<MatmulOp>("prim.matmul", buildMatmul<Chained::None>),
       primitive<MatmulOp>("prim.weigh", buildMatmul<Chained::Left>),
+      primitive<MatmulOp>("prim.weighBy", buildMatmul<Chained::Right>),
+      primitive<MatmulOp>("prim.weighBoth", buildMatmul<Chained::Both>),
   };
   return all;
 }

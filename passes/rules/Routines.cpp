@@ -129,6 +129,24 @@ template <> struct Rules<ArgsortOp> : AlongAxis {
   }
 };
 
+template <> struct Rules<SortOp> : PassesGradients, AlongAxis {
+  static rt::RoutineStep describe(SortOp op) { return stepAlong(op, op.getAxis(), "sort"); }
+  static void pullBack(SortOp op, Pullback &back) {
+    back.give(0, [&] {
+      return back.dag.scatterAdd(back.gradient(), op.getAxis(),
+                                 argsort(back.dag, op.getSource(), op.getAxis()),
+                                 shapeOf(op)[op.getAxis()]);
+    });
+  }
+  static Value pushForward(SortOp op, Pushforward &forward) {
+    return forward.dag.gather(forward.tangent(0), op.getAxis(),
+                              argsort(forward.dag, op.getSource(), op.getAxis()));
+  }
+  static Value batch(SortOp op, Batcher &items) {
+    return sort(items.dag, items.full(op.getSource()), op.getAxis() + 1);
+  }
+};
+
 template <> struct Rules<MatrixOp> : PassesGradients {
   /// Its extents are the rows and the columns of each buffer.
   static rt::RoutineStep describe(MatrixOp op) {
@@ -192,6 +210,7 @@ template void attach<ConcatOp>(mlir::MLIRContext &);
 template void attach<ScanOp>(mlir::MLIRContext &);
 template void attach<UpdateOp>(mlir::MLIRContext &);
 template void attach<ArgsortOp>(mlir::MLIRContext &);
+template void attach<SortOp>(mlir::MLIRContext &);
 template void attach<MatrixOp>(mlir::MLIRContext &);
 template void attach<ScatterAddOp>(mlir::MLIRContext &);
 

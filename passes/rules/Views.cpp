@@ -71,6 +71,58 @@ Value spread(DagBuilder &dag, Value part, int64_t axis, int64_t step, int64_t ex
   return step < 0 ? stride(dag, part, axis, -1) : part;
 }
 
+Value unfold(DagBuilder &dag, Value source, int64_t axis, int64_t size, int64_t step,
+             int64_t dilation) {
+  Shape shape(shapeOf(source));
+  shape[axis] = (shape[axis] - (size - 1) * dilation - 1) / step + 1;
+  shape.push_back(size);
+  return dag.add<UnfoldOp>(shape, elementOf(source), source, axis, step, dilation);
+}
+
+/// The transpose of `unfold`. Short windows are read back a place at a time: each position within
+/// the step gets a sum of its own, and those interleave.
+Value fold(DagBuilder &dag, UnfoldOp op, Value windows) {
+  constexpr int64_t longestShort = 16;
+  int64_t axis = op.getAxis();
+  int64_t extent = shapeOf(op.getSource())[axis];
+  ArrayRef<int64_t> shape = shapeOf(op).drop_back();
+  int64_t last = std::ssize(shape);
+  int64_t size = shapeOf(op).back();
+  int64_t step = op.getStep();
+  if (size > longestShort || step > longestShort) {
+    Shape order = llvm::to_vector<6>(llvm::seq(last + 1));
+    std::rotate(order.begin() + axis + 1, order.begin() + last, order.end());
+    Value lined = dag.permute(windows, order);
+    auto scaled = [&](int64_t own, int64_t by) {
+      return dag.map(MapKind::Mul, {dag.coordinate(shapeOf(lined), own), dag.index(by)});
+    };
+    Value at = dag.map(MapKind::Add, {scaled(axis, step), scaled(axis + 1, op.getDilation())});
+    Shape merged = withExtent(shape, axis, shape[axis] * size);
+    return dag.scatterAdd(dag.reshape(lined, merged), axis,
+                          dag.reshape(dag.broadcast(at, shapeOf(lined)), merged), extent);
+  }
+  if (isHalf(elementOf(windows)))
+    windows = dag.cast(windows, mlir::Float32Type::get(dag.context()));
+  int64_t rounds = shape[axis] + (size - 1) * op.getDilation() / step;
+  Shape column = withExtent(shape, axis, rounds);
+  column.insert(column.begin() + axis + 1, 1);
+  SmallVector<Value> phases(step);
+  for (int64_t place = 0; place < size; ++place) {
+    int64_t at = place * op.getDilation();
+    Value part = dag.reshape(dag.slice(windows, last, dag.index(place), 1), shape);
+    part = dag.pad(part, axis, dag.index(at / step), rounds);
+    Value &phase = phases[at % step];
+    phase = phase ? dag.map(MapKind::Add, {phase, part}) : part;
+  }
+  for (Value &phase : phases)
+    phase = phase ? dag.reshape(phase, column) : dag.zeros(column, elementOf(windows));
+  Value sum = dag.reshape(step == 1 ? phases.front() : dag.concat(phases, axis + 1),
+                          withExtent(shape, axis, rounds * step));
+  sum = dag.pad(dag.slice(sum, axis, dag.index(0), std::min(extent, rounds * step)), axis,
+                dag.index(0), extent);
+  return dag.cast(sum, elementOf(op));
+}
+
 } // namespace
 
 template <> struct Rules<ReshapeOp> : ShowsAll {
@@ -200,6 +252,24 @@ template <> struct Rules<StrideOp> : ShowsPart, AlongAxis {
   }
 };
 
+template <> struct Rules<UnfoldOp> : ShowsPart, AlongAxis {
+  static const Position *locate(UnfoldOp op, IndexSpace &space, const Position *at, Value) {
+    SmallVector<Index> indices = space.coordinates(at, shapeOf(op));
+    Index moved = space.constant(0);
+    space.addScaled(moved, indices[op.getAxis()], op.getStep());
+    space.addScaled(moved, indices.pop_back_val(), op.getDilation());
+    indices[op.getAxis()] = moved;
+    return space.position(shapeOf(op.getSource()), indices, at->guard);
+  }
+  static void pullBack(UnfoldOp op, Pullback &back) {
+    back.give(0, [&] { return fold(back.dag, op, back.gradient()); });
+  }
+  static Value batch(UnfoldOp op, Batcher &items) {
+    return unfold(items.dag, items.full(op.getSource()), op.getAxis() + 1, shapeOf(op).back(),
+                  op.getStep(), op.getDilation());
+  }
+};
+
 template <> struct Rules<PadOp> : ShowsZerosToo, AlongAxis {
   static const Position *locate(PadOp op, IndexSpace &space, const Position *at, Value start) {
     ArrayRef<int64_t> source = shapeOf(op.getSource());
@@ -250,6 +320,7 @@ template void attach<BroadcastOp>(mlir::MLIRContext &);
 template void attach<PermuteOp>(mlir::MLIRContext &);
 template void attach<SliceOp>(mlir::MLIRContext &);
 template void attach<StrideOp>(mlir::MLIRContext &);
+template void attach<UnfoldOp>(mlir::MLIRContext &);
 template void attach<PadOp>(mlir::MLIRContext &);
 template void attach<GatherOp>(mlir::MLIRContext &);
 
@@ -270,6 +341,22 @@ Value buildPad(PrimitiveCall &call) {
   if (!rt::checkShape(dims(withExtent(shapeOf(source), *axis, length))))
     return {};
   return call.dag.pad(source, *axis, call.dag.index(*low), length);
+}
+
+/// The library has checked that there is a window.
+Value buildUnfold(PrimitiveCall &call) {
+  Value source = call.tensor(0);
+  std::optional<int64_t> axis = call.axis(1, source);
+  std::optional<int64_t> size = axis ? call.integer(2, "a window's size") : std::nullopt;
+  std::optional<int64_t> step = size ? call.integer(3, "a stride") : std::nullopt;
+  std::optional<int64_t> dilation = step ? call.integer(4, "a dilation") : std::nullopt;
+  if (!axis || !size || !step || !dilation)
+    return {};
+  // What is never multiplied by more than 0 could still make an address overflow.
+  int64_t extent = shapeOf(source)[*axis];
+  Value windows =
+      unfold(call.dag, source, *axis, *size, std::min(*step, extent), std::min(*dilation, extent));
+  return rt::checkShape(dims(shapeOf(windows))) ? windows : Value();
 }
 
 Value buildGather(PrimitiveCall &call) {
@@ -349,6 +436,7 @@ constexpr ViewPrimitive viewPrimitives[] = {
 
 ArrayRef<Primitive> primitivesOfViews() {
   static const Primitive all[] = {primitive<PadOp>("prim.pad", buildPad),
+                                  primitive<UnfoldOp>("prim.unfold", buildUnfold),
                                   primitive<GatherOp>("prim.gather", buildGather)};
   return all;
 }

@@ -206,6 +206,9 @@ Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
     return tensorBuiltin(s, op, name, arguments);
   if (family == "string")
     return stringBuiltin(s, op, arguments);
+  // A plan may run at any later time, so it always draws.
+  if (op.getBuiltin() == "blanks.tensor")
+    return Abstract::reference(nullptr);
   if (family == "fail")
     return fail(s, arguments);
   if (family == "object")

@@ -114,7 +114,10 @@ bool CarriedItems::carryOn(const Read &read) {
     }
   }
   int64_t count = s.scalars.pin(counter->rounds.value(), "").value();
-  if (count < fewestJoined)
+  // Joining copies the tensors in every call, which for a model's weights is most of its work.
+  constexpr int64_t largestCopied = 1 << 14;
+  constexpr int64_t mostUnrolled = 1024;
+  if (count < fewestJoined || (ir::sizeOf(read.standIn) > largestCopied && count <= mostUnrolled))
     return false;
   SmallVector<Value> pieces;
   for (int64_t number = 0; number < count; ++number) {

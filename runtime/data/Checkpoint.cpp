@@ -1,6 +1,7 @@
 #include "runtime/data/Checkpoint.h"
 
 #include "runtime/data/AtomicFile.h"
+#include "runtime/data/Blanks.h"
 #include "runtime/data/CheckpointFile.h"
 #include "runtime/data/Messages.h"
 #include "runtime/data/Migration.h"
@@ -24,17 +25,20 @@ std::optional<State> stateOf(Object &root, const std::string &rootPath,
   return collectState(root, rootPath, safetensors::largestHeader, numbers);
 }
 
+/// The part's elements, from those that have its axes in reverse order.
 std::optional<Bytes> transpose(const Bytes &elements, const StatePart &part) {
   std::optional<Bytes> swapped = Bytes::allocate(elements.size());
-  Layout stored = Layout::rowMajor(part.shape);
-  stored.steps[0] = 1;
-  stored.steps[1] = part.shape[0];
+  Layout stored;
+  for (int64_t step = 1; int64_t extent : part.shape) {
+    stored.append(extent, step);
+    step *= extent;
+  }
   if (swapped)
     copyElements(part.type, swapped->data(), Layout::rowMajor(part.shape), elements.data(), stored);
   return swapped;
 }
 
-/// Reads and checks everything first, and only then writes.
+/// Reads and checks everything first, and only then writes, unless the object is new.
 class Loader {
 public:
   Loader(const CheckpointFile &file, const State &state, const LoadOptions &options,
@@ -42,23 +46,35 @@ public:
       : file(file), state(state), options(options), used(std::move(passedOver)) {
     for (const auto &[name, entry] : file.names())
       byFirstPath[firstPath(name, state.aliases)].push_back(entry);
+    for (const StatePart &part : state.parts)
+      if (part.tensor)
+        ++uses[part.tensor->storage];
   }
 
   /// Gives the names that were not used.
   std::optional<std::vector<std::string>> load() {
+    std::vector<const StatePart *> named;
     for (const StatePart &part : state.parts)
-      if (!stage(part))
+      if (nameOf(part))
+        named.push_back(&part);
+    if (options.blanks && !endBlanks(*options.blanks, named))
+      return std::nullopt;
+    size_t passedOver = used.size();
+    for (const StatePart *part : named)
+      if (!stage(*part))
         return std::nullopt;
-    if (staged.empty() && !state.parts.empty()) {
-      failMissing(state.parts.front());
+    if (staged.empty() && used.size() == passedOver && !named.empty()) {
+      failMissing(*named.front());
       return std::nullopt;
     }
     std::vector<std::string> unused;
     for (const Entry &entry : file.entries())
       if (!used.contains(&entry))
         unused.push_back(entry.name);
-    bool isLoaded =
-        std::ranges::all_of(unused, [&](auto &name) { return checkLength(name); }) && writeAll();
+    auto fits = [&](const std::string &name) {
+      return !options.names.empty() || checkLength(name);
+    };
+    bool isLoaded = std::ranges::all_of(unused, fits) && writeAll();
     return isLoaded ? std::optional(std::move(unused)) : std::nullopt;
   }
 
@@ -68,57 +84,73 @@ private:
     Bytes elements;
   };
 
+  size_t numberOf(const StatePart &part) const { return &part - state.parts.data(); }
+  std::optional<std::string> nameOf(const StatePart &part) const {
+    return options.names.empty() ? part.path : options.names[numberOf(part)];
+  }
+  bool isTransposed(const StatePart &part) const {
+    return options.transposed.contains(part.tensor) ||
+           (!options.swaps.empty() && options.swaps[numberOf(part)]);
+  }
+  bool isView(const StatePart &part) const {
+    return part.tensor && uses.at(part.tensor->storage) > 1;
+  }
+
   bool failMissing(const StatePart &part) const {
+    if (std::string name = nameOf(part).value_or(part.path); name != part.path)
+      return file.failMissing("tensor", name, "; it is wanted for " + quote(part.path));
     std::string advice;
     if (!part.tensor && !options.tensorsOnly)
       advice = "; to let scalars keep their values, use Checkpoint.loadTensors or loadPyTorch";
     auto longer = std::ranges::find_if(
         file.entries(), [&](const Entry &entry) { return entry.name.ends_with("." + part.path); });
     if (options.part.empty() && longer != file.entries().end())
-      advice = "; to load the part " +
-               quote(longer->name.substr(0, longer->name.size() - part.path.size() - 1)) +
-               ", give that as the third argument";
+      advice =
+          "; to load the part " +
+          quote(longer->name.substr(0, longer->name.size() - part.path.size() - 1)) +
+          (options.blanks ? ", put that before each name" : ", give that as the third argument");
     return file.failMissing(part.tensor ? "tensor" : "value", part.path, advice);
   }
 
-  bool checkShape(const Entry &entry, const StatePart &part, bool isTransposed) const {
+  bool checkShape(const Entry &entry, const std::vector<int64_t> &shape,
+                  const StatePart &part) const {
     std::vector<int64_t> swapped(part.shape.rbegin(), part.shape.rend());
-    const std::vector<int64_t> &expected = isTransposed ? swapped : part.shape;
+    const std::vector<int64_t> &expected = isTransposed(part) ? swapped : part.shape;
     // PyTorch gives every Linear's matrix this name.
     bool mayBeSwapped = !options.tensorsOnly && !file.isOurs() && part.shape.size() == 2 &&
-                        entry.shape == swapped && ("." + entry.name).ends_with(".weight") &&
+                        shape == swapped && ("." + entry.name).ends_with(".weight") &&
                         part.shape != std::vector<int64_t>{1, 1};
     if (mayBeSwapped && swapped == part.shape)
       return fail(ErrorCode::Data,
                   "cannot tell whether this square matrix is transposed, as PyTorch stores a "
                   "Linear's; use Checkpoint.loadPyTorch, or loadTensors to take it as it is");
     // Other programs often store a scalar as one element.
-    bool isOneElement = part.scalar && entry.shape == std::vector<int64_t>{1};
-    return entry.shape == expected || isOneElement ||
+    bool isOneElement = part.scalar && shape == std::vector<int64_t>{1};
+    return shape == expected || isOneElement ||
            fail(
                ErrorCode::Data,
-               "expected shape " + toString(expected) + ", found " + toString(entry.shape) +
+               "expected shape " + toString(expected) + ", found " + toString(shape) +
                    (mayBeSwapped ? "; for a Linear from PyTorch, use Checkpoint.loadPyTorch" : ""));
   }
 
   /// The entry's elements in the part's type and order.
   std::optional<Bytes> read(const Entry &entry, const StatePart &part) const {
-    bool isTransposed = options.transposed.contains(part.tensor);
     std::optional<Bytes> stored;
-    std::optional<StoredArray> array =
-        checkShape(entry, part, isTransposed) ? CheckpointFile::read(entry, stored) : std::nullopt;
-    if (!array)
+    if (!entry.member && !checkShape(entry, entry.shape, part))
+      return std::nullopt;
+    std::optional<StoredArray> array = file.read(entry, stored);
+    if (!array || (entry.member && !checkShape(entry, array->shape, part)))
       return std::nullopt;
     if (isFloat(array->type) != isFloat(part.type) && part.tensor)
-      return refuse("expected " + std::string(nameOf(part.type)) + ", found " +
-                    std::string(nameOf(array->type)));
+      return refuse("expected " + std::string(rt::nameOf(part.type)) + ", found " +
+                    std::string(data::nameOf(array->type)));
     std::optional<Bytes> elements;
-    if (array->type == storedAs(part.type) && part.type != DType::Bool)
+    if (array->type == storedAs(part.type) && part.type != DType::Bool && !entry.member)
       elements = std::move(stored);
     else if (elements = Bytes::allocate(part.bytes());
              !elements || !convertElements(*array, part.type, elements->data()))
       return std::nullopt;
-    if (elements && isTransposed)
+    if (elements && isTransposed(part) != array->columnMajor)
       elements = transpose(*elements, part);
     if (elements && !part.canHold(elements->view()))
       return refuse(
@@ -134,18 +166,30 @@ private:
 
   bool stage(const StatePart &part) {
     // A file may hold a shared tensor under any of its paths, or under several.
-    const std::vector<const Entry *> &candidates = byFirstPath[part.path];
-    const Entry *entry = file.find(part.path);
+    std::string name = nameOf(part).value_or(part.path);
+    std::vector<const Entry *> candidates;
+    if (name == part.path)
+      candidates = byFirstPath[part.path];
+    const Entry *entry = file.find(name);
     if (!entry && !candidates.empty())
       entry = candidates.front();
     // Other programs keep a layer's settings in their code.
     if (!entry)
       return (!part.tensor && options.tensorsOnly) || (part.isSetting && !file.isOurs()) ||
              failMissing(part);
+    used.insert(entry);
+    bool writesNow = options.blanks && !isView(part);
+    if (writesNow && part.tensor && !part.tensor->onHost(Access::Write))
+      return false;
+    if (writesNow && candidates.size() <= 1 && liesAsStored(*entry, part)) {
+      bool isRead =
+          entry->file->readInto(part.tensor->data, entry->dataStart + entry->begin, part.bytes());
+      part.tensor->finishWrite();
+      return isRead || file.failAt(name);
+    }
     std::optional<Bytes> elements = read(*entry, part);
     if (!elements)
-      return file.failAt(part.path);
-    used.insert(entry);
+      return file.failAt(name);
     for (const Entry *other : candidates) {
       if (other == entry)
         continue;
@@ -156,8 +200,17 @@ private:
         return failShared(other->name, quote(entry->name));
       used.insert(other);
     }
-    staged.push_back({&part, std::move(*elements)});
+    if (writesNow)
+      part.write(elements->data());
+    else
+      staged.push_back({&part, std::move(*elements)});
     return true;
+  }
+
+  bool liesAsStored(const Entry &entry, const StatePart &part) const {
+    return part.tensor && part.tensor->layout.isRowMajor() && part.type != DType::Bool &&
+           entry.dtype == safetensors::dtypeOf(storedAs(part.type)) && entry.shape == part.shape &&
+           !isTransposed(part);
   }
 
   /// A name that is left over must not lie past the end of one of the object's arrays.
@@ -207,17 +260,11 @@ private:
   }
 
   bool writeAll() const {
-    std::unordered_map<const Storage *, int64_t> uses;
-    for (const auto &[part, elements] : staged) {
-      if (part->tensor && !part->tensor->onHost(Access::Write))
-        return false;
-      if (part->tensor)
-        ++uses[part->tensor->storage];
-    }
     std::vector<const Staged *> views, others;
     for (const Staged &item : staged) {
-      const Tensor *tensor = item.part->tensor;
-      (tensor && uses[tensor->storage] > 1 ? views : others).push_back(&item);
+      if (item.part->tensor && !item.part->tensor->onHost(Access::Write))
+        return false;
+      (isView(*item.part) ? views : others).push_back(&item);
     }
     if (!writeViews(views))
       return false;
@@ -230,6 +277,7 @@ private:
   const State &state;
   const LoadOptions &options;
   std::unordered_map<std::string, std::vector<const Entry *>> byFirstPath;
+  std::unordered_map<const Storage *, int64_t> uses;
   std::set<const Entry *> used;
   std::vector<Staged> staged;
 };
@@ -276,11 +324,29 @@ std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, 
   CheckpointFile file;
   if (!state || !file.open(path))
     return std::nullopt;
+  if (!options.names.empty() && options.names.size() != state->parts.size())
+    return refuse("the object changed while its names were being mapped");
+  for (size_t i = 0; i < options.swaps.size(); ++i)
+    if (const StatePart &part = state->parts[i]; options.swaps[i] && part.shape.size() != 2) {
+      fail(ErrorCode::Shape, "only a matrix loads transposed, but " + quote(part.path) +
+                                 " has shape " + toString(part.shape));
+      return std::nullopt;
+    }
   Migration migration = findMigration(file, *state);
   if (!migration.numbers.empty())
     state = stateOf(root, options.part, migration.numbers);
   return state ? Loader(file, *state, options, std::move(migration.passedOver)).load()
                : std::nullopt;
+}
+
+std::optional<std::vector<std::string>> checkpointPaths(Object &root) {
+  std::optional<State> state = stateOf(root, "");
+  if (!state)
+    return std::nullopt;
+  std::vector<std::string> paths;
+  for (StatePart &part : state->parts)
+    paths.push_back(std::move(part.path));
+  return paths;
 }
 
 std::optional<std::vector<std::string>> checkpointNames(const std::string &path) {
@@ -299,7 +365,7 @@ Tensor *readCheckpointTensor(const std::string &path, const std::string &name, D
     return nullptr;
   const Entry *entry = file.find(name);
   std::optional<Bytes> bytes;
-  std::optional<StoredArray> array = entry ? CheckpointFile::read(*entry, bytes) : std::nullopt;
+  std::optional<StoredArray> array = entry ? file.read(*entry, bytes) : std::nullopt;
   Tensor *tensor = array ? toTensor(*array, type) : nullptr;
   if (!tensor)
     entry ? file.failAt(name) : file.failMissing("tensor", name);

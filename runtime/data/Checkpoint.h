@@ -17,11 +17,21 @@ struct LoadOptions {
   bool tensorsOnly = false;
   /// The matrices that the file holds with their axes swapped.
   std::set<const Tensor *> transposed;
+  /// If not empty, the name in the file of each of `checkpointPaths`. One without is left alone.
+  std::vector<std::optional<std::string>> names;
+  /// The same for whether the file has its axes swapped.
+  std::vector<bool> swaps;
+  /// From `beginBlanks`, if the object is new. A failure may then have changed it, so the tensors
+  /// need no second copy.
+  std::optional<int64_t> blanks;
 };
 
 /// Gives the names that were not used. A failure has changed nothing.
 std::optional<std::vector<std::string>> loadCheckpoint(const std::string &path, Object &root,
                                                        const LoadOptions &options);
+
+/// Of all that `saveCheckpoint` would store.
+std::optional<std::vector<std::string>> checkpointPaths(Object &root);
 
 std::optional<std::vector<std::string>> checkpointNames(const std::string &path);
 

@@ -1,6 +1,7 @@
 #include "runtime/data/CheckpointFile.h"
 
 #include "runtime/data/Messages.h"
+#include "runtime/data/Npy.h"
 #include "runtime/system/Error.h"
 
 #include <filesystem>
@@ -35,6 +36,13 @@ bool CheckpointFile::readContents(InputFile &file) {
   std::optional<Bytes> prefix = file.read(0, std::min(size, safetensors::prefixSize));
   if (!prefix)
     return false;
+  if (isZip(prefix->view())) {
+    if (!archive.open(path, size))
+      return false;
+    for (const NpzFile::Member &member : archive.members())
+      stored.push_back({{.name = member.name}, nullptr, 0, &member});
+    return true;
+  }
   if (isJsonObject(prefix->view()) && size <= safetensors::largestHeader) {
     std::optional<Bytes> json = file.readAll();
     return json && readIndex(json->view());
@@ -128,7 +136,12 @@ const CheckpointFile::Entry *CheckpointFile::find(const std::string &name) const
   return found == byName.end() ? nullptr : found->second;
 }
 
-std::optional<StoredArray> CheckpointFile::read(const Entry &entry, std::optional<Bytes> &bytes) {
+std::optional<StoredArray> CheckpointFile::read(const Entry &entry,
+                                                std::optional<Bytes> &bytes) const {
+  if (entry.member) {
+    bytes = archive.read(*entry.member);
+    return bytes ? parseNpy(bytes->view()) : std::nullopt;
+  }
   std::optional<StoredType> type = safetensors::checkReadable(entry);
   if (!type)
     return std::nullopt;

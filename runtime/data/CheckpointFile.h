@@ -1,8 +1,10 @@
-// The tensors of a safetensors file, or of the shards that an `index.json` lists. Headers are read
-// at once, and each tensor when it is asked for. Everything fails through `rt::fail`.
+// The tensors of a safetensors file, of the shards that an `index.json` lists, or of an `.npz`
+// file. Headers are read at once, and each tensor when it is asked for. Everything fails through
+// `rt::fail`.
 #pragma once
 
 #include "runtime/data/Files.h"
+#include "runtime/data/Npz.h"
 #include "runtime/data/Safetensors.h"
 #include "runtime/data/State.h"
 
@@ -21,6 +23,8 @@ public:
     InputFile *file = nullptr;
     /// Where `begin` and `end` count from.
     int64_t dataStart = 0;
+    /// For an array of an `.npz` file, which has only a name until it is read.
+    const NpzFile::Member *member = nullptr;
   };
 
   bool open(const std::string &name);
@@ -34,7 +38,7 @@ public:
   const Entry *find(const std::string &name) const;
 
   /// The result borrows from `bytes`.
-  static std::optional<StoredArray> read(const Entry &entry, std::optional<Bytes> &bytes);
+  std::optional<StoredArray> read(const Entry &entry, std::optional<Bytes> &bytes) const;
 
   /// Puts the file and this name before the pending error's message. Returns false.
   bool failAt(const std::string &name) const;
@@ -53,6 +57,7 @@ private:
 
   std::string path;
   std::deque<InputFile> files;
+  NpzFile archive;
   std::vector<Entry> stored;
   Metadata metadata;
   bool hasVersion = false;

@@ -1,12 +1,14 @@
 #include "runtime/data/DataBuiltins.h"
 
 #include "runtime/data/AtomicFile.h"
+#include "runtime/data/Blanks.h"
 #include "runtime/data/Checkpoint.h"
 #include "runtime/data/Files.h"
 #include "runtime/data/Idx.h"
 #include "runtime/data/Messages.h"
 #include "runtime/data/Npy.h"
 #include "runtime/system/Decode.h"
+#include "runtime/system/Draws.h"
 
 #include <unistd.h>
 
@@ -117,6 +119,42 @@ template <bool TensorsOnly> bool load(Slot *result, const Slot *arguments, const
   return unused && giveStrings(result, *types.result, *unused);
 }
 
+/// Takes the path, the object, the part, names and swaps by path, an object that holds further
+/// matrices to transpose, and the mark of a new object's blanks.
+bool loadMapped(Slot *result, const Slot *arguments, const CallTypes &types) {
+  LoadOptions options{.part = stringOf(arguments[2]), .tensorsOnly = true};
+  for (const Array *name : asObject<Array>(arguments[3])->items<Array *>())
+    options.names.push_back(name ? std::optional<std::string>(name->text()) : std::nullopt);
+  for (bool swaps : asObject<Array>(arguments[4])->items<bool>())
+    options.swaps.push_back(swaps);
+  std::optional<State> matrices = collectState(*asObject(arguments[5]), "", INT64_MAX);
+  if (!matrices)
+    return false;
+  for (const StatePart &matrix : matrices->parts)
+    if (matrix.shape.size() == 2)
+      options.transposed.insert(matrix.tensor);
+  if (types.arguments.size() > 6)
+    options.blanks = arguments[6];
+  auto unused = loadCheckpoint(stringOf(arguments[0]), *asObject(arguments[1]), options);
+  return unused && giveStrings(result, *types.result, *unused);
+}
+
+bool listPaths(Slot *result, const Slot *arguments, const CallTypes &types) {
+  auto paths = checkpointPaths(*asObject(arguments[0]));
+  return paths && giveStrings(result, *types.result, *paths);
+}
+
+bool startBlanks(Slot *result, const Slot *, const CallTypes &) {
+  return giveScalar(result, beginBlanks());
+}
+
+bool blankOrNull(Slot *result, const Slot *arguments, const CallTypes &types) {
+  if (!skipsDraws())
+    return giveScalar(result, 0);
+  return giveObject(result,
+                    newBlank(types.result->dtype, asObject<Array>(arguments[0])->items<int64_t>()));
+}
+
 bool listNames(Slot *result, const Slot *arguments, const CallTypes &types) {
   auto names = checkpointNames(stringOf(arguments[0]));
   return names && giveStrings(result, *types.result, *names);
@@ -159,6 +197,10 @@ void addDataBuiltins(BuiltinTable &table) {
       {"checkpoint.save", notNull<save>},
       {"checkpoint.load", notNull<load<false>>},
       {"checkpoint.loadTensors", notNull<load<true>>},
+      {"checkpoint.loadMapped", notNull<loadMapped>},
+      {"checkpoint.paths", notNull<listPaths>},
+      {"blanks.begin", startBlanks},
+      {"blanks.tensor", notNull<blankOrNull>},
       {"checkpoint.names", notNull<listNames>},
       {"checkpoint.read", notNull<readNamed>},
   });

@@ -44,20 +44,22 @@ std::optional<Bytes> InputFile::readAll() {
 }
 
 std::optional<Bytes> InputFile::read(int64_t offset, int64_t count) {
-  constexpr int64_t betweenInterrupts = 64 << 20;
   std::optional<Bytes> bytes = Bytes::allocate(count);
-  for (int64_t done = 0; bytes && done < count;) {
+  return bytes && readInto(bytes->data(), offset, count) ? std::move(bytes) : std::nullopt;
+}
+
+bool InputFile::readInto(char *target, int64_t offset, int64_t count) {
+  constexpr int64_t betweenInterrupts = 64 << 20;
+  for (int64_t done = 0; done < count;) {
     if (!checkInterrupt())
-      return std::nullopt;
-    ssize_t got = pread(descriptor, bytes->data() + done, std::min(count - done, betweenInterrupts),
-                        offset + done);
-    if (got == 0 || (got < 0 && errno != EINTR)) {
-      failReading(got == 0 ? "it shrank while it was being read" : std::strerror(errno));
-      return std::nullopt;
-    }
+      return false;
+    ssize_t got =
+        pread(descriptor, target + done, std::min(count - done, betweenInterrupts), offset + done);
+    if (got == 0 || (got < 0 && errno != EINTR))
+      return failReading(got == 0 ? "it shrank while it was being read" : std::strerror(errno));
     done += std::max<ssize_t>(got, 0);
   }
-  return bytes;
+  return true;
 }
 
 std::optional<Bytes> InputFile::drainPipe() {

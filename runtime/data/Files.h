@@ -22,6 +22,7 @@ public:
   std::optional<Bytes> readAll();
   /// Not for a pipe.
   std::optional<Bytes> read(int64_t offset, int64_t count);
+  bool readInto(char *target, int64_t offset, int64_t count);
 
 private:
   std::optional<Bytes> drainPipe();

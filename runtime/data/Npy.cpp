@@ -139,7 +139,8 @@ private:
 
 std::optional<StoredArray> parseNpy(std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04"))
-    return refuse("expected a .npy file, found a zip archive such as .npz; unzip it first");
+    return refuse(
+        "expected a .npy file, found a zip archive such as .npz; read that with Data.npz");
   constexpr size_t lengthAt = magic.size() + 2;
   if (!bytes.starts_with(magic) || bytes.size() < lengthAt + sizeof(uint32_t))
     return refuse("expected a .npy file, which starts with " + quote(magic) +

@@ -173,8 +173,6 @@ std::optional<StoredType> checkReadable(const Entry &entry) {
 }
 
 std::optional<int64_t> parseHeaderSize(std::string_view prefix, int64_t fileSize) {
-  if (prefix.starts_with("PK\x03\x04"))
-    return refuse("expected a safetensors file, found a zip archive such as torch.save writes");
   uint64_t size = 0;
   prefix.copy(reinterpret_cast<char *>(&size), sizeof size);
   if (fileSize < prefixSize || size > largestHeader)

@@ -185,7 +185,7 @@ std::optional<Bytes> readGunzipped(const Source &source) {
   std::optional<Bytes> stored = readSource(source);
   if (!stored || !isGzip(stored->view()))
     return stored;
-  std::optional<Bytes> unpacked = gunzip(stored->view(), gunzippedLimit(stored->size()));
+  std::optional<Bytes> unpacked = gunzip(stored->view(), unpackedLimit(stored->size()));
   if (!unpacked)
     failIn(source.location);
   return unpacked;

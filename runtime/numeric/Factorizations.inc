@@ -23,7 +23,7 @@ Dense load(const Matrix &from, Index columns, Index spareRows = 0) {
   Dense loaded(from.rows + spareRows, columns);
   from.withElements([&](auto elements) {
     forEachElement(from.rows, columns, [&](Index row, Index column) {
-      loaded(row, column) = elements.get(row * from.columns + column);
+      loaded(row, column) = elements.get(row * from.pitch + column);
     });
   });
   return loaded;
@@ -35,7 +35,7 @@ Dense load(const Matrix &from) { return load(from, from.columns); }
 template <typename Value> void fill(const Matrix &to, Index top, Index rows, Value value) {
   to.withElements([&](auto elements) {
     forEachElement(rows, to.columns, [&](Index row, Index column) {
-      elements.set((top + row) * to.columns + column, value(row, column));
+      elements.set((top + row) * to.pitch + column, value(row, column));
     });
   });
 }

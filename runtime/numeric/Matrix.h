@@ -14,6 +14,8 @@ struct Matrix {
   int64_t rows = 0;
   int64_t columns = 0;
   bool isSingle = false;
+  /// From one row to the next. Only the right-hand sides of a solver may be some columns of more.
+  int64_t pitch = columns;
 
   /// Calls `visit` with an object that gets and sets the elements.
   template <typename Visit> void withElements(Visit visit) const {

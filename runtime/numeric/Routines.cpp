@@ -2,6 +2,7 @@
 
 #include "runtime/numeric/Fourier.h"
 #include "runtime/numeric/Matrix.h"
+#include "runtime/numeric/SmallSystems.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/tensor/Tensor.h"
@@ -27,8 +28,20 @@ int64_t matricesPerTask(const RoutineStep &step) {
   return divideUp(elementsPerTask, elementsOf(step));
 }
 
+/// A large solver's right-hand sides are independent work. Their number alone decides the pieces.
+int64_t piecesOf(const RoutineStep &step) {
+  constexpr int64_t smallestOrder = 64;
+  constexpr int64_t widestPiece = 128;
+  bool isLargeSolver = step.extents.size() == 6 && step.extents[0] >= smallestOrder;
+  return isLargeSolver ? divideUp(step.extents.back(), widestPiece) : 1;
+}
+
+int64_t tasksOf(const RoutineStep &step) {
+  return divideUp(step.outer, matricesPerTask(step)) * piecesOf(step);
+}
+
 int workersOf(const RoutineStep &step, int threads) {
-  return static_cast<int>(std::min<int64_t>(threads, divideUp(step.outer, matricesPerTask(step))));
+  return static_cast<int>(std::min<int64_t>(threads, tasksOf(step)));
 }
 
 /// Calls `work` with the matrices of each item of the stack, and with the worker's number.
@@ -36,18 +49,24 @@ template <typename Work>
 void forEachItem(const RoutineStep &step, const StepContext &context, Work work) {
   int64_t share = matricesPerTask(step);
   size_t count = step.extents.size() / 2;
-  parallelFor(
-      divideUp(step.outer, share), workersOf(step, context.threads), [&](int64_t task, int worker) {
-        std::array<Matrix, 3> matrices;
-        for (int64_t item = task * share; item < std::min(step.outer, (task + 1) * share); ++item) {
-          for (size_t i = 0; i < count; ++i) {
-            int64_t rows = step.extents[2 * i], columns = step.extents[2 * i + 1];
-            matrices[i] = {context.buffers[i] + item * rows * columns * byteSize(step.type), rows,
-                           columns, step.type == DType::Float32};
-          }
-          work(Matrices(matrices.data(), count), worker);
-        }
-      });
+  int64_t pieces = piecesOf(step);
+  int64_t size = byteSize(step.type);
+  parallelFor(tasksOf(step), workersOf(step, context.threads), [&](int64_t task, int worker) {
+    int64_t first = task / pieces * share;
+    std::array<Matrix, 3> matrices;
+    for (size_t i = 0; i < count; ++i) {
+      int64_t rows = step.extents[2 * i], columns = step.extents[2 * i + 1];
+      int64_t begin = i == 0 ? 0 : columns * (task % pieces) / pieces;
+      int64_t end = i == 0 ? columns : columns * (task % pieces + 1) / pieces;
+      matrices[i] = {context.buffers[i] + (first * rows * columns + begin) * size, rows,
+                     end - begin, step.type == DType::Float32, columns};
+    }
+    for (int64_t item = first; item < std::min(step.outer, first + share); ++item) {
+      work(Matrices(matrices.data(), count), worker);
+      for (Matrix &matrix : matrices)
+        matrix.data += matrix.rows * matrix.pitch * size;
+    }
+  });
 }
 
 const Factorizations &factorizations() {
@@ -68,7 +87,9 @@ constexpr Routine factorization(std::string_view name) {
                          int threads) { return workersOf(step, threads) * elementsOf(step) * 16; },
       .run =
           [](const RoutineStep &step, const StepContext &context) {
-            numeric::Work work = factorizations().*Member;
+            const Factorizations *small = numeric::smallFactorizations(step.extents[0]);
+            numeric::Work work =
+                small && small->*Member ? small->*Member : factorizations().*Member;
             forEachItem(step, context, [&](Matrices matrices, int) { work(matrices); });
           },
       .staysOnCpu = true};

@@ -1,5 +1,6 @@
 // The routines of `oblea.matrix`. Each works on one row-major matrix of every buffer at a time, in
-// float64 and on one thread, so that neither the stack nor the thread count moves a bit.
+// float64. Shapes alone decide how the work is cut, so neither the stack nor the thread count moves
+// a bit.
 //
 // | Routine            | Operands                 | Result                                       |
 // |--------------------|--------------------------|----------------------------------------------|

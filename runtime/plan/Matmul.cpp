@@ -3,8 +3,9 @@
 // Each product is a chain of multiply-adds over one block of the inner dimension, and the blocks
 // are added in order. The blocks depend on that dimension alone, so the bits do not depend on
 // strides, packing, the epilogue or the threads.
-#include "runtime/plan/Halves.h"
+#include "runtime/plan/Panels.h"
 #include "runtime/plan/Steps.h"
+#include "runtime/plan/ThinProduct.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/system/Unaligned.h"
 
@@ -25,6 +26,11 @@ int64_t evenPiece(int64_t extent, int64_t pieces, int64_t unit) {
   return roundUp(divideUp(extent, pieces), unit);
 }
 
+/// Whether the tile could read the factor where it is.
+bool isPlain(const MatrixOperand &factor, const MatmulStep &step) {
+  return factor.type == step.type && factor.isStrided();
+}
+
 /// How the result is cut into blocks, and the scratch memory of each worker.
 struct Blocking {
   Blocking(const MatmulStep &step, int threads)
@@ -37,13 +43,13 @@ struct Blocking {
                   static_cast<double>(roundUp(step.n, width)) * static_cast<double>(step.k + 8);
     workers = work >= smallestSharedWork ? threads : 1;
     bool nearRows = std::abs(step.b.rowStride) * item <= 512;
-    bool isUsable = step.b.columnStride == 1 && step.factors == step.type;
+    bool isUsable = step.b.columnStride == 1 && isPlain(step.b, step);
     streamsB =
         !step.shape.sequential && isUsable && !nearRows && step.m <= 2 * ProductTile::tallest;
     readsBInPlace = streamsB || (isUsable && nearRows);
 
     int64_t widest =
-        streamsB ? 8192 / item : std::clamp<int64_t>(packedBytes / (depth * item), width, 1024);
+        streamsB ? 8192 / item : std::clamp(packedBytes / (depth * item), width, int64_t{1024});
     int64_t across = divideUp(step.n, widest / width * width);
     int64_t down = divideUp(step.m, tallestBlock);
     // Give each worker the same number of blocks. Splitting rows repeats the packing of B, and
@@ -105,33 +111,8 @@ struct Blocking {
   int64_t bytes;
 };
 
-/// Copies a depth x `used` piece of a matrix into rows of `width`.
-template <typename T>
-void packPanel(T *target, int64_t width, const T *source, int64_t depth, int64_t used,
-               int64_t depthStride, int64_t widthStride) {
-  if (depthStride == 1 && widthStride != 1)
-    return transpose(target, width, source, widthStride, depth, used, sizeof(T));
-  for (int64_t p = 0; p < depth; ++p) {
-    int64_t j = 0;
-    for (; widthStride == 1 && j + 4 <= used; j += 4)
-      std::memcpy(target + p * width + j, source + p * depthStride + j, 4 * sizeof(T));
-    for (; j < used; ++j)
-      target[p * width + j] = source[p * depthStride + j * widthStride];
-  }
-}
-
-/// The same from a half type.
-template <typename T, typename Half>
-void packPanel(T *target, int64_t width, const Half *source, int64_t depth, int64_t used,
-               int64_t depthStride, int64_t widthStride) {
-  packHalves({reinterpret_cast<Unaligned<float> *>(target), width,
-              reinterpret_cast<const Unaligned<uint16_t> *>(source), depth, used, depthStride,
-              widthStride},
-             std::is_same_v<Half, BrainFloat16>);
-}
-
 /// One block of the result, computed by one worker.
-template <typename T, typename Factor = T> class BlockProduct {
+template <typename T> class BlockProduct {
 public:
   BlockProduct(const MatmulStep &step, const Blocking &blocking, const StepContext &context,
                int64_t task, int worker)
@@ -143,8 +124,8 @@ public:
     batch = task / across / down;
     columns = std::min(blocking.columns, step.n - column);
     rows = std::min(blocking.rows, step.m - row);
-    a = matrix(0, step.a) + row * step.a.rowStride;
-    b = matrix(1, step.b) + column * step.b.columnStride;
+    matrixA = matrixOf(step, context.buffers, 0, batch);
+    matrixB = matrixOf(step, context.buffers, 1, batch);
     char *scratch = context.scratch + worker * blocking.bytes;
     packedB = reinterpret_cast<T *>(scratch);
     packedA = reinterpret_cast<T *>(scratch + blocking.aOffset);
@@ -164,7 +145,7 @@ public:
     }
     for (int64_t from = 0; from < step.k; from += blocking.depth) {
       int64_t depth = std::min(blocking.depth, step.k - from);
-      packB(b + from * step.b.rowStride, depth);
+      packB(from, depth);
       if (blocking.streamsB)
         streamBlock(from, depth);
       for (int64_t i = 0; i < rows; i += height) {
@@ -188,39 +169,41 @@ public:
 
 private:
   static constexpr int64_t item = sizeof(T);
-  static constexpr bool widens = sizeof(Factor) < item;
 
-  const Factor *matrix(int buffer, const MatrixOperand &operand) const {
-    int64_t offset = operand.offset;
-    int64_t rest = batch;
-    for (size_t axis = step.batch.size(); axis-- > 0; rest /= step.batch[axis])
-      offset += rest % step.batch[axis] * operand.batchStrides[axis];
-    return reinterpret_cast<const Factor *>(context.buffers[buffer]) + offset;
+  /// Of a plain factor: the element in the block's first row, or column, at this depth.
+  const T *placeInA(int64_t depth) const {
+    return reinterpret_cast<const T *>(matrixA) + row * step.a.rowStride +
+           depth * step.a.columnStride;
+  }
+  const T *placeInB(int64_t depth) const {
+    return reinterpret_cast<const T *>(matrixB) + depth * step.b.rowStride +
+           column * step.b.columnStride;
   }
 
-  void packB(const Factor *source, int64_t depth) {
+  void packB(int64_t from, int64_t depth) {
     if (firstPacked == columns)
       return;
     // A row-major B is read in order, and fetched ahead, since its rows are pages apart.
-    int64_t rowStride = step.b.rowStride;
     int64_t panel = width;
-    int64_t whole = step.b.columnStride == 1 && !widens ? columns / panel * panel : 0;
+    bool isRowMajor = step.b.columnStride == 1 && isPlain(step.b, step);
+    int64_t whole = isRowMajor ? columns / panel * panel : 0;
     for (int64_t p = 0; p < depth && firstPacked < whole; ++p) {
-      const Factor *from = source + p * rowStride;
+      const T *source = placeInB(from + p);
       T *to = packedB + p * panel;
       for (int64_t j = 0; j < whole; j += 64 / item)
-        __builtin_prefetch(from + 4 * rowStride + j);
+        __builtin_prefetch(source + 4 * step.b.rowStride + j);
       for (int64_t j = 0; j < whole; j += panel)
-        copyRow(to + j * depth, from + j, panel);
+        copyRow(to + j * depth, source + j, panel);
     }
     if (columns % panel != 0)
       std::fill_n(packedB + (columns / panel * panel - firstPacked) * depth, depth * panel, T{});
-    for (int64_t j = whole; j < columns; j += panel)
-      packPanel(packedB + (j - firstPacked) * depth, panel, source + j * step.b.columnStride, depth,
-                std::min(panel, columns - j), rowStride, step.b.columnStride);
+    for (int64_t j = whole, most = longestPackedSide / panel * panel; j < columns; j += most)
+      pack({reinterpret_cast<char *>(packedB + (j - firstPacked) * depth), step.type, panel, panel,
+            from, depth, column + j, std::min(most, columns - j)},
+           step.b, matrixB);
   }
 
-  static void copyRow(T *to, const Factor *from, int64_t count) {
+  static void copyRow(T *to, const T *from, int64_t count) {
     int64_t done = 0;
     for (; done + 64 / item <= count; done += 64 / item)
       __builtin_memcpy_inline(to + done, from + done, 64);
@@ -228,23 +211,30 @@ private:
       std::memcpy(to + done, from + done, (count - done) * item);
   }
 
+  /// The columns of a transposed A would evict each other from the L1 cache.
+  bool packsA() const {
+    return !isPlain(step.a, step) ||
+           (std::abs(step.a.columnStride) * item > 256 && !blocking.streamsB);
+  }
+
   /// A tile that is set up for the rows of A from `i` on.
   ProductTile stripOfA(int64_t i, int64_t from, int64_t depth) {
-    const Factor *source = a + i * step.a.rowStride + from * step.a.columnStride;
-    const void *strip = source;
+    const T *strip = nullptr;
     int64_t rowStride = step.a.rowStride;
     int64_t depthStride = step.a.columnStride;
-    // The columns of a transposed A would evict each other from the L1 cache.
-    if (widens || (std::abs(depthStride) * item > 256 && !blocking.streamsB)) {
-      int64_t count = std::min(Blocking::aStrip, rows - i / Blocking::aStrip * Blocking::aStrip);
+    if (packsA()) {
       if (i % Blocking::aStrip == 0)
-        packPanel(packedA, blocking.aPitch, source, count, depth, rowStride, depthStride);
+        pack({reinterpret_cast<char *>(packedA), step.type, blocking.aPitch, blocking.aPitch,
+              row + i, std::min(Blocking::aStrip, rows - i), from, depth},
+             step.a, matrixA);
       strip = packedA + i % Blocking::aStrip * blocking.aPitch;
       rowStride = blocking.aPitch;
       depthStride = 1;
+    } else {
+      strip = placeInA(from) + i * rowStride;
     }
     ProductTile tile{.depth = depth,
-                     .a = static_cast<const char *>(strip),
+                     .a = reinterpret_cast<const char *>(strip),
                      .aStride = depthStride * item,
                      .cStride = blocking.pitch * item,
                      .aIsChained = step.a.isChained,
@@ -260,7 +250,8 @@ private:
                      ProductTile::Mode mode) {
     tile.mode = mode;
     // The next strip of a row-major A is fetched a little at a time, while this one is multiplied.
-    int64_t ahead = step.a.columnStride == 1 && !blocking.streamsB ? tile.depth * item : 0;
+    int64_t ahead =
+        step.a.columnStride == 1 && !blocking.streamsB && !packsA() ? tile.depth * item : 0;
     int64_t share = ahead ? roundUp(divideUp(ahead, divideUp(columns, width)), 64) : 0;
     int64_t rowBytes = step.a.rowStride * item;
     for (int64_t j = 0, fetched = 0; j < columns; j += width) {
@@ -271,11 +262,12 @@ private:
       tile.b =
           packed
               ? reinterpret_cast<const char *>(packedB + (j - firstPacked) * blockDepth + p * width)
-              : reinterpret_cast<const char *>(b + (from + p) * step.b.rowStride + j);
+              : reinterpret_cast<const char *>(placeInB(from + p) + j);
       tile.bStride = (packed ? width : step.b.rowStride) * item;
       tile.c = reinterpret_cast<char *>(c + j);
       tile.columns = packed ? width : columns - j;
-      step.product->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
+      (columns - j <= step.edgeWidth ? step.edge : step.product)
+          ->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
     }
   }
 
@@ -316,8 +308,8 @@ private:
   int64_t columns;
   /// Columns of B before this one are read where they are.
   int64_t firstPacked;
-  const Factor *a;
-  const Factor *b;
+  const char *matrixA;
+  const char *matrixB;
   T *packedA;
   T *packedB;
   T *sums;
@@ -330,7 +322,7 @@ bool isTiny(const MatmulStep &step) {
   constexpr int64_t widest = 256;
   return step.shape.masksEdge() && step.m <= step.shape.height && step.n <= widest && step.k != 0 &&
          step.k <= productBlockLimit && step.b.columnStride == 1 && step.batch.empty() &&
-         step.factors == step.type;
+         isPlain(step.a, step) && isPlain(step.b, step);
 }
 
 /// For such a product, finding its blocks would take longer than the multiplication.
@@ -357,17 +349,15 @@ void multiplyTiny(const MatmulStep &step, const StepContext &context) {
 }
 
 void multiply(const MatmulStep &step, const StepContext &context) {
+  if (step.shape.thin != TileShape::No)
+    return multiplyThin(step, context);
   if (isTiny(step))
     return multiplyTiny(step, context);
   Blocking blocking(step, context.threads);
   int64_t tasks =
       blocking.batches * divideUp(step.m, blocking.rows) * divideUp(step.n, blocking.columns);
   parallelFor(tasks, blocking.workers, [&](int64_t task, int worker) {
-    if (step.factors == DType::Float16)
-      BlockProduct<Unaligned<float>, _Float16>(step, blocking, context, task, worker).compute();
-    else if (step.factors == DType::BFloat16)
-      BlockProduct<Unaligned<float>, BrainFloat16>(step, blocking, context, task, worker).compute();
-    else if (step.type == DType::Float32)
+    if (step.type == DType::Float32)
       BlockProduct<Unaligned<float>>(step, blocking, context, task, worker).compute();
     else
       BlockProduct<Unaligned<double>>(step, blocking, context, task, worker).compute();
@@ -379,6 +369,8 @@ void multiply(const MatmulStep &step, const StepContext &context) {
 int64_t scratchBytes(const MatmulStep &step, int threads) {
   if (!step.limits.empty())
     return threads * Blocking::mostBytesWithin(step);
+  if (step.shape.thin != TileShape::No)
+    return thinScratchBytes(step, threads);
   if (isTiny(step))
     return step.shape.height * (step.n + step.shape.width) * byteSize(step.type);
   Blocking blocking(step, threads);

@@ -29,6 +29,12 @@ template <> struct Names<Node::Kind> {
       {Node::Instance, "instance"}, {Node::Choice, "choice"},   {Node::Corner, "corner"}};
 };
 
+template <> struct Names<TileShape::Thin> {
+  static constexpr Named<TileShape::Thin> all[] = {{TileShape::No, "no"},
+                                                   {TileShape::AlongRows, "alongRows"},
+                                                   {TileShape::AlongColumns, "alongColumns"}};
+};
+
 template <> struct Names<Opcode> {
   static constexpr Named<Opcode> all[] = {{Opcode::Constant, "constant"},
                                           {Opcode::Argument, "argument"},

@@ -110,15 +110,44 @@ struct KernelStep {
   int64_t fewestShared = 0;
 };
 
+/// After `every` rows or columns, the next lies further on than the stride says.
+struct Jump {
+  int64_t every = 1;
+  int64_t by = 0;
+
+  bool operator==(const Jump &) const = default;
+};
+
+/// An element of a matrix is zero, and is not read, unless its coordinate is from 0 up to `extent`.
+/// Coordinates fit 32 bits.
+struct MatrixPad {
+  int64_t extent = 1;
+  int64_t offset = 0;
+  int64_t rowStride = 0;
+  int64_t columnStride = 0;
+  std::vector<Jump> rowJumps;
+  std::vector<Jump> columnJumps;
+
+  bool operator==(const MatrixPad &) const = default;
+};
+
 /// A stack of matrices, in elements from the start of a buffer.
 struct MatrixOperand {
+  /// The product's type or, for float32, one of 8 or 16 bits.
+  DType type = DType::Float32;
   int64_t offset = 0;
   std::vector<int64_t> batchStrides;
   int64_t rowStride = 0;
   int64_t columnStride = 0;
   /// As in `ProductTile`.
   bool isChained = false;
+  /// Each one's `every` is a multiple of the one before.
+  std::vector<Jump> rowJumps;
+  std::vector<Jump> columnJumps;
+  /// At most two.
+  std::vector<MatrixPad> pads;
 
+  bool isStrided() const { return rowJumps.empty() && columnJumps.empty() && pads.empty(); }
   bool operator==(const MatrixOperand &) const = default;
 };
 
@@ -150,11 +179,29 @@ struct ProductTile {
   int64_t columns;
 };
 
+/// The argument of a thin product's tile. For each byte of b that it reads it prefetches one that
+/// comes later, in the order of memory, which keeps the processor's own prefetcher going.
+struct ThinTile {
+  ProductTile product;
+  /// The tile moves this and `stepsLeft` on.
+  const char *ahead;
+  /// Along rows: after so many more rows of the tile, `ahead` moves `skip` further, and `steps` are
+  /// left.
+  int64_t stepsLeft;
+  int64_t steps;
+  int64_t skip;
+};
+
 struct TileShape {
+  /// A thin product has so few rows that b is read once, as it is stored, along its rows or along
+  /// its columns. `ProductTile::bStride` is then that of the other direction.
+  enum Thin : uint8_t { No, AlongRows, AlongColumns };
+
   int64_t height = 0;
   int64_t width = 0;
   /// Each product is rounded, and one sum runs through all the blocks.
   bool sequential = false;
+  Thin thin = No;
 
   /// A short tile has too little work to pay for packing the last columns of b.
   bool masksEdge() const { return height < ProductTile::tallest; }
@@ -171,8 +218,6 @@ constexpr int64_t productBlockDepth(int64_t k) {
 struct MatmulStep {
   KernelStep epilogue;
   DType type = DType::Float32;
-  /// What the operands are stored as: `type`, or a half type.
-  DType factors = type;
   std::vector<int64_t> batch;
   int64_t m = 0;
   int64_t n = 0;
@@ -182,6 +227,9 @@ struct MatmulStep {
   /// Its `tile` takes a `ProductTile`.
   std::shared_ptr<const KernelCode> product;
   TileShape shape;
+  /// If not null, a narrower tile for the last columns, when there are no more than `edgeWidth`.
+  std::shared_ptr<const KernelCode> edge;
+  int64_t edgeWidth = 0;
   /// The epilogue only stores the product, so whole tiles can go straight to the result.
   bool storesAsIs = false;
   /// Of the batch's axes, m, n and k.

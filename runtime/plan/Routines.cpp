@@ -141,10 +141,13 @@ template <typename T> void scatterInto(const RoutineStep &step, const StepContex
     const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[1]) + first;
     const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[2]) + first;
     auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[3]) + outer * slab;
-    auto forEach = [&](auto visit) {
-      for (int64_t from = 0; from < step.extents[1] * step.inner;)
-        for (int64_t inner = 0; inner < step.inner; ++inner, ++from)
-          visit(from, indices[from] * step.inner + inner);
+    auto forEach = [&, count = step.extents[1], width = step.inner](auto visit) {
+#pragma clang loop unroll_count(4)
+      for (int64_t from = 0; width == 1 && from < count; ++from)
+        visit(from, indices[from]);
+      for (int64_t from = 0; width > 1 && from < count * width;)
+        for (int64_t inner = 0; inner < width; ++inner, ++from)
+          visit(from, indices[from] * width + inner);
     };
     auto forEachSum = [&](auto visit) {
       if (step.extents[1] < step.extents[3])
@@ -226,6 +229,7 @@ constexpr Routine routines[] = {
     scanRoutine<false>("scan"),
     scanRoutine<true>("reverseScan"),
     {"argsort", argsortScratchBytes, argsort},
+    {"sort", sortScratchBytes, sortValues},
     {"scatterAdd", [](const RoutineStep &step, int) { return step.extents[2] * step.inner * 8; },
      [](const RoutineStep &step, const StepContext &context) {
        withWideType(step, [&]<typename T>(T) { scatterAdd<T>(step, context); });

@@ -8,4 +8,8 @@ namespace oblea::rt {
 int64_t argsortScratchBytes(const RoutineStep &step, int threads);
 void argsort(const RoutineStep &step, const StepContext &context);
 
+/// The elements in that order.
+int64_t sortScratchBytes(const RoutineStep &step, int threads);
+void sortValues(const RoutineStep &step, const StepContext &context);
+
 } // namespace oblea::rt

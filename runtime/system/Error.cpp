@@ -1,5 +1,7 @@
 #include "runtime/system/Error.h"
 
+#include "runtime/system/Draws.h"
+
 #include <algorithm>
 
 namespace oblea::rt {
@@ -26,7 +28,13 @@ Error &pendingError() {
   return error;
 }
 
+bool &skipsDraws() {
+  thread_local bool skips = false;
+  return skips;
+}
+
 bool fail(ErrorCode code, std::string message) {
+  skipsDraws() = false;
   pendingError() = Error{.code = code, .message = std::move(message)};
   return false;
 }

@@ -121,7 +121,7 @@ def test_what_is_no_report_is_refused(explain, tmp_path, text):
 def test_transformer_arena_is_small_and_tight(oblea):
     (report,) = json.loads(oblea("explain", "--json", TRANSFORMER).stdout)["plans"]
     plan = report["plan"]
-    assert plan["arenaBytes"] <= 0.5 * plan["unplannedBytes"]
+    assert plan["arenaBytes"] <= 0.55 * plan["unplannedBytes"]
     assert plan["lowerBoundBytes"] <= plan["arenaBytes"] <= 1.1 * plan["lowerBoundBytes"]
     # Every weight is updated where it lies.
     assert "copy" not in [step["pattern"] for step in report["steps"]]

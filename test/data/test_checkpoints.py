@@ -391,7 +391,7 @@ def test_damaged_files(check, tmp_path):
     files = [
         (b"", "expected a safetensors file, ..."),
         (b"<!DOCTYPE html>", "expected a safetensors file, ... found '<!DOCTYP'"),
-        (b"PK\3\4" + four, "... found a zip archive ..."),
+        (b"PK\3\4" + four, "the zip archive is damaged or cut short"),
         (raw({"a": entry()})[:20], "expected a safetensors header of ... bytes, found 12"),
         (raw({"a": entry()}, four[:3]), "expected 4 bytes after the header, found 3"),
         (raw({"a": entry()}, four * 2), "expected 4 bytes after the header, found 8"),

@@ -100,6 +100,21 @@ def mlp():
     return [*epochs, 98, 400, 1], np.array([*tolerances, 1.5, 0, 0])
 
 
+def fashion():
+    # Two epochs of ten steps, on pictures whose class is the place of a stripe.
+    return [1, 1, 65, 2, 0, 100, 100], np.array([0, 0.8, 30, 0, 0.1, 2, 0])
+
+
+def write_stripes(folder):
+    labels = np.arange(1280, dtype=np.uint8) % 10
+    pictures = np.zeros((len(labels), 28, 28), np.uint8)
+    pictures[np.arange(len(labels)), 4 + 2 * labels] = 255
+    for part in ("train", "t10k"):
+        for name, array in [("labels-idx1", labels), ("images-idx3", pictures)]:
+            header = np.array([0x800 + array.ndim, *array.shape], ">i4").tobytes()
+            (folder / f"{part}-{name}-ubyte").write_bytes(header + array.tobytes())
+
+
 def mnist():
     # The synthetic problem is random; test_digits.py checks the arithmetic on known pictures.
     steps = [0, math.log(10), 9, 2, 19, 1.6, 29, 1.3, 39, 1.1, 49, 0.9]
@@ -115,6 +130,9 @@ PANGRAM = "the quick brown fox jumps over the lazy dog\n"
 
 
 def arguments(name, folder):
+    if name == "fashion":
+        write_stripes(folder)
+        return ["--", "--epochs=2", "--data", folder]
     if name != "char_transformer":
         return []
     (folder / "text.txt").write_text(PANGRAM * 50)

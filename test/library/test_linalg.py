@@ -338,3 +338,16 @@ def test_the_stack_the_address_and_the_threads_move_no_bits(module):
 )
 def test_refused(statement, code, words):
     check_refused(statement, code, words)
+
+
+@pytest.mark.parametrize(("order", "sides"), [*((n, 3) for n in range(1, 10)), (70, 300)])
+def test_solvers_of_each_size(order, sides):
+    check(
+        case(
+            "Linalg.solve(a, b)",
+            np.linalg.solve,
+            (2, order, order),
+            (2, order, sides),
+            tolerance=1e-9,
+        )
+    )

@@ -196,3 +196,25 @@ def test_attention_needs_memory_in_proportion_to_the_length():
 )
 def test_refused(statement, words):
     check_refused(statement, "SHAPE", words)
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "dilation"), [(3, 1, 2), (2, 3, 1), (5, 2, 3), (17, 2, 1), (2, 18, 1)]
+)
+def test_windows(size, stride, dilation):
+    def reference(a):
+        return sliding_window_view(a, (size - 1) * dilation + 1, 0)[::stride, :, ::dilation]
+
+    check(case(f"a.windows(0, {size}, {stride}, {dilation})", reference, (41, 3)))
+
+
+def test_an_infinite_gradient_reaches_only_what_it_passed_through():
+    module = oblea.compile("""
+        static Tensor<float64>[] f(Tensor<float64> x, Tensor<float64> g) {
+            var w = Tensor.ones<float64>([2, 1, 3, 3]);
+            return [Vjp((Tensor<float64> t) -> t.conv2d(w, stride: 2).sum(axis: 0))(x, g).grads,
+                    Vjp((Tensor<float64> t) -> t.maxPool2d(3, 2)[0, ...])(x, g).grads];
+        }""")
+    through, pooled = module.f(np.arange(25.0).reshape(1, 5, 5), np.array([[np.inf, 0], [0, 0]]))
+    np.testing.assert_array_equal(through[0], np.pad(np.full((3, 3), np.inf), (0, 2)))
+    np.testing.assert_array_equal(pooled.ravel(), np.where(np.arange(25) == 12, np.inf, 0))

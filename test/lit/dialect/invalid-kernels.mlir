@@ -83,3 +83,25 @@ oblea.dag @f(%x: tensor<3xf32> argument 0) {
   }
   oblea.output
 }
+
+// -----
+
+oblea.dag @f(%x: tensor<2x2xf32> argument 0) {
+  %y = oblea.kernel(%x, %x) over [2, 2] groups 0 because "" : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32> {
+    // expected-error @below {{needs a side, a count and a distance for each jump}}
+    %p = oblea.product [2, 2, 2] of [0, 2, 1] by [0, 2, 1] jumps [4, 2, 1] : f32
+    oblea.store %p to 0 at [2, 1] : f32
+  }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<2x2xf32> argument 0) {
+  %y = oblea.kernel(%x, %x) over [2, 2] groups 0 because "" : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32> {
+    // expected-error @below {{needs five numbers for each pad}}
+    %p = oblea.product [2, 2, 2] of [0, 2, 1] by [0, 2, 1] pads [1, 2, 0, 1] : f32
+    oblea.store %p to 0 at [2, 1] : f32
+  }
+  oblea.output
+}

@@ -249,7 +249,7 @@ oblea.dag @f(%h: tensor<4xf16> argument 0) {
 // -----
 
 oblea.dag @f(%d: tensor<2x2xf64> argument 0) {
-  // expected-error @below {{floats that are no wider}}
+  // expected-error @below {{factors that it holds exactly}}
   %y = oblea.matmul %d, %d : (tensor<2x2xf64>, tensor<2x2xf64>) -> tensor<2x2xf32>
   oblea.output
 }
@@ -311,5 +311,21 @@ oblea.dag @f(%x: tensor<f32> argument 0) {
   ^bb0(%result: tensor<f32>):
     oblea.output %result : tensor<f32>
   }
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<6xf32> argument 0) {
+  // expected-error @below {{needs windows that lie inside its source}}
+  %y = oblea.unfold %x axis 0 by 2 dilation 1 : (tensor<6xf32>) -> tensor<3x3xf32>
+  oblea.output
+}
+
+// -----
+
+oblea.dag @f(%x: tensor<6xf32> argument 0) {
+  // expected-error @below {{needs an axis of its source, whose type it keeps}}
+  %y = oblea.sort %x axis 1 : (tensor<6xf32>) -> tensor<6xf32>
   oblea.output
 }

@@ -1,0 +1,1 @@
+"""`./dev models`: the examples on published weights, checked and timed beside PyTorch."""

@@ -1,0 +1,256 @@
+// The register tile of a thin product, which widens b as it reads it. Where the inner dimension of
+// b is the contiguous one, a cache line of each column is transposed into a small buffer first.
+#include "passes/cpu/LowerKernel.h"
+#include "passes/cpu/TileBuilder.h"
+
+namespace oblea {
+namespace {
+
+using ir::MapKind;
+using rt::ProductTile;
+using rt::ThinTile;
+using rt::TileShape;
+
+class ThinLowering {
+public:
+  ThinLowering(const rt::MatmulStep &step, ir::ProductOp product, TileBuilder &code)
+      : step(step), code(code), element(product.getType()),
+        stored(ir::elementOf(product->getParentOp()->getOperand(1))),
+        lanes(lanesFor(element, code.target)), vectors(step.shape.width / lanes) {}
+
+  void emit() {
+    Value zero = code.number(ir::numberAttr(element, 0), lanes);
+    Values places;
+    for (int64_t row = 0; row < step.shape.height; ++row) {
+      Value start = code.byteAddress(code.tilePointer(offsetof(ProductTile, c)),
+                                     scaled(code.integer(row), offsetof(ProductTile, cStride)));
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        places.push_back(code.address(start, element, code.integer(vector * lanes)));
+      rowsOfA.push_back(code.byteAddress(
+          code.tilePointer(offsetof(ProductTile, a)),
+          code.tileInteger(offsetof(ProductTile, aRowOffsets) + row * sizeof(int64_t))));
+    }
+    auto held = [&] {
+      return Values(
+          llvm::map_range(places, [&](Value place) { return code.load(place, element, lanes); }));
+    };
+    auto hasMode = [&](ProductTile::Mode mode) {
+      return code.equal(code.tileInteger(offsetof(ProductTile, mode)), code.integer(mode));
+    };
+    auto multiply = [&] {
+      Values sums = code.choose(hasMode(ProductTile::Resume), held,
+                                [&] { return Values(places.size(), zero); });
+      return step.shape.thin == TileShape::AlongRows ? readRows(sums) : readColumns(sums);
+    };
+    Values sums = multiply();
+    if (step.a.isChained || step.b.isChained) {
+      // A zero that met an infinity or a NaN has left a NaN, so only then is there anything to
+      // repair.
+      repairs = true;
+      sums = code.choose(code.anyNan(sums), multiply, [&] { return sums; });
+    }
+    auto accumulate = [&] {
+      Values totals = held();
+      for (auto [total, sum] : llvm::zip(totals, sums))
+        total = code.apply(MapKind::Add, element, element, {total, sum});
+      return totals;
+    };
+    for (auto [place, sum] : llvm::zip(places, code.choose(hasMode(ProductTile::Accumulate),
+                                                           accumulate, [&] { return sums; })))
+      code.store(place, element, sum);
+  }
+
+private:
+  Value scaled(Value count, size_t stride) { return code.mul(count, code.tileInteger(stride)); }
+  Value lineOfB(Value number) {
+    return code.byteAddress(code.tilePointer(offsetof(ProductTile, b)),
+                            scaled(number, offsetof(ProductTile, bStride)));
+  }
+  /// Gives the address after what it has fetched.
+  Value prefetch(Value ahead, int64_t bytes) {
+    for (int64_t byte = 0; byte < bytes && !repairs; byte += 64)
+      code.prefetch(code.byteAddress(ahead, code.integer(byte)));
+    return code.byteAddress(ahead, code.integer(bytes));
+  }
+  /// Stores the last of the values, which it drops, into a field of the tile.
+  void handBack(Values &state, size_t field) {
+    Value value = state.pop_back_val();
+    if (!repairs)
+      mlir::LLVM::StoreOp::create(code.builder, code.location, value, code.tileAddress(field));
+  }
+
+  /// Adds column `p` of A times a row of B.
+  Values advance(Values sums, Value p, ArrayRef<Value> right) {
+    auto ignoredIn = [&](const rt::MatrixOperand &factor) {
+      return code.number(ir::numberAttr(element, factor.isChained ? 0 : NAN), lanes);
+    };
+    Value offset = scaled(p, offsetof(ProductTile, aStride));
+    Value *sum = sums.data();
+    for (Value row : rowsOfA) {
+      Value left = code.splat(code.load(code.byteAddress(row, offset), element), lanes);
+      for (Value part : right) {
+        *sum = repairs ? code.chainedMultiplyAdd(element, {left, part},
+                                                 {ignoredIn(step.a), ignoredIn(step.b)}, *sum)
+                       : code.multiplyAdd(left, part, *sum);
+        ++sum;
+      }
+    }
+    return sums;
+  }
+
+  Values readRows(Values state) {
+    Value depth = code.tileInteger(offsetof(ProductTile, depth));
+    Value steps = code.tileInteger(offsetof(ThinTile, steps));
+    Value skip = code.tileInteger(offsetof(ThinTile, skip));
+    state.append({code.tilePointer(offsetof(ThinTile, ahead)),
+                  code.tileInteger(offsetof(ThinTile, stepsLeft))});
+    state = code.loop(code.integer(0), depth, 1, state, [&](Value p, Values now) {
+      Value left = code.sub(now.pop_back_val(), code.integer(1));
+      Value ahead = prefetch(now.pop_back_val(), step.shape.width * rt::byteSize(step.b.type));
+      Value ends = code.equal(left, code.integer(0));
+      Values right;
+      for (int64_t vector = 0; vector < vectors; ++vector) {
+        Value place = code.address(lineOfB(p), stored, code.integer(vector * lanes));
+        right.push_back(code.convert(code.load(place, stored, lanes), stored, element));
+      }
+      now = advance(std::move(now), p, right);
+      now.append({code.byteAddress(ahead, code.select(ends, skip, code.integer(0))),
+                  code.select(ends, steps, left)});
+      return now;
+    });
+    handBack(state, offsetof(ThinTile, stepsLeft));
+    handBack(state, offsetof(ThinTile, ahead));
+    return state;
+  }
+
+  void transpose(Values &square) {
+    for (int64_t size = lanes / 2; size > 0; size /= 2) {
+      Shape low, high;
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        low.push_back(lane & size ? lanes + lane - size : lane);
+        high.push_back(lane & size ? lanes + lane : lane + size);
+      }
+      for (int64_t row = 0; row < lanes; ++row)
+        if (!(row & size))
+          std::tie(square[row], square[row + size]) =
+              std::pair(code.shuffle(square[row], square[row + size], low),
+                        code.shuffle(square[row], square[row + size], high));
+    }
+  }
+
+  /// Of each word, the narrow element whose lowest bit is at `shift`.
+  Value partOf(Value words, Value shift) {
+    Type word = code.builder.getI32Type();
+    auto number = [&](int32_t value) {
+      return code.number(code.builder.getI32IntegerAttr(value), lanes);
+    };
+    auto apply = [&](MapKind kind, Value left, Value right) {
+      return code.apply(kind, word, word, {left, right});
+    };
+    shift = code.splat(code.convert(shift, code.builder.getI64Type(), word), lanes);
+    auto raised = [&](int32_t bits) {
+      return apply(MapKind::Shl, words, apply(MapKind::Sub, number(32 - bits), shift));
+    };
+    switch (step.b.type) {
+    case rt::DType::BFloat16:
+      return code.apply(MapKind::Bitcast, word, element,
+                        apply(MapKind::And, raised(16), number(-0x10000)));
+    case rt::DType::Int8:
+      return code.convert(apply(MapKind::Shr, raised(8), number(24)), word, element);
+    case rt::DType::UInt8:
+      return code.convert(apply(MapKind::And, apply(MapKind::Shr, words, shift), number(0xff)),
+                          word, element);
+    default:
+      Type half = code.builder.getI16Type();
+      Value bits = code.convert(apply(MapKind::Shr, words, shift), word, half);
+      return code.convert(code.apply(MapKind::Bitcast, half, stored, bits), stored, element);
+    }
+  }
+
+  Values readColumns(Values state) {
+    int64_t bytes = rt::byteSize(step.b.type);
+    int64_t perWord = rt::byteSize(step.type) / bytes;
+    int64_t chunk = lanes * perWord;
+    Type word = perWord == 1 ? element : code.builder.getI32Type();
+    Value buffer = code.stackBuffer(word, lanes * step.shape.width);
+    auto slot = [&](Value row, Value vector) {
+      return code.address(
+          buffer, word,
+          code.mul(code.add(code.mul(row, code.integer(vectors)), vector), code.integer(lanes)));
+    };
+    Value depth = code.tileInteger(offsetof(ProductTile, depth));
+    state.push_back(code.tilePointer(offsetof(ThinTile, ahead)));
+    state = code.loop(code.integer(0), depth, chunk, state, [&](Value next, const Values &before) {
+      // The last chunk moves back until it ends where the block does.
+      Value first = code.min(next, code.sub(depth, code.integer(chunk)));
+      code.repeat(code.integer(0), code.integer(vectors), code.integer(1), [&](Value vector) {
+        Value place = code.address(lineOfB(code.mul(vector, code.integer(lanes))), stored, first);
+        Values square;
+        for (int64_t lane = 0; lane < lanes; ++lane) {
+          square.push_back(code.load(place, word, lanes));
+          place = code.byteAddress(place, code.tileInteger(offsetof(ProductTile, bStride)));
+        }
+        transpose(square);
+        for (auto [row, words] : llvm::enumerate(square))
+          code.store(slot(code.integer(static_cast<int64_t>(row)), vector), word, words);
+      });
+      auto addRow = [&](Value at, Values now) {
+        Value ahead = prefetch(now.pop_back_val(), step.shape.width * bytes);
+        auto [row, part] = code.divide(at, code.integer(perWord));
+        Values right;
+        for (int64_t vector = 0; vector < vectors; ++vector) {
+          Value words = code.load(slot(row, code.integer(vector)), word, lanes);
+          right.push_back(perWord == 1 ? words
+                                       : partOf(words, code.mul(part, code.integer(8 * bytes))));
+        }
+        now = advance(std::move(now), code.add(first, at), right);
+        now.push_back(ahead);
+        return now;
+      };
+      return code.loop(code.sub(next, first), code.integer(chunk), 1, before, addRow);
+    });
+    handBack(state, offsetof(ThinTile, ahead));
+    return state;
+  }
+
+  const rt::MatmulStep &step;
+  TileBuilder &code;
+  Type element;
+  Type stored;
+  int64_t lanes;
+  int64_t vectors;
+  Values rowsOfA;
+  bool repairs = false;
+};
+
+} // namespace
+
+std::optional<TileShape> chooseThinTile(const rt::MatmulStep &step, ir::ProductOp product,
+                                        const CpuTarget &target) {
+  constexpr int64_t smallestFactor = 1 << 14;
+  const rt::MatrixOperand &b = step.b;
+  if (step.m > 2 * ProductTile::tallest || step.n * step.k < smallestFactor || !b.isStrided() ||
+      !step.limits.empty() || ir::isSequential(product))
+    return std::nullopt;
+  TileShape shape = chooseProductTile(product.getType(), step.m, step.n, target);
+  int64_t lanes = lanesFor(product.getType(), target);
+  if (b.columnStride == 1) {
+    shape.thin = TileShape::AlongRows;
+  } else if (b.rowStride == 1 && step.k >= 64) {
+    shape.thin = TileShape::AlongColumns;
+    // Few columns at a time suit memory best, but narrow ones need several chains to keep up with
+    // it.
+    shape.width = std::min(shape.width, lanes * rt::byteSize(step.type) / rt::byteSize(b.type));
+  }
+  while (shape.width > step.n && shape.width > lanes)
+    shape.width = std::max(shape.width / lanes / 2, int64_t{1}) * lanes;
+  return shape.thin != TileShape::No && shape.width <= step.n ? std::optional(shape) : std::nullopt;
+}
+
+void lowerThinTile(const rt::MatmulStep &step, ir::ProductOp product, mlir::ModuleOp module,
+                   StringRef name, const CpuTarget &target) {
+  TileBuilder code(module, name + ".tile", target);
+  ThinLowering(step, product, code).emit();
+}
+
+} // namespace oblea
