@@ -162,6 +162,9 @@ void Fuser::markRepeated(Operation *op) {
     } else if (canStore && forks &&
                ((forksHere && mostOfIt && source.cost > storeCost) || source.forks >= mostForks))
       store(operand, "it is read through several views, so computing it once is cheaper");
+    else if (canStore && moves && source.extendsProduct && options.epilogue &&
+             !isa<BroadcastOp>(op) && sizeOf(operand) > largestSmall)
+      store(operand, "it ends an epilogue, and a view reads it");
     else if (canStore && reshapes && sizeOf(result) > largestSmall &&
              domainOf(operand).back() >= shortestRow &&
              domainOf(result).back() > std::max(source.run, domainOf(operand).back()))
@@ -228,6 +231,11 @@ void Fuser::markStored() {
                    llvm::all_of(op.getOperands(), [&](Value operand) {
                      return info(operand).isTable && info(operand).depth < longestChain / 4;
                    });
+    node.extendsProduct =
+        isa<MatmulOp>(op) ||
+        (isa<MapOp, ReshapeOp>(op) && llvm::any_of(op.getOperands(), [&](Value operand) {
+           return info(operand).extendsProduct && operand.hasOneUse();
+         }));
     if (isa<MatmulOp, ReduceOp>(op))
       node.cost = loadCost;
     else
@@ -522,7 +530,6 @@ void Fuser::visit(Operation *op) {
     }
   } else if (auto matmul = dyn_cast<MatmulOp>(op)) {
     draftMatmul(matmul);
-    node.extendsProduct = true;
     node.product = op;
     node.needs = sizeOf(result) == 1 ? Needs{.after = node.home} : Needs{.with = node.home};
   } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
@@ -543,10 +550,6 @@ void Fuser::visit(Operation *op) {
   } else if (!node.storedBecause.empty()) {
     visitStored(result);
   }
-  if (isa<MapOp, ReshapeOp>(op))
-    node.extendsProduct = llvm::any_of(op->getOperands(), [&](Value operand) {
-      return info(operand).extendsProduct && operand.hasOneUse();
-    });
   if (isa<MapOp, ReshapeOp>(op) && node.storedBecause.empty())
     for (Value operand : op->getOperands())
       if (const NodeInfo &source = info(operand); source.product) {

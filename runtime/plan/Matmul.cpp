@@ -67,6 +67,12 @@ struct Blocking {
     if (across > 1 && workers > 1)
       across = std::ranges::min({across, across + workers, across + int64_t{2} * workers}, {},
                                 longestShare);
+    // Where they cannot, each worker packs all of B for its share of the rows.
+    if (workers > 1 && batches * down == 1 && step.m >= aStrip * workers &&
+        7 * longestShare(across) * workers > 8 * step.n) {
+      across = divideUp(step.n, (widest + width) / width * width);
+      down = workers;
+    }
     columns = evenPiece(step.n, across, width);
     rows = evenPiece(step.m, down, height);
     pitch = columns + 64 / item;
