@@ -1,0 +1,1 @@
+"""`./dev gradbench`: Oblea as a tool for the GradBench suite."""
