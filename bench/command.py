@@ -21,7 +21,8 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
         prog="./dev bench",
         description=__doc__,
         epilog=f"Workloads: {names}; and, only if named, 'loops': programs with loops, "
-        "'library': sorting, linear algebra and networks, and 'sweep': matmul at many shapes. "
+        "'library': sorting, linear algebra and networks, 'problem': twenty whole programs, "
+        "and 'sweep': matmul at many shapes. "
         "Other commands: ./dev bench latency, repl, planning, report FILE and chart FILE.",
     )
     parser.add_argument("filters", nargs="*", metavar="NAME", help="part of a workload's name")
@@ -34,7 +35,8 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     for part in options.filters:
         if not workloads.select([part]):
             parser.error(
-                f"no workload's name contains '{part}'; there are {names}, loops, library and sweep"
+                f"no workload's name contains '{part}'; there are {names}, "
+                "loops, library, problem and sweep"
             )
     if options.threads < 1:
         parser.error("--threads must be at least 1")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.contenders import FROM_PYTHON, OBLEA
 from bench.report import Results, markdown, versus_fastest
-from bench.workloads import FURTHER, TABLE, Workload
+from bench.workloads import FURTHER, PROBLEMS, TABLE, Workload
 
 # Over the fastest peer.
 SPEED_UPS: dict[str, float] = {
@@ -22,7 +22,7 @@ SPEED_UPS: dict[str, float] = {
     "dense-gelu": 1.05,
     "matmul-1024": 0.95,
     "mlp-step": 1.8,
-    **{workload.name: 1 for workload in FURTHER},
+    **{workload.name: 1 for workload in FURTHER + PROBLEMS},
     **{f"loops-{name}": 1 for name in ("seidel", "paths", "sparse", "triple")},
     "loops-substitute": 0.8,
     "loops-substitute-plain": 1,

@@ -184,6 +184,35 @@ LIBRARY = [
     library("attention-grad", "attended", HEADS, HEADS, HEADS),
 ]
 
+
+def problem(name: str, *inputs: Input, dtype: str = "float64") -> Workload:
+    return Workload(f"problem-{name}", name, inputs, 1, dtype, "problems.oblea", "bench.problems")
+
+
+PICTURE = Input((512, 512))
+PROBLEMS = [
+    problem("kalman", Input((5000, 2))),
+    problem("hamiltonian", Input((1000, 25), 1 / 2), Input((50, 25)), positive(50, scale=1 / 4)),
+    problem("viterbi", Input((64, 64)), Input((2000, 64))),
+    problem("asian", Input((20_000, 64))),
+    problem("sinkhorn", Input((500, 3)), Input((500, 3)), dtype="float32"),
+    problem("neighbours", Input((1000, 16)), Input((5000, 16)), dtype="float32"),
+    problem("factorize", positive(500, 400), positive(500, 16), positive(16, 400), dtype="float32"),
+    problem("boltzmann", Input((9, 128, 256), 1 / 64, 1 / 8)),
+    problem("molecules", Input((512, 3), 1 / 32)),
+    problem("kepler", Input((2**18,)), positive(2**18, scale=1 / 8)),
+    problem("burgers", Input((1024,))),
+    problem("life", PICTURE, dtype="float32"),
+    problem("edges", Input((1024, 1024)), dtype="float32"),
+    problem("despeckle", PICTURE, dtype="float32"),
+    problem("bilateral", PICTURE, dtype="float32"),
+    problem("biquad", Input((200_000,))),
+    problem("warping", Input((1000,)), Input((1000,))),
+    problem("conjugate", positive(2, 200_000, scale=2**14), Input((2**16 + 1,))),
+    problem("pagerank", positive(2, 1_000_000, scale=2**14)),
+    problem("tridiagonal", Input((512, 256), 1 / 4, 3), Input((512, 256))),
+]
+
 # The left operand is M x K and the right one K x N.
 SWEEP = [
     product(f"sweep-{m}x{k}x{n}", m, k, n)
@@ -210,7 +239,7 @@ def select(filters: list[str]) -> list[Workload]:
     """The workloads whose names contain a filter; with none, the table and the further ones."""
     if not filters:
         return TABLE + FURTHER
-    known = TABLE + FURTHER + LOOPS + LIBRARY + SWEEP
+    known = TABLE + FURTHER + LOOPS + LIBRARY + PROBLEMS + SWEEP
     return [each for each in known if any(part in each.name for part in filters)]
 
 
