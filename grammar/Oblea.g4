@@ -1,7 +1,7 @@
 grammar Oblea;
 
 // The lexer puts this after `heap` in `heap (A, B)[n]`, which otherwise has the form of `f(a, b)[n]`.
-tokens { Allocates }
+tokens { Allocates, Numbers }
 
 program     : packageDecl? item* EOF;
 packageDecl : 'package' dottedName ';';
@@ -27,7 +27,7 @@ params      : '(' (param (',' param)*)? ')';
 param       : isFinal='final'? type variadic='...'? Name ('=' expression)?;
 declarator  : Name (('=' | '#=') initializer)?;
 initializer : expression | braces;
-braces      : '{' (initializer (',' initializer)* ','?)? '}';
+braces      : '{' (Numbers | initializer (',' initializer)* ','?)? '}';
 
 type
     : '(' (inputs+=type (',' inputs+=type)*)? ')' '->' output=type  # FunctionType
@@ -99,7 +99,7 @@ bounds : ':' last=expression? (':' step=expression?)?;
 primary
     : token=(Integer | Real | String | 'true' | 'false' | 'null' | 'this' | 'super')  # Literal
     | '(' expression (',' expression)* ')'                              # Parentheses
-    | '[' (expression (',' expression)* ','?)? ']'                      # ArrayLiteral
+    | '[' (Numbers | expression (',' expression)* ','?)? ']'            # ArrayLiteral
     | Name Name typeArgs? arguments                                     # NewObject
     | Name itemType (('[' expression ']')+ dimension* | dimension+ braces)  # NewArray
     | Name typeArgs arguments                                           # GenericCall

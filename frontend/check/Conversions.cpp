@@ -328,6 +328,12 @@ Value Body::buildArray(Operand list, ir::ArrayType type) {
   Type item = type.getItem();
   if (Value words = isa<ir::StringType>(item) ? buildWords(list, type) : Value())
     return words;
+  if (!list.numbers.empty()) {
+    if (!llvm::all_of(list.parts, [&](const Operand &part) { return bool(convert(part, item)); }))
+      return {};
+    mlir::DenseElementsAttr numbers = parseNumbers(list.numbers, item);
+    return emit<ir::NewArrayOp>(at, type, integer(at, numbers.size()), numbers);
+  }
   // Constant items go in as one table, which keeps a long literal cheap to compile.
   SmallVector<mlir::Attribute> table;
   SmallVector<std::pair<int64_t, Value>> computed;

@@ -77,7 +77,7 @@ Operand Body::checkOrType(const Node &node, Type hint) {
     return name(node);
   case Kind::ArrayLiteral: {
     auto array = dyn_cast_or_null<ir::ArrayType>(hint);
-    Operand list{.form = Operand::List, .node = &node};
+    Operand list{.form = Operand::List, .node = &node, .numbers = node.text};
     for (const Node &item : node)
       list.parts.push_back(check(item, array ? array.getItem() : Type()));
     return llvm::any_of(list.parts, std::mem_fn(&Operand::failed)) ? Operand() : std::move(list);

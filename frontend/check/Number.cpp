@@ -1,7 +1,9 @@
 #include "frontend/check/Number.h"
 
+#include "frontend/syntax/Numbers.h"
 #include "runtime/plan/Prologue.h"
 
+#include <charconv>
 #include <cmath>
 
 namespace oblea::check {
@@ -81,6 +83,35 @@ std::optional<Literal> parseLiteral(const Node &node, bool negate) {
   literal.number = Number::integer(static_cast<int64_t>(negate ? -magnitude : magnitude));
   literal.number.isBits = radix != 10 && !negate && llvm::isUInt<32>(magnitude);
   return literal;
+}
+
+mlir::DenseElementsAttr parseNumbers(std::string_view list, Type type) {
+  rt::DType dtype = ir::toDType(type);
+  int64_t size = rt::byteSize(dtype);
+  std::vector<char> bytes;
+  for (std::string_view item; !(item = ast::nextNumber(list)).empty();) {
+    Number number;
+    if (ast::isReal(item)) {
+      std::from_chars(item.begin(), item.end(), number.asFloat64);
+      // What is too small for float32 leaves this as it is.
+      number = Number::real(number.asFloat64);
+      std::from_chars(item.begin(), item.end(), number.asFloat32);
+    } else {
+      std::from_chars(item.begin(), item.end(), number.asInt64);
+      number = Number::integer(number.asInt64);
+    }
+    rt::Slot bits = number.asInt64;
+    if (type.isF32())
+      bits = std::bit_cast<uint32_t>(number.asFloat32);
+    else if (type.isF64())
+      bits = std::bit_cast<int64_t>(number.asFloat64);
+    else if (isFloat(type))
+      bits = ir::toSlot(number.as(type));
+    bytes.resize(bytes.size() + size);
+    rt::storeScalar(dtype, &bytes[bytes.size() - size], bits);
+  }
+  return mlir::DenseElementsAttr::getFromRawBuffer(
+      mlir::RankedTensorType::get({std::ssize(bytes) / size}, type), bytes);
 }
 
 std::optional<Number> integerPower(int64_t base, int64_t exponent) {

@@ -36,6 +36,9 @@ struct Literal {
 /// written.
 std::optional<Literal> parseLiteral(const Node &node, bool negate);
 
+/// A list of syntax/Numbers.h, whose items all fit the type.
+mlir::DenseElementsAttr parseNumbers(std::string_view list, Type type);
+
 /// For an exponent of at least 0. Null if the result is no int64.
 std::optional<Number> integerPower(int64_t base, int64_t exponent);
 

@@ -47,6 +47,8 @@ struct Operand {
   Known known;
   SmallVector<Value, 0> captures;
   std::vector<Operand> parts;
+  /// A long list of numbers as written, of which `parts` has only the extremes.
+  StringRef numbers;
   ir::IfOp branch;
   std::vector<Candidate> candidates;
   std::vector<TransformRequest> transforms;

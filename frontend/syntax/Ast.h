@@ -48,7 +48,7 @@ enum class Kind : uint8_t {
   This,
   Super,
   Name,         // name
-  ArrayLiteral, // each item
+  ArrayLiteral, // each item; Numbers.h has the exception
   Tuple,        // each item
   Lambda,       // parameters, body
   Unary,        // operator: operand

@@ -2,6 +2,7 @@
 
 #include "grammar/ObleaParser.h"
 
+#include "frontend/syntax/Numbers.h"
 #include "frontend/syntax/TreeBuilder.h"
 
 namespace oblea::ast {
@@ -52,6 +53,22 @@ static bool startsItemType(antlr4::CharStream &input) {
   }
 }
 
+std::unique_ptr<antlr4::Token> CheckedLexer::readNumbers(char closer) {
+  size_t length = lengthOfNumbers(*_input, closer);
+  if (length == 0)
+    return nullptr;
+  size_t start = _input->index();
+  size_t line = getLine();
+  size_t column = getCharPositionInLine();
+  std::string text(length, ' ');
+  for (char &letter : text) {
+    letter = static_cast<char>(_input->LA(1));
+    getInterpreter<antlr4::atn::LexerATNSimulator>()->consume(_input);
+  }
+  return _factory->create({this, _input}, ObleaParser::Numbers, text, channel, start,
+                          start + length - 1, line, column);
+}
+
 /// In `t[i::n]`, `::` is two colons and no reference to a method.
 std::unique_ptr<antlr4::Token> CheckedLexer::readToken() {
   if (pending)
@@ -62,6 +79,8 @@ std::unique_ptr<antlr4::Token> CheckedLexer::readToken() {
     areSubscripts.push_back(text == "[" && followsValue);
   else if (bracketStep(text) < 0 && !areSubscripts.empty())
     areSubscripts.pop_back();
+  if (text == "{" || (text == "[" && !followsValue))
+    pending = readNumbers(text == "{" ? '}' : ']');
   followsValue = endsValue(*token);
   if ((text == "heap" || text == "stack") && startsItemType(*_input))
     pending = _factory->create({this, _input}, ObleaParser::Allocates, " ", channel,
@@ -81,7 +100,7 @@ std::unique_ptr<antlr4::Token> CheckedLexer::readToken() {
 std::unique_ptr<antlr4::Token> CheckedLexer::nextToken() {
   std::unique_ptr<antlr4::Token> token = readToken();
   size_t kind = token->getType();
-  std::string text = token->getText();
+  std::string text = kind == ObleaParser::Numbers ? "" : token->getText();
   std::string problem = kind == OpenString    ? "this string has no closing quote"
                         : kind == OpenComment ? "this comment has no closing '*/'"
                         : kind == Stray       ? describeStray(text)

@@ -32,6 +32,8 @@ public:
 
 private:
   std::unique_ptr<antlr4::Token> readToken();
+  /// Null unless a long list of numbers follows.
+  std::unique_ptr<antlr4::Token> readNumbers(char closer);
 
   /// For each open bracket.
   std::vector<bool> areSubscripts;

@@ -4,11 +4,18 @@
 #include "frontend/syntax/Advice.h"
 #include "frontend/syntax/CheckedLexer.h"
 #include "frontend/syntax/TreeBuilder.h"
+#include "runtime/system/Utf8.h"
 
 namespace oblea::ast {
 namespace {
 
 using antlr4::Token;
+
+/// ANTLR's own decoding takes 20 bytes for each that it reads.
+class Input : public antlr4::ANTLRInputStream {
+public:
+  explicit Input(std::string_view text) { _data = rt::codePointsOf(text); }
+};
 
 /// The generated parser, with bounds on its recursion and on its chains.
 class BoundedParser : public ObleaParser {
@@ -154,7 +161,7 @@ private:
 } // namespace
 
 std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diagnostics &errors) {
-  antlr4::ANTLRInputStream input(text.data(), text.size());
+  Input input(text);
   CheckedLexer lexer(file, input);
   antlr4::CommonTokenStream tokens(&lexer);
   Diagnostics found;

@@ -111,6 +111,8 @@ Node TreeBuilder::initializer(P::InitializerContext *rule) {
 }
 
 Node TreeBuilder::braces(P::BracesContext *rule) {
+  if (rule->Numbers())
+    return numbers(rule->Numbers()->getSymbol(), span(rule));
   return make(Kind::ArrayLiteral, span(rule), "",
               each(rule->initializer(), &TreeBuilder::initializer));
 }

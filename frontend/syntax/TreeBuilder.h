@@ -80,6 +80,7 @@ private:
   Node param(P::ParamContext *rule);
   Node initializer(P::InitializerContext *rule);
   Node braces(P::BracesContext *rule);
+  Node numbers(Token *token, Range range);
 
   // Types
 

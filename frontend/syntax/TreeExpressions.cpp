@@ -224,7 +224,9 @@ Node TreeBuilder::primary(P::PrimaryContext *rule) {
     return inner;
   }
   if (auto *e = dynamic_cast<P::ArrayLiteralContext *>(rule))
-    return make(Kind::ArrayLiteral, range, "", each(e->expression(), &TreeBuilder::expression));
+    return e->Numbers() ? numbers(e->Numbers()->getSymbol(), range)
+                        : make(Kind::ArrayLiteral, range, "",
+                               each(e->expression(), &TreeBuilder::expression));
   if (auto *e = dynamic_cast<P::GenericCallContext *>(rule))
     return make(Kind::Call, range, "",
                 {named(Kind::Name, e->Name()), typeArgs(e->typeArgs()), arguments(e->arguments())});

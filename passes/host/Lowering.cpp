@@ -579,9 +579,12 @@ private:
     if (mlir::ElementsAttr items = op.getItemsAttr()) {
       int64_t size = type.item->storedSize();
       std::vector<char> &table = module.data.tables.emplace_back(items.size() * size);
-      char *next = table.data();
-      for (mlir::Attribute item : items.getValues<mlir::Attribute>())
-        rt::storeScalar(type.item->dtype, std::exchange(next, next + size), ir::toSlot(item));
+      auto dense = cast<mlir::DenseElementsAttr>(items);
+      if (dense.isSplat() || type.item->dtype == rt::DType::Bool)
+        for (auto [index, item] : llvm::enumerate(items.getValues<mlir::Attribute>()))
+          rt::storeScalar(type.item->dtype, &table[index * size], ir::toSlot(item));
+      else
+        llvm::copy(dense.getRawData(), table.begin());
       frame.emit<LLVM::MemcpyOp>(frame.offset(array, itemsOffset),
                                  frame.addressOfNameless(table.data()),
                                  frame.integer(std::ssize(table)), false);

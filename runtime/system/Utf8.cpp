@@ -1,5 +1,7 @@
 #include "runtime/system/Utf8.h"
 
+#include <unicode/utf8.h>
+
 namespace oblea::rt {
 
 size_t codePointLength(std::string_view text) {
@@ -18,6 +20,14 @@ size_t codePointLength(std::string_view text) {
   constexpr uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
   bool surrogate = point >= 0xD800 && point <= 0xDFFF;
   return point >= smallest[length] && point <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+std::u32string codePointsOf(std::string_view text) {
+  std::u32string points(countCodePoints(text), 0);
+  size_t at = 0;
+  for (char32_t &point : points)
+    U8_NEXT_OR_FFFD(text, at, text.size(), point);
+  return points;
 }
 
 void appendUtf8(std::string &text, uint32_t point) {

@@ -20,6 +20,7 @@ inline int64_t countCodePoints(std::string_view text) {
 /// must not be empty.
 size_t codePointLength(std::string_view text);
 
+std::u32string codePointsOf(std::string_view text);
 void appendUtf8(std::string &text, uint32_t point);
 
 /// Changes only the letters of ASCII, whatever the locale.
