@@ -1,5 +1,6 @@
 // Strings hold UTF-8. Lengths and positions count code points.
 #include "runtime/builtins/Builtins.h"
+#include "runtime/object/Positions.h"
 #include "runtime/system/Utf8.h"
 #include "runtime/tensor/Format.h"
 
@@ -14,13 +15,6 @@ using Text = std::string_view;
 
 Text textOf(Slot string) { return asObject<Array>(string)->text(); }
 bool giveText(Slot *result, Text text) { return giveObject(result, newString(text)); }
-
-size_t byteOffset(Text text, int64_t position) {
-  for (size_t at = 0; at < text.size(); ++at)
-    if (startsCodePoint(text[at]) && position-- == 0)
-      return at;
-  return text.size();
-}
 
 Text trimmed(Text text) {
   constexpr Text blanks = " \t\r\n\f\v";
@@ -82,26 +76,28 @@ bool equals(Slot *result, const Slot *arguments, const CallTypes &) {
 }
 
 bool length(Slot *result, const Slot *arguments, const CallTypes &) {
-  return giveScalar(result, countCodePoints(textOf(arguments[0])));
+  return giveScalar(result, lengthOf(*asObject<Array>(arguments[0])));
 }
 
 bool substring(Slot *result, const Slot *arguments, const CallTypes &) {
-  Text text = textOf(arguments[0]);
+  Array &string = *asObject<Array>(arguments[0]);
   int64_t begin = arguments[1];
   int64_t end = arguments[2];
-  if (begin < 0 || end < begin || end > countCodePoints(text))
+  if (begin < 0 || end < begin || end > lengthOf(string))
     return fail(ErrorCode::Index, "positions " + std::to_string(begin) + " to " +
                                       std::to_string(end) + " are outside a string of length " +
-                                      std::to_string(countCodePoints(text)));
-  size_t first = byteOffset(text, begin);
-  return giveText(result, text.substr(first, byteOffset(text, end) - first));
+                                      std::to_string(lengthOf(string)));
+  size_t first = offsetOf(string, begin);
+  return giveText(result, string.text().substr(first, offsetOf(string, end) - first));
 }
 
 /// An empty separator splits into code points.
 std::vector<std::string> splitText(Text text, Text separator) {
   std::vector<std::string> parts;
   while (!text.empty() || !separator.empty()) {
-    size_t end = separator.empty() ? byteOffset(text, 1) : text.find(separator);
+    size_t end = separator.empty()
+                     ? std::ranges::find_if(text.substr(1), startsCodePoint) - text.begin()
+                     : text.find(separator);
     parts.emplace_back(text.substr(0, end));
     if (end == Text::npos)
       break;

@@ -1,6 +1,7 @@
 #include "runtime/object/Object.h"
 
 #include "runtime/object/Cycles.h"
+#include "runtime/object/Positions.h"
 #include "runtime/system/Counters.h"
 #include "runtime/system/Error.h"
 #include "runtime/system/FreeMemory.h"
@@ -113,9 +114,9 @@ Array *newArray(const TypeInfo &type, int64_t count) {
 }
 
 Array *newString(std::string_view text) {
-  Array *string = newSequence(stringType(), static_cast<int64_t>(text.size()), 1);
+  Array *string = newSequence(stringType(), bytesWithIndex(std::ssize(text)), 1);
   if (string)
-    text.copy(string->data(), text.size());
+    string->count = static_cast<int64_t>(text.copy(string->data(), text.size()));
   return string;
 }
 
@@ -123,7 +124,7 @@ void makeConstant(Object *object) {
   object->references = constantReferences;
   counters.liveObjects.add(-1);
   bool isString = object->type->kind == TypeInfo::String;
-  counters.allocatedBytes.add(isString ? -static_cast<Array *>(object)->count -
+  counters.allocatedBytes.add(isString ? -bytesWithIndex(static_cast<Array *>(object)->count) -
                                              static_cast<int64_t>(sizeof(Array))
                                        : -static_cast<int64_t>(sizeof(Instance)));
 }
