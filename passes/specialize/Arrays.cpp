@@ -53,6 +53,8 @@ Result Arrays::item(Object &array, const Abstract &index) {
   if (!at->isKnown() && type.kind == TypeInfo::Tensor && mode.round &&
       array.birth < mode.round->start)
     return mode.round->readItem(array, *at);
+  if (picks.postpone(array, *at))
+    return heap.cellAt(array, at->bits).value;
   std::optional<int64_t> position = scalars.pin(*at, "the choice of an object");
   return position ? Result(heap.cellAt(array, *position).value) : std::nullopt;
 }

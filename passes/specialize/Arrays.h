@@ -7,6 +7,7 @@
 #include "passes/specialize/Heap.h"
 #include "passes/specialize/Joins.h"
 #include "passes/specialize/Paths.h"
+#include "passes/specialize/Picks.h"
 #include "passes/specialize/Scalars.h"
 
 namespace oblea::specializer {
@@ -14,9 +15,9 @@ namespace oblea::specializer {
 class Arrays {
 public:
   Arrays(DagBuilder &dag, ProgramView &program, Mode &mode, Budget &budget, Scalars &scalars,
-         Paths &paths, Heap &heap, Checks &checking, Joins &joins)
+         Paths &paths, Heap &heap, Checks &checking, Joins &joins, Picks &picks)
       : dag(dag), program(program), mode(mode), budget(budget), scalars(scalars), paths(paths),
-        heap(heap), checking(checking), joins(joins) {}
+        heap(heap), checking(checking), joins(joins), picks(picks) {}
 
   Result newArray(ir::NewArrayOp op, const Abstract &length);
   Result item(Object &array, const Abstract &index);
@@ -46,6 +47,7 @@ private:
   Heap &heap;
   Checks &checking;
   Joins &joins;
+  Picks &picks;
 };
 
 } // namespace oblea::specializer

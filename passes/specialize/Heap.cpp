@@ -37,8 +37,11 @@ Abstract Heap::adopt(rt::Object *real) {
   if (!real)
     return Abstract::reference(nullptr);
   int32_t number = request.signature.numberOf(real);
-  if (auto known = adopted.find(number); known != adopted.end())
+  if (auto known = adopted.find(number); known != adopted.end()) {
+    known->second->isReachedTwice = true;
     return Abstract::reference(known->second);
+  }
+  request.readsLongArrays = request.readsLongArrays || request.signature.needsLongArrays(number);
   Object *object = nullptr;
   if (real->type->kind == TypeInfo::Tensor) {
     auto *tensor = static_cast<rt::Tensor *>(real);

@@ -12,6 +12,7 @@ public:
 
   /// Gives the slot of the instruction, or of an equal one.
   int32_t append(rt::Instruction instruction);
+  bool has(const rt::Instruction &step) const { return llvm::is_contained(instructions, step); }
   const rt::Instruction &operator[](int32_t slot) const { return instructions[slot]; }
   /// Makes it the prologue of the DAG.
   void describe(ir::DagOp dagOp, Imports &imports) const;

@@ -420,6 +420,7 @@ bool buildResults(Specializer &s, const Abstract &result, const TypeInfo *type, 
   if (!results.build(result, type))
     return false;
   results.describe(dag, imports);
+  s.picks.settle();
   s.prologue.describe(dag, imports);
   return true;
 }

@@ -46,7 +46,8 @@ struct Specializer {
                           heap, overlays, memory, sharing, checking};
   Joins joins{dag, budget, scalars, paths, callStack, heap, lengths};
   Choices choices{dag, budget, heap, joins};
-  Arrays arrayItems{dag, program, mode, budget, scalars, paths, heap, checking, joins};
+  Picks picks{request.signature, prologue, scalars, heap};
+  Arrays arrayItems{dag, program, mode, budget, scalars, paths, heap, checking, joins, picks};
   Trees trees{budget, heap, sharing, texts};
   Stops stops{dag, mode, budget, paths, heap, overlays, memory, arrayItems};
 

@@ -18,6 +18,7 @@ SmallVector<Object *> Statics::touchedFrom(ArrayRef<ir::ClassOp> classes) {
   rt::Signature reachable;
   for (ir::ClassOp of : classes)
     reachable.add(s.program.staticsOf(of).instance);
+  reachable.finish(true);
   DenseSet<rt::Storage *> memories;
   for (rt::Object *object : reachable.objects())
     if (object->type->kind == TypeInfo::Tensor)

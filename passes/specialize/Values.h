@@ -212,6 +212,7 @@ struct Object {
   /// For what the arguments reach: the object of this call, and its number in the signature.
   rt::Object *real = nullptr;
   int32_t number = -1;
+  bool isReachedTwice = false;
   /// While `Grad` runs, a copy and what it was made from see each other's writes. The copy differs
   /// only in the gradients that flow through it.
   Object *source = nullptr;

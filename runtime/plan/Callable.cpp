@@ -17,6 +17,14 @@ bool isQuick(const Plan &plan) {
          std::ranges::none_of(plan.steps, &Step::needsHost);
 }
 
+bool isPick(const Instruction &step) { return step.opcode == Opcode::Pick; }
+
+void applyPicks(const Plan &plan, const Slot *slots, Signature &signature) {
+  for (size_t i = 0; i < plan.prologue.size(); ++i)
+    if (isPick(plan.prologue[i]))
+      signature.swap(plan.prologue[i].a, slots[i]);
+}
+
 /// Any thread may be a plan's last user, and freeing its code is the compiler's business.
 std::shared_ptr<const Plan> freedByCompiler(std::shared_ptr<const Plan> plan) {
   const Plan *address = plan.get();
@@ -96,12 +104,14 @@ void Callable::addArguments(Signature &signature, const Slot *arguments) const {
       return std::nullopt;
     signature.add(fields->instance);
   }
-  signature.finish();
+  signature.finish(readsLongArrays);
   Slots slots;
   Entry *entry = find(signature, arguments, slots, false).entry;
   if (!entry || (onlyIfQuick && !entry->isQuick))
     return std::nullopt;
   std::shared_ptr<const Plan> plan = entry->plan;
+  if (entry->hasPicks)
+    applyPicks(*plan, slots.data(), signature);
   lock.unlock();
   return !result || execute(*plan, signature.objects().data(), slots.data(), result);
 }
@@ -126,14 +136,20 @@ bool Callable::retry(Slot *result, const Slot *arguments) {
 bool Callable::planAndRun(Slot *result, const Slot *arguments) {
   std::vector<Statics *> known;
   while (true) {
-    Signature signature;
     // The initializers are the user's code, and may call this function.
     if (!std::ranges::all_of(known, &Statics::get))
       return false;
-    addArguments(signature, arguments);
-    for (Statics *fields : known)
-      signature.add(fields->instance);
-    signature.finish();
+    auto walk = [&](Signature &signature, bool withLongArrays) {
+      addArguments(signature, arguments);
+      for (Statics *fields : known)
+        signature.add(fields->instance);
+      signature.finish(withLongArrays);
+    };
+    Signature whole;
+    Signature shallow;
+    walk(whole, true);
+    if (whole.skipsSome())
+      walk(shallow, false);
 
     Slots slots;
     std::shared_ptr<const Plan> plan;
@@ -143,11 +159,13 @@ bool Callable::planAndRun(Slot *result, const Slot *arguments) {
         known = statics;
         return true;
       }
-      plan = findOrPlan(signature, arguments, slots, missing);
+      plan = findOrPlan(whole.skipsSome() ? shallow : whole, whole, arguments, slots, missing);
       return plan || missing;
     });
-    if (plan)
-      return !result || execute(*plan, signature.objects().data(), slots.data(), result);
+    if (plan) {
+      applyPicks(*plan, slots.data(), whole);
+      return !result || execute(*plan, whole.objects().data(), slots.data(), result);
+    }
     if (!succeeded || (missing && !missing->get()))
       return false;
     auto addMissing = [&] {
@@ -162,18 +180,19 @@ bool Callable::planAndRun(Slot *result, const Slot *arguments) {
   }
 }
 
-std::shared_ptr<const Plan> Callable::findOrPlan(const Signature &signature, const Slot *arguments,
-                                                 Slots &slots, Statics *&missing) {
+std::shared_ptr<const Plan> Callable::findOrPlan(const Signature &shallow, const Signature &whole,
+                                                 const Slot *arguments, Slots &slots,
+                                                 Statics *&missing) {
   // Large plans count for more, so that the cache is bounded in bytes too.
   constexpr size_t mostSteps = 1 << 18;
   std::unique_lock lock(briefMutex(this));
-  Found found = find(signature, arguments, slots, true);
+  Found found = find(readsLongArrays ? whole : shallow, arguments, slots, true);
   if (found.entry->plan)
     return found.entry->plan;
   lock.unlock();
   if (plans++ >= mostPlans || steps >= mostSteps)
     clear();
-  PlanRequest request{arguments, signature, statics};
+  PlanRequest request{arguments, whole, statics};
   request.lengthsVary = found.lengthsVary;
   std::shared_ptr<const Plan> plan = planner(request);
   missing = request.missingStatics;
@@ -187,13 +206,17 @@ std::shared_ptr<const Plan> Callable::findOrPlan(const Signature &signature, con
     hasRoomier = true;
   }
   plan = freedByCompiler(std::move(plan));
+  if (request.readsLongArrays && !readsLongArrays)
+    clear();
   steps += plan->steps.size();
   lock.lock();
-  Entry &entry = *find(signature, arguments, slots, true).entry;
+  readsLongArrays = readsLongArrays || request.readsLongArrays;
+  Entry &entry = *find(readsLongArrays ? whole : shallow, arguments, slots, true).entry;
   entry.plan = plan;
   entry.isQuick = isQuick(*plan);
+  entry.hasPicks = std::ranges::any_of(plan->prologue, isPick);
   slots.resize(plan->prologue.size());
-  runPrologue(plan->prologue, arguments, signature.objects().data(), slots.data());
+  runPrologue(plan->prologue, arguments, whole.objects().data(), slots.data());
   return plan;
 }
 

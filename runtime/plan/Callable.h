@@ -16,6 +16,8 @@ struct PlanRequest {
   std::span<Statics *const> statics;
   /// Set by a planner that needs further static fields; it is then asked again.
   Statics *missingStatics = nullptr;
+  /// Set by a planner that has looked at an object for which the signature `needsLongArrays`.
+  bool readsLongArrays = false;
   /// Calls keep coming with new lengths of slices or shapes, so the plan should leave those open.
   bool lengthsVary = false;
   /// The bound for a length of which nothing is known before the plan runs. The planner says
@@ -57,6 +59,7 @@ private:
   struct Entry {
     std::shared_ptr<const Plan> plan;
     bool isQuick = false;
+    bool hasPicks = false;
     std::map<std::pair<size_t, Slot>, std::unique_ptr<Entry>> alternatives;
   };
 
@@ -81,8 +84,8 @@ private:
   bool retry(Slot *result, const Slot *arguments);
   bool planAndRun(Slot *result, const Slot *arguments);
   /// These need the compiler's lock. `findOrPlan` fails with null, or gives null and `missing`.
-  std::shared_ptr<const Plan> findOrPlan(const Signature &signature, const Slot *arguments,
-                                         Slots &slots, Statics *&missing);
+  std::shared_ptr<const Plan> findOrPlan(const Signature &shallow, const Signature &whole,
+                                         const Slot *arguments, Slots &slots, Statics *&missing);
   void clear();
   void addArguments(Signature &signature, const Slot *arguments) const;
 
@@ -95,6 +98,7 @@ private:
   /// What follows is under `briefMutex(this)`. To add or remove plans or statics takes the
   /// compiler's lock too, so replays go on while another thread plans.
   std::vector<Statics *> statics;
+  bool readsLongArrays = false;
   std::map<std::vector<int64_t>, Entry, KeyOrder> entries;
   size_t plans = 0;
   size_t steps = 0;

@@ -41,6 +41,7 @@ template <> struct Names<Opcode> {
                                           {Opcode::Field, "field"},
                                           {Opcode::Item, "item"},
                                           {Opcode::Position, "position"},
+                                          {Opcode::Pick, "pick"},
                                           {Opcode::Initialized, "initialized"},
                                           {Opcode::Guard, "guard"},
                                           {Opcode::Add, "add"},

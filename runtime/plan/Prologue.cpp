@@ -83,6 +83,9 @@ size_t runPrologue(std::span<const Instruction> program, const Slot *arguments,
       slots[i] = std::bit_cast<int64_t>(tensor->data) / byteSize(tensor->dtype());
       break;
     }
+    case Opcode::Pick:
+      slots[i] = step.immediate + slots[step.b];
+      break;
     case Opcode::Initialized:
       slots[i] = std::bit_cast<Statics *>(step.immediate)->ready != nullptr;
       break;

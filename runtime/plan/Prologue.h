@@ -17,6 +17,9 @@ enum class Opcode : uint8_t {
   Item,
   /// The position of tensor `a`'s first element in the address space, counted in elements.
   Position,
+  /// The immediate plus slot `b`: the number of the object that takes the place of object `a` when
+  /// the plan runs.
+  Pick,
   /// Whether the `Statics` that the immediate points to have been initialized.
   Initialized,
   /// The plan applies only if slot `a` equals the immediate. `b` is 1 if that is the length of an

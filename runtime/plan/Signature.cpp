@@ -34,6 +34,16 @@ int32_t Signature::Numbering::insert(const void *pointer) {
     describe(found[next]);
 }
 
+void Signature::addLongArrays() {
+  for (size_t array = 0; array < longArrays.size(); ++array) {
+    size_t next = found.size();
+    for (Object *item : longArrays[array]->items<Object *>())
+      mention(item);
+    for (; next < found.size(); ++next)
+      describe(found[next]);
+  }
+}
+
 void Signature::mention(Object *object) {
   int32_t number = object ? identities.insert(object) : -1;
   words.push(number);
@@ -57,7 +67,9 @@ void Signature::describe(Object *object) {
   } else if (type.kind == TypeInfo::Array) {
     auto *array = static_cast<Array *>(object);
     words.push(array->count);
-    if (type.item->isReference())
+    if (isLong(*array))
+      longArrays.push(array);
+    else if (type.item->isReference())
       for (Object *item : array->items<Object *>())
         mention(item);
   } else if (type.kind == TypeInfo::String) {

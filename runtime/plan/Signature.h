@@ -7,6 +7,7 @@
 #include "runtime/system/SmallBuffer.h"
 
 #include <unordered_map>
+#include <utility>
 
 namespace oblea::rt {
 
@@ -15,11 +16,23 @@ public:
   /// Adds an argument, which may be null, and everything that it reaches.
   void add(Object *root);
 
-  /// Follows the last `add`.
-  void finish() {
+  /// Follows the last `add`. What only long arrays of objects reach is numbered last, or left out,
+  /// so that a function which never looks at such an array does not pay for it.
+  void finish(bool withLongArrays) {
+    shallowCount = found.size();
+    if (withLongArrays && skipsSome())
+      addLongArrays();
     if (hasForeignMemory && found.size() > 1)
       groupByAddress();
   }
+
+  bool skipsSome() const { return longArrays.size() > 0; }
+  /// Whether the object is a long array, or is reached only through one.
+  bool needsLongArrays(int32_t number) const {
+    return std::cmp_greater_equal(number, shallowCount) || isLong(*objects()[number]);
+  }
+  /// Lets two objects that the key does not tell apart take each other's places in `objects`.
+  void swap(size_t first, size_t second) { std::swap(found[first], found[second]); }
 
   /// Equal for two calls exactly if their signatures are.
   std::span<const int64_t> key() const { return words.view(); }
@@ -44,12 +57,21 @@ private:
     std::unique_ptr<std::unordered_map<const void *, int32_t>> many;
   };
 
+  static bool isLong(const Object &object) {
+    constexpr int64_t longestShort = 64;
+    return object.type->kind == TypeInfo::Array && object.type->item->isReference() &&
+           static_cast<const Array &>(object).count > longestShort;
+  }
+
+  void addLongArrays();
   void mention(Object *object);
   void describe(Object *object);
   void groupByAddress();
 
   SmallBuffer<int64_t, 96> words;
   SmallBuffer<Object *, 16> found;
+  SmallBuffer<Array *, 2> longArrays;
+  size_t shallowCount = 0;
   Numbering identities;
   Numbering storages;
   bool hasForeignMemory = false;
