@@ -13,16 +13,18 @@ public:
   KernelCache(Backend &backend, Timings &timings) : backend(backend), timings(timings) {}
 
   /// Calls `lower` only if the code is neither in memory nor on disk. Fails with null.
+  /// New code has no entry points until `finish`.
   std::shared_ptr<const rt::KernelCode> find(const CodeRequest &request, LowerCode lower);
+  bool finish();
   void clear() { entries.clear(); }
 
 private:
-  std::unique_ptr<CodeUnit> compile(const std::string &key, Backend::Effort effort,
-                                    LowerCode lower);
+  struct Compiled;
 
   Backend &backend;
   Timings &timings;
   RecentlyUsed<rt::KernelCode> entries;
+  std::vector<std::shared_ptr<Compiled>> queued;
 };
 
 } // namespace oblea

@@ -27,8 +27,9 @@ struct PlanCompiler::State {
     auto findModule = [&](const CodeRequest &request) {
       return ptx.find(request, [&] { return stages.lower(request, Target::Cuda); });
     };
-    if (options.target == Target::Cpu &&
-        !cpu::completeSteps(exported, backend.target(), findKernel))
+    bool isLowered =
+        options.target != Target::Cpu || cpu::completeSteps(exported, backend.target(), findKernel);
+    if (!kernels.finish() || !isLowered)
       return false;
     if (!options.needsPtx())
       return true;

@@ -4,6 +4,7 @@
 #include "jit/cache/Fingerprint.h"
 #include "jit/llvm/Linker.h"
 #include "jit/llvm/LlvmSteps.h"
+#include "runtime/system/ThreadPool.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -68,6 +69,15 @@ Processor findProcessor(StringRef requested) {
   return processor;
 }
 
+/// A module on its way to machine code. It shares nothing with others, so any thread may take it.
+struct Job {
+  std::string name;
+  Backend::Effort effort;
+  std::unique_ptr<llvm::LLVMContext> context;
+  std::unique_ptr<llvm::Module> code;
+  llvm::SmallVector<char, 0> object;
+};
+
 } // namespace
 
 std::string checkProcessor(StringRef name, bool mustRunHere) {
@@ -94,13 +104,21 @@ std::string checkProcessor(StringRef name, bool mustRunHere) {
 struct Backend::State {
   const EngineOptions &options;
   std::optional<Processor> found;
-  std::array<std::unique_ptr<llvm::TargetMachine>, 2> machines;
+  /// By worker and by effort.
+  std::vector<std::array<std::unique_ptr<llvm::TargetMachine>, 2>> machines{rt::maxThreads};
+  std::vector<Job> queued;
   Linker linker;
   DiskCache disk;
 
   using Imports = llvm::StringMap<const void *>;
-  llvm::Expected<std::unique_ptr<CodeUnit>> compile(const std::string &name, mlir::ModuleOp module,
-                                                    Effort effort, const Imports &imports);
+  llvm::Expected<Job> begin(std::string name, mlir::ModuleOp module, Effort effort);
+  void work(Job &job, int worker);
+
+  llvm::Expected<std::unique_ptr<CodeUnit>> link(Job &job, const Imports &imports) {
+    auto object = std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(job.object), false);
+    disk.store(job.name, object->getBuffer());
+    return linker.link(std::move(object), imports);
+  }
 
   /// Fusion's options are not part of it, since they act through a kernel's structure. `verify` is,
   /// so that a run with it uses only code that was verified.
@@ -124,8 +142,8 @@ struct Backend::State {
     return found ? *found : found.emplace(findProcessor(options.cpu));
   }
 
-  llvm::TargetMachine &machineFor(Effort effort) {
-    std::unique_ptr<llvm::TargetMachine> &machine = machines[static_cast<size_t>(effort)];
+  llvm::TargetMachine &machineFor(Effort effort, int worker) {
+    std::unique_ptr<llvm::TargetMachine> &machine = machines[worker][static_cast<size_t>(effort)];
     if (machine)
       return *machine;
     const Processor &cpu = processor();
@@ -149,31 +167,60 @@ Backend::compile(mlir::ModuleOp module, Effort effort,
       state->disk.isOn() ? state->nameOf("module", fingerprintOf(module), effort) : "";
   if (std::unique_ptr<CodeUnit> unit = state->load(name, imports))
     return unit;
-  return state->compile(name, module, effort, imports);
+  llvm::Expected<Job> job = state->begin(name, module, effort);
+  if (!job)
+    return job.takeError();
+  state->work(*job, 0);
+  return state->link(*job, imports);
 }
 
 std::unique_ptr<CodeUnit> Backend::load(StringRef key, Effort effort) {
   return state->load(state->nameOf("keyed", key, effort), {});
 }
 
-llvm::Expected<std::unique_ptr<CodeUnit>> Backend::compileAs(StringRef key, mlir::ModuleOp module,
-                                                             Effort effort) {
-  return state->compile(state->nameOf("keyed", key, effort), module, effort, {});
+llvm::Error Backend::queue(StringRef key, mlir::ModuleOp module, Effort effort) {
+  llvm::Expected<Job> job = state->begin(state->nameOf("keyed", key, effort), module, effort);
+  if (!job)
+    return job.takeError();
+  state->queued.push_back(std::move(*job));
+  return llvm::Error::success();
 }
 
-llvm::Expected<std::unique_ptr<CodeUnit>> Backend::State::compile(const std::string &name,
-                                                                  mlir::ModuleOp module,
-                                                                  Effort effort,
-                                                                  const Imports &imports) {
+llvm::Expected<std::vector<std::unique_ptr<CodeUnit>>> Backend::finish() {
+  std::vector<Job> jobs = std::exchange(state->queued, {});
+  bool dumps = llvm::is_contained({Stage::Llvm, Stage::Asm}, state->options.emit);
+  int workers = dumps ? 1 : std::min(rt::threadCount(), static_cast<int>(jobs.size()));
+  // Each worker takes the largest that is left, so that none ends long after the others.
+  SmallVector<std::pair<int64_t, int64_t>> order;
+  for (const Job &job : jobs)
+    order.emplace_back(dumps ? 0 : -int64_t{job.code->getInstructionCount()}, order.size());
+  llvm::sort(order);
+  std::atomic<size_t> next = 0;
+  rt::parallelFor(std::ssize(jobs), workers,
+                  [&](int64_t, int worker) { state->work(jobs[order[next++].second], worker); });
+  std::vector<std::unique_ptr<CodeUnit>> units;
+  for (Job &job : jobs) {
+    auto unit = state->link(job, {});
+    if (!unit)
+      return unit.takeError();
+    units.push_back(std::move(*unit));
+  }
+  return units;
+}
+
+llvm::Expected<Job> Backend::State::begin(std::string name, mlir::ModuleOp module, Effort effort) {
   if (!processor().problem.empty())
     return llvm::createStringError(processor().problem);
-  llvm::LLVMContext context;
-  llvm::TargetMachine &machine = machineFor(effort);
-  auto translated = translate(module, context, machine, options.verify);
-  if (!translated)
-    return translated.takeError();
-  llvm::Module &code = **translated;
+  auto context = std::make_unique<llvm::LLVMContext>();
+  auto code = translate(module, *context, machineFor(effort, 0), options.verify);
+  if (!code)
+    return code.takeError();
+  return Job{std::move(name), effort, std::move(context), std::move(*code), {}};
+}
 
+void Backend::State::work(Job &job, int worker) {
+  llvm::TargetMachine &machine = machineFor(job.effort, worker);
+  llvm::Module &code = *job.code;
   // Left to itself, LLVM splits 512-bit vectors on most AVX-512 processors.
   std::string width = std::to_string(processor().vectors.lanes * 32);
   for (llvm::Function &function : code) {
@@ -183,7 +230,7 @@ llvm::Expected<std::unique_ptr<CodeUnit>> Backend::State::compile(const std::str
     function.addFnAttr("min-legal-vector-width", width);
     function.addFnAttr("prefer-vector-width", width);
   }
-  if (effort == Effort::Tuned)
+  if (job.effort == Effort::Tuned)
     optimize(code, machine);
 
   if (llvm::raw_ostream *out = options.dumpOf(Stage::Llvm))
@@ -192,10 +239,9 @@ llvm::Expected<std::unique_ptr<CodeUnit>> Backend::State::compile(const std::str
     (*out << generate(*llvm::CloneModule(code), machine, llvm::CodeGenFileType::AssemblyFile))
         .flush();
 
-  auto object = std::make_unique<llvm::SmallVectorMemoryBuffer>(
-      generate(code, machine, llvm::CodeGenFileType::ObjectFile), false);
-  disk.store(name, object->getBuffer());
-  return linker.link(std::move(object), imports);
+  job.object = generate(code, machine, llvm::CodeGenFileType::ObjectFile);
+  job.code.reset();
+  job.context.reset();
 }
 
 } // namespace oblea

@@ -43,11 +43,12 @@ public:
   llvm::Expected<std::unique_ptr<CodeUnit>>
   compile(mlir::ModuleOp module, Effort effort, const llvm::StringMap<const void *> &imports = {});
 
-  /// The same in two steps, for a module that is costly to make and that `key` determines. `load`
-  /// gives null if there is no code for the key yet.
+  /// The same in steps, for modules that are costly to make and that their keys determine. `load`
+  /// gives null if there is no code for the key yet. `finish` compiles all that was queued, on all
+  /// threads, and gives the units in order. Either way it empties the queue.
   std::unique_ptr<CodeUnit> load(StringRef key, Effort effort);
-  llvm::Expected<std::unique_ptr<CodeUnit>> compileAs(StringRef key, mlir::ModuleOp module,
-                                                      Effort effort);
+  llvm::Error queue(StringRef key, mlir::ModuleOp module, Effort effort);
+  llvm::Expected<std::vector<std::unique_ptr<CodeUnit>>> finish();
 
 private:
   struct State;
