@@ -409,6 +409,16 @@ private:
     Value address = code.address(rowBases[op], op.getType(), index);
     auto load = [&] { return Values{code.load(address, op.getType(), strip.lanes, mask)}; };
     auto zeros = [&] { return Values{code.number(numberAttr(op.getType(), 0), strip.lanes)}; };
+    if (scattered && !op.getGuard()) {
+      // Indices often follow each other, as all but one do in a roll.
+      Value first = code.firstLane(index);
+      Value following =
+          code.add(code.splat(first, strip.lanes), code.ramp(strip.lanes, first.getType()));
+      return code.choose(code.anyLane(code.negate(code.equal(index, following))), load, [&] {
+        Value start = code.address(rowBases[op], op.getType(), first);
+        return Values{code.load(start, op.getType(), strip.lanes, mask)};
+      })[0];
+    }
     // Where no memory is mapped, even a load of no lanes takes x86 a hundred times as long.
     bool mayBeOutside = op.getGuard() && index == strip.column && !strip.isInside;
     return (mayBeOutside ? code.choose(code.anyLane(mask), load, zeros) : load())[0];

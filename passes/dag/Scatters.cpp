@@ -11,16 +11,39 @@ Value argsort(DagBuilder &dag, Value source, int64_t axis) {
                             source, axis);
 }
 
+/// Shorter lines are sorted side by side, if there are many.
+constexpr int64_t shortestLine = 16;
+
 Value sort(DagBuilder &dag, Value source, int64_t axis) {
-  return dag.add<SortOp>(shapeOf(source), elementOf(source), source, axis);
+  int64_t length = shapeOf(source)[axis];
+  if (length >= shortestLine)
+    return dag.add<SortOp>(shapeOf(source), elementOf(source), source, axis);
+  SmallVector<Value> places;
+  for (int64_t place = 0; place < length; ++place)
+    places.push_back(dag.slice(source, axis, dag.index(place), 1));
+  // Odd-even transposition swaps only neighbours, so equal elements keep their order.
+  for (int64_t round = 0; round < length; ++round)
+    for (int64_t place = round % 2; place + 1 < length; place += 2) {
+      Value low = places[place];
+      Value high = places[place + 1];
+      Value stays = dag.map(MapKind::Le, {low, high});
+      if (!elementOf(source).isInteger())
+        stays = dag.map(MapKind::Or, {stays, dag.map(MapKind::Ne, {high, high})});
+      places[place] = dag.select(stays, low, high);
+      places[place + 1] = dag.select(stays, high, low);
+    }
+  return dag.concat(places, axis);
 }
 
 bool isSorting(Operation *op) {
-  auto gather = dyn_cast<GatherOp>(op);
+  auto gather = dyn_cast_or_null<GatherOp>(op);
   auto order = gather ? gather.getIndices().getDefiningOp<ArgsortOp>() : nullptr;
-  constexpr int64_t shortestLine = 16;
-  return order && order->hasOneUse() && order.getSource() == gather.getSource() &&
-         order.getAxis() == gather.getAxis() && shapeOf(order)[order.getAxis()] >= shortestLine;
+  if (!order || !order->hasOneUse() || order.getSource() != gather.getSource() ||
+      order.getAxis() != gather.getAxis())
+    return false;
+  constexpr int64_t fewestLines = 256;
+  int64_t length = shapeOf(order)[order.getAxis()];
+  return length >= shortestLine || (length > 1 && sizeOf(order) >= fewestLines * length);
 }
 
 Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis) {

@@ -6,6 +6,7 @@
 namespace oblea {
 
 Value argsort(DagBuilder &dag, Value source, int64_t axis);
+/// Short lines give an `oblea.concat` with a piece for each place.
 Value sort(DagBuilder &dag, Value source, int64_t axis);
 /// Whether the op gathers a tensor in its own order, which nothing else needs.
 bool isSorting(Operation *op);

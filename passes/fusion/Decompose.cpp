@@ -154,6 +154,22 @@ Value scatterInto(DagBuilder &dag, ArrayRef<Value> operands) {
                      shapeOf(operands[0]));
 }
 
+/// The piece of a concatenation that the op, on these operands, slices out again; or null.
+Value slicedPiece(Operation *op, ArrayRef<Value> operands) {
+  auto slice = dyn_cast<SliceOp>(op);
+  auto concat = slice ? operands[0].getDefiningOp<ConcatOp>() : nullptr;
+  auto start = concat ? dyn_cast_or_null<mlir::IntegerAttr>(splatOf(operands[1])) : nullptr;
+  if (!start || concat.getAxis() != slice.getAxis())
+    return {};
+  int64_t at = 0;
+  for (Value piece : concat->getOperands()) {
+    if (at == start.getInt() && piece.getType() == slice.getType())
+      return piece;
+    at += shapeOf(piece)[slice.getAxis()];
+  }
+  return {};
+}
+
 /// If all the lines of a `scatter_add` have the same indices, gives those; else null.
 Value sharedIndices(Value indices, int64_t axis) {
   auto wide = indices.getDefiningOp<BroadcastOp>();
@@ -246,6 +262,8 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
       return SmallVector<Value>{plainProduct(builder, cast<MatmulOp>(op), operands, forGpu)};
     if (isBetterSorted(op))
       return SmallVector<Value>{sort(builder, operands[0], cast<GatherOp>(op).getAxis())};
+    if (Value piece = slicedPiece(op, operands))
+      return SmallVector<Value>{piece};
     if (isMeanThatCanOverflow(op))
       return SmallVector<Value>{guardedMean(builder, cast<ReduceOp>(op), operands)};
     if (isBetterInPlace(op))

@@ -49,6 +49,8 @@ struct NodeInfo {
   int64_t run = INT64_MAX;
   /// It follows from a few small inputs alone, such as the scales of a batch norm.
   bool isTable = false;
+  /// The first few costly values that it has broadcast.
+  SmallVector<Value, 2> spread;
   /// Set if the node must be computed into memory, with the reason.
   StringRef storedBecause;
   /// The kernel that owns it, and its value there.
@@ -131,6 +133,7 @@ private:
 
   void markStored();
   void markRepeated(Operation *op);
+  void markTaps(Operation *op);
   void markOverwritten();
   void store(Value value, StringRef reason);
   Needs needsOf(Operation *op);

@@ -103,6 +103,24 @@ bool forksIntoViews(Value value) {
   return llvm::any_of(value.getUsers(), isView);
 }
 
+/// Through how many chains of slices the value is read.
+int64_t tapsOf(Value value) {
+  int64_t taps = 0;
+  for (Operation *user : value.getUsers())
+    if (isa<SliceOp>(user))
+      taps += std::max<int64_t>(tapsOf(user->getResult(0)), 1);
+    else if (isa<ReshapeOp>(user))
+      taps += tapsOf(user->getResult(0));
+  return taps;
+}
+
+/// Whether only products read the value, or it is a result.
+bool endsRow(Value value) {
+  return llvm::all_of(value.getUsers(), [](Operation *user) {
+    return isa<ReshapeOp>(user) ? endsRow(user->getResult(0)) : isa<MatmulOp>(user) || isSink(user);
+  });
+}
+
 void merge(Needs &into, const Needs &other) {
   into.after = std::max(into.after, other.after);
   into.totals = std::max(into.totals, other.totals);
@@ -169,6 +187,10 @@ void Fuser::markRepeated(Operation *op) {
              domainOf(operand).back() >= shortestRow &&
              domainOf(result).back() > std::max(source.run, domainOf(operand).back()))
       store(operand, "its rows are joined, and each point would have to divide to find its own");
+    else if (canStore && reshapes && sizeOf(result) > largestSmall && source.cost > 4 * storeCost &&
+             domainOf(result).back() < 64 &&
+             domainOf(operand).back() >= 4 * domainOf(result).back())
+      store(operand, "it is costly, and its rows are cut into short ones");
     bool inMemory = !info(computed).storedBecause.empty() &&
                     (!isView(computed.getDefiningOp()) || info(computed).endsViews);
     if (!inMemory || view)
@@ -191,6 +213,37 @@ void Fuser::markRepeated(Operation *op) {
   bool addsArithmetic = view && !reshapes && !isa<BroadcastOp>(op);
   if (addsArithmetic && ++node.views > mostViews && !contract && sizeOf(result) > 1) {
     store(result, "the chain of views is too long for one kernel");
+    node.endsViews = true;
+  }
+}
+
+/// Stores what each place of a long window would otherwise compute, or test for padding, anew.
+void Fuser::markTaps(Operation *op) {
+  constexpr int64_t mostTaps = 9;
+  Value result = op->getResult(0);
+  NodeInfo &node = info(result);
+  if (contract || sizeOf(result) <= largestSmall || !isa<MapOp, View>(op))
+    return;
+  for (Value operand : op->getOperands())
+    for (Value source : info(operand).spread)
+      if (node.spread.size() < 4 && info(throughReshapes(operand)).storedBecause.empty())
+        node.spread.push_back(source);
+  if (isa<BroadcastOp>(op) && info(op->getOperand(0)).cost > storeCost) {
+    Value source = op->getOperand(0);
+    while (isView(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    if (source.getDefiningOp<MapOp>() && sizeOf(source) < sizeOf(result))
+      node.spread = {source};
+  }
+  if (isa<SliceOp, ReshapeOp>(op))
+    return;
+  if (isa<BroadcastOp, MapOp>(op) && tapsOf(result) > mostForks) {
+    node.cost = std::max(node.cost, loadCost);
+    for (Value source : node.spread)
+      store(source, "it is read through several views, so computing it once is cheaper");
+  }
+  if (isa<PadOp>(op) && tapsOf(result) > mostTaps) {
+    store(result, "many views read it, and each would test for the padding");
     node.endsViews = true;
   }
 }
@@ -240,6 +293,7 @@ void Fuser::markStored() {
       node.cost = loadCost;
     else
       markRepeated(&op);
+    markTaps(&op);
     for (auto [length, extent] : llvm::zip(lengthsOf(&op), axesWithLengths(&op)))
       if (isOpen(length, extent))
         store(length, "it is a length");
@@ -401,6 +455,9 @@ StringRef Fuser::obstacle(int kernel, Value root, const Needs &needs) {
                     (draft.isProduct() && needs.with == kernel && endsIn(domain, draft.columns()));
   if (inRow ? reduce != nullptr : sizeOf(domain) != draft.size() || !hasItsRows)
     return inRow ? "it reduces across the rows of a row kernel" : "it runs over another shape";
+  if (inRow && !contract && draft.columns() > rt::longestShortRow && draft.columns() < 128 &&
+      draft.rows() >= 64 && info(root).cost > storeCost && endsRow(root))
+    return "a costly formula for each short row is faster on vectors of rows";
   Limits own = draft.limits;
   if (inRow && !own.empty())
     own.pop_back();

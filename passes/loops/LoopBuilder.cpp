@@ -67,7 +67,8 @@ Value LoopBuilder::less(Value left, Value right) {
 }
 
 Value LoopBuilder::negate(Value condition) {
-  return arith::XOrIOp::create(builder, location, condition, number(builder.getBoolAttr(true)));
+  return arith::XOrIOp::create(builder, location, condition,
+                               number(builder.getBoolAttr(true), lanesOf(condition)));
 }
 
 Value LoopBuilder::shiftRight(Value value, Value count) {

@@ -11,7 +11,7 @@ SORTS = oblea.compile("""
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64, np.int32, np.int64])
-@pytest.mark.parametrize("shape", [(17,), (1000,), (70_001,), (40, 300)])
+@pytest.mark.parametrize("shape", [(17,), (1000,), (70_001,), (40, 300), (300, 2), (9, 270)])
 @pytest.mark.parametrize("spread", [0, 2, 10**9])
 def test_bits(kind, shape, spread):
     rng = np.random.default_rng(0)
