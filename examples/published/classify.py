@@ -16,8 +16,10 @@ def prepared(path: Path, recipe: dict[str, Any]) -> Any:
     side = recipe["input_size"][-1]
     whole = int(side / recipe["crop_pct"])
     with Image.open(path) as stored:
-        upright = ImageOps.exif_transpose(stored).convert("RGB")
-    square = ImageOps.fit(upright, (whole, whole), Image.Resampling.BICUBIC)
+        upright = ImageOps.exif_transpose(stored)
+    if upright.mode.startswith("I;16"):
+        upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+    square = ImageOps.fit(upright.convert("RGB"), (whole, whole), Image.Resampling.BICUBIC)
     margin = (whole - side) // 2
     pixels = np.asarray(square)[margin : margin + side, margin : margin + side] / 255
     return ((pixels - recipe["mean"]) / recipe["std"]).astype(np.float32).transpose(2, 0, 1)
@@ -52,4 +54,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    hub.run(main)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,10 @@ def find(model: str, *files: str) -> Path:
 
 def settings(folder: Path, **allowed: list[Any]) -> dict[str, Any]:
     """The first allowed value of a setting is its default. Others would give wrong results."""
-    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+    try:
+        config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+    except ValueError as error:
+        sys.exit(f"{folder / 'config.json'} is not JSON: {error}")
     for name, values in allowed.items():
         if config.get(name, values[0]) not in values:
             sys.exit(
@@ -74,3 +78,13 @@ def bert(folder: Path) -> Any:
     )
     program = oblea.load(HERE / "Bert.oblea")
     return program.load(str(folder / WEIGHTS), *(config[name] for name in sizes))
+
+
+def run(main: Callable[[], None]) -> None:
+    """Ends with a message, where a file or an argument is at fault."""
+    try:
+        main()
+    except KeyError as error:
+        sys.exit(f"config.json lacks {error}")
+    except (oblea.Error, OSError, OverflowError, ValueError) as error:
+        sys.exit(str(error))

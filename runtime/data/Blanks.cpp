@@ -5,24 +5,11 @@
 
 #include <cstring>
 #include <set>
-#include <sys/mman.h>
-#include <unistd.h>
 
 namespace oblea::rt::data {
 namespace {
 
 thread_local std::vector<Ref<Tensor>> blanks;
-
-/// Whole pages are handed back to the system, which gives zeros when they are next touched.
-void clear(char *data, int64_t bytes) {
-  int64_t page = sysconf(_SC_PAGESIZE);
-  int64_t head = std::min(bytes, -std::bit_cast<int64_t>(data) & (page - 1));
-  int64_t whole = (bytes - head) / page * page;
-  if (whole < 16 * page || madvise(data + head, whole, MADV_DONTNEED) != 0)
-    whole = 0;
-  std::memset(data, 0, head);
-  std::memset(data + head + whole, 0, bytes - head - whole);
-}
 
 } // namespace
 
@@ -37,7 +24,8 @@ Tensor *newBlank(DType type, Dims shape) {
   Tensor *tensor = checkShape(shape) ? newTensor(type, Layout::rowMajor(shape)) : nullptr;
   if (!tensor)
     return nullptr;
-  clear(tensor->data, tensor->layout.size() * byteSize(type));
+  // All bits set is NaN in each float type.
+  std::memset(tensor->data, 0xFF, tensor->layout.size() * byteSize(type));
   retain(tensor);
   blanks.emplace_back(tensor);
   return tensor;

@@ -1,5 +1,5 @@
-// The weights of a model that is made only to be loaded. They are zeros whose pages nothing has
-// touched, so they cost neither time nor memory until the file is read into them.
+// The weights of a model that is made only to be loaded. They are NaN until the file is read
+// into them, so that nothing computed from them too early passes for a result.
 #pragma once
 
 #include "runtime/data/State.h"

@@ -119,6 +119,31 @@ def test_no_layer_is_left_blank(check, tmp_path):
     )
 
 
+def test_nothing_made_from_a_blank_passes_for_a_result(check, tmp_path):
+    save_file({"a.weight": MATRIX, "a.bias": MATRIX[:, 1].copy()}, tmp_path / "net")
+    first = 's -> s.startsWith("a") ? s : null'
+    line = f'var n = Checkpoint.fromPyTorch("net", () -> heap Pair(), {first});'
+    check(
+        {line + show("n.b.forward(Tensor.ones([2]))"): "[nan, nan, nan]"},
+        prelude="""import oblea.nn.*;
+            class Pair { Linear a = heap Linear(2, 3, 1);
+                NarrowLinear<int8> b = heap NarrowLinear<int8>(a); }""",
+    )
+
+
+def test_narrow_layers_are_transposed_too(check, tmp_path):
+    square = np.array([[1, 2], [3, 4]], np.int8)
+    rest = {"bias": np.zeros(2, np.float32), "scale": np.ones(2, np.float32)}
+    kinds = {"float16": np.float32, "bfloat16": np.float32, "int8": np.int8}
+    for kind, stored in kinds.items():
+        save_file({"weight": square.astype(stored)} | rest, tmp_path / kind)
+    load = 'Checkpoint.fromPyTorch("{0}", () -> heap NarrowLinear<{0}>(heap Linear(2, 2, 0)))'
+    check(
+        {show(load.format(kind) + ".weight"): "[[1, 3], [2, 4]]" for kind in kinds},
+        prelude="import oblea.nn.*;",
+    )
+
+
 def test_loading_draws_nothing_and_makes_no_second_copy(run_source, tmp_path):
     side, count = 1024, 24
     layers = {f"{i}.weight": np.full((side, side), i, ml_dtypes.bfloat16) for i in range(count)}

@@ -351,3 +351,8 @@ def test_solvers_of_each_size(order, sides):
             tolerance=1e-9,
         )
     )
+
+
+def test_a_matrix_with_a_nan_is_not_called_singular(run_source):
+    done = run_source("System.stdout.println(Linalg.inv(Tensor.of([[0, 1], [Math.NAN, 0]])));")
+    assert "nan" in done.stdout, done.stderr

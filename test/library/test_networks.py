@@ -78,6 +78,12 @@ CASES = [
         IMAGES,
         (4, 1, 3, 2),
     ),
+    case(
+        "a.conv2d(b, padding: [0, 2], dilation: [1, 2], groups: 4)",
+        lambda a, b: conv(a, b, 4, padding=(0, 2), dilation=(1, 2)),
+        IMAGES,
+        (4, 1, 4, 3),
+    ),
     case("a.conv2d(b)", conv, np.zeros((0, 4, 7, 6)), (3, 4, 3, 2)),
     *(
         case(

@@ -55,3 +55,8 @@ def test_dropout_resumes_from_a_checkpoint(run_source):
         System.stdout.println("{} {}", second.eq(saved.forward(x)).all(), second.eq(first).all());
     """)
     assert result.stdout == "true false\n", result.stderr
+
+
+def test_a_narrow_layer_takes_only_the_types_that_it_can_scale(run_source):
+    done = run_source("import oblea.nn.*; heap NarrowLinear<uint8>(Tensor.ones([2, 2]));")
+    assert re.search(r":1:\d+: error\[CAJETA_ERROR_TYPE.*uint8", done.stderr)

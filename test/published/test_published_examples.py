@@ -69,6 +69,17 @@ def test_classifying(tmp_path):
     ], text
 
 
+def test_a_picture_of_16_bits_is_its_picture_of_8(tmp_path):
+    tiny.write("resnet", tmp_path)
+    grey = tiny.PICTURE[..., 0].astype(np.uint8)
+    texts = []
+    for pixels in (grey, grey.astype(np.uint16) * 257):
+        Image.fromarray(pixels).save(tmp_path / "picture.png")
+        texts.append(run("classify.py", tmp_path, "--labels", tmp_path, tmp_path / "picture.png"))
+    assert "%" in texts[0]
+    assert texts[0] == texts[1]
+
+
 def test_similarity(tmp_path):
     tiny.write("bert", tmp_path)
     first, *others = map(tiny.spelled, tiny.SENTENCES)
@@ -83,3 +94,6 @@ def test_a_model_of_another_kind_is_refused(tmp_path):
     assert "needs model_type to be one of ['gpt2'], not 'bert'" in run("generate.py", tmp_path, "a")
     (tmp_path / "tokenizer.json").unlink()
     assert "has no tokenizer.json" in run("similarity.py", tmp_path, "a", "b")
+    (tmp_path / "tokenizer.json").touch()
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    assert run("similarity.py", tmp_path, "a", "b") == "config.json lacks 'vocab_size'\n"
