@@ -76,7 +76,10 @@ def asian(shocks: Array) -> Any:
 
 
 def sinkhorn(x: Array, y: Array) -> Any:
-    cost = ((x[:, None, :] - y) ** 2).sum(axis=2)
+    cost = np.zeros((len(x), len(y)), F)
+    for k in range(x.shape[1]):
+        for row in range(len(x)):
+            cost[row] += (x[row, k] - y[:, k]) ** 2
     flipped = cost.T.copy()
     f, g = np.zeros(len(x), F), np.zeros(len(y), F)
     for _ in range(20):

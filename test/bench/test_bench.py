@@ -13,6 +13,7 @@ from bench.gpu.sizes import scaled_down
 from bench.library import with_numpy as library_references
 from bench.loops import with_numpy as loop_references
 from bench.peers import with_numpy
+from bench.problems import with_numpy as problem_references
 
 ROOT = Path(__file__).parents[2]
 
@@ -85,3 +86,10 @@ def test_the_library_agrees_with_float64(oblea_path, name):
     samples = contenders.run(contenders.OBLEA, workload, 0).samples
     limit = 1e-11 if workload.dtype == "float64" else 1e-5
     assert workloads.error(samples, library_references.exact_samples(workload)) < limit
+
+
+@pytest.mark.parametrize("name", ["kalman", "hamiltonian", "viterbi", "life", "despeckle"])
+def test_whole_problems_agree_with_numpy(oblea_path, name):
+    (workload,) = workloads.select([f"problem-{name}"])
+    samples = contenders.run(contenders.OBLEA, workload, 0).samples
+    assert workloads.error(samples, problem_references.exact_samples(workload)) < 1e-10

@@ -22,7 +22,7 @@ def row(speed_up, sooner=1.0, error=0.0):
 
 
 def test_every_workload_but_the_sweep_has_a_target():
-    timed = workloads.select([]) + workloads.LOOPS + workloads.LIBRARY
+    timed = workloads.select([]) + workloads.LOOPS + workloads.LIBRARY + workloads.PROBLEMS
     assert sorted(targets.SPEED_UPS) == sorted(workload.name for workload in timed)
 
 

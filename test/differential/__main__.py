@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from differential import speed
 from differential.campaign import campaign, tensor_programs
 from differential.lengths import LENGTHS, LengthRunner
 from differential.limits import LONG_LOOPS, LimitRunner
@@ -32,11 +33,15 @@ def parse():
     sort("--loops", action="store_true", help="nest loops, with exits on data and element writes")
     sort("--lengths", action="store_true", help="take slices of new lengths in each call")
     sort("--limits", action="store_true", help="differentiate loops that unroll near the limits")
+    add("--speed", action="store_true", help="report where Jit or Fuse is slow to run or compile")
     add("--cpu", metavar="NAME", help="compile for this processor, such as haswell or x86-64")
     add("--cuda", action="store_true", help="run on the GPU simulator")
     add("--shrink", type=int, default=5, metavar="N", help="shrink the first N failures")
     add("--into", type=Path, default=BUILD / "differential", help="where failing programs go")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.speed and (options.objects or options.loops or options.lengths or options.limits):
+        parser.error("--speed times only the programs on tensors")
+    return options
 
 
 def chosen(options):
@@ -69,6 +74,9 @@ def main():
         runner.settings = GPU_SETTINGS
         runner.environment["LD_LIBRARY_PATH"] = str(BUILD / "simulator")
     seeds = range(options.first, options.first + (options.count or count))
+    if options.speed:
+        runner.environment = {"OBLEA_VERIFY": "", "OBLEA_GUARD": "", "OBLEA_CACHE_SIZE": "0"}
+        return 1 if speed.report(runner, seeds, family, options.into) else 0
     return 1 if campaign(runner, seeds, family, options.into, options.shrink) else 0
 
 

@@ -60,14 +60,18 @@ class Program:
         body = blocks.indented([*self.builder.scope.lines, f"return {result};"])
         return "\n".join([f"static {kind} f{self.seed}({parameters}) {{", *body, "}\n"])
 
-    def driver(self):
+    def call(self):
+        """The lines that make the arguments, and then the one that calls."""
         b, f = self.builder, f"f{self.seed}"
         lines = [f"var {each.name} = Tensor.of({each.array});" for each in b.storage]
         for parameter, argument in zip(b.parameters, b.arguments, strict=True):
             lines.append(f"{parameter.type} {parameter} = {argument.expression};")
         given = ", ".join(map(str, b.parameters))
         calls = [f"way == {i} ? {way}({f})({given})" for i, way in enumerate(self.ways) if i]
-        lines.append(f"var r = {' : '.join(calls)} : {f}({given});")
+        return [*lines, f"var r = {' : '.join(calls)} : {f}({given});"]
+
+    def driver(self):
+        lines = self.call()
         for i, result in enumerate(self.results):
             path = "r" + ".second" * i + ".first" * (i + 1 < len(self.results))
             lines.append(f"show({path});")
