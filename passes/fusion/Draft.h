@@ -121,7 +121,7 @@ struct Task {
 /// extents and the number of group axes, and makes the draft's limits follow.
 std::pair<Shape, int64_t> arrangeAxes(Draft &draft);
 
-/// The fuser's state. `Policy.cpp` decides, and `Drafting.cpp` writes the kernels' bodies.
+/// The fuser's state. `Storing.cpp` and `Policy.cpp` decide, and `Drafting.cpp` writes the kernels' bodies.
 class Fuser {
 public:
   Fuser(mlir::Block &block, bool contract, const FusionOptions &options);
