@@ -76,21 +76,24 @@ def asian(shocks: Array) -> Any:
 
 
 def sinkhorn(x: Array, y: Array) -> Any:
-    cost = np.zeros((len(x), len(y)), F)
-    for k in range(x.shape[1]):
-        for row in range(len(x)):
-            cost[row] += (x[row, k] - y[:, k]) ** 2
+    cost = ((x[:, None, :] - y) ** 2).sum(axis=2)
     flipped = cost.T.copy()
-    f, g = np.zeros(len(x), F), np.zeros(len(y), F)
+
+    def balanced(other: Array, costs: Array) -> Any:
+        own = np.empty(len(costs), F)
+        for i in prange(len(own)):
+            top, total = other[0] - costs[i, 0], F(0)
+            for j in range(len(other)):
+                top = max(top, other[j] - costs[i, j])
+            for j in range(len(other)):
+                total += np.exp((other[j] - costs[i, j] - top) * F(2))
+            own[i] = -top - F(0.5) * np.log(total)
+        return own
+
+    g = np.zeros(len(y), F)
     for _ in range(20):
-        for own, other, costs in ((f, g, cost), (g, f, flipped)):
-            for i in prange(len(own)):
-                top, total = other[0] - costs[i, 0], F(0)
-                for j in range(len(other)):
-                    top = max(top, other[j] - costs[i, j])
-                for j in range(len(other)):
-                    total += np.exp((other[j] - costs[i, j] - top) * F(2))
-                own[i] = -top - F(0.5) * np.log(total)
+        f = balanced(g, cost)
+        g = balanced(f, flipped)
     return f
 
 

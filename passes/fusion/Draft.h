@@ -121,7 +121,8 @@ struct Task {
 /// extents and the number of group axes, and makes the draft's limits follow.
 std::pair<Shape, int64_t> arrangeAxes(Draft &draft);
 
-/// The fuser's state. `Storing.cpp` and `Policy.cpp` decide, and `Drafting.cpp` writes the kernels' bodies.
+/// The fuser's state. `Storing.cpp` and `Policy.cpp` decide, and `Drafting.cpp` writes the kernels'
+/// bodies.
 class Fuser {
 public:
   Fuser(mlir::Block &block, bool contract, const FusionOptions &options);
@@ -129,13 +130,16 @@ public:
   std::optional<size_t> run();
 
 private:
-  // Policy.cpp
+  // Storing.cpp
 
   void markStored();
   void markRepeated(Operation *op);
   void markTaps(Operation *op);
   void markOverwritten();
   void store(Value value, StringRef reason);
+
+  // Policy.cpp
+
   Needs needsOf(Operation *op);
   Limits limitsOf(Value root);
   /// `needs`, once the root's limits are in memory.
