@@ -4,6 +4,7 @@ It has no Fourier transform, and would add nothing to NumPy's products in `facto
 """
 
 from functools import partial
+import inspect
 from typing import Any
 
 import numpy as np
@@ -277,7 +278,7 @@ def tridiagonal(diagonal: Array, b: Array) -> Any:
 
 def prepare(workload: Workload, parallel: bool) -> Call | None:
     function = globals().get(workload.function)
-    if not function or (parallel and "prange" not in function.__code__.co_names):
+    if not function or (parallel and "prange" not in inspect.getsource(function)):
         return None
     start_up(parallel)
     return partial(compiled(function, parallel), *problems.arguments(workload))

@@ -29,7 +29,7 @@ def test_both_ways_of_reading_agree(run_source, kind, items):
         whole = true ? whole : single;
         single = true ? single : whole;
         for (var list : [whole, single]) {{
-            for (var item : list) System.stdout.print("{{}} ", (float64) item);
+            for (var item : list) System.stdout.print("{{:.17e}} ", (float64) item);
             System.stdout.println("");
         }}""")
     assert done.returncode == 0, done.stderr

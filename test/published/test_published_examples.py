@@ -69,15 +69,12 @@ def test_classifying(tmp_path):
     ], text
 
 
-def test_a_picture_of_16_bits_is_its_picture_of_8(tmp_path):
-    tiny.write("resnet", tmp_path)
-    grey = tiny.PICTURE[..., 0].astype(np.uint8)
-    texts = []
-    for pixels in (grey, grey.astype(np.uint16) * 257):
-        Image.fromarray(pixels).save(tmp_path / "picture.png")
-        texts.append(run("classify.py", tmp_path, "--labels", tmp_path, tmp_path / "picture.png"))
-    assert "%" in texts[0]
-    assert texts[0] == texts[1]
+def test_a_picture_of_16_bits_is_its_picture_of_8(tmp_path, hub):
+    prepared = importlib.import_module("classify").prepared
+    recipe = {"input_size": [40], "crop_pct": 1, "mean": 0, "std": 1}
+    grey = tiny.PICTURE[..., 0].astype(np.uint16)
+    Image.fromarray(grey * 257).save(tmp_path / "picture.png")
+    assert prepared(tmp_path / "picture.png", recipe)[0] == pytest.approx(grey / 255)
 
 
 def test_similarity(tmp_path):
