@@ -77,7 +77,11 @@ def asian(shocks: Array) -> Any:
 
 
 def sinkhorn(x: Array, y: Array) -> Any:
-    cost = ((x[:, None, :] - y) ** 2).sum(axis=2)
+    cost = np.zeros((len(x), len(y)), F)
+    for row in range(len(x)):
+        for column in range(len(y)):
+            for k in range(x.shape[1]):
+                cost[row, column] += (x[row, k] - y[column, k]) ** 2
     flipped = cost.T.copy()
 
     def balanced(other: Array, costs: Array) -> Any:

@@ -204,7 +204,10 @@ void Fuser::markTaps(Operation *op) {
     for (Value source : node.spread)
       store(source, "it is read through several views, so computing it once is cheaper");
   }
-  if (isa<PadOp>(op) && tapsOf(result) > mostTaps) {
+  auto joinsRows = [&](Operation *user) {
+    return isa<ReshapeOp>(user) && domainOf(user->getResult(0)).back() > domainOf(result).back();
+  };
+  if (isa<PadOp>(op) && tapsOf(result) > (llvm::any_of(op->getUsers(), joinsRows) ? 1 : mostTaps)) {
     store(result, "many views read it, and each would test for the padding");
     node.endsViews = true;
   }
