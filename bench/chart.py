@@ -1,6 +1,5 @@
-"""A run's speed-ups as an SVG bar chart."""
+"""A run's speed-ups as an SVG chart of bars, which start at 1x on a logarithmic axis."""
 
-import itertools
 import math
 import textwrap
 from xml.etree import ElementTree
@@ -52,11 +51,9 @@ def label(svg: Element, kind: str, text: str, x: float, y: float, anchor: str = 
     add(svg, "text", kind, text, x=x, y=y).set("text-anchor", anchor)
 
 
-def ticks(largest: float) -> range:
-    """At most nine round numbers, the last of which is no less than `largest`."""
-    steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
-    step = next(step for step in steps if largest <= 8 * step)
-    return range(0, step * math.ceil(largest / step) + 1, step)
+def ticks(smallest: float, largest: float) -> range:
+    """The exponents of the powers of two that reach both ratios, and 1x."""
+    return range(min(0, math.floor(math.log2(smallest))), max(1, math.ceil(math.log2(largest))) + 1)
 
 
 def caption(setup: Setup) -> list[str]:
@@ -73,8 +70,9 @@ def draw(setup: Setup, results: Results) -> str:
     if not bars:
         raise ValueError("the run has no peers to compare Oblea with")
     bars.sort(key=lambda bar: -bar[2])
-    marks = ticks(max(1, bars[0][2]))
-    unit = (RIGHT - LEFT) / marks[-1]
+    marks = ticks(bars[-1][2], bars[0][2])
+    unit = (RIGHT - LEFT) / (len(marks) - 1)
+    level = LEFT - marks[0] * unit
     bottom = TOP + ROW * len(bars)
     lines = caption(setup)
     height = bottom + 2 * MARGIN + CAPTION_LINE * len(lines)
@@ -88,19 +86,19 @@ def draw(setup: Setup, results: Results) -> str:
     label(svg, "title", title, MARGIN, 32)
     label(svg, "muted", "Fastest peer", WIDTH - MARGIN, TOP - 10, "end")
     for mark in marks:
-        x = LEFT + mark * unit
+        x = level + mark * unit
         add(svg, "line", "grid", x1=x, y1=TOP - 4, x2=x, y2=bottom + 4)
-        label(svg, "muted", f"{mark}x", x, TOP - 10, "middle")
+        label(svg, "muted", f"{2**mark:g}x", x, TOP - 10, "middle")
     for index, (name, peer, ratio) in enumerate(bars):
         middle = TOP + ROW * (index + 0.5)
         baseline = middle + 4.5
         kind = "ahead" if round(ratio, 2) >= 1 else "behind"
         label(svg, "name", name, LEFT - 10, baseline, "end")
-        add(svg, "rect", kind, x=LEFT, y=middle - BAR / 2, width=ratio * unit, height=BAR, rx=2)
-        # A short bar's figure stays clear of the line at 1x.
-        label(svg, "figure", f"{ratio:.2f}x", LEFT + max(ratio, 1) * unit + 6, baseline)
+        start, end = sorted([level, level + math.log2(ratio) * unit])
+        add(svg, "rect", kind, x=start, y=middle - BAR / 2, width=end - start, height=BAR, rx=2)
+        label(svg, "figure", f"{ratio:.2f}x", end + 6, baseline)
         label(svg, "muted", peer, WIDTH - MARGIN, baseline, "end")
-    add(svg, "line", "level", x1=LEFT + unit, y1=TOP - 4, x2=LEFT + unit, y2=bottom + 4)
+    add(svg, "line", "level", x1=level, y1=TOP - 4, x2=level, y2=bottom + 4)
     for index, line in enumerate(lines, 1):
         label(svg, "muted", line, MARGIN, bottom + MARGIN + CAPTION_LINE * index)
     ElementTree.indent(svg)

@@ -33,7 +33,8 @@ def evaluate(module: str, function: str, given: Any) -> dict[str, Any]:
     result, first = timed(job)
     output = job.report(result)
     del result
-    timings, total = [], 0
+    timings: list[dict[str, Any]] = []
+    total = 0
     while len(timings) < wishes.get("min_runs", 1) or total < wishes.get("min_seconds", 0) * 1e9:
         nanoseconds = timed(job)[1]
         timings.append({"name": "evaluate", "nanoseconds": nanoseconds})

@@ -3,8 +3,8 @@
 It has no Fourier transform, and would add nothing to NumPy's products in `factorize`.
 """
 
-from functools import partial
 import inspect
+from functools import partial
 from typing import Any
 
 import numpy as np

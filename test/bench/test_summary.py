@@ -64,14 +64,17 @@ def test_a_saved_run_gives_the_same_report_and_a_chart(tmp_path, capsys):
     ahead, behind, level = (
         svg.find(f"*[@class='{kind}']") for kind in ("ahead", "behind", "level")
     )
-    unit = float(level.get("x1")) - float(ahead.get("x"))
-    assert [float(bar.get("width")) / unit for bar in (ahead, behind)] == [4, 0.5]
+    start, unit = float(behind.get("x")), float(behind.get("width"))
+    assert float(ahead.get("x")) == float(level.get("x1")) == pytest.approx(start + unit, abs=0.2)
+    assert float(ahead.get("width")) == pytest.approx(2 * unit, abs=0.2)
 
 
-@pytest.mark.parametrize("largest", [1, 6.3, 8, 8.1, 170])
-def test_the_axis_holds_the_longest_bar(largest):
-    marks = chart.ticks(largest)
-    assert marks[-2] < largest <= marks[-1] and len(marks) <= 9
+@pytest.mark.parametrize(
+    ("ratios", "ends"), [((1, 1), (0, 1)), ((0.16, 8), (-3, 3)), ((3, 8.1), (0, 4))]
+)
+def test_the_axis_holds_every_bar(ratios, ends):
+    marks = chart.ticks(*ratios)
+    assert (marks[0], marks[-1]) == ends
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,9 @@ def timer(program):
 
 
 def source_of(programs):
-    return "import oblea.train.*;\n" + TIMER + PAIR + arguments.SOURCE + "".join(map(timer, programs))
+    return (
+        "import oblea.train.*;\n" + TIMER + PAIR + arguments.SOURCE + "".join(map(timer, programs))
+    )
 
 
 def measure(runner, programs):
