@@ -78,7 +78,7 @@ Node TreeBuilder::numbers(Token *token, Range range) {
   for (auto [item, size] : extremes) {
     if (item.empty())
       continue;
-    std::string_view before(text.data(), item.data());
+    std::string_view before(std::string_view(text).begin(), item.begin());
     size_t lineEnd = before.rfind('\n');
     auto line = static_cast<uint32_t>(token->getLine() + std::ranges::count(before, '\n'));
     auto column = static_cast<uint32_t>(

@@ -100,6 +100,7 @@ public:
 private:
   using Element = Loaded<Stored>;
   static constexpr int64_t lanes = 64 / sizeof(T);
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the types may be the same.
   static constexpr int64_t perWord = sizeof(T) / sizeof(Element);
 
   [[gnu::always_inline]] static T widen(Element element) {

@@ -26,7 +26,7 @@ std::u32string codePointsOf(std::string_view text) {
   std::u32string points(countCodePoints(text), 0);
   size_t at = 0;
   for (char32_t &point : points)
-    U8_NEXT_OR_FFFD(text, at, text.size(), point);
+    U8_NEXT_OR_FFFD(text, at, text.size(), point); // NOLINT(bugprone-inc-dec-in-conditions)
   return points;
 }
 
