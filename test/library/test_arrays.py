@@ -271,3 +271,8 @@ def test_long_sorts(name):
 )
 def test_refused(statement, code, words):
     check_refused(statement, code, words)
+
+
+def test_log_sum_exp_of_a_whole_tensor(run_source):
+    done = run_source("System.stdout.println(Tensor.full([2, 4], 1000.0).logSumExp() - 1000);")
+    assert float(done.stdout) == pytest.approx(np.log(8), abs=1e-5)

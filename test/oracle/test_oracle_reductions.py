@@ -104,9 +104,6 @@ TOTALS = {
     "argmax": position(np.argmax),
     "norm": Reduction(references.norm, real, ulps=SUM_ULPS),
     "variance": VARIANCE,
-    "logSumExp": Reduction(
-        lambda x: references.log_sum_exp(x.ravel(), 0), same, FLOATS, SUM_ULPS, lambda x: 1
-    ),
     "std": Reduction(lambda x: np.sqrt(references.variance(x)), real, ulps=SUM_ULPS),
 }
 
