@@ -19,7 +19,7 @@ SPEED_UPS: dict[str, float] = {
     "grad-1M": 1.5,
     "softmax": 1.3,
     "layernorm-grad": 1.5,
-    "dense-gelu": 1.05,
+    "dense-gelu": 1.1,
     "matmul-1024": 0.95,
     "mlp-step": 1.8,
     **{workload.name: 1 for workload in FURTHER + PROBLEMS},
@@ -44,7 +44,7 @@ SPEED_UPS: dict[str, float] = {
 SPEED_UPS_FROM_PYTHON = {"poly-1K": 1}
 LARGEST_ERRORS = {"sumsq-16M": 2e-7}
 # Over JAX, as the geometric mean of the table's workloads.
-FIRST_CALL_SPEED_UP = 2
+FIRST_CALL_SPEED_UP = 4
 
 
 @dataclass(frozen=True)

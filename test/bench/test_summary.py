@@ -45,7 +45,7 @@ def test_first_calls_of_the_further_workloads_are_averaged_apart():
     assert "3.00x as long as Oblea's (geometric mean of 13 of the 13 standard" in text
     assert "0.50x as long as Oblea's (geometric mean of 2 of the 7 further" in text
     assert targets.judge(results)[-1] == targets.Verdict(
-        "First calls, over JAX", "3.00x", "2x", True
+        "First calls, over JAX", "3.00x", "4x", False
     )
 
 
