@@ -139,7 +139,7 @@ Value Fuser::compute(int kernel, Task &task, SmallVector<Task> &waiting) {
     task.inside = draft.space.inside;
   }
   Value source = operand(op->getOperand(0), task.source);
-  if (!source || !view.hasZeros())
+  if (!source || !view.hasZeros() || !task.inside)
     return source;
   Value zero = ConstantOp::create(draft.builder, op->getLoc(), element, numberAttr(element, 0));
   return MapOp::create(draft.builder, op->getLoc(), element, MapKind::Select,

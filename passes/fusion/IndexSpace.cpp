@@ -6,6 +6,8 @@ namespace oblea {
 
 using namespace ir;
 
+static int64_t identity(Value value) { return std::bit_cast<int64_t>(value.getAsOpaquePointer()); }
+
 IndexSpace::IndexSpace(ArrayRef<int64_t> domain, mlir::OpBuilder *builder, Location location)
     : location(location), domain(domain), builder(builder) {
   SmallVector<Index> indices(domain.size(), constant(0));
@@ -18,7 +20,6 @@ IndexSpace::IndexSpace(ArrayRef<int64_t> domain, mlir::OpBuilder *builder, Locat
 
 const Position *IndexSpace::position(ArrayRef<int64_t> shape, ArrayRef<Index> indices,
                                      Value guard) {
-  auto identity = [](Value value) { return std::bit_cast<int64_t>(value.getAsOpaquePointer()); };
   Position fresh;
   SmallVector<int64_t, 16> key;
   for (auto [extent, index] : llvm::zip_equal(shape, indices)) {
@@ -146,9 +147,24 @@ Value IndexSpace::guardRange(const Index &index, int64_t extent, Value guard) {
     ranges.emplace_back(index, extent);
     return guard;
   }
-  Value place = materialize(index);
-  inside = apply(MapKind::And, apply(MapKind::Le, number(0), place),
-                 apply(MapKind::Lt, place, number(extent)));
+  int64_t lowest = index.offset;
+  int64_t highest = index.offset;
+  for (auto [stride, own] : llvm::zip(index.strides, domain))
+    (stride < 0 ? lowest : highest) += stride * (own - 1);
+  bool mayBeBelow = index.shift || lowest < 0;
+  bool mayBeAbove = index.shift || highest >= extent;
+  SmallVector<int64_t, 16> key = {extent, index.offset, identity(index.shift)};
+  key.append(index.strides);
+  Value &test = tests[key];
+  if (!test && (mayBeBelow || mayBeAbove)) {
+    Value place = materialize(index);
+    Value above = mayBeBelow ? apply(MapKind::Le, number(0), place) : Value();
+    Value below = mayBeAbove ? apply(MapKind::Lt, place, number(extent)) : Value();
+    test = above && below ? apply(MapKind::And, above, below) : above ? above : below;
+  }
+  inside = test;
+  if (!inside)
+    return guard;
   return guard ? apply(MapKind::And, guard, inside) : inside;
 }
 

@@ -73,6 +73,8 @@ private:
   mlir::OpBuilder *builder;
   bool linear = true;
   std::map<SmallVector<int64_t, 16>, Position> positions;
+  /// What `guardRange` has made, by its arguments.
+  std::map<SmallVector<int64_t, 16>, Value> tests;
   const Position *ownPosition;
   const Position *rowPosition;
   const Position *scalarPosition;
