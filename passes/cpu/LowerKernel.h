@@ -15,12 +15,18 @@ int64_t lanesFor(Type element, const CpuTarget &target);
 /// The register tile that wastes least on a product of this size.
 rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
                                 const CpuTarget &target);
+/// The same for one that has an `rt::WindowTable`.
+rt::TileShape chooseWindowTile(Type element, int64_t rows, int64_t columns,
+                               const CpuTarget &target);
 /// Adds `NAME.tile`, which takes an `rt::ProductTile`.
 void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, StringRef name,
                       const CpuTarget &target);
 
 /// The same two for a thin product. The first gives nothing for any other.
 std::optional<rt::TileShape> chooseThinTile(const rt::MatmulStep &step, ir::ProductOp product,
+                                            const CpuTarget &target);
+/// For `rt::LastColumns`, if that pays.
+std::optional<rt::TileShape> chooseLastTile(const rt::MatmulStep &step, ir::ProductOp product,
                                             const CpuTarget &target);
 void lowerThinTile(const rt::MatmulStep &step, ir::ProductOp product, mlir::ModuleOp module,
                    StringRef name, const CpuTarget &target);

@@ -23,6 +23,42 @@ rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
   return {height, lanes * std::min(most, vectors)};
 }
 
+rt::TileShape chooseWindowTile(Type element, int64_t rows, int64_t columns,
+                               const CpuTarget &target) {
+  int64_t height = rows > ProductTile::tallest
+                       ? ProductTile::tallestOnWindows
+                       : chooseProductTile(element, rows, columns, target).height;
+  int64_t lanes = lanesFor(element, target);
+  int64_t most = height > ProductTile::tallest ? 3 : 4;
+  return {.height = height,
+          .width = lanes * std::min(most, rt::divideUp(columns, lanes)),
+          .onWindows = true};
+}
+
+/// The vectors of row `p` of b, for a tile `onWindows`.
+static Values loadWindows(TileBuilder &code, Value p, Type element, int64_t vectors, int64_t lanes,
+                          std::array<Value, 3> tile) {
+  auto [b, rows, shown] = tile;
+  auto field = [&](size_t offset) {
+    Value at = code.add(code.mul(p, code.integer(sizeof(rt::WindowRow))),
+                        code.integer(static_cast<int64_t>(offset)));
+    return code.load(code.byteAddress(rows, at), code.builder.getI64Type());
+  };
+  Value row = code.byteAddress(b, field(offsetof(rt::WindowRow, offset)));
+  Value bits = code.byteAddress(shown, field(offsetof(rt::WindowRow, bits)));
+  Values right;
+  for (int64_t first = 0; first < vectors * lanes; first += lanes)
+    right.push_back(
+        code.load(code.address(row, element, code.integer(first)), element, lanes,
+                  code.loadMask(code.byteAddress(bits, code.integer(first / 8)), lanes)));
+  return right;
+}
+
+static std::array<Value, 3> windowsOf(TileBuilder &code) {
+  return {code.tilePointer(offsetof(ProductTile, b)), code.tilePointer(offsetof(ProductTile, rows)),
+          code.tilePointer(offsetof(ProductTile, shown))};
+}
+
 /// For each vector of the tile's width, the lanes that b has. Null if it has all.
 static Values edgeMasks(TileBuilder &code, rt::TileShape shape, int64_t lanes) {
   Values masks(shape.width / lanes);
@@ -73,12 +109,14 @@ static void emitChainedTile(TileBuilder &code, Type element, rt::TileShape shape
           code.load(code.byteAddress(a, scaled(p, offsetof(ProductTile, aStride))), element);
       Value b = code.byteAddress(code.tilePointer(offsetof(ProductTile, b)),
                                  scaled(p, offsetof(ProductTile, bStride)));
-      for (int64_t vector = 0; vector < std::ssize(now); ++vector)
-        now[vector] =
-            code.chainedMultiplyAdd(element,
-                                    {code.splat(left, lanes),
-                                     code.load(vectorAt(b, vector), element, lanes, masks[vector])},
-                                    ignored, now[vector]);
+      Values right;
+      if (shape.onWindows)
+        right = loadWindows(code, p, element, std::ssize(now), lanes, windowsOf(code));
+      while (right.size() < now.size())
+        right.push_back(
+            code.load(vectorAt(b, std::ssize(right)), element, lanes, masks[right.size()]));
+      for (auto [sum, part] : llvm::zip(now, right))
+        sum = code.chainedMultiplyAdd(element, {code.splat(left, lanes), part}, ignored, sum);
       return now;
     };
     sums =
@@ -132,13 +170,24 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     return code.apply(ir::MapKind::Add, element, element,
                       {sum, code.apply(ir::MapKind::Mul, element, element, {left, right})});
   };
-  // Multiplies `steps` columns of A, each `stride` bytes from the last.
-  auto advance = [&](Values now, int64_t steps, Value stride, ArrayRef<Value> masks = {}) {
+  std::array<Value, 3> windows = windowsOf(code);
+  Value ahead = code.tilePointer(offsetof(ProductTile, ahead));
+  Value aheadStride = code.tileInteger(offsetof(ProductTile, aheadStride));
+  Value item = code.integer(rt::byteSize(ir::toDType(element)));
+  // Multiplies `steps` columns of A from `p` on, each `stride` bytes from the last.
+  auto advance = [&](Value p, Values now, int64_t steps, Value stride, ArrayRef<Value> masks = {}) {
     Value &a = now[places.size()];
     Value &b = now.back();
     for (int64_t step = 0; step < steps; ++step) {
+      Value row = code.both(code.add(p, code.integer(step)), code.integer(7));
+      if (shape.fetchesAhead())
+        code.prefetch(
+            code.byteAddress(ahead, code.add(code.mul(p, item), code.mul(row, aheadStride))), 2);
       Values right;
-      for (int64_t vector = 0; vector < vectors; ++vector)
+      if (shape.onWindows)
+        right =
+            loadWindows(code, code.add(p, code.integer(step)), element, vectors, lanes, windows);
+      for (int64_t vector = std::ssize(right); vector < vectors; ++vector)
         right.push_back(code.load(code.address(b, element, code.integer(vector * lanes)), element,
                                   lanes, masks.empty() ? Value() : masks[vector]));
       for (auto [row, offset] : llvm::enumerate(rowOffsets)) {
@@ -161,21 +210,20 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
         code.less(code.tileInteger(offsetof(ProductTile, columns)), code.integer(shape.width));
     auto multiplyEdge = [&] {
       Values masks = edgeMasks(code, shape, lanes);
-      return code.loop(done, depth, 1, state, [&](Value, Values now) {
-        return advance(std::move(now), 1, aStride, masks);
+      return code.loop(done, depth, 1, state, [&](Value p, Values now) {
+        return advance(p, std::move(now), 1, aStride, masks);
       });
     };
     state = code.choose(isEdge, multiplyEdge, [&] { return state; });
     depth = code.select(isEdge, done, depth);
   }
   if (steps > 1) {
-    Value item = code.integer(rt::byteSize(ir::toDType(element)));
     done = code.select(code.equal(aStride, item), code.both(depth, code.integer(-steps)), done);
     state = code.loop(code.integer(0), done, steps, state,
-                      [&](Value, Values now) { return advance(std::move(now), steps, item); });
+                      [&](Value p, Values now) { return advance(p, std::move(now), steps, item); });
   }
   state = code.loop(done, depth, 1, state,
-                    [&](Value, Values now) { return advance(std::move(now), 1, aStride); });
+                    [&](Value p, Values now) { return advance(p, std::move(now), 1, aStride); });
 
   auto write = [&](bool accumulate) {
     for (auto [place, sum] : llvm::zip(places, state))

@@ -15,39 +15,67 @@ class ThinLowering {
 public:
   ThinLowering(const rt::MatmulStep &step, ir::ProductOp product, TileBuilder &code)
       : step(step), code(code), element(product.getType()),
-        stored(ir::elementOf(product->getParentOp()->getOperand(1))),
+        stored(step.b.type == step.type ? element
+                                        : ir::elementOf(product->getParentOp()->getOperand(1))),
         lanes(lanesFor(element, code.target)), vectors(step.shape.width / lanes) {}
 
   void emit() {
-    Value zero = code.number(ir::numberAttr(element, 0), lanes);
-    Values places;
-    for (int64_t row = 0; row < step.shape.height; ++row) {
-      Value start = code.byteAddress(code.tilePointer(offsetof(ProductTile, c)),
-                                     scaled(code.integer(row), offsetof(ProductTile, cStride)));
-      for (int64_t vector = 0; vector < vectors; ++vector)
-        places.push_back(code.address(start, element, code.integer(vector * lanes)));
+    for (int64_t row = 0; row < step.shape.height; ++row)
       rowsOfA.push_back(code.byteAddress(
           code.tilePointer(offsetof(ProductTile, a)),
           code.tileInteger(offsetof(ProductTile, aRowOffsets) + row * sizeof(int64_t))));
+    Value c = code.tilePointer(offsetof(ProductTile, c));
+    Value first = code.tilePointer(offsetof(ProductTile, b));
+    Values fetching = {code.tilePointer(offsetof(ProductTile, ahead)),
+                       code.tileInteger(offsetof(ThinTile, stepsLeft))};
+    if (step.shape.thin == TileShape::AlongColumns) {
+      fetching = emitColumns(first, c, fetching);
+    } else {
+      Value columns = code.tileInteger(offsetof(ProductTile, columns));
+      Value last = code.sub(columns, code.integer(step.shape.width));
+      fetching = code.loop(code.integer(0), columns, step.shape.width, fetching,
+                           [&](Value j, const Values &before) {
+                             return emitColumns(code.address(first, stored, code.min(j, last)),
+                                                code.address(c, element, j), before);
+                           });
+    }
+    for (auto [value, field] : llvm::zip(
+             fetching, std::array{offsetof(ProductTile, ahead), offsetof(ThinTile, stepsLeft)}))
+      mlir::LLVM::StoreOp::create(code.builder, code.location, value, code.tileAddress(field));
+  }
+
+private:
+  /// As many as the tile is wide. It takes and gives where prefetching stands.
+  Values emitColumns(Value firstOfB, Value c, const Values &fetching) {
+    b = firstOfB;
+    Value zero = code.number(ir::numberAttr(element, 0), lanes);
+    Values places;
+    for (int64_t row = 0; row < step.shape.height; ++row) {
+      Value start = code.byteAddress(c, code.mul(code.integer(row), cStride));
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        places.push_back(code.address(start, element, code.integer(vector * lanes)));
     }
     auto held = [&] {
       return Values(
           llvm::map_range(places, [&](Value place) { return code.load(place, element, lanes); }));
     };
-    auto hasMode = [&](ProductTile::Mode mode) {
-      return code.equal(code.tileInteger(offsetof(ProductTile, mode)), code.integer(mode));
-    };
+    auto hasMode = [&](ProductTile::Mode wanted) { return code.equal(mode, code.integer(wanted)); };
     auto multiply = [&] {
       Values sums = code.choose(hasMode(ProductTile::Resume), held,
                                 [&] { return Values(places.size(), zero); });
+      sums.append(fetching);
       return step.shape.thin == TileShape::AlongRows ? readRows(sums) : readColumns(sums);
     };
     Values sums = multiply();
+    Values fetched(ArrayRef(sums).take_back(2));
+    sums.pop_back_n(2);
     if (step.a.isChained || step.b.isChained) {
       // A zero that met an infinity or a NaN has left a NaN, so only then is there anything to
       // repair.
       repairs = true;
-      sums = code.choose(code.anyNan(sums), multiply, [&] { return sums; });
+      sums = code.choose(
+          code.anyNan(sums), [&] { return Values(llvm::drop_end(multiply(), 2)); },
+          [&] { return sums; });
     }
     auto accumulate = [&] {
       Values totals = held();
@@ -58,25 +86,21 @@ public:
     for (auto [place, sum] : llvm::zip(places, code.choose(hasMode(ProductTile::Accumulate),
                                                            accumulate, [&] { return sums; })))
       code.store(place, element, sum);
+    return fetched;
   }
 
-private:
-  Value scaled(Value count, size_t stride) { return code.mul(count, code.tileInteger(stride)); }
-  Value lineOfB(Value number) {
-    return code.byteAddress(code.tilePointer(offsetof(ProductTile, b)),
-                            scaled(number, offsetof(ProductTile, bStride)));
-  }
-  /// Gives the address after what it has fetched.
-  Value prefetch(Value ahead, int64_t bytes) {
+  Value lineOfB(Value number) { return code.byteAddress(b, code.mul(number, bStride)); }
+  /// Fetches as much as one row of the tile reads. It takes and gives where prefetching stands.
+  Values prefetch(Values &state) {
+    Value left = code.sub(state.pop_back_val(), code.integer(1));
+    Value ahead = state.pop_back_val();
+    int64_t bytes = step.shape.width * rt::byteSize(step.b.type);
     for (int64_t byte = 0; byte < bytes && !repairs; byte += 64)
       code.prefetch(code.byteAddress(ahead, code.integer(byte)));
-    return code.byteAddress(ahead, code.integer(bytes));
-  }
-  /// Stores the last of the values, which it drops, into a field of the tile.
-  void handBack(Values &state, size_t field) {
-    Value value = state.pop_back_val();
-    if (!repairs)
-      mlir::LLVM::StoreOp::create(code.builder, code.location, value, code.tileAddress(field));
+    Value ends = code.equal(left, code.integer(0));
+    return {code.byteAddress(
+                ahead, code.add(code.integer(bytes), code.select(ends, skip, code.integer(0)))),
+            code.select(ends, steps, left)};
   }
 
   /// Adds column `p` of A times a row of B.
@@ -84,7 +108,7 @@ private:
     auto ignoredIn = [&](const rt::MatrixOperand &factor) {
       return code.number(ir::numberAttr(element, factor.isChained ? 0 : NAN), lanes);
     };
-    Value offset = scaled(p, offsetof(ProductTile, aStride));
+    Value offset = code.mul(p, aStride);
     Value *sum = sums.data();
     for (Value row : rowsOfA) {
       Value left = code.splat(code.load(code.byteAddress(row, offset), element), lanes);
@@ -98,29 +122,18 @@ private:
     return sums;
   }
 
-  Values readRows(Values state) {
-    Value depth = code.tileInteger(offsetof(ProductTile, depth));
-    Value steps = code.tileInteger(offsetof(ThinTile, steps));
-    Value skip = code.tileInteger(offsetof(ThinTile, skip));
-    state.append({code.tilePointer(offsetof(ThinTile, ahead)),
-                  code.tileInteger(offsetof(ThinTile, stepsLeft))});
-    state = code.loop(code.integer(0), depth, 1, state, [&](Value p, Values now) {
-      Value left = code.sub(now.pop_back_val(), code.integer(1));
-      Value ahead = prefetch(now.pop_back_val(), step.shape.width * rt::byteSize(step.b.type));
-      Value ends = code.equal(left, code.integer(0));
+  Values readRows(const Values &state) {
+    return code.loop(code.integer(0), depth, 1, state, [&](Value p, Values now) {
+      Values fetching = prefetch(now);
       Values right;
       for (int64_t vector = 0; vector < vectors; ++vector) {
         Value place = code.address(lineOfB(p), stored, code.integer(vector * lanes));
         right.push_back(code.convert(code.load(place, stored, lanes), stored, element));
       }
       now = advance(std::move(now), p, right);
-      now.append({code.byteAddress(ahead, code.select(ends, skip, code.integer(0))),
-                  code.select(ends, steps, left)});
+      now.append(fetching);
       return now;
     });
-    handBack(state, offsetof(ThinTile, stepsLeft));
-    handBack(state, offsetof(ThinTile, ahead));
-    return state;
   }
 
   void transpose(Values &square) {
@@ -167,7 +180,7 @@ private:
     }
   }
 
-  Values readColumns(Values state) {
+  Values readColumns(const Values &state) {
     int64_t bytes = rt::byteSize(step.b.type);
     int64_t perWord = rt::byteSize(step.type) / bytes;
     int64_t chunk = lanes * perWord;
@@ -178,9 +191,7 @@ private:
           buffer, word,
           code.mul(code.add(code.mul(row, code.integer(vectors)), vector), code.integer(lanes)));
     };
-    Value depth = code.tileInteger(offsetof(ProductTile, depth));
-    state.push_back(code.tilePointer(offsetof(ThinTile, ahead)));
-    state = code.loop(code.integer(0), depth, chunk, state, [&](Value next, const Values &before) {
+    return code.loop(code.integer(0), depth, chunk, state, [&](Value next, const Values &before) {
       // The last chunk moves back until it ends where the block does.
       Value first = code.min(next, code.sub(depth, code.integer(chunk)));
       code.repeat(code.integer(0), code.integer(vectors), code.integer(1), [&](Value vector) {
@@ -188,14 +199,14 @@ private:
         Values square;
         for (int64_t lane = 0; lane < lanes; ++lane) {
           square.push_back(code.load(place, word, lanes));
-          place = code.byteAddress(place, code.tileInteger(offsetof(ProductTile, bStride)));
+          place = code.byteAddress(place, bStride);
         }
         transpose(square);
         for (auto [row, words] : llvm::enumerate(square))
           code.store(slot(code.integer(static_cast<int64_t>(row)), vector), word, words);
       });
       auto addRow = [&](Value at, Values now) {
-        Value ahead = prefetch(now.pop_back_val(), step.shape.width * bytes);
+        Values fetching = prefetch(now);
         auto [row, part] = code.divide(at, code.integer(perWord));
         Values right;
         for (int64_t vector = 0; vector < vectors; ++vector) {
@@ -204,13 +215,11 @@ private:
                                        : partOf(words, code.mul(part, code.integer(8 * bytes))));
         }
         now = advance(std::move(now), code.add(first, at), right);
-        now.push_back(ahead);
+        now.append(fetching);
         return now;
       };
       return code.loop(code.sub(next, first), code.integer(chunk), 1, before, addRow);
     });
-    handBack(state, offsetof(ThinTile, ahead));
-    return state;
   }
 
   const rt::MatmulStep &step;
@@ -219,7 +228,17 @@ private:
   Type stored;
   int64_t lanes;
   int64_t vectors;
+  // Fetched up front, since LLVM cannot know that the stores leave them alone.
+  Value depth = code.tileInteger(offsetof(ProductTile, depth));
+  Value mode = code.tileInteger(offsetof(ProductTile, mode));
+  Value aStride = code.tileInteger(offsetof(ProductTile, aStride));
+  Value bStride = code.tileInteger(offsetof(ProductTile, bStride));
+  Value cStride = code.tileInteger(offsetof(ProductTile, cStride));
+  Value steps = code.tileInteger(offsetof(ThinTile, steps));
+  Value skip = code.tileInteger(offsetof(ThinTile, skip));
   Values rowsOfA;
+  /// The first element of the columns at hand.
+  Value b;
   bool repairs = false;
 };
 
@@ -245,6 +264,24 @@ std::optional<TileShape> chooseThinTile(const rt::MatmulStep &step, ir::ProductO
   while (shape.width > step.n && shape.width > lanes)
     shape.width = std::max(shape.width / lanes / 2, int64_t{1}) * lanes;
   return shape.thin != TileShape::No && shape.width <= step.n ? std::optional(shape) : std::nullopt;
+}
+
+std::optional<TileShape> chooseLastTile(const rt::MatmulStep &step, ir::ProductOp product,
+                                        const CpuTarget &target) {
+  // A further tile takes a while to compile, so it has to save a part of a large product.
+  constexpr int64_t smallestFactor = 1 << 16;
+  int64_t lanes = lanesFor(product.getType(), target);
+  int64_t count = step.n % lanes;
+  if (count == 0 || count > std::min<int64_t>(4, lanes / 2) || step.n > 32 * lanes ||
+      step.m < 4 * lanes || step.m <= 2 * ProductTile::tallest || step.k < 64 ||
+      ir::sizeOf(step.batch) * step.m < smallestFactor / step.k || step.a.type != step.type ||
+      !step.a.isStrided() || step.a.columnStride != 1 || !step.limits.empty() ||
+      ir::isSequential(product))
+    return std::nullopt;
+  // Rows that come from memory would evict each other if there were more than one vector's.
+  return TileShape{.height = count,
+                   .width = step.n == count ? lanes : 2 * lanes,
+                   .thin = TileShape::AlongColumns};
 }
 
 void lowerThinTile(const rt::MatmulStep &step, ir::ProductOp product, mlir::ModuleOp module,

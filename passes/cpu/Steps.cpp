@@ -130,20 +130,32 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
     auto lower = [&](mlir::ModuleOp module) {
       lowerProductTile(product.getType(), shape, module, "kernel", target);
     };
-    std::array<int64_t, 4> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
-                                  shape.sequential};
+    std::array<int64_t, 5> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
+                                  shape.sequential, shape.onWindows};
     return code({"product " + rt::toString(key), lower});
   };
+  if (std::optional<rt::TileShape> last = chooseLastTile(matmul, product, target)) {
+    rt::MatmulStep transposed{.type = matmul.type, .a = matmul.b, .b = matmul.a, .shape = *last};
+    if (!completeThinProduct(transposed, product, target, code))
+      return false;
+    matmul.last = transposed.product;
+    matmul.lastShape = *last;
+  }
+  int64_t columns = matmul.n - matmul.lastShape.height;
   rt::TileShape &shape = matmul.shape;
-  shape = chooseProductTile(product.getType(), matmul.m, matmul.n, target);
+  // Only AVX-512 masks a load for nothing.
+  if (target.lanes == 16)
+    matmul.windows = rt::tabulateWindows(matmul);
+  shape = (matmul.windows ? chooseWindowTile : chooseProductTile)(
+      product.getType(), matmul.m, std::max<int64_t>(columns, 1), target);
   shape.sequential = isSequential(product);
-  matmul.product = compile(shape);
+  matmul.product = columns == 0 && matmul.last ? matmul.last : compile(shape);
   // A second tile takes a while to compile, so it has to save a part of a large product.
   rt::TileShape edge = shape;
-  edge.width = rt::roundUp(matmul.n % shape.width, lanesFor(product.getType(), target));
+  edge.width = rt::roundUp(columns % shape.width, lanesFor(product.getType(), target));
   constexpr double leastSaved = 1 << 20;
   int64_t saved = shape.width - edge.width;
-  if (matmul.product && edge.width != 0 && 32 * saved > matmul.n && matmul.limits.empty() &&
+  if (matmul.product && edge.width != 0 && 32 * saved > columns && matmul.limits.empty() &&
       static_cast<double>(sizeOf(matmul.batch) * matmul.m) * static_cast<double>(matmul.k * saved) >
           leastSaved) {
     matmul.edge = compile(edge);

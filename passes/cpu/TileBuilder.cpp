@@ -59,6 +59,11 @@ void TileBuilder::call(Value function, ArrayRef<Value> arguments) {
   LLVM::CallOp::create(builder, location, type, operands);
 }
 
+Value TileBuilder::loadMask(Value pointer, int64_t lanes) {
+  return LLVM::LoadOp::create(builder, location, mlir::VectorType::get(lanes, builder.getI1Type()),
+                              pointer, 1);
+}
+
 void TileBuilder::stream(Value pointer, Value value) {
   LLVM::StoreOp::create(builder, location, value, pointer, 4 * target.lanes, false, true);
 }

@@ -24,6 +24,8 @@ public:
   /// Of a C function that returns nothing.
   void call(Value function, ArrayRef<Value> arguments);
 
+  /// From a bit for each lane.
+  Value loadMask(Value pointer, int64_t lanes);
   /// Bypasses the cache. The pointer must be aligned to the target's vectors.
   void stream(Value pointer, Value value);
   Value isAlignedToVectors(Value pointer) { return isAligned(pointer, int64_t{4} * target.lanes); }

@@ -3,6 +3,7 @@
 // Each product is a chain of multiply-adds over one block of the inner dimension, and the blocks
 // are added in order. The blocks depend on that dimension alone, so the bits do not depend on
 // strides, packing, the epilogue or the threads.
+#include "runtime/plan/LastColumns.h"
 #include "runtime/plan/Panels.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/plan/ThinProduct.h"
@@ -35,6 +36,7 @@ bool isPlain(const MatrixOperand &factor, const MatmulStep &step) {
 struct Blocking {
   Blocking(const MatmulStep &step, int threads)
       : item(byteSize(step.type)), depth(productBlockDepth(std::max<int64_t>(step.k, 1))),
+        tiled(std::max<int64_t>(step.n - step.lastShape.height, 1)),
         batches(
             std::accumulate(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())) {
     int64_t height = step.shape.height;
@@ -46,39 +48,40 @@ struct Blocking {
     bool isUsable = step.b.columnStride == 1 && isPlain(step.b, step);
     streamsB =
         !step.shape.sequential && isUsable && !nearRows && step.m <= 2 * ProductTile::tallest;
-    readsBInPlace = streamsB || (isUsable && nearRows);
+    readsBInPlace = streamsB || (isUsable && nearRows) || step.windows;
 
     int64_t widest =
         streamsB ? 8192 / item : std::clamp(packedBytes / (depth * item), width, int64_t{1024});
-    int64_t across = divideUp(step.n, widest / width * width);
+    int64_t across = divideUp(tiled, widest / width * width);
     int64_t down = divideUp(step.m, tallestBlock);
     // Give each worker the same number of blocks. Splitting rows repeats the packing of B, and
     // splitting columns repeats the reading of A, so split the longer side.
     if (batches * across * down < int64_t{8} * workers && batches * across * down % workers != 0) {
-      bool splitColumns = step.n >= 2 * width * workers && (across > 1 || 2 * step.n > step.m);
+      bool splitColumns = tiled >= 2 * width * workers && (across > 1 || 2 * tiled > step.m);
       int64_t &pieces = splitColumns ? across : down;
       pieces = roundUp(pieces, workers);
     }
     // Blocks are whole panels, so a few more of them may divide the columns more evenly.
     auto longestShare = [&](int64_t pieces) {
       return divideUp(batches * down * pieces, workers) *
-             evenPiece(step.n, pieces, step.shape.width);
+             evenPiece(tiled, pieces, step.shape.width);
     };
     if (across > 1 && workers > 1)
       across = std::ranges::min({across, across + workers, across + int64_t{2} * workers}, {},
                                 longestShare);
     // Where they cannot, each worker packs all of B for its share of the rows.
     if (workers > 1 && batches * down == 1 && step.m >= aStrip * workers &&
-        7 * longestShare(across) * workers > 8 * step.n) {
-      across = divideUp(step.n, (widest + width) / width * width);
+        7 * longestShare(across) * workers > 8 * tiled) {
+      across = divideUp(tiled, (widest + width) / width * width);
       down = workers;
     }
-    columns = evenPiece(step.n, across, width);
+    columns = evenPiece(tiled, across, width);
     rows = evenPiece(step.m, down, height);
     pitch = columns + 64 / item;
     aOffset = roundUp(depth * (readsBInPlace ? width : columns) * item, 256);
     aPitch = roundUp(depth, 64 / item) | 64 / item;
-    cOffset = aOffset + roundUp(aPitch * aStrip * item, 256);
+    lastOffset = aOffset + roundUp(aPitch * aStrip * item, 256);
+    cOffset = lastOffset + LastColumns::scratchBytes(step, rows);
     bytes = cOffset + roundUp((streamsB         ? 2 * rows
                                : depth < step.k ? rows
                                                 : height) *
@@ -102,6 +105,8 @@ struct Blocking {
 
   int64_t item;
   int64_t depth;
+  /// The columns that are shared out. The last block also takes `LastColumns`.
+  int64_t tiled;
   int64_t batches;
   int workers;
   /// With few rows, B is used too little to be worth packing, and is read once, in memory order.
@@ -111,8 +116,9 @@ struct Blocking {
   int64_t columns;
   int64_t pitch;
   int64_t aPitch;
-  /// Packed B comes first, then packed A, then the sums so far.
+  /// Packed B comes first, then packed A, what `LastColumns` needs, and the sums so far.
   int64_t aOffset;
+  int64_t lastOffset;
   int64_t cOffset;
   int64_t bytes;
 };
@@ -123,12 +129,12 @@ public:
   BlockProduct(const MatmulStep &step, const Blocking &blocking, const StepContext &context,
                int64_t task, int worker)
       : step(step), blocking(blocking), context(context) {
-    int64_t across = divideUp(step.n, blocking.columns);
+    int64_t across = divideUp(blocking.tiled, blocking.columns);
     int64_t down = divideUp(step.m, blocking.rows);
     column = task % across * blocking.columns;
     row = task / across % down * blocking.rows;
     batch = task / across / down;
-    columns = std::min(blocking.columns, step.n - column);
+    columns = std::min(blocking.columns, step.n - step.lastShape.height - column);
     rows = std::min(blocking.rows, step.m - row);
     matrixA = matrixOf(step, context.buffers, 0, batch);
     matrixB = matrixOf(step, context.buffers, 1, batch);
@@ -136,10 +142,15 @@ public:
     packedB = reinterpret_cast<T *>(scratch);
     packedA = reinterpret_cast<T *>(scratch + blocking.aOffset);
     sums = reinterpret_cast<T *>(scratch + blocking.cOffset);
-    firstPacked = !blocking.readsBInPlace  ? 0
-                  : step.shape.masksEdge() ? columns
-                                           : columns / width * width;
-    if (step.storesAsIs && !blocking.streamsB && columns % width == 0)
+    firstPacked = !blocking.readsBInPlace                  ? 0
+                  : step.shape.masksEdge() || step.windows ? columns
+                                                           : columns / width * width;
+    windows = copiedBytes(step)
+                  ? context.scratch + blocking.workers * blocking.bytes + batch * copiedBytes(step)
+                  : matrixB;
+    if (step.last && task % across == across - 1)
+      last.emplace(step, matrixA, matrixB, row, rows, scratch + blocking.lastOffset);
+    else if (step.storesAsIs && !blocking.streamsB && columns % width == 0)
       result = reinterpret_cast<T *>(context.buffers[2]) + (batch * step.m + row) * step.n + column;
   }
 
@@ -154,22 +165,28 @@ public:
       packB(from, depth);
       if (blocking.streamsB)
         streamBlock(from, depth);
+      // The strips bring A into the cache, unless there are none or they are finished at once.
+      bool isFinal = from + depth == step.k;
+      if (last && isFinal)
+        last->multiply(from, depth);
       for (int64_t i = 0; i < rows; i += height) {
         bool direct = result && i + height <= rows;
         T *c = direct                                         ? result + i * step.n
                : blocking.streamsB || blocking.depth < step.k ? sums + i * blocking.pitch
                                                               : sums;
-        if (!blocking.streamsB) {
-          ProductTile tile = stripOfA(i, from, depth);
+        if (!blocking.streamsB && columns != 0) {
+          ProductTile &tile = stripOfA(i, from, depth);
           tile.cStride = direct ? step.n * item : tile.cStride;
           multiplyStrip(tile, from, depth, 0, c,
                         from == 0               ? ProductTile::Overwrite
                         : step.shape.sequential ? ProductTile::Resume
                                                 : ProductTile::Accumulate);
         }
-        if (from + depth == step.k && !direct)
+        if (isFinal && !direct)
           finishStrip(i, c);
       }
+      if (last && !isFinal)
+        last->multiply(from, depth);
     }
   }
 
@@ -224,7 +241,7 @@ private:
   }
 
   /// A tile that is set up for the rows of A from `i` on.
-  ProductTile stripOfA(int64_t i, int64_t from, int64_t depth) {
+  ProductTile &stripOfA(int64_t i, int64_t from, int64_t depth) {
     const T *strip = nullptr;
     int64_t rowStride = step.a.rowStride;
     int64_t depthStride = step.a.columnStride;
@@ -239,12 +256,11 @@ private:
     } else {
       strip = placeInA(from) + i * rowStride;
     }
-    ProductTile tile{.depth = depth,
-                     .a = reinterpret_cast<const char *>(strip),
-                     .aStride = depthStride * item,
-                     .cStride = blocking.pitch * item,
-                     .aIsChained = step.a.isChained,
-                     .bIsChained = step.b.isChained};
+    ProductTile &tile = argument;
+    tile.depth = depth;
+    tile.a = reinterpret_cast<const char *>(strip);
+    tile.aStride = depthStride * item;
+    tile.cStride = blocking.pitch * item;
     // Rows past the edge repeat the last one, and their sums are never read.
     for (int64_t r = 0; r < height; ++r)
       tile.aRowOffsets[r] = std::min(r, rows - i - 1) * rowStride * item;
@@ -252,28 +268,30 @@ private:
   }
 
   /// Runs the tile across the columns, from row `p` on of the block of B that starts at `from`.
-  void multiplyStrip(ProductTile tile, int64_t from, int64_t blockDepth, int64_t p, T *c,
+  void multiplyStrip(ProductTile &tile, int64_t from, int64_t blockDepth, int64_t p, T *c,
                      ProductTile::Mode mode) {
     tile.mode = mode;
-    // The next strip of a row-major A is fetched a little at a time, while this one is multiplied.
-    int64_t ahead =
-        step.a.columnStride == 1 && !blocking.streamsB && !packsA() ? tile.depth * item : 0;
-    int64_t share = ahead ? roundUp(divideUp(ahead, divideUp(columns, width)), 64) : 0;
-    int64_t rowBytes = step.a.rowStride * item;
-    for (int64_t j = 0, fetched = 0; j < columns; j += width) {
-      for (int64_t end = std::min(fetched + share, ahead); fetched < end; fetched += 64)
-        for (int64_t r = height; r < 2 * height; ++r)
-          __builtin_prefetch(tile.a + r * rowBytes + fetched, 0, 2);
+    // The next strip of a row-major A is fetched while this one is multiplied.
+    tile.aheadStride = step.a.columnStride == 1 && !packsA() ? step.a.rowStride * item : 0;
+    tile.ahead = tile.a + height * tile.aheadStride;
+    for (int64_t j = 0; j < columns; j += width) {
       bool packed = j >= firstPacked;
       tile.b =
           packed
               ? reinterpret_cast<const char *>(packedB + (j - firstPacked) * blockDepth + p * width)
               : reinterpret_cast<const char *>(placeInB(from + p) + j);
       tile.bStride = (packed ? width : step.b.rowStride) * item;
+      if (step.windows) {
+        tile.b = windows + (column + j) * item;
+        tile.rows = &step.windows->rows[from];
+        tile.shown = &step.windows->shown[(column + j) / 8];
+      }
       tile.c = reinterpret_cast<char *>(c + j);
       tile.columns = packed ? width : columns - j;
       (columns - j <= step.edgeWidth ? step.edge : step.product)
           ->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
+      tile.ahead = tile.a;
+      tile.aheadStride = 0;
     }
   }
 
@@ -293,10 +311,13 @@ private:
 
   void finishStrip(int64_t i, T *c) const {
     int64_t first = batch * step.m + row + i;
+    if (last)
+      last->copyTo(reinterpret_cast<char *>(c + columns), blocking.pitch, i,
+                   std::min(height, rows - i));
     Tile finished{.rowBegin = first,
                   .rowEnd = first + std::min(height, rows - i),
                   .columnBegin = column,
-                  .columnEnd = column + columns,
+                  .columnEnd = last ? step.n : column + columns,
                   .scratch = reinterpret_cast<char *>(c),
                   .pitch = blocking.pitch};
     step.epilogue.code->tile(context.buffers, step.epilogue.parameters.data(), &finished);
@@ -316,11 +337,15 @@ private:
   int64_t firstPacked;
   const char *matrixA;
   const char *matrixB;
+  /// What the offsets of a table of windows count from.
+  const char *windows;
   T *packedA;
   T *packedB;
   T *sums;
   /// The block's place in the result, if tiles write there themselves.
   T *result = nullptr;
+  std::optional<LastColumns> last;
+  ProductTile argument{.aIsChained = step.a.isChained, .bIsChained = step.b.isChained};
 };
 
 /// Whether the product is one strip of one block, with nothing to pack.
@@ -360,8 +385,11 @@ void multiply(const MatmulStep &step, const StepContext &context) {
   if (isTiny(step))
     return multiplyTiny(step, context);
   Blocking blocking(step, context.threads);
-  int64_t tasks =
-      blocking.batches * divideUp(step.m, blocking.rows) * divideUp(step.n, blocking.columns);
+  int64_t tasks = blocking.batches * divideUp(step.m, blocking.rows) *
+                  divideUp(blocking.tiled, blocking.columns);
+  if (copiedBytes(step))
+    copyWindowRows(step, context.buffers, context.scratch + blocking.workers * blocking.bytes,
+                   blocking.workers);
   parallelFor(tasks, blocking.workers, [&](int64_t task, int worker) {
     if (step.type == DType::Float32)
       BlockProduct<Unaligned<float>>(step, blocking, context, task, worker).compute();
@@ -380,7 +408,7 @@ int64_t scratchBytes(const MatmulStep &step, int threads) {
   if (isTiny(step))
     return step.shape.height * (step.n + step.shape.width) * byteSize(step.type);
   Blocking blocking(step, threads);
-  return blocking.workers * blocking.bytes;
+  return blocking.workers * blocking.bytes + blocking.batches * copiedBytes(step);
 }
 
 void run(const MatmulStep &step, const StepContext &context) {

@@ -3,6 +3,7 @@
 
 #include "runtime/plan/Prologue.h"
 #include "runtime/plan/Tiling.h"
+#include "runtime/plan/Windows.h"
 #include "runtime/system/BufferPool.h"
 #include "runtime/system/Error.h"
 #include "runtime/tensor/Format.h"
@@ -155,6 +156,8 @@ struct MatrixOperand {
 /// are in bytes.
 struct ProductTile {
   static constexpr int64_t tallest = 6;
+  /// A tile on windows may be taller, which divides the usual numbers of channels.
+  static constexpr int64_t tallestOnWindows = 8;
   enum Mode : int64_t {
     Overwrite = 0,
     /// The chains of multiply-adds go on from what c holds.
@@ -165,7 +168,7 @@ struct ProductTile {
 
   int64_t depth;
   const char *a;
-  std::array<int64_t, tallest> aRowOffsets;
+  std::array<int64_t, tallestOnWindows> aRowOffsets;
   int64_t aStride;
   const char *b;
   int64_t bStride;
@@ -177,16 +180,21 @@ struct ProductTile {
   int64_t bIsChained;
   /// For a tile that `masksEdge`: how many columns of b there are from here on.
   int64_t columns;
+  /// A tile that `fetchesAhead` fetches eight rows from here, this far apart, as deep as it goes.
+  const char *ahead;
+  int64_t aheadStride;
+  /// For a tile `onWindows`: its rows of the table, and the byte in `shown` of its first column.
+  const WindowRow *rows;
+  const uint8_t *shown;
 };
 
-/// The argument of a thin product's tile. For each byte of b that it reads it prefetches one that
-/// comes later, in the order of memory, which keeps the processor's own prefetcher going.
+/// The argument of a thin product's tile, which goes across `ProductTile::columns` if it reads b
+/// along its rows. For each byte of b that it reads it prefetches one that comes later, in the
+/// order of memory, which keeps the processor's own prefetcher going.
 struct ThinTile {
+  /// The tile moves its `ahead` on.
   ProductTile product;
-  /// The tile moves this and `stepsLeft` on.
-  const char *ahead;
-  /// Along rows: after so many more rows of the tile, `ahead` moves `skip` further, and `steps` are
-  /// left.
+  /// After so many more rows of the tile, `ahead` moves `skip` further, and `steps` are left.
   int64_t stepsLeft;
   int64_t steps;
   int64_t skip;
@@ -202,9 +210,12 @@ struct TileShape {
   /// Each product is rounded, and one sum runs through all the blocks.
   bool sequential = false;
   Thin thin = No;
+  /// It reads b through a `WindowTable`.
+  bool onWindows = false;
 
   /// A short tile has too little work to pay for packing the last columns of b.
-  bool masksEdge() const { return height < ProductTile::tallest; }
+  bool masksEdge() const { return height < ProductTile::tallest && !onWindows; }
+  bool fetchesAhead() const { return height >= ProductTile::tallest; }
 };
 
 constexpr int64_t productBlockLimit = 384;
@@ -227,9 +238,14 @@ struct MatmulStep {
   /// Its `tile` takes a `ProductTile`.
   std::shared_ptr<const KernelCode> product;
   TileShape shape;
+  std::shared_ptr<const WindowTable> windows;
   /// If not null, a narrower tile for the last columns, when there are no more than `edgeWidth`.
   std::shared_ptr<const KernelCode> edge;
   int64_t edgeWidth = 0;
+  /// If not null, the thin tile of `LastColumns`, which takes as many as it is high from the
+  /// others.
+  std::shared_ptr<const KernelCode> last;
+  TileShape lastShape;
   /// The epilogue only stores the product, so whole tiles can go straight to the result.
   bool storesAsIs = false;
   /// Of the batch's axes, m, n and k.

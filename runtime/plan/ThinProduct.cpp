@@ -107,8 +107,9 @@ public:
 private:
   void readColumns() {
     tile.bStride = step.b.columnStride * stored;
+    thin.stepsLeft = INT64_MAX;
     for (int64_t j = 0; j < columns; j += width) {
-      thin.ahead = b + (column + j + width) * tile.bStride;
+      tile.ahead = b + (column + j + width) * tile.bStride;
       for (int64_t from = 0; from < step.k; from += depth)
         multiply(j, from, std::min(depth, step.k - from), sums,
                  from == 0 ? ProductTile::Overwrite : ProductTile::Accumulate);
@@ -117,15 +118,15 @@ private:
 
   void readRows(int64_t begin, int64_t last) {
     tile.bStride = step.b.rowStride * stored;
-    thin.ahead = b + (begin + band) * tile.bStride + column * stored;
+    tile.ahead = b + (begin + band) * tile.bStride + column * stored;
+    tile.columns = columns;
     thin.stepsLeft = thin.steps = divideUp(columns, width);
     thin.skip = tile.bStride - thin.steps * width * stored;
     for (int64_t from = begin; from < last; from += depth) {
       int64_t end = std::min(from + depth, last);
       for (int64_t p = from; p < end; p += band)
-        for (int64_t j = 0; j < columns; j += width)
-          multiply(j, p, std::min(band, end - p), from == begin ? sums : chains,
-                   p == from ? ProductTile::Overwrite : ProductTile::Resume);
+        multiply(0, p, std::min(band, end - p), from == begin ? sums : chains,
+                 p == from ? ProductTile::Overwrite : ProductTile::Resume);
       if (from > begin)
         add(chains);
     }
@@ -140,16 +141,16 @@ private:
     }
   }
 
-  /// All rows by the tile of columns at `j`, over `count` of the inner dimension.
+  /// All rows by the columns that the tile takes from `j` on, over `count` of the inner dimension.
   void multiply(int64_t j, int64_t from, int64_t count, char *c, ProductTile::Mode mode) {
     int64_t first = column + std::min(j, columns - width);
     tile.b = b + (from * step.b.rowStride + first * step.b.columnStride) * stored;
     tile.depth = count;
     tile.mode = mode;
     tile.aStride = aColumnBytes;
-    auto before = std::pair(thin.ahead, thin.stepsLeft);
+    auto before = std::pair(tile.ahead, thin.stepsLeft);
     for (int64_t i = 0; i < step.m; i += step.shape.height) {
-      std::tie(thin.ahead, thin.stepsLeft) = before;
+      std::tie(tile.ahead, thin.stepsLeft) = before;
       tile.a = a + i * aRowBytes + from * aColumnBytes;
       // Rows past the edge repeat the last one, and their sums are never read.
       for (int64_t r = 1; r < step.shape.height; ++r)

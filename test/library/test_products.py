@@ -1,4 +1,4 @@
-"""Products with large factors of a half type, and with one matrix that a stack shares."""
+"""Products with half types, with a matrix that a stack shares, with few columns and on windows."""
 
 import ml_dtypes
 import numpy as np
@@ -6,6 +6,7 @@ import oblea
 import pytest
 
 from library.cases import case, check
+from library.test_networks import conv
 
 
 @pytest.mark.parametrize(
@@ -42,3 +43,58 @@ def test_a_matrix_times_a_stack_of_thin_ones():
         }""")
     w, x = np.ones((200, 200), np.float32), np.ones((500, 200, 3), np.float32)
     assert module.bytes(w, x) < len(x) * w.nbytes / 10
+
+
+def whole_numbers(rng, shape, dtype):
+    """Their sums are exact in any order."""
+    return rng.integers(-4, 5, shape).astype(dtype)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("float32", np.float32), ("float64", np.float64)])
+def test_a_few_last_columns_have_the_bits_that_they_have_among_many(name, dtype):
+    multiply = oblea.compile(f"""
+        @Jit static Tensor<{name}> multiply(Tensor<{name}> a, Tensor<{name}> b) {{
+            return a @ b + 1;
+        }}""").multiply
+    rng = np.random.default_rng(0)
+    for m, k, n in [(1031, 65, 3), (77, 1025, 2), (130, 770, 49), (2060, 400, 196), (65, 1100, 20)]:
+        a, b = rng.normal(size=(m, k)).astype(dtype), rng.normal(size=(k, 256)).astype(dtype)
+        wanted = multiply(a, b)[:, :n]
+        np.testing.assert_array_equal(multiply(a, b[:, :n]), wanted)
+        np.testing.assert_array_equal(multiply(a, np.asfortranarray(b[:, :n])), wanted)
+
+
+def test_a_gradients_zeros_stay_zero_in_the_last_columns():
+    gradient = oblea.compile("""
+        static Tensor<float32> gradient(Tensor<float32> x, Tensor<float32> w) {
+            return Grad((Tensor<float32> v) -> (v @ w)[:, 1:].sum())(x).grads;
+        }""").gradient
+    w = np.ones((300, 3), np.float32).T
+    w[:, 0] = np.inf
+    np.testing.assert_array_equal(gradient(np.ones((300, 3), np.float32), w), 299)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("float32", np.float32), ("float64", np.float64)])
+def test_windows_are_read_where_they_lie(name, dtype):
+    module = oblea.compile(f"""
+        static Tensor<{name}> convolve(Tensor<{name}> x, Tensor<{name}> w, int64 stride, int64 pad,
+                                       int64 dilation) {{
+            return x.conv2d(w, stride: stride, padding: pad, dilation: dilation);
+        }}""")
+    rng = np.random.default_rng(0)
+    for shape, outputs, size, stride, pad, dilation in [
+        ((2, 50, 13, 11), 19, 3, 1, 1, 1),
+        ((1, 64, 7, 7), 130, 3, 1, 1, 1),
+        ((1, 3, 40, 37), 1, 5, 1, 4, 2),
+        ((2, 3, 30, 38), 5, 7, 2, 3, 1),
+        ((1, 48, 14, 14), 160, 3, 2, 1, 1),
+        ((1, 4, 29, 31), 9, 3, 2, 1, 1),
+        ((1, 4, 27, 33), 9, 5, 3, 1, 1),
+        ((1, 2, 2, 2), 3, 7, 1, 3, 1),
+    ]:
+        x = whole_numbers(rng, shape, dtype)
+        # Each would show in the wrong places if padding were multiplied away and not masked.
+        x[0, 0, 0, -1] = x[-1, -1, -1, 0] = np.nan
+        w = whole_numbers(rng, (outputs, shape[1], size, size), dtype)
+        wanted = conv(x, w, stride=[stride] * 2, padding=[pad] * 2, dilation=[dilation] * 2)
+        np.testing.assert_array_equal(module.convolve(x, w, stride, pad, dilation), wanted)
