@@ -8,9 +8,12 @@ def Oblea_KernelOp : Oblea_Op<"kernel", [Pure, IsolatedFromAbove, NoTerminator, 
     from what it depends on (see `KernelStages`). Operands and results are flat buffers.
 
     `limits` names, for each axis, the input that says how much of it to go through, or -1.
+    `sumColumns` is there if the columns are several axes of a value that is reduced down its rows. It is
+    the extent of the last of them, which decides the order of sums.
   }];
   let arguments = (ins Variadic<Oblea_Tensor>:$inputs, DenseI64ArrayAttr:$extents,
-                       I64Attr:$groups, StrAttr:$boundary, OptionalAttr<DenseI64ArrayAttr>:$limits);
+                       I64Attr:$groups, StrAttr:$boundary, OptionalAttr<DenseI64ArrayAttr>:$limits,
+                       OptionalAttr<I64Attr>:$sumColumns);
   let results = (outs Variadic<Oblea_Tensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{

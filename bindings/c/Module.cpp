@@ -38,6 +38,7 @@ EngineOptions engineOptions(const oblea_options &options) {
   return {.dumps = nullptr,
           .fusion = options.no_fusion ? FusionOptions::off() : FusionOptions(),
           .verify = environmentAsksToVerify(),
+          .tuning = tuningFromEnvironment(),
           .target = options.target == OBLEA_TARGET_CUDA ? Target::Cuda : Target::Cpu,
           .searchFolders = {options.import_folders,
                             options.import_folders + options.import_folder_count}};

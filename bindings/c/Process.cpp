@@ -1,5 +1,6 @@
 // The settings and counters of the process.
 #include "bindings/c/oblea.h"
+#include "runtime/system/Background.h"
 #include "runtime/system/Counters.h"
 #include "runtime/system/Locks.h"
 #include "runtime/system/ThreadPool.h"
@@ -22,7 +23,14 @@ constexpr std::pair<std::string_view, const rt::Counter *> counters[] = {
 
 constinit thread_local bool isForking = false;
 
+[[gnu::destructor]] void finishAtExit() { rt::finishLastingWork(); }
+
 } // namespace
+
+/// Takes the place of `__cxa_atexit` within this library, whose static objects are then never
+/// destroyed. LLVM may be using them in the background while the process ends.
+int skipDestructor(void (*)(void *), void *, void *) __asm__("__wrap___cxa_atexit");
+int skipDestructor(void (*)(void *), void *, void *) { return 0; }
 
 const char *oblea_version() { return OBLEA_VERSION; }
 void oblea_set_threads(int32_t count) { rt::setThreadCount(count); }

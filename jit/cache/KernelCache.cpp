@@ -1,21 +1,23 @@
 #include "jit/cache/KernelCache.h"
 
+#include "runtime/system/Background.h"
 #include "runtime/system/Counters.h"
 
 namespace oblea {
 
 struct KernelCache::Compiled : rt::KernelCode {
   void adopt(std::unique_ptr<CodeUnit> code) {
-    unit = std::move(code);
+    CodeUnit *unit = units.emplace_back(std::move(code)).get();
     auto entry = [&](StringRef name) {
       return reinterpret_cast<rt::TileFunction>(unit->find(name));
     };
-    tile = entry("kernel.tile");
-    finishTotals = entry("kernel.totals");
-    finishColumns = entry("kernel.columns");
+    tile.set(entry("kernel.tile"));
+    finishTotals.set(entry("kernel.totals"));
+    finishColumns.set(entry("kernel.columns"));
   }
 
-  std::unique_ptr<CodeUnit> unit;
+  /// Quick code stays when tuned code has come, since a thread may still be in it.
+  SmallVector<std::unique_ptr<CodeUnit>, 2> units;
 };
 
 std::shared_ptr<const rt::KernelCode> KernelCache::find(const CodeRequest &request,
@@ -26,7 +28,9 @@ std::shared_ptr<const rt::KernelCode> KernelCache::find(const CodeRequest &reque
     return nullptr;
   return entries.find(request.key, [&]() -> std::shared_ptr<const rt::KernelCode> {
     Timings::Scope timer(timings, Timings::KernelCode);
-    auto effort = request.isHuge ? Backend::Effort::Quick : Backend::Effort::Tuned;
+    Tuning tuning = options.tuningInForce();
+    auto effort =
+        request.isHuge || tuning == Tuning::Never ? Backend::Effort::Quick : Backend::Effort::Tuned;
     auto code = std::make_shared<Compiled>();
     if (std::unique_ptr<CodeUnit> unit = backend.load(request.key, effort)) {
       code->adopt(std::move(unit));
@@ -35,7 +39,14 @@ std::shared_ptr<const rt::KernelCode> KernelCache::find(const CodeRequest &reque
     mlir::OwningOpRef<mlir::ModuleOp> module = lower();
     if (!module)
       return nullptr;
-    if (llvm::Error error = backend.queue(request.key, *module, effort)) {
+    Backend::Successor successor;
+    if (tuning == Tuning::Later && effort == Backend::Effort::Tuned && !request.runsLong &&
+        rt::hasRoomInBackground())
+      successor = [known = std::weak_ptr(code)](std::unique_ptr<CodeUnit> tuned) {
+        if (std::shared_ptr<Compiled> held = known.lock())
+          held->adopt(std::move(tuned));
+      };
+    if (llvm::Error error = backend.queue(request.key, *module, effort, successor)) {
       rt::fail(rt::ErrorCode::Internal, llvm::toString(std::move(error)));
       return nullptr;
     }
@@ -48,13 +59,10 @@ bool KernelCache::finish() {
     return true;
   Timings::Scope timer(timings, Timings::KernelCode);
   auto waiting = std::exchange(queued, {});
-  auto units = backend.finish();
-  if (!units) {
+  if (!backend.finish([&](size_t number, auto unit) { waiting[number]->adopt(std::move(unit)); })) {
     clear();
-    return rt::fail(rt::ErrorCode::Internal, llvm::toString(units.takeError()));
+    return false;
   }
-  for (auto [code, unit] : llvm::zip_equal(waiting, *units))
-    code->adopt(std::move(unit));
   rt::counters.kernelCompiles.add(std::ssize(waiting));
   return true;
 }

@@ -10,7 +10,8 @@ namespace oblea {
 
 class KernelCache {
 public:
-  KernelCache(Backend &backend, Timings &timings) : backend(backend), timings(timings) {}
+  KernelCache(Backend &backend, const EngineOptions &options, Timings &timings)
+      : backend(backend), options(options), timings(timings) {}
 
   /// Calls `lower` only if the code is neither in memory nor on disk. Fails with null.
   /// New code has no entry points until `finish`.
@@ -22,6 +23,7 @@ private:
   struct Compiled;
 
   Backend &backend;
+  const EngineOptions &options;
   Timings &timings;
   RecentlyUsed<rt::KernelCode> entries;
   std::vector<std::shared_ptr<Compiled>> queued;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "passes/fusion/FusionOptions.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,6 +24,23 @@ inline bool environmentAsksToVerify() {
   return !value.empty() && value != "0";
 }
 
+/// When kernels are optimized: before they first run, in the background, or not at all.
+enum class Tuning : uint8_t { First, Later, Never };
+
+inline std::optional<Tuning> parseTuning(llvm::StringRef name) {
+  return llvm::StringSwitch<std::optional<Tuning>>(name)
+      .Case("first", Tuning::First)
+      .Case("later", Tuning::Later)
+      .Case("never", Tuning::Never)
+      .Default(std::nullopt);
+}
+
+/// `OBLEA_TUNING`. A run that verifies should not depend on timing.
+inline Tuning tuningFromEnvironment() {
+  return parseTuning(std::getenv("OBLEA_TUNING"))
+      .value_or(environmentAsksToVerify() ? Tuning::First : Tuning::Later);
+}
+
 struct EngineOptions {
   /// Dumped to `dumps` each time that it is reached.
   Stage emit = Stage::None;
@@ -29,6 +48,7 @@ struct EngineOptions {
   FusionOptions fusion;
   /// Runs MLIR's verifier after every step, and the validator on every plan.
   bool verify = false;
+  Tuning tuning = Tuning::First;
   /// Keeps a report of every plan, and times its steps.
   bool explain = false;
   /// An LLVM processor name to compile for instead of the host's, which must be able to run it.
@@ -39,6 +59,10 @@ struct EngineOptions {
   std::string gpuArchitecture;
   std::vector<std::string> searchFolders;
 
+  /// Reports and dumps show the code that a program ends up with.
+  Tuning tuningInForce() const {
+    return tuning == Tuning::Later && (explain || emit != Stage::None) ? Tuning::First : tuning;
+  }
   bool needsPtx() const { return target == Target::Cuda || emit == Stage::Ptx; }
 
   /// The stream to dump `stage` to, or null. What the program has printed comes first.

@@ -67,7 +67,7 @@ struct PlanCompiler::State {
 PlanCompiler::PlanCompiler(ProgramView &program, Backend &backend, const EngineOptions &options,
                            Timings &timings)
     : state(new State{program, backend, options, timings, Stages(options),
-                      KernelCache(backend, timings), PtxCompiler(options, timings)}) {}
+                      KernelCache(backend, options, timings), PtxCompiler(options, timings)}) {}
 
 PlanCompiler::~PlanCompiler() = default;
 

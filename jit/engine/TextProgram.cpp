@@ -2,6 +2,7 @@
 
 #include "jit/engine/HostCompiler.h"
 #include "jit/engine/PlanCompiler.h"
+#include "jit/llvm/Processor.h"
 
 namespace oblea {
 namespace {

@@ -4,70 +4,17 @@
 #include "jit/cache/Fingerprint.h"
 #include "jit/llvm/Linker.h"
 #include "jit/llvm/LlvmSteps.h"
+#include "jit/llvm/Processor.h"
+#include "runtime/system/Background.h"
+#include "runtime/system/Error.h"
 #include "runtime/system/ThreadPool.h"
 #include "llvm/IR/Module.h"
-#include "llvm/MC/MCSubtargetInfo.h"
-#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Target/TargetMachine.h"
-#include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/SubtargetFeature.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 namespace oblea {
 namespace {
-
-/// The processor that code is compiled for.
-struct Processor {
-  llvm::Triple triple{llvm::sys::getProcessTriple()};
-  const llvm::Target *target = nullptr;
-  std::string name;
-  std::string features;
-  CpuTarget vectors;
-  /// Why nothing can be compiled, if that is so.
-  std::string problem;
-
-  std::unique_ptr<llvm::MCSubtargetInfo> describe() const {
-    return std::unique_ptr<llvm::MCSubtargetInfo>(
-        target->createMCSubtargetInfo(triple, name, features));
-  }
-};
-
-Processor findProcessor(StringRef requested) {
-  registerTargets();
-  Processor processor;
-  processor.target = llvm::TargetRegistry::lookupTarget(processor.triple, processor.problem);
-  if (!processor.target)
-    return processor;
-
-  std::string quoted = "'" + requested.str() + "'";
-  if (requested.empty()) {
-    llvm::SubtargetFeatures features;
-    for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
-      features.AddFeature(feature, present);
-    processor.name = llvm::sys::getHostCPUName();
-    processor.features = features.getString();
-  } else if (processor.describe()->isCPUStringValid(requested)) {
-    processor.name = requested;
-  } else {
-    processor.problem = "LLVM knows no processor named " + quoted;
-    return processor;
-  }
-
-  if (!processor.triple.isX86()) {
-    processor.vectors = {.lanes = 4, .vectorRegisters = 32, .hasFma = true};
-    return processor;
-  }
-  auto subtarget = processor.describe();
-  if (!subtarget->checkFeatures("+64bit"))
-    processor.problem = quoted + " is no 64-bit processor";
-  bool hasAvx512 = subtarget->checkFeatures("+avx512f,+avx512vl,+avx512bw,+avx512dq");
-  int narrowLanes = subtarget->checkFeatures("+avx2") ? 8 : 4;
-  processor.vectors = {.lanes = hasAvx512 ? 16 : narrowLanes,
-                       .vectorRegisters = hasAvx512 ? 32 : 16,
-                       .hasFma = subtarget->checkFeatures("+fma")};
-  return processor;
-}
 
 /// A module on its way to machine code. It shares nothing with others, so any thread may take it.
 struct Job {
@@ -76,30 +23,28 @@ struct Job {
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::Module> code;
   llvm::SmallVector<char, 0> object;
+  /// If set, the code is quick for now. This gets the tuned code, which is what `name` stands for.
+  Backend::Successor successor;
 };
 
-} // namespace
-
-std::string checkProcessor(StringRef name, bool mustRunHere) {
-  Processor processor = findProcessor(name);
-  if (!processor.problem.empty() || !mustRunHere || name.empty())
-    return processor.problem;
-  // Processors list many features, such as those for the kernel, that our code never uses.
-  auto isUsed = [](StringRef feature) {
-    for (StringRef family : {"sse", "ssse", "avx", "fma", "f16c", "xop", "bmi", "tbm", "lzcnt",
-                             "popcnt", "movbe", "gfni", "egpr", "sve", "fullfp16", "bf16", "lse"})
-      if (feature.starts_with(family))
-        return true;
-    return false;
-  };
-  auto wanted = processor.describe();
-  auto host = findProcessor("").describe();
-  for (const llvm::SubtargetFeatureKV &feature : wanted->getEnabledProcessorFeatures())
-    if (isUsed(feature.Key) && !host->hasFeature(feature.Value) &&
-        llvm::sys::getHostCPUFeatures().contains(feature.Key))
-      return "this machine cannot run code for '" + name.str() + "': it lacks " + feature.Key;
-  return "";
+std::unique_ptr<llvm::MemoryBuffer> bufferOf(llvm::SmallVector<char, 0> object) {
+  return std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(object), false);
 }
+
+/// It may outlive its backend, so it has its own copy of all that it needs.
+void tuneInBackground(Job job, const Processor &processor, const DiskCache &disk) {
+  auto tune = [job = std::make_shared<Job>(std::move(job)), processor, disk] {
+    std::unique_ptr<llvm::TargetMachine> machine = processor.newMachine(true);
+    optimize(*job->code, *machine);
+    auto object = bufferOf(generate(*job->code, *machine, llvm::CodeGenFileType::ObjectFile));
+    disk.store(job->name, object->getBuffer());
+    if (auto unit = llvm::expectedToOptional(Linker().link(std::move(object), {})))
+      job->successor(std::move(*unit));
+  };
+  rt::runInBackground(tune, disk.isOn());
+}
+
+} // namespace
 
 struct Backend::State {
   const EngineOptions &options;
@@ -115,8 +60,9 @@ struct Backend::State {
   void work(Job &job, int worker);
 
   llvm::Expected<std::unique_ptr<CodeUnit>> link(Job &job, const Imports &imports) {
-    auto object = std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(job.object), false);
-    disk.store(job.name, object->getBuffer());
+    auto object = bufferOf(std::move(job.object));
+    if (!job.successor)
+      disk.store(job.name, object->getBuffer());
     return linker.link(std::move(object), imports);
   }
 
@@ -144,13 +90,8 @@ struct Backend::State {
 
   llvm::TargetMachine &machineFor(Effort effort, int worker) {
     std::unique_ptr<llvm::TargetMachine> &machine = machines[worker][static_cast<size_t>(effort)];
-    if (machine)
-      return *machine;
-    const Processor &cpu = processor();
-    machine.reset(cpu.target->createTargetMachine(
-        cpu.triple, cpu.name, cpu.features, strictArithmetic(), llvm::Reloc::PIC_,
-        llvm::CodeModel::Small,
-        effort == Effort::Quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default));
+    if (!machine)
+      machine = processor().newMachine(effort == Effort::Tuned);
     return *machine;
   }
 };
@@ -178,15 +119,18 @@ std::unique_ptr<CodeUnit> Backend::load(StringRef key, Effort effort) {
   return state->load(state->nameOf("keyed", key, effort), {});
 }
 
-llvm::Error Backend::queue(StringRef key, mlir::ModuleOp module, Effort effort) {
-  llvm::Expected<Job> job = state->begin(state->nameOf("keyed", key, effort), module, effort);
+llvm::Error Backend::queue(StringRef key, mlir::ModuleOp module, Effort effort,
+                           Successor successor) {
+  llvm::Expected<Job> job =
+      state->begin(state->nameOf("keyed", key, effort), module, successor ? Effort::Quick : effort);
   if (!job)
     return job.takeError();
+  job->successor = std::move(successor);
   state->queued.push_back(std::move(*job));
   return llvm::Error::success();
 }
 
-llvm::Expected<std::vector<std::unique_ptr<CodeUnit>>> Backend::finish() {
+bool Backend::finish(llvm::function_ref<void(size_t, std::unique_ptr<CodeUnit>)> take) {
   std::vector<Job> jobs = std::exchange(state->queued, {});
   bool dumps = llvm::is_contained({Stage::Llvm, Stage::Asm}, state->options.emit);
   int workers = dumps ? 1 : std::min(rt::threadCount(), static_cast<int>(jobs.size()));
@@ -198,14 +142,15 @@ llvm::Expected<std::vector<std::unique_ptr<CodeUnit>>> Backend::finish() {
   std::atomic<size_t> next = 0;
   rt::parallelFor(std::ssize(jobs), workers,
                   [&](int64_t, int worker) { state->work(jobs[order[next++].second], worker); });
-  std::vector<std::unique_ptr<CodeUnit>> units;
-  for (Job &job : jobs) {
+  for (auto [number, job] : llvm::enumerate(jobs)) {
     auto unit = state->link(job, {});
     if (!unit)
-      return unit.takeError();
-    units.push_back(std::move(*unit));
+      return rt::fail(rt::ErrorCode::Internal, llvm::toString(unit.takeError()));
+    take(number, std::move(*unit));
+    if (job.successor)
+      tuneInBackground(std::move(job), state->processor(), state->disk);
   }
-  return units;
+  return true;
 }
 
 llvm::Expected<Job> Backend::State::begin(std::string name, mlir::ModuleOp module, Effort effort) {
@@ -239,9 +184,11 @@ void Backend::State::work(Job &job, int worker) {
     (*out << generate(*llvm::CloneModule(code), machine, llvm::CodeGenFileType::AssemblyFile))
         .flush();
 
+  std::unique_ptr<llvm::Module> untouched = job.successor ? llvm::CloneModule(code) : nullptr;
   job.object = generate(code, machine, llvm::CodeGenFileType::ObjectFile);
-  job.code.reset();
-  job.context.reset();
+  job.code = std::move(untouched);
+  if (!job.code)
+    job.context.reset();
 }
 
 } // namespace oblea

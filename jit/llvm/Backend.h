@@ -17,10 +17,6 @@ public:
   virtual void *find(StringRef function) = 0;
 };
 
-/// Why code cannot be compiled for the LLVM processor of this name or, with `mustRunHere`, could
-/// not run on this machine. Empty if it can.
-std::string checkProcessor(StringRef name, bool mustRunHere);
-
 class Backend {
 public:
   /// Sets up LLVM only when the first module arrives.
@@ -43,12 +39,16 @@ public:
   llvm::Expected<std::unique_ptr<CodeUnit>>
   compile(mlir::ModuleOp module, Effort effort, const llvm::StringMap<const void *> &imports = {});
 
+  /// Called on another thread, at any time after `finish` has given out the quick code.
+  using Successor = std::function<void(std::unique_ptr<CodeUnit>)>;
+
   /// The same in steps, for modules that are costly to make and that their keys determine. `load`
-  /// gives null if there is no code for the key yet. `finish` compiles all that was queued, on all
-  /// threads, and gives the units in order. Either way it empties the queue.
+  /// gives null if there is no code for the key yet. With a successor, quick code comes first, and
+  /// tuned code is made in the background. `finish` compiles all that was queued, on all threads,
+  /// and gives each unit with its number. Even if it fails, it empties the queue.
   std::unique_ptr<CodeUnit> load(StringRef key, Effort effort);
-  llvm::Error queue(StringRef key, mlir::ModuleOp module, Effort effort);
-  llvm::Expected<std::vector<std::unique_ptr<CodeUnit>>> finish();
+  llvm::Error queue(StringRef key, mlir::ModuleOp module, Effort effort, Successor successor);
+  bool finish(llvm::function_ref<void(size_t, std::unique_ptr<CodeUnit>)> take);
 
 private:
   struct State;

@@ -12,6 +12,8 @@ using namespace ir;
 
 /// In vector instructions: less than this is done before a second thread would have started.
 constexpr int64_t smallestSharedWork = 24000;
+/// In the same unit: about as long as optimizing a kernel takes.
+constexpr double longestQuickWork = 1e7;
 /// With more traffic than this, a result is out of the cache before anything reads it.
 constexpr int64_t largestCachedTraffic = 48 << 20;
 
@@ -33,9 +35,16 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &tr
   int64_t size = std::max({rt::divideUp(points, 128), least, std::min(8 * least, points / 32)});
   if (llvm::any_of(stages.columns, [](AccumulateOp op) { return isSequential(op); }))
     return {groups, rows, columns, rows, std::min<int64_t>(columns, 1024)};
-  if (!stages.columns.empty())
-    return {groups, rows, columns, rt::rowsPerColumnTile(rows, columns),
-            stages.hasRowReduction ? columns : std::min<int64_t>(columns, 2048)};
+  if (!stages.columns.empty()) {
+    rt::Tiling tiling{groups, rows, columns,
+                      rt::rowsPerColumnTile(rows, kernel.getSumColumns().value_or(columns)),
+                      columns};
+    int64_t pieces = points > 4 * least ? rt::divideUp(2, groups * tiling.rowTiles()) : 1;
+    if (!stages.hasRowReduction)
+      tiling.columnsPerTile = std::min(
+          columns, std::clamp<int64_t>(rt::roundUp(rt::divideUp(columns, pieces), 64), 256, 2048));
+    return tiling;
+  }
   bool wholeRows =
       stages.hasRowReduction || llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
         return stages.levelOf(store) == KernelStages::PerRow;
@@ -84,7 +93,12 @@ bool completeLoops(rt::KernelStep &loops, KernelOp kernel, int64_t traffic, cons
   // Optimizing takes more than linear time, which a huge body or a huge scalar formula cannot
   // afford.
   bool isHuge = llvm::hasNItemsOrMore(*kernel.getBody(), 1500);
-  loops = {.code = code({std::move(signature.key) + traversal.key(), lower, isHuge}),
+  // A row costs a few vectors however short it is.
+  int64_t vectors = sizeOf(kernel.getExtents().drop_back()) *
+                    (rt::divideUp(kernel.getExtents().back(), target.lanes) + 2);
+  bool runsLong =
+      static_cast<double>(vectors) * static_cast<double>(stages.cost) > longestQuickWork;
+  loops = {.code = code({std::move(signature.key) + traversal.key(), lower, isHuge, runsLong}),
            .parameters = std::move(signature.parameters),
            .tiling = tile(kernel, stages, traversal, target.lanes),
            .totals = std::ssize(stages.totals),
@@ -96,11 +110,14 @@ bool completeLoops(rt::KernelStep &loops, KernelOp kernel, int64_t traffic, cons
            .groupAxes = static_cast<int64_t>(kernel.getGroups()),
            .fewestShared = smallestSharedWork / (stages.cost + 1) * target.lanes};
   reserveWorkspace(loops, kernel, traversal, target.lanes);
-  // A row costs a few vectors however short it is.
-  int64_t vectors = sizeOf(kernel.getExtents().drop_back()) *
-                    (rt::divideUp(kernel.getExtents().back(), target.lanes) + 2);
   loops.parallel = vectors >= smallestSharedWork / (stages.cost + 1);
   return loops.code != nullptr;
+}
+
+bool runsLong(const rt::MatmulStep &matmul, const CpuTarget &target) {
+  return static_cast<double>(sizeOf(matmul.batch) * matmul.m) *
+             static_cast<double>(matmul.n * matmul.k) >
+         longestQuickWork * target.lanes;
 }
 
 bool completeThinProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target,
@@ -115,7 +132,8 @@ bool completeThinProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTar
                                 matmul.shape.thin,
                                 matmul.a.isChained,
                                 matmul.b.isChained};
-  matmul.product = code({"thin product " + rt::toString(key), lower});
+  matmul.product =
+      code({"thin product " + rt::toString(key), lower, false, runsLong(matmul, target)});
   return matmul.product != nullptr;
 }
 
@@ -132,7 +150,7 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
     };
     std::array<int64_t, 5> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
                                   shape.sequential, shape.onWindows};
-    return code({"product " + rt::toString(key), lower});
+    return code({"product " + rt::toString(key), lower, false, runsLong(matmul, target)});
   };
   if (std::optional<rt::TileShape> last = chooseLastTile(matmul, product, target)) {
     rt::MatmulStep transposed{.type = matmul.type, .a = matmul.b, .b = matmul.a, .shape = *last};
@@ -173,7 +191,7 @@ bool completeNest(rt::LoopStep &step, RepeatOp loop, const CpuTarget &target, Co
     return rt::fail(rt::ErrorCode::Internal, "this loop cannot be native");
   NestSignature signature(loop);
   auto lower = [&](mlir::ModuleOp module) { lowerNest(loop, signature, module, target); };
-  step.code = code({signature.key, lower, signature.key.size() > 100'000});
+  step.code = code({signature.key, lower, signature.key.size() > 100'000, true});
   step.parameters = signature.parameters;
   return step.code != nullptr;
 }

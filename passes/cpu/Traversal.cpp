@@ -73,7 +73,7 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(ker
     return;
   }
   if (rt::sumsColumnsInBlocks(sizeOf(extents.drop_front(kernel.getGroups()).drop_back()),
-                              extents.back()))
+                              kernel.getSumColumns().value_or(extents.back())))
     llvm::copy_if(stages.columns, std::back_inserter(blockedColumns), Accumulator::sumsInBlocks);
   // A band has at least one row, which must not take much memory.
   if (!stages.product && extents.back() <= largestBand)

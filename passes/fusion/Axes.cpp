@@ -5,7 +5,7 @@ namespace oblea::fusion {
 
 using namespace ir;
 
-std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
+KernelAxes arrangeAxes(Draft &draft, bool forGpu) {
   SmallVector<std::pair<Operation *, ArrayRef<int64_t>>> accesses;
   for (Operation &op : *draft.body)
     if (isa<LoadOp, StoreOp, IndexOp>(op))
@@ -13,11 +13,23 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
           &op, cast<mlir::DenseI64ArrayAttr>(*op.getInherentAttr("strides")).asArrayRef());
   int64_t last = std::ssize(draft.extents) - 1;
   auto [firstRow, endRow] = draft.columnAxes.value_or(std::pair(0, last));
+  auto continues = [&](int64_t outer, int64_t inner) {
+    return llvm::all_of(accesses, [&](auto access) {
+      return access.second[outer] == access.second[inner] * draft.extents[inner];
+    });
+  };
+  // Short rows that lie far apart become long ones, of the axes after those that are reduced.
+  constexpr int64_t shortestLongRow = 128;
+  int64_t firstColumn = last;
+  if (!forGpu && !draft.hasRow && !draft.hasTotal && draft.limits.empty() &&
+      draft.columns() < shortestLongRow)
+    while (firstColumn > endRow && continues(firstColumn - 1, firstColumn))
+      --firstColumn;
   Shape order = llvm::to_vector<6>(llvm::seq(firstRow));
-  llvm::append_range(order, llvm::seq(endRow, last));
+  llvm::append_range(order, llvm::seq(endRow, firstColumn));
   size_t groupAxes = order.size();
   llvm::append_range(order, llvm::seq(firstRow, endRow));
-  order.push_back(last);
+  llvm::append_range(order, llvm::seq(firstColumn, last + 1));
 
   bool keepsRows = draft.hasRow || draft.hasTotal || draft.columnAxes || draft.isProduct();
   auto isLimited = [&](int64_t axis) { return !draft.limits.empty() && draft.limits[axis]; };
@@ -25,11 +37,8 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
   Shape kept;
   int64_t groups = 0;
   for (auto [position, axis] : llvm::enumerate(order)) {
-    bool merges = position != 0 && position != groupAxes && (axis != last || !keepsRows) &&
-                  !isLimited(axis) && !isLimited(kept.back()) &&
-                  llvm::all_of(accesses, [&](auto access) {
-                    return access.second[kept.back()] == access.second[axis] * draft.extents[axis];
-                  });
+    bool merges = position != 0 && position != groupAxes && (axis != firstColumn || !keepsRows) &&
+                  !isLimited(axis) && !isLimited(kept.back()) && continues(kept.back(), axis);
     extents.push_back(draft.extents[axis] * (merges ? extents.pop_back_val() : 1));
     kept.resize(extents.size());
     kept.back() = axis;
@@ -42,7 +51,8 @@ std::pair<Shape, int64_t> arrangeAxes(Draft &draft) {
                               llvm::map_range(kept, [&](int64_t axis) { return strides[axis]; }))));
   if (!draft.limits.empty())
     draft.limits = llvm::map_to_vector<2>(kept, [&](int64_t axis) { return draft.limits[axis]; });
-  return {extents, groups};
+  return {extents, groups,
+          firstColumn == last ? nullptr : draft.builder.getI64IntegerAttr(draft.columns())};
 }
 
 } // namespace oblea::fusion

@@ -15,6 +15,8 @@ constexpr int64_t largestSmall = 4096;
 
 /// The extents of the loops that compute a root.
 Shape domainOf(Value root);
+/// Whether other axes lie between the reduced ones and a short last one, in a large value.
+bool skipsBetweenShortRows(ir::ReduceOp op);
 /// Whether `wide` is `narrow` with a last axis (of those that are longer than 1) of this length.
 bool addsColumns(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide, int64_t columns);
 

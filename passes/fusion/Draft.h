@@ -117,9 +117,16 @@ struct Task {
   Value inside;
 };
 
-/// Puts the group axes first, and merges the neighbours that every access treats as one. Gives the
-/// extents and the number of group axes, and makes the draft's limits follow.
-std::pair<Shape, int64_t> arrangeAxes(Draft &draft);
+/// As `KernelOp` has them.
+struct KernelAxes {
+  Shape extents;
+  int64_t groups;
+  mlir::IntegerAttr sumColumns;
+};
+
+/// Puts the group axes first, and merges the neighbours that every access treats as one. Makes the
+/// draft's limits follow.
+KernelAxes arrangeAxes(Draft &draft, bool forGpu);
 
 /// The fuser's state. `Storing.cpp` and `Policy.cpp` decide, and `Drafting.cpp` writes the kernels'
 /// bodies.

@@ -27,14 +27,14 @@ void Fuser::emitKernels() {
       stored.map(old->getResults(), step->getResults());
       continue;
     }
-    auto [extents, groups] = arrangeAxes(draft);
+    auto [extents, groups, sumColumns] = arrangeAxes(draft, options.forGpu);
     mlir::DenseI64ArrayAttr limits = inputsFor(draft, draft.limits);
     auto inputs = llvm::map_to_vector(draft.inputs, [&](auto input) {
       return input.second ? input.first : stored.lookupOrDefault(input.first);
     });
     auto kernel = KernelOp::create(builder, draft.origin.getLoc(),
                                    mlir::ValueRange(draft.outputs.getArrayRef()).getTypes(), inputs,
-                                   extents, groups, draft.boundary, limits);
+                                   extents, groups, draft.boundary, limits, sumColumns);
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*draft.body)))
       if (op.use_empty() && !isa<StoreOp, ProductOp>(op))
         op.erase();

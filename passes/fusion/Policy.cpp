@@ -105,6 +105,9 @@ StringRef Fuser::reductionObstacle(const Draft &draft, ReduceOp op) {
   if (draft.folds != isSequential(op) && (draft.hasRow || draft.hasTotal || draft.columnAxes))
     return "a sequential reduction and a blocked one take the elements in different orders";
   Shape domain = domainOf(op);
+  if (!contract && !options.forGpu && skipsBetweenShortRows(op) &&
+      draft.outputs.contains(throughReshapes(op.getSource())))
+    return "that kernel would have to go through short rows that lie far apart";
   bool allRows = !draft.columnAxes ||
                  draft.columnAxes == std::pair<int64_t, int64_t>(0, draft.extents.size() - 1);
   if (extent == Extent::Column) {

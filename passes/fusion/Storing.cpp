@@ -19,6 +19,12 @@ Shape domainOf(Value root) {
   return domain;
 }
 
+bool skipsBetweenShortRows(ReduceOp op) {
+  Shape after = squeezed(shapeOf(op.getSource()).drop_front(op.getLast()));
+  return after.size() > 1 && after.back() <= rt::longestShortRow && op.getLengths().empty() &&
+         sizeOf(op.getSource()) > std::max(largestSmall, sizeOf(op));
+}
+
 bool addsColumns(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide, int64_t columns) {
   while (!wide.empty() && wide.back() == 1) {
     wide = wide.drop_back();
@@ -268,6 +274,11 @@ void Fuser::markStored() {
     if (isa<ReduceOp>(op) && !options.reduction &&
         throughReshapes(op.getOperand(0)).getDefiningOp<MapOp>())
       store(op.getOperand(0), "fusion into reductions is off");
+    if (auto reduce = dyn_cast<ReduceOp>(op);
+        reduce && !contract && !options.forGpu && skipsBetweenShortRows(reduce) &&
+        !reduce.getSource().hasOneUse() && info(reduce.getSource()).cost > storeCost &&
+        isElementwise(throughReshapes(reduce.getSource()).getDefiningOp()))
+      store(reduce.getSource(), "it is reduced along several axes, and its rows are short");
     if (!isElementwise(&op))
       continue;
     node.cost += costOf(&op);

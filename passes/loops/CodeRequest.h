@@ -12,6 +12,8 @@ struct CodeRequest {
   llvm::function_ref<void(mlir::ModuleOp)> lower;
   /// It is too long to be worth optimizing.
   bool isHuge = false;
+  /// Its first run may well take longer on quick code than optimizing would.
+  bool runsLong = false;
 };
 
 /// Gives a request's code in the LLVM dialect, or fails with null.

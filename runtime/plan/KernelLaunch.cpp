@@ -161,12 +161,11 @@ std::optional<SingleTile> singleTileOf(const KernelStep &step, char *scratch) {
                step.columnTotals + step.scratchRows + step.workspace == 0;
   if (!step.limits.empty() || (code.tile && !isOne))
     return std::nullopt;
-  return SingleTile{code.tile,
-                    code.finishTotals,
+  return SingleTile{&code,
                     step.parameters.data(),
                     {.rowEnd = tiling.rows,
                      .columnEnd = tiling.columns,
-                     .count = code.tile != nullptr,
+                     .count = code.tile ? 1 : 0,
                      .totals = reinterpret_cast<Slot *>(scratch),
                      .batchRows = code.tile ? batchRowsOf(tiling) : 1,
                      .streaming = step.streaming}};

@@ -10,6 +10,7 @@
 #include "runtime/tensor/Layout.h"
 #include "runtime/tensor/Transpose.h"
 
+#include <atomic>
 #include <memory>
 #include <variant>
 
@@ -78,13 +79,26 @@ struct Tile {
 
 using TileFunction = void (*)(char *const *buffers, const int64_t *parameters, const Tile *tile);
 
+/// Faster code that does the same may take its place at any time.
+class EntryPoint {
+public:
+  void set(TileFunction code) { function.store(code, std::memory_order_release); }
+  explicit operator bool() const { return function.load(std::memory_order_relaxed); }
+  void operator()(char *const *buffers, const int64_t *parameters, const Tile *tile) const {
+    function.load(std::memory_order_acquire)(buffers, parameters, tile);
+  }
+
+private:
+  std::atomic<TileFunction> function = nullptr;
+};
+
 /// Machine code, which lives as long as a plan or the kernel cache holds it.
 struct KernelCode {
   virtual ~KernelCode() = default;
 
-  TileFunction tile = nullptr;
-  TileFunction finishTotals = nullptr;
-  TileFunction finishColumns = nullptr;
+  EntryPoint tile;
+  EntryPoint finishTotals;
+  EntryPoint finishColumns;
 };
 
 /// For each axis, the position of the step's buffer that holds its length, or -1. Empty if the step

@@ -27,16 +27,15 @@ void limitParameters(const KernelStep &step, char *const *buffers, int64_t *para
 
 /// The calls that make up a kernel which has just one tile.
 struct SingleTile {
-  TileFunction tile;
-  TileFunction finishTotals;
+  const KernelCode *code;
   const int64_t *parameters;
   Tile whole;
 
   void run(char *const *buffers) const {
-    if (tile)
-      tile(buffers, parameters, &whole);
-    if (finishTotals)
-      finishTotals(buffers, parameters, &whole);
+    if (code->tile)
+      code->tile(buffers, parameters, &whole);
+    if (code->finishTotals)
+      code->finishTotals(buffers, parameters, &whole);
   }
 };
 std::optional<SingleTile> singleTileOf(const KernelStep &step, char *scratch);

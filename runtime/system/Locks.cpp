@@ -1,5 +1,6 @@
 #include "runtime/system/Locks.h"
 
+#include "runtime/system/Background.h"
 #include "runtime/system/FloatMode.h"
 #include "runtime/system/FreeMemory.h"
 #include "runtime/system/Stack.h"
@@ -61,9 +62,13 @@ std::mutex &briefMutex(const void *object) {
 
 void guardForks() {
   // The child's thread has a new identity, and so could not unlock a recursive mutex.
-  pthread_atfork([] { locks.forEach([](auto &mutex) { mutex.lock(); }); },
-                 [] { locks.forEach([](auto &mutex) { mutex.unlock(); }); },
-                 [] { std::construct_at(&locks); });
+  pthread_atfork(
+      [] {
+        locks.forEach([](auto &mutex) { mutex.lock(); });
+        finishBackground();
+      },
+      [] { locks.forEach([](auto &mutex) { mutex.unlock(); }); },
+      [] { std::construct_at(&locks); });
 }
 
 } // namespace oblea::rt

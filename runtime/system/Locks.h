@@ -27,7 +27,8 @@ std::mutex &bufferPoolMutex();
 constexpr size_t cycleMutexCount = 16;
 std::mutex &cycleMutex(size_t index);
 
-/// From now on, `fork` waits until it can leave the child with none of these locks held.
+/// From now on, `fork` waits until it can leave the child with none of these locks held, and no
+/// work in the background.
 void guardForks();
 
 } // namespace oblea::rt

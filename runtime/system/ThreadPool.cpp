@@ -73,21 +73,9 @@ private:
 
   /// Returns how many of the wanted threads exist.
   int start(int wanted) {
-    if (started >= wanted)
-      return wanted;
-    // Signals belong to the program's own threads.
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    try {
-      for (; started < wanted; ++started)
-        std::thread([this, worker = started] { serve(worker); }).detach();
-    } catch (const std::system_error &) {
-      wanted = started;
-    }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    return wanted;
+    while (started < wanted && startThread([this, worker = started] { serve(worker); }))
+      ++started;
+    return std::min(wanted, started);
   }
 
   void work(int worker) {
@@ -150,6 +138,21 @@ Pool &pool() {
 std::atomic<int> configuredThreads = 0;
 
 } // namespace
+
+bool startThread(std::function<void()> body) {
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  bool started = true;
+  try {
+    std::thread(std::move(body)).detach();
+  } catch (const std::system_error &) {
+    started = false;
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  return started;
+}
 
 int usableCores(const std::string &root) {
   cpu_set_t cores;

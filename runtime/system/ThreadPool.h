@@ -2,11 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace oblea::rt {
 
 constexpr int maxThreads = 256;
+
+/// It gets no signals, which belong to the program's own threads. False if the system refuses.
+bool startThread(std::function<void()> body);
 
 /// The cores that the process may run on, but no more than its control groups' quota is worth.
 /// `root` stands in for `/` in tests.

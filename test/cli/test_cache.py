@@ -69,6 +69,12 @@ def test_second_run_compiles_nothing(cache):
     assert cache.code.stat().st_mode & 0o077 == 0
 
 
+def test_a_short_run_leaves_optimized_code_behind(cache):
+    assert cache.compiles("--tuning=never") >= 2
+    assert cache.compiles("--tuning=later", "--threads=2") >= 2
+    assert cache.compiles("--tuning=first") == 0
+
+
 def test_host_code_is_found_by_all_that_it_means(cache):
     """Each pair differs in one constant, property, operand or branch target."""
     cases = {

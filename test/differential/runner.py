@@ -19,7 +19,7 @@ from differential.program import PAIR
 # The bounds are of first order, and Oblea may order a derivative's factors differently.
 SLACK = 2
 HANG_SECONDS = 600
-SETTINGS = (("--threads=1",), ("--threads=2",), ("--threads=2", "--fusion=off"))
+SETTINGS = (("--threads=1",), ("--threads=2", "--tuning=never"), ("--threads=2", "--fusion=off"))
 GPU_SETTINGS = (("--fusion=on",), ("--no-cuda-graph",), ("--fusion=off",))
 LOCATED_ERROR = re.compile(r"^main\.oblea:\d+:\d+: error\[CAJETA_ERROR_(\w+)\]: (.*)", re.MULTILINE)
 

@@ -39,7 +39,7 @@ TEST_F(GuardDeathTest, AWriteOnTheOtherSideIsFoundAtRelease) {
 /// One kernel, with a buffer of three floats in the arena and a total in the scratch memory.
 bool runKernel(TileFunction kernel) {
   auto code = std::make_shared<KernelCode>();
-  code->tile = kernel;
+  code->tile.set(kernel);
   Plan plan;
   plan.buffers = {{Buffer::Arena, 0, 12}};
   plan.arenaBytes = blockAlignment;

@@ -87,6 +87,11 @@ void addCompilerOptions(CLI::App &command, Invocation &invocation) {
   addValue(
       command, "--threads", "N", "Threads for kernels (default: OBLEA_THREADS, else all cores)",
       [&](const std::string &count) { invocation.threads = parseThreads("--threads", count); });
+  addValue(
+      command, "--tuning", "WHEN",
+      "Optimize kernels first, later (the default) or never; results do not change",
+      [&](const std::string &name) { engine.tuning = parseTuning(name).value_or(Tuning::Later); })
+      ->check(CLI::IsMember({"first", "later", "never"}).description(""));
   addValue(command, "--cpu", "NAME", "Compile for this LLVM processor, such as haswell",
            [&](const std::string &name) { engine.cpu = name; });
   addValue(
@@ -203,6 +208,9 @@ void readEnvironment(Invocation &invocation) {
   if (StringRef guard = std::getenv("OBLEA_GUARD"); !rt::parseGuardMode(guard))
     throw CLI::ValidationError("OBLEA_GUARD", "'" + guard.str() + "' is not end, start or 0");
   invocation.engine.verify = environmentAsksToVerify();
+  if (StringRef tuning = std::getenv("OBLEA_TUNING"); !tuning.empty() && !parseTuning(tuning))
+    throw CLI::ValidationError("OBLEA_TUNING",
+                               "'" + tuning.str() + "' is not first, later or never");
 }
 
 } // namespace
@@ -224,6 +232,7 @@ std::string versionText() { return "oblea " OBLEA_VERSION; }
 
 std::variant<Invocation, int> parseCommandLine(int argc, const char *const *argv) {
   Invocation invocation;
+  invocation.engine.tuning = tuningFromEnvironment();
   const char *const *separator = std::find(argv, argv + argc, StringRef("--"));
   if (separator != argv + argc)
     invocation.arguments.assign(separator + 1, argv + argc);

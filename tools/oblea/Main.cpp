@@ -1,8 +1,9 @@
 // Sets up the process, and hands over to a command.
-#include "jit/llvm/Backend.h"
+#include "jit/llvm/Processor.h"
 #include "jit/llvm/PtxCompiler.h"
 #include "runtime/builtins/Builtins.h"
 #include "runtime/data/Source.h"
+#include "runtime/system/Background.h"
 #include "runtime/system/FloatMode.h"
 #include "runtime/system/ThreadPool.h"
 #include "tools/oblea/Commands.h"
@@ -53,7 +54,9 @@ int dispatch(Invocation &invocation) {
 
 /// Runs no destructors: taking the compiler apart would cost more than many programs do.
 [[noreturn]] void leave(int status) {
-  std::_Exit(finishOutput() || status != exitSuccess ? status : exitRunTimeError);
+  status = finishOutput() || status != exitSuccess ? status : exitRunTimeError;
+  rt::finishLastingWork();
+  std::_Exit(status);
 }
 
 void *work(void *invocation) {
