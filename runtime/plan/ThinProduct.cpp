@@ -111,8 +111,8 @@ private:
     for (int64_t j = 0; j < columns; j += width) {
       tile.ahead = b + (column + j + width) * tile.bStride;
       for (int64_t from = 0; from < step.k; from += depth)
-        multiply(j, from, std::min(depth, step.k - from), sums,
-                 from == 0 ? ProductTile::Overwrite : ProductTile::Accumulate);
+        multiply(column + std::min(j, columns - width), from, std::min(depth, step.k - from),
+                 sums + j * item, from == 0 ? ProductTile::Overwrite : ProductTile::Accumulate);
     }
   }
 
@@ -125,7 +125,7 @@ private:
     for (int64_t from = begin; from < last; from += depth) {
       int64_t end = std::min(from + depth, last);
       for (int64_t p = from; p < end; p += band)
-        multiply(0, p, std::min(band, end - p), from == begin ? sums : chains,
+        multiply(column, p, std::min(band, end - p), from == begin ? sums : chains,
                  p == from ? ProductTile::Overwrite : ProductTile::Resume);
       if (from > begin)
         add(chains);
@@ -141,9 +141,9 @@ private:
     }
   }
 
-  /// All rows by the columns that the tile takes from `j` on, over `count` of the inner dimension.
-  void multiply(int64_t j, int64_t from, int64_t count, char *c, ProductTile::Mode mode) {
-    int64_t first = column + std::min(j, columns - width);
+  /// All rows by the columns that the tile takes from `first` on, over `count` of the inner
+  /// dimension.
+  void multiply(int64_t first, int64_t from, int64_t count, char *c, ProductTile::Mode mode) {
     tile.b = b + (from * step.b.rowStride + first * step.b.columnStride) * stored;
     tile.depth = count;
     tile.mode = mode;
@@ -155,7 +155,7 @@ private:
       // Rows past the edge repeat the last one, and their sums are never read.
       for (int64_t r = 1; r < step.shape.height; ++r)
         tile.aRowOffsets[r] = std::min(r, step.m - i - 1) * aRowBytes;
-      tile.c = c + (i * shares.pitch + j) * item;
+      tile.c = c + i * shares.pitch * item;
       step.product->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&thin));
     }
   }

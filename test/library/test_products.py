@@ -98,3 +98,14 @@ def test_windows_are_read_where_they_lie(name, dtype):
         w = whole_numbers(rng, (outputs, shape[1], size, size), dtype)
         wanted = conv(x, w, stride=[stride] * 2, padding=[pad] * 2, dilation=[dilation] * 2)
         np.testing.assert_array_equal(module.convolve(x, w, stride, pad, dilation), wanted)
+
+
+@pytest.mark.parametrize("columns", [17, 25, 70, 129, 300])
+def test_a_thread_may_get_fewer_columns_of_a_thin_product_than_a_tile_has(columns):
+    multiply = oblea.compile("""
+        static Tensor<float64> multiply(Tensor<float64> a, Tensor<float64> b) { return a @ b; }
+    """).multiply
+    rng = np.random.default_rng(0)
+    a, b = (whole_numbers(rng, shape, np.float64) for shape in [(1, 1000), (1000, columns)])
+    np.testing.assert_array_equal(multiply(a, b), a @ b)
+    np.testing.assert_array_equal(multiply(a, np.asfortranarray(b)), a @ b)
