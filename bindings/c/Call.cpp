@@ -2,6 +2,7 @@
 #include "bindings/c/Api.h"
 #include "jit/engine/HostCompiler.h"
 #include "runtime/cuda/Device.h"
+#include "runtime/cuda/Exchange.h"
 #include "runtime/cuda/Loans.h"
 #include "runtime/data/Source.h"
 #include "runtime/system/FloatMode.h"
@@ -111,7 +112,10 @@ bool runInModule(oblea_module &module, const std::function<bool()> &work) {
       rt::threadPrinter = printer;
       folder.swap(rt::data::programFolder());
     });
-    return module.onDevice ? withLoans(work) : work();
+    if (!rt::cuda::settleExchanged(true))
+      return false;
+    bool succeeded = module.onDevice ? withLoans(work) : work();
+    return rt::cuda::settleExchanged(false) && succeeded;
   };
   return rt::hasStack(leastStack) ? rt::catchingExceptions(withSettings)
                                   : rt::onLargeStack(withSettings);
@@ -179,7 +183,7 @@ bool callHostCode(const oblea_function &function, Arguments &arguments, rt::Slot
 std::optional<bool> callIfQuick(const oblea_function &function, Arguments &arguments,
                                 rt::Slot &result) {
   if (needsHostCode(function, arguments) || function.module->takesTurns || Running::mustWait() ||
-      !rt::hasStack(leastStack / 2))
+      rt::cuda::hasExchanged || !rt::hasStack(leastStack / 2))
     return std::nullopt;
   Running running;
   return function.plans->callIfQuick(&result, arguments.values());

@@ -1,5 +1,10 @@
 // Tensors in the caller's memory, and ours in the caller's hands.
-#include "bindings/c/Api.h"
+#include "bindings/c/Tensors.h"
+
+#include "runtime/cuda/Device.h"
+#include "runtime/cuda/Exchange.h"
+#include "runtime/cuda/Gather.h"
+#include "runtime/cuda/Mirror.h"
 #include "runtime/object/Cycles.h"
 #include "runtime/system/Counters.h"
 #include "runtime/system/FloatMode.h"
@@ -12,26 +17,7 @@ using namespace oblea;
 using namespace oblea::api;
 using rt::ErrorCode;
 
-// NOLINTBEGIN(readability-identifier-naming): DLPack names these, and fixes their layout.
-struct DLManagedTensor {
-  oblea_tensor dl_tensor;
-  void *manager_ctx;
-  void (*deleter)(DLManagedTensor *self);
-};
-
-struct DLManagedTensorVersioned {
-  uint32_t major;
-  uint32_t minor;
-  void *manager_ctx;
-  void (*deleter)(DLManagedTensorVersioned *self);
-  uint64_t flags;
-  oblea_tensor dl_tensor;
-};
-// NOLINTEND(readability-identifier-naming)
-
 namespace {
-
-constexpr uint64_t dlpackReadOnly = 1;
 
 struct Borrowed : rt::Storage {
   void (*release)(void *context) = nullptr;
@@ -51,7 +37,9 @@ void giveBack(rt::Storage *storage) {
     borrowed->nextDeferred = std::exchange(deferral.first, borrowed);
     return;
   }
-  if (borrowed->bytes >= rt::smallestPooled)
+  if (borrowed->isBorrowedOnDevice)
+    rt::releaseBlock(borrowed->block);
+  else if (borrowed->bytes >= rt::smallestPooled)
     rt::counters.largeBytesInUse.add(-borrowed->bytes);
   if (borrowed->release) {
     rt::EmbeddersFloatMode theirs;
@@ -106,6 +94,52 @@ std::shared_ptr<const rt::Packing> countInElements(rt::Tensor &tensor) {
   return packing;
 }
 
+bool isDeviceMemory(int32_t deviceType) {
+  constexpr int32_t managedByCuda = 13;
+  return deviceType == OBLEA_DEVICE_CUDA || deviceType == managedByCuda;
+}
+
+bool isSeenOnDevice(const rt::Storage &storage) {
+  return storage.mirror && storage.mirror->isExchanged;
+}
+
+/// The tensor's `data` is an address of the device so far. It gets host addresses, which stand for
+/// those, and memory there only where the host touches it.
+bool borrowOnDevice(rt::Tensor &tensor, const oblea_tensor &view, void (*release)(void *),
+                    void *context) {
+  rt::cuda::StreamHandle stream = nullptr;
+  if (!rt::cuda::findStream(stream))
+    return false;
+  if (view.device_id != 0)
+    return rt::fail(ErrorCode::Device,
+                    "this tensor is on GPU " + std::to_string(view.device_id) +
+                        ", and Oblea uses GPU 0; CUDA_VISIBLE_DEVICES chooses which that is");
+  if (tensor.misalignment() != 0)
+    return rt::fail(ErrorCode::Device, "this CUDA array is not aligned to its elements");
+  std::span<const char> bytes = tensor.bytes();
+  auto start = std::bit_cast<rt::cuda::Address>(bytes.data());
+  char *place = nullptr;
+  tensor.storage = bytes.empty()
+                       ? nullptr
+                       : rt::cuda::findExchanged(start, std::ssize(bytes), tensor.dtype(), place);
+  if (tensor.storage) {
+    // That storage keeps the memory alive.
+    if (release)
+      release(context);
+  } else {
+    rt::Block block = rt::acquireBlock(std::ssize(bytes), rt::Need::Reserved);
+    if (!block.data)
+      return false;
+    place = block.data;
+    tensor.storage =
+        new Borrowed{{1, block, std::ssize(bytes), nullptr, giveBack}, release, context};
+    tensor.storage->isBorrowedOnDevice = true;
+    rt::cuda::borrow(*tensor.storage, bytes.empty() ? 0 : start, tensor.dtype());
+  }
+  tensor.data = place + (tensor.data - bytes.data());
+  return true;
+}
+
 /// Fails with null, and has then not taken the memory over.
 rt::Tensor *borrow(const oblea_tensor &view, uint32_t flags, void (*release)(void *),
                    void *context) {
@@ -113,7 +147,8 @@ rt::Tensor *borrow(const oblea_tensor &view, uint32_t flags, void (*release)(voi
     rt::fail(code, message.str());
     return nullptr;
   };
-  if (!isHostMemory(view.device_type))
+  if (!isHostMemory(view.device_type) &&
+      (!isDeviceMemory(view.device_type) || (flags & OBLEA_TENSOR_BYTE_STRIDES)))
     return refuse(ErrorCode::Device, "this tensor is on a device of DLPack type " +
                                          Twine(view.device_type) + "; copy it to the CPU");
   std::optional<rt::DType> type = fromDlpack(view.dtype);
@@ -138,6 +173,8 @@ rt::Tensor *borrow(const oblea_tensor &view, uint32_t flags, void (*release)(voi
   tensor->readOnly =
       (flags & OBLEA_TENSOR_READ_ONLY) ||
       (!isEmpty && rt::mayOverlapItself(tensor->layout, inBytes ? rt::byteSize(*type) : 1));
+  if (isDeviceMemory(view.device_type))
+    return borrowOnDevice(*tensor, view, release, context) ? tensor.take() : nullptr;
   std::shared_ptr<const rt::Packing> packing = inBytes ? countInElements(*tensor) : nullptr;
   std::span<const char> bytes = tensor->bytes();
   tensor->storage = new Borrowed{
@@ -150,12 +187,32 @@ rt::Tensor *borrow(const oblea_tensor &view, uint32_t flags, void (*release)(voi
   return tensor.take();
 }
 
-bool isTensor(const oblea_object *object) {
+/// Not inlined, or each view would pay for finding the thread's mode.
+[[gnu::noinline]] bool takeFromDevice(const rt::Tensor &tensor) {
+  rt::OwnFloatMode mode;
+  if (isSeenOnDevice(*tensor.storage))
+    return rt::fail(ErrorCode::Device,
+                    "this tensor's memory is in use on the GPU; use oblea_tensor_copy");
+  // Even for a read-only view: the caller may have another of the same memory.
+  return rt::cuda::settleExchanged(true) && tensor.onHost(rt::Access::Write);
+}
+
+/// The storage must already count as shared, so that no call takes it back to the GPU for good.
+bool describe(const rt::Tensor &tensor, oblea_tensor &view) {
+  const rt::Packing *packing = tensor.storage->packing;
+  view = layoutOf(tensor);
+  view.data = packing ? packing->homeOf(tensor.data) : tensor.data;
+  view.device_type = OBLEA_DEVICE_CPU;
+  return packing || !tensor.storage->mayBeOnDevice() || takeFromDevice(tensor);
+}
+
+} // namespace
+
+bool api::isTensor(const oblea_object *object) {
   return object && unwrap(object)->type->kind == rt::TypeInfo::Tensor;
 }
 
-/// Fails with null.
-rt::Tensor *asTensor(const oblea_object *object) {
+rt::Tensor *api::asTensor(const oblea_object *object) {
   if (!require(object, "tensor"))
     return nullptr;
   if (isTensor(object))
@@ -164,75 +221,26 @@ rt::Tensor *asTensor(const oblea_object *object) {
   return nullptr;
 }
 
-bool checkWholeStrides(const rt::Tensor &tensor) {
+bool api::checkWholeStrides(const rt::Tensor &tensor) {
   return !tensor.storage->packing ||
          rt::fail(ErrorCode::Type, "this tensor's strides are no whole elements; use "
                                    "oblea_tensor_map, or return a copy() of it");
 }
 
-/// Not inlined, or each view would pay for finding the thread's mode.
-[[gnu::noinline]] bool takeFromDevice(const rt::Tensor &tensor) {
-  rt::OwnFloatMode mode;
-  // Even for a read-only view: the caller may have another of the same memory.
-  return tensor.onHost(rt::Access::Write);
-}
-
-/// The storage must already count as shared, so that no call takes it back to the GPU for good.
-bool describe(const rt::Tensor &tensor, oblea_tensor &view) {
-  const rt::Packing *packing = tensor.storage->packing;
-  const rt::Layout &layout = tensor.layout;
-  view = {.data = packing ? packing->homeOf(tensor.data) : tensor.data,
-          .device_type = OBLEA_DEVICE_CPU,
-          .ndim = static_cast<int32_t>(layout.rank),
+oblea_tensor api::layoutOf(const rt::Tensor &tensor) {
+  return {.ndim = static_cast<int32_t>(tensor.layout.rank),
           .dtype = toDlpack(tensor.dtype()),
-          .shape = layout.extents.data(),
-          .strides = layout.steps.data()};
-  return packing || !tensor.storage->mayBeOnDevice() || takeFromDevice(tensor);
+          .shape = tensor.layout.extents.data(),
+          .strides = tensor.layout.steps.data()};
 }
 
-bool map(const rt::Tensor &tensor, oblea_tensor &view) {
+bool api::map(const rt::Tensor &tensor, oblea_tensor &view) {
   ++tensor.storage->mappings;
   if (describe(tensor, view))
     return true;
   --tensor.storage->mappings;
   return false;
 }
-
-template <typename Managed> void deleteManaged(void *context) {
-  if (auto *managed = static_cast<Managed *>(context); managed && managed->deleter)
-    managed->deleter(managed);
-}
-
-template <typename Managed>
-oblea_status toManaged(oblea_object *object, Managed **result, oblea_error **error) {
-  return checked(error, [&] {
-    if (result)
-      *result = nullptr;
-    rt::Tensor *tensor = asTensor(object);
-    auto managed = std::make_unique<Managed>();
-    if (!tensor || !require(result, "managed") || !checkWholeStrides(*tensor))
-      return false;
-    if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {
-      managed->major = 1;
-      managed->flags = tensor->readOnly ? dlpackReadOnly : 0;
-    } else if (tensor->readOnly) {
-      return rt::fail(ErrorCode::Type, "DLPack before 1.0 cannot say that a tensor is read-only");
-    }
-    if (!map(*tensor, managed->dl_tensor))
-      return false;
-    rt::retain(tensor);
-    managed->manager_ctx = object;
-    managed->deleter = [](Managed *self) {
-      oblea_tensor_unmap(static_cast<oblea_object *>(self->manager_ctx));
-      oblea_release(static_cast<oblea_object *>(self->manager_ctx));
-      delete self;
-    };
-    *result = managed.release();
-    return true;
-  });
-}
-
-} // namespace
 
 DeferredReleases::DeferredReleases() : outermost(!std::exchange(deferral.isOn, true)) {}
 
@@ -271,7 +279,8 @@ oblea_status oblea_tensor_view(const oblea_object *tensor, oblea_tensor *view, u
       *flags = own->readOnly ? OBLEA_TENSOR_READ_ONLY : 0;
     if (!own || !require(view, "view") || !checkWholeStrides(*own))
       return false;
-    own->storage->isViewed = true;
+    if (!isSeenOnDevice(*own->storage))
+      own->storage->isViewed = true;
     return describe(*own, *view);
   });
 }
@@ -308,40 +317,51 @@ void *oblea_tensor_context(const oblea_object *tensor, void (*release)(void *con
   if (!isTensor(tensor))
     return nullptr;
   rt::Storage *storage = static_cast<rt::Tensor *>(unwrap(tensor))->storage;
-  auto *borrowed = storage->giveBack ? static_cast<Borrowed *>(storage) : nullptr;
+  auto *borrowed = storage->giveBack && !storage->isBorrowedOnDevice
+                       ? static_cast<Borrowed *>(storage)
+                       : nullptr;
   return borrowed && borrowed->release == release ? borrowed->context : nullptr;
 }
 
-oblea_status oblea_tensor_from_dlpack(DLManagedTensorVersioned *managed, oblea_object **tensor,
-                                      oblea_error **error) {
-  auto *release = deleteManaged<DLManagedTensorVersioned>;
-  if (managed && managed->major == 1)
-    return oblea_tensor_wrap(&managed->dl_tensor,
-                             managed->flags & dlpackReadOnly ? OBLEA_TENSOR_READ_ONLY : 0, release,
-                             managed, tensor, error);
-  oblea_status status = checked(error, [&] {
-    if (tensor)
-      *tensor = nullptr;
-    return require(managed, "managed") &&
-           rt::fail(ErrorCode::Type, "this tensor is of DLPack " + std::to_string(managed->major) +
-                                         ", and Oblea knows only 1");
+oblea_status oblea_tensor_describe(const oblea_object *tensor, oblea_tensor *view, uint32_t *flags,
+                                   oblea_error **error) {
+  return checked(error, [&] {
+    rt::Tensor *own = asTensor(tensor);
+    if (!own || !require(view, "view"))
+      return false;
+    if (flags)
+      *flags = own->readOnly ? OBLEA_TENSOR_READ_ONLY : 0;
+    *view = layoutOf(*own);
+    view->device_type = isSeenOnDevice(*own->storage) ? OBLEA_DEVICE_CUDA
+                        : own->storage->isShared()    ? OBLEA_DEVICE_CPU
+                                                      : 0;
+    return true;
   });
-  release(managed);
-  return status;
 }
 
-oblea_status oblea_tensor_from_legacy_dlpack(DLManagedTensor *managed, oblea_object **tensor,
-                                             oblea_error **error) {
-  return oblea_tensor_wrap(managed ? &managed->dl_tensor : nullptr, 0,
-                           deleteManaged<DLManagedTensor>, managed, tensor, error);
-}
-
-oblea_status oblea_tensor_to_dlpack(oblea_object *tensor, DLManagedTensorVersioned **managed,
-                                    oblea_error **error) {
-  return toManaged(tensor, managed, error);
-}
-
-oblea_status oblea_tensor_to_legacy_dlpack(oblea_object *tensor, DLManagedTensor **managed,
-                                           oblea_error **error) {
-  return toManaged(tensor, managed, error);
+oblea_status oblea_tensor_copy(const oblea_object *tensor, int32_t deviceType, oblea_object **copy,
+                               oblea_error **error) {
+  return checked(error, [&] {
+    if (copy)
+      *copy = nullptr;
+    rt::Tensor *own = asTensor(tensor);
+    rt::cuda::StreamHandle stream = nullptr;
+    bool toDevice = deviceType == OBLEA_DEVICE_CUDA;
+    if (!own || !require(copy, "copy") || (toDevice && !rt::cuda::findStream(stream)) ||
+        !rt::cuda::settleExchanged(true))
+      return false;
+    if (!toDevice && deviceType != OBLEA_DEVICE_CPU)
+      return rt::fail(ErrorCode::Device,
+                      "Oblea has no device of DLPack type " + std::to_string(deviceType));
+    bool gathers = toDevice && !own->storage->isShared();
+    rt::Ref<rt::Tensor> made(rt::newTensor(own->dtype(), rt::Layout::rowMajor(own->layout.shape()),
+                                           gathers ? rt::Need::Reserved : rt::Need::Memory));
+    if (!made || !(gathers ? rt::cuda::gather(*made, *own) && rt::cuda::synchronize()
+                           : own->onHost(rt::Access::Read)))
+      return false;
+    if (!gathers)
+      rt::copyElements(own->dtype(), made->data, made->layout, own->data, own->layout);
+    *copy = wrap(made.take());
+    return true;
+  });
 }

@@ -315,7 +315,7 @@ OBLEA_API const char *oblea_string_text(const oblea_object *string, size_t *leng
 
 /* Tensors */
 
-enum { OBLEA_DEVICE_CPU = 1 };
+enum { OBLEA_DEVICE_CPU = 1, OBLEA_DEVICE_CUDA = 2 };
 
 /* Laid out as DLPack's DLTensor, so a pointer to one may be cast to the other. */
 typedef struct oblea_tensor {
@@ -363,6 +363,16 @@ OBLEA_API const void *oblea_tensor_block(const oblea_object *tensor, size_t *byt
  * else null. */
 OBLEA_API void *oblea_tensor_context(const oblea_object *tensor, void (*release)(void *context));
 
+/* All but `data`, and it moves nothing. The device is the one on which you can see the memory now,
+ * or 0. Valid as long as the object. `flags` may be null. */
+OBLEA_API oblea_status oblea_tensor_describe(const oblea_object *tensor, oblea_tensor *view,
+                                             uint32_t *flags, oblea_error **error);
+/* A row-major copy, made on the CPU or on the GPU. */
+OBLEA_API oblea_status oblea_tensor_copy(const oblea_object *tensor, int32_t device_type,
+                                         oblea_object **copy, oblea_error **error);
+/* The CUstream to name to a producer of CUDA arrays. Fails until a module for CUDA exists. */
+OBLEA_API oblea_status oblea_cuda_stream(void **stream, oblea_error **error);
+
 struct DLManagedTensorVersioned;
 struct DLManagedTensor;
 
@@ -379,6 +389,15 @@ OBLEA_API oblea_status oblea_tensor_to_dlpack(oblea_object *tensor,
 OBLEA_API oblea_status oblea_tensor_to_legacy_dlpack(oblea_object *tensor,
                                                      struct DLManagedTensor **managed,
                                                      oblea_error **error);
+/* The same two for the tensor's memory on the GPU, which is then ready for use on any stream. They
+ * fail while you can see its memory on the CPU, as those above do while you can see it on the GPU.
+ */
+OBLEA_API oblea_status oblea_tensor_to_cuda_dlpack(oblea_object *tensor,
+                                                   struct DLManagedTensorVersioned **managed,
+                                                   oblea_error **error);
+OBLEA_API oblea_status oblea_tensor_to_legacy_cuda_dlpack(oblea_object *tensor,
+                                                          struct DLManagedTensor **managed,
+                                                          oblea_error **error);
 
 #ifdef __cplusplus
 }

@@ -20,6 +20,8 @@ using Owned = std::unique_ptr<oblea_object, Release>;
 /// An object of any kind, as Python holds it.
 struct Handle {
   Owned object;
+  /// It comes from a call on CUDA arrays, so its tensors are given as such.
+  bool onDevice = false;
 };
 
 /// A function that has been found, and is valid as long as its program.
@@ -29,6 +31,26 @@ struct Found {
 
 struct Program {
   std::unique_ptr<oblea_module, decltype(&oblea_module_free)> module{nullptr, oblea_module_free};
+  bool onDevice = false;
+};
+
+/// DLPack's DLManagedTensor and DLManagedTensorVersioned, with the names of their capsules.
+struct Legacy {
+  static constexpr const char *name = "dltensor";
+
+  oblea_tensor view;
+  void *context;
+  void (*deleter)(Legacy *);
+};
+struct Versioned {
+  static constexpr const char *name = "dltensor_versioned";
+  static constexpr uint64_t isReadOnly = 1, isCopied = 2;
+
+  uint32_t major, minor;
+  void *context;
+  void (*deleter)(Versioned *);
+  uint64_t flags;
+  oblea_tensor view;
 };
 
 // Interpreter.cpp
@@ -70,16 +92,27 @@ Owned toTensor(nb::handle value, oblea_dtype dtype);
 /// Shares the tensor's memory.
 nb::object toArray(Owned tensor);
 
+// DeviceArrays.cpp
+
+/// The device on which Python can see the tensor's memory, or 0.
+int32_t deviceOf(const oblea_object *tensor);
+Owned copyOf(const oblea_object *tensor, int32_t device);
+/// What `oblea.DeviceArray` is made of.
+void addDeviceFunctions(nb::module_ &module);
+
 // Values.cpp
 
-/// Takes the value's object over.
-nb::object toPython(oblea_value value);
+/// Takes the value's object over. `onDevice` is as in `Handle`.
+nb::object toPython(oblea_value value, bool onDevice = false);
 
 /// Converts the arguments of one call, and keeps what it makes alive.
 class Converter {
 public:
   /// The caller releases an object in the result.
   oblea_value convert(nb::handle value, const oblea_type *type);
+
+  /// Whether any argument so far is a CUDA array, or comes from a call on such.
+  bool onDevice = false;
 
 private:
   bool convertPlain(nb::handle value, const oblea_type *type, oblea_value &result);

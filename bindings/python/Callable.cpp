@@ -32,6 +32,9 @@ nb::object invoke(Callable &self, PyObject *const *arguments, size_t count) {
   Converter converter;
   Values values(count);
   convertAll(self, arguments, count, converter, values);
+  if (converter.onDevice && !nb::inst_ptr<Program>(self.program)->onDevice)
+    throw nb::type_error("an array is not on the CPU; move it there first, as with .cpu(), or "
+                         "compile with target='cuda'");
   // Giving up the GIL costs more than a quick call, and getting it back can take milliseconds.
   oblea_value result{};
   oblea_error *error = nullptr;
@@ -50,7 +53,7 @@ nb::object invoke(Callable &self, PyObject *const *arguments, size_t count) {
       oblea_release(result.as.object);
     throw;
   }
-  return toPython(result);
+  return toPython(result, converter.onDevice);
 }
 
 /// For the interpreter, which knows no C++ exceptions.
@@ -85,7 +88,8 @@ PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
   return guarded([&] {
     PyObject *program = nullptr;
     PyObject *found = nullptr;
-    if (!PyArg_ParseTuple(arguments, "OO!", &program, nb::type<Found>().ptr(), &found))
+    if (!PyArg_ParseTuple(arguments, "O!O!", nb::type<Program>().ptr(), &program,
+                          nb::type<Found>().ptr(), &found))
       throw nb::python_error();
     const oblea_function *function = nb::cast<Found &>(nb::handle(found)).function;
 

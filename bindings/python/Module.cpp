@@ -27,6 +27,7 @@ Program compile(const nb::bytes &source, const nb::bytes &name, const nb::bytes 
       [&](oblea_error **error) { return oblea_compile(text, length, &options, &module, error); });
   Program program;
   program.module.reset(module);
+  program.onDevice = cuda;
   return program;
 }
 
@@ -138,8 +139,8 @@ nb::object getField(const Handle &handle, size_t index) {
   check(oblea_object_get, handle.object.get(), index, &value);
   if (value.tag == OBLEA_VALUE_OBJECT &&
       oblea_type_kind(oblea_object_type(value.as.object)) == OBLEA_KIND_ARRAY)
-    return helper("Items")(Handle{Owned(value.as.object)});
-  return toPython(value);
+    return helper("Items")(Handle{Owned(value.as.object), handle.onDevice});
+  return toPython(value, handle.onDevice);
 }
 
 /// Objects stay handles, apart from strings.
@@ -160,6 +161,8 @@ size_t countParts(const Handle &handle) {
 
 /// Of a tensor: its array, and the address and size of the block that it lies in, or zeros.
 nb::tuple describeTensor(const Handle &handle) {
+  if (deviceOf(handle.object.get()) == OBLEA_DEVICE_CUDA)
+    return nb::make_tuple(toArray(copyOf(handle.object.get(), OBLEA_DEVICE_CPU)), 0, 0);
   oblea_retain(handle.object.get());
   nb::object array = toArray(Owned(handle.object.get()));
   size_t bytes = 0;
@@ -237,6 +240,7 @@ void define(nb::module_ &module) {
       .def("get", getField)
       .def("set", setField, nb::arg(), nb::arg().none());
   module.def("compile", compile);
+  addDeviceFunctions(module);
   module.def("counters", counters);
   module.def("set_threads", oblea_set_threads);
   module.def("threads", oblea_threads);

@@ -149,33 +149,21 @@ Owned fromArray(PyArrayObject *array, oblea_dtype dtype) {
   return wrap(view, flags, array);
 }
 
-/// DLPack's DLManagedTensor and DLManagedTensorVersioned. Their deleters may need the GIL, so the
-/// capsule is kept instead, unconsumed: it calls the deleter when it goes.
-struct Legacy {
-  oblea_tensor view;
-};
-struct Versioned {
-  uint32_t major, minor;
-  void *context;
-  void (*deleter)(Versioned *);
-  uint64_t flags;
-  oblea_tensor view;
-};
-
 /// `value` is a capsule, and whether its array is immutable, which the legacy form cannot say.
+/// A deleter may need the GIL, so the capsule is kept, unconsumed: it calls the deleter when it
+/// goes.
 Owned fromCapsule(nb::handle value, oblea_dtype dtype) {
   PyObject *capsule = PyTuple_GET_ITEM(value.ptr(), 0);
   bool readOnly = PyTuple_GET_ITEM(value.ptr(), 1) == Py_True;
   const oblea_tensor *view = nullptr;
-  if (PyCapsule_IsValid(capsule, "dltensor")) {
-    view = &static_cast<Legacy *>(PyCapsule_GetPointer(capsule, "dltensor"))->view;
-  } else if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
-    auto *managed = static_cast<Versioned *>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
+  if (PyCapsule_IsValid(capsule, Legacy::name)) {
+    view = &static_cast<Legacy *>(PyCapsule_GetPointer(capsule, Legacy::name))->view;
+  } else if (PyCapsule_IsValid(capsule, Versioned::name)) {
+    auto *managed = static_cast<Versioned *>(PyCapsule_GetPointer(capsule, Versioned::name));
     if (managed->major != 1)
       throw nb::type_error("its DLPack version is newer than 1");
     // A write to a copy would be lost.
-    constexpr uint64_t isReadOnly = 1, isCopied = 2;
-    readOnly |= (managed->flags & (isReadOnly | isCopied)) != 0;
+    readOnly |= (managed->flags & (Versioned::isReadOnly | Versioned::isCopied)) != 0;
     view = &managed->view;
   } else {
     throw nb::type_error("its __dlpack__ gave no DLPack capsule");

@@ -102,19 +102,21 @@ nb::object adapt(nb::handle value, const oblea_type *type, const nb::list &field
   return helper("adapt")(value, int(oblea_type_kind(type)), oblea_type_name(type), fields);
 }
 
-nb::list partsOf(oblea_object *object) {
+nb::list partsOf(oblea_object *object, bool onDevice) {
   nb::list parts;
   for (size_t i = 0, count = oblea_object_count(object); i < count; ++i) {
     oblea_value part;
     check(oblea_object_get, object, i, &part);
-    parts.append(toPython(part));
+    parts.append(toPython(part, onDevice));
   }
   return parts;
 }
 
-nb::object objectToPython(Owned object) {
+nb::object objectToPython(Owned object, bool onDevice) {
   switch (oblea_type_kind(oblea_object_type(object.get()))) {
   case OBLEA_KIND_TENSOR:
+    if (int32_t device = deviceOf(object.get()); device ? device == OBLEA_DEVICE_CUDA : onDevice)
+      return helper("DeviceArray")(Handle{std::move(object), true});
     return toArray(std::move(object));
   case OBLEA_KIND_STRING: {
     size_t length = 0;
@@ -125,21 +127,21 @@ nb::object objectToPython(Owned object) {
     return nb::steal(string);
   }
   case OBLEA_KIND_ARRAY:
-    return partsOf(object.get());
+    return partsOf(object.get(), onDevice);
   default:
     uint32_t flags = oblea_type_flags(oblea_object_type(object.get()));
     if (flags & OBLEA_TYPE_TUPLE)
-      return nb::tuple(partsOf(object.get()));
-    if (flags & OBLEA_TYPE_COMPLEX)
-      return helper("join_complex")(*partsOf(object.get()));
+      return nb::tuple(partsOf(object.get(), onDevice));
+    if ((flags & OBLEA_TYPE_COMPLEX) && !onDevice)
+      return helper("join_complex")(*partsOf(object.get(), onDevice));
     return helper(flags & OBLEA_TYPE_GRAD_RESULT ? "GradResult"
-                                                 : "Object")(Handle{std::move(object)});
+                                                 : "Object")(Handle{std::move(object), onDevice});
   }
 }
 
 } // namespace
 
-nb::object toPython(oblea_value value) {
+nb::object toPython(oblea_value value, bool onDevice) {
   switch (value.tag) {
   case OBLEA_VALUE_BOOL:
     return nb::bool_(value.as.integer != 0);
@@ -148,7 +150,7 @@ nb::object toPython(oblea_value value) {
   case OBLEA_VALUE_REAL:
     return nb::float_(value.as.real);
   case OBLEA_VALUE_OBJECT:
-    return objectToPython(Owned(value.as.object));
+    return objectToPython(Owned(value.as.object), onDevice);
   default:
     return nb::none();
   }
@@ -201,6 +203,7 @@ bool Converter::convertPlain(nb::handle value, const oblea_type *type, oblea_val
     object = toTensor(value, oblea_type_dtype(type));
   if (!object && nb::isinstance<Handle>(value)) {
     object = share(nb::inst_ptr<Handle>(value)->object.get());
+    onDevice |= nb::inst_ptr<Handle>(value)->onDevice;
   } else if (kind == OBLEA_KIND_STRING) {
     if (PyUnicode_Check(value.ptr()))
       object = toString(value);
@@ -229,6 +232,8 @@ oblea_value Converter::convert(nb::handle value, const oblea_type *type) {
   nb::object plain = adapt(value, type, fields);
   if (!convertPlain(plain, type, result))
     nb::raise_type_error("expected %s", oblea_type_name(type));
+  if (oblea_type_kind(type) == OBLEA_KIND_TENSOR)
+    onDevice |= deviceOf(result.as.object) == OBLEA_DEVICE_CUDA;
   return result;
 }
 

@@ -76,9 +76,11 @@ bool view(Slot *result, Tensor &tensor, std::span<const Slot> rest, const CallTy
   if (!derived->needsCopy)
     return giveObject(result, newView(tensor, derived->layout, derived->offset,
                                       tensor.readOnly || derived->readOnly));
-  Ref<Tensor> copy(newTensor(tensor.dtype(), derived->layout));
+  bool onDevice = tensor.storage->mirror && !tensor.storage->isShared();
+  Ref<Tensor> copy(
+      newTensor(tensor.dtype(), derived->layout, onDevice ? Need::Reserved : Need::Memory));
   // Only a call of a GPU's module may borrow shared memory, since only that gives it back.
-  if (copy && tensor.storage->mirror && !tensor.storage->isShared())
+  if (copy && onDevice)
     return cuda::gather(*copy.get(), tensor) && giveObject(result, copy.take());
   if (!copy || !tensor.onHost(Access::Read))
     return false;

@@ -56,6 +56,8 @@ bool openDevice(const Settings &settings) {
 
 void noteFork() { isDriverLost = hasStartedDriver; }
 
+bool isForked() { return isDriverLost; }
+
 bool checkNotForked() {
   return !isDriverLost ||
          fail(ErrorCode::Device,

@@ -18,7 +18,9 @@ bool openDevice(const Settings &settings);
 
 /// Call this in a forked child. The driver does not survive a fork, so it is never called again.
 void noteFork();
-/// Fails with `Device` in a child whose parent had started the driver.
+/// Whether this is a child whose parent had started the driver.
+bool isForked();
+/// Fails with `Device` in such a child.
 bool checkNotForked();
 
 /// Waits for the work in flight, if there is any, and fails if that has.

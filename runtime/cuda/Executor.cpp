@@ -2,6 +2,7 @@
 // launches after a failed check do nothing, so a call that fails has changed none of its arguments.
 #include "runtime/cuda/Executor.h"
 
+#include "runtime/cuda/Exchange.h"
 #include "runtime/cuda/Launcher.h"
 #include "runtime/cuda/Loans.h"
 #include "runtime/cuda/Mirror.h"
@@ -166,8 +167,14 @@ private:
         return false;
       addresses[buffer] = mirror->addressOf(tensor.data);
     }
-    return std::ranges::all_of(
-        arraysIn, [&](int32_t buffer) { return queue().upload(transferOf(replay, buffer)); });
+    auto isWritable = [&](int32_t buffer) {
+      const Tensor &tensor = tensorOf(replay, buffer);
+      return checkWritable(*tensor.storage->mirror, tensor.bytes());
+    };
+    return std::ranges::all_of(written, isWritable) &&
+           std::ranges::all_of(arraysIn, [&](int32_t buffer) {
+             return queue().upload(transferOf(replay, buffer));
+           });
   }
 
   bool noteWrittenArguments(Replay &replay) {

@@ -86,7 +86,7 @@ bool writeBack(Loan &loan) {
 /// The host's copy of these bytes is about to be newer than the loan's.
 void invalidate(Loan &loan, std::span<const char> bytes) {
   if (std::span<const char> own = intersection(loan.bytes(), bytes); !own.empty())
-    loan.storage->mirror->forgetCopies(own);
+    loan.storage->mirror->forgetCopies(Mirror::Host, own);
 }
 
 Loan &lend(Storage &storage) {

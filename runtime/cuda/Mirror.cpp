@@ -1,6 +1,8 @@
 #include "runtime/cuda/Mirror.h"
 
+#include "runtime/cuda/Exchange.h"
 #include "runtime/cuda/Queue.h"
+#include "runtime/system/FreeMemory.h"
 
 namespace oblea::rt::cuda {
 namespace {
@@ -20,12 +22,20 @@ Mirror *Mirror::of(Storage &storage, Side holder) {
   if (storage.mirror)
     return storage.mirror;
   std::unique_ptr<Mirror> mirror(new Mirror(storage, holder));
-  return mirror->block.allocate(storage.bytes) ? storage.mirror = mirror.release() : nullptr;
+  if (!mirror->block.allocate(storage.bytes))
+    return nullptr;
+  mirror->start = mirror->block.address();
+  return storage.mirror = mirror.release();
+}
+
+void Mirror::borrow(Storage &storage, Address start) {
+  storage.mirror = new Mirror(storage, Device);
+  storage.mirror->start = start;
 }
 
 std::pair<int64_t, int64_t> Mirror::pagesOf(std::span<const char> bytes) const {
-  int64_t start = bytes.data() - host;
-  return {start / pageBytes, bytes.empty() ? 0 : divideUp(start + std::ssize(bytes), pageBytes)};
+  int64_t offset = bytes.data() - host;
+  return {offset / pageBytes, bytes.empty() ? 0 : divideUp(offset + std::ssize(bytes), pageBytes)};
 }
 
 void Mirror::mark(int64_t first, int64_t end, Side side) {
@@ -44,8 +54,10 @@ bool Mirror::fetch(Side side, std::span<const char> bytes) {
     int64_t first = page;
     while (page < end && pages[page] == other)
       ++page;
-    int64_t start = first * pageBytes;
-    Transfer run{host + start, block.address() + start, std::min(page * pageBytes, size) - start};
+    int64_t offset = first * pageBytes;
+    Transfer run{host + offset, start + offset, std::min(page * pageBytes, size) - offset};
+    if (side == Host && !fitsInMemory(run.bytes))
+      return failToAllocate(run.bytes);
     if (!onDevice([&] { return side == Host ? queue().download({&run, 1}) : queue().upload(run); }))
       return false;
     mark(first, page, Both);
@@ -58,21 +70,26 @@ void Mirror::claim(Side side, std::span<const char> bytes) {
     mark(first, end, side);
 }
 
-void Mirror::forgetCopies(std::span<const char> bytes) {
+void Mirror::forgetCopies(Side side, std::span<const char> bytes) {
   for (auto [page, end] = pagesOf(bytes); page < end && counts[Both] > 0; ++page)
     if (pages[page] == Both)
-      mark(page, page + 1, Host);
+      mark(page, page + 1, side);
 }
 
 bool bringToHost(Mirror &mirror, std::span<const char> bytes, Access access) {
   Lock lock(deviceMutex());
-  if (!mirror.fetch(Mirror::Host, bytes))
+  if ((access == Access::Write && !checkWritable(mirror, bytes)) ||
+      !mirror.fetch(Mirror::Host, bytes))
     return false;
   if (access == Access::Write)
     mirror.claim(Mirror::Host, bytes);
   return true;
 }
 
-void releaseMirror(Mirror *mirror) { delete mirror; }
+void releaseMirror(Mirror *mirror) {
+  if (mirror->isExchanged)
+    forgetExchanged(*mirror);
+  delete mirror;
+}
 
 } // namespace oblea::rt::cuda

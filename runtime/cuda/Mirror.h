@@ -16,13 +16,20 @@ public:
   /// null.
   static Mirror *of(Storage &storage, Side holder);
 
-  Address addressOf(const char *byte) const { return block.address() + (byte - host); }
+  /// Gives a storage that has no mirror one in an embedder's memory, which holds the contents.
+  static void borrow(Storage &storage, Address start);
+
+  Address addressOf(const char *byte) const { return start + (byte - host); }
+  std::span<const char> bytes() const { return {host, static_cast<size_t>(size)}; }
   /// Brings the pages of these bytes up to date on one side.
   bool fetch(Side side, std::span<const char> bytes);
   /// After `fetch`: the side is about to change these bytes.
   void claim(Side side, std::span<const char> bytes);
-  /// The host's memory may change unnoticed: the pages that both sides have become its alone.
-  void forgetCopies(std::span<const char> bytes);
+  /// That side's memory may change unnoticed: the pages that both have become its alone.
+  void forgetCopies(Side side, std::span<const char> bytes);
+
+  /// Whether `Exchange.h` knows of it.
+  bool isExchanged = false;
 
 private:
   Mirror(const Storage &storage, Side holder);
@@ -32,6 +39,7 @@ private:
   char *host;
   int64_t size;
   DeviceBlock block;
+  Address start = 0;
   SmallBuffer<Side, 16> pages;
   /// How many pages each side has, so that the usual case looks at none.
   std::array<int64_t, 3> counts{};

@@ -49,7 +49,7 @@ Object *Replay::allocate(const Node &node) {
   case Node::Text:
     return newString(node.text);
   case Node::Tensor:
-    return newTensor(node.type->dtype, node.layout);
+    return newTensor(node.type->dtype, node.layout, plan.device ? Need::Reserved : Need::Memory);
   case Node::Corner:
     return newTensor(node.type->dtype, Layout::rowMajor(cornerOf(node, false).shape()));
   case Node::View:

@@ -45,10 +45,11 @@ char *alignUp(void *address, int64_t alignment) {
   return static_cast<char *>(address) + misalignment;
 }
 
-Block map(int64_t capacity) {
-  void *base = fitsInMemory(capacity) ? mmap(nullptr, mappedBytes(capacity), PROT_READ | PROT_WRITE,
-                                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                                      : MAP_FAILED;
+Block map(int64_t capacity, Need need) {
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | (need == Need::Reserved ? MAP_NORESERVE : 0);
+  void *base = need == Need::Reserved || fitsInMemory(capacity)
+                   ? mmap(nullptr, mappedBytes(capacity), PROT_READ | PROT_WRITE, flags, -1, 0)
+                   : MAP_FAILED;
   if (base == MAP_FAILED)
     return {};
   if (capacity < hugePage)
@@ -67,7 +68,7 @@ void trim(Pool &pool, int64_t bytes) {
   }
 }
 
-Block acquirePooled(int64_t capacity) {
+Block acquirePooled(int64_t capacity, Need need) {
   std::scoped_lock lock(bufferPoolMutex());
   Pool &shared = pool();
   // The newest block is the one most likely to be in the cache still.
@@ -79,10 +80,10 @@ Block acquirePooled(int64_t capacity) {
     shared.bytes -= capacity;
     return found;
   }
-  if (Block block = map(capacity); block.data)
+  if (Block block = map(capacity, need); block.data)
     return block;
   trim(shared, 0);
-  return map(capacity);
+  return map(capacity, need);
 }
 
 /// From this size on, glibc has no cache for each thread, and a loop's `malloc` and `free` take as
@@ -107,32 +108,32 @@ void freeSmall(Block block) {
     std::free(block.base);
 }
 
-Block tryToAcquire(int64_t bytes) {
+Block tryToAcquire(int64_t bytes, Need need) {
   if (bytes >= smallestPooled)
-    return acquirePages(bytes);
+    return acquirePages(bytes, need);
   void *base = allocateSmall(bytes);
   return base ? Block{alignUp(base, blockAlignment), base, bytes} : Block();
 }
 
 } // namespace
 
-Block acquirePages(int64_t bytes) {
+Block acquirePages(int64_t bytes, Need need) {
   int64_t capacity = sizeClass(bytes);
   collectCyclesIfDue(capacity);
-  Block block = acquirePooled(capacity);
+  Block block = acquirePooled(capacity, need);
   counters.largeBytesInUse.add(block.capacity);
   return block;
 }
 
-Block acquireBlock(int64_t bytes) {
-  if (guardMode != GuardMode::Off) [[unlikely]]
+Block acquireBlock(int64_t bytes, Need need) {
+  if (guardMode != GuardMode::Off && need == Need::Memory) [[unlikely]]
     if (Block guarded = acquireGuarded(bytes); guarded.data)
       return guarded;
-  Block block = tryToAcquire(bytes);
+  Block block = tryToAcquire(bytes, need);
   if (!block.data) {
     collectCycles();
     freeIdleBlocks();
-    block = tryToAcquire(bytes);
+    block = tryToAcquire(bytes, need);
   }
   if (!block.data)
     failToAllocate(bytes);

@@ -20,8 +20,11 @@ constexpr int64_t pooledBytesLimit = int64_t{1} << 30;
 constexpr int64_t roundUp(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
 constexpr int64_t divideUp(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 
+/// A block that is `Reserved` may never be touched, so it need not fit in memory.
+enum class Need : uint8_t { Memory, Reserved };
+
 /// The contents are undefined. Fails with a null `data`.
-Block acquireBlock(int64_t bytes);
+Block acquireBlock(int64_t bytes, Need need = Need::Memory);
 void releaseBlock(Block block);
 /// Gives the blocks that are kept for reuse back to the system.
 void freeIdleBlocks();

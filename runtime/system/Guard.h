@@ -28,7 +28,7 @@ Block acquireGuarded(int64_t bytes);
 void releaseGuarded(Block block);
 
 /// From the pool, whose blocks of this size and up start at a page. Gives a null `data` on failure.
-Block acquirePages(int64_t bytes);
+Block acquirePages(int64_t bytes, Need need = Need::Memory);
 constexpr int64_t smallestPooled = 64 << 10;
 
 } // namespace oblea::rt

@@ -75,12 +75,12 @@ void Tensor::finishWrite(char *element) const {
     storage->packing->scatter(element, Layout());
 }
 
-Tensor *newTensor(DType type, const Layout &layout) {
+Tensor *newTensor(DType type, const Layout &layout, Need need) {
   Ref<Tensor> tensor(static_cast<Tensor *>(newObject(tensorType(type), sizeof(Tensor))));
   if (!tensor)
     return nullptr;
   int64_t bytes = layout.size() * byteSize(type);
-  Block block = acquireBlock(bytes);
+  Block block = acquireBlock(bytes, need);
   if (!block.data)
     return nullptr;
   tensor->storage = new Storage{1, block, bytes};

@@ -34,8 +34,11 @@ struct Storage {
   /// Whether it has one that it may keep.
   std::atomic<bool> isViewed = false;
 
-  /// Whether an embedder can see the memory.
-  bool isShared() const { return giveBack || mappings > 0 || isViewed; }
+  /// With `giveBack`: the embedder's memory is the mirror's, and the block is ours.
+  bool isBorrowedOnDevice = false;
+
+  /// Whether an embedder can see the host's memory.
+  bool isShared() const { return (giveBack && !isBorrowedOnDevice) || mappings > 0 || isViewed; }
   bool mayBeOnDevice() const { return mirror || (cuda::hasLoans && isShared()); }
 };
 
@@ -75,7 +78,7 @@ private:
 };
 
 /// A row-major tensor with undefined contents; fails with null.
-Tensor *newTensor(DType type, const Layout &layout);
+Tensor *newTensor(DType type, const Layout &layout, Need need = Need::Memory);
 
 /// Shares the storage of `source`, starting `offset` elements after its first one.
 Tensor *newView(const Tensor &source, const Layout &layout, int64_t offset, bool readOnly);

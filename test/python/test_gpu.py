@@ -23,6 +23,9 @@ static Tensor<float32> flat(Tensor<float32> t) { return t.transpose().reshape([-
 static void often(Tensor<float32> t) { for (int32 i = 0; i < 20; i++) bump(t); }
 static void bumpAndTalk(Tensor<float32> t) { bump(t); System.stdout.print("!"); }
 static void bumpAndFail(Tensor<float32> t) { bump(t); assert false : "no"; }
+static float32 second(Tensor<float32> t) { return t[1]; }
+static int64 count(Tensor<int64> t) { return t.size(); }
+static Tensor<float32> reversed(Tensor<float32> t) { return t[::-1]; }
 class Box { Tensor<float32> t = Tensor.ones<float32>([3]); static Box only = heap Box(); }
 static Box only() { return Box.only; }
 static float32 step() { bump(Box.only.t); return Box.only.t.sum(); }
@@ -182,3 +185,83 @@ if os.fork() == 0:
 assert os.wait()[1] == 0 and list(m.f(x)) == list(y)
 """)
     assert printed == "CAJETA_ERROR_DEVICE True True\n" * 2 + "[  6.  42. 156.]\n"
+
+
+@pytest.fixture
+def with_arrays(on_gpu):
+    start = f"""
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+from cuda_arrays import Array
+from pytest import raises
+a = Array.of([1, 2, 3, 4])
+"""
+    return lambda script: on_gpu(start + script)
+
+
+def test_a_chain_of_calls_on_cuda_arrays_moves_nothing(with_arrays):
+    with_arrays("""
+results = []
+assert moved(lambda: results.append(Array.from_dlpack(m.f(m.f(a))))) == 0
+assert results[0].read() == [6, 42, 156, 420] and a.streams[0] > 2
+y = m.f(a)
+assert (type(y), y.shape, y.dtype) == (oblea.DeviceArray, (4,), np.float32)
+assert np.asarray(y).tolist() == np.from_dlpack(y, device="cpu").tolist() == [2, 6, 12, 20]
+assert Array.from_dlpack(y).address == Array.from_dlpack(y).address
+value, grads = m.loss(a, y)
+assert value == 584 and Array.from_dlpack(grads).read() == [6, 30, 84, 180]
+assert type(m.f(x)) is np.ndarray
+""")
+
+
+def test_both_libraries_see_each_others_writes(with_arrays):
+    with_arrays("""
+m.bump(a.part(0, 2, 2))
+assert a.read() == [2, 2, 4, 4]
+assert m.steps(a, a) == 144 and a.read() == [3, 100, 5, 5]
+y = m.f(a)
+theirs = Array.from_dlpack(y)
+for first in (1, 2):
+    theirs.fill([first, 0, 0, 0])
+    assert m.second(y) == 0 and np.asarray(y)[0] == first
+    m.bump(theirs)
+    assert m.second(y) == 1 and theirs.read() == [first + 1, 1, 1, 1]
+box = m.only()
+box.t = a
+for value in (0, 1):
+    a.fill([value] * 4)
+    assert m.step() == 4 * value + 4 and type(box.t) is oblea.DeviceArray
+""")
+
+
+def test_memory_is_not_reused_while_the_other_library_may_read_it(with_arrays):
+    with_arrays("""
+for _ in range(8):
+    theirs = Array.from_dlpack(m.f(a))
+    values = theirs.read_later()
+    theirs.release()
+    m.f(m.f(x[[0, 0, 0, 0]]))
+    assert values() == [2, 6, 12, 20]
+""")
+
+
+def test_cuda_arrays_that_cannot_be_used_are_refused(with_arrays):
+    with_arrays("""
+with raises(oblea.RunError, match="partly overlaps"):
+    m.put(a.part(1, 3), a.part(0, 3))
+assert a.read() == [1, 2, 3, 4] and m.loss(a.part(1, 3), a.part(0, 3)).value == 90
+with raises(TypeError, match="target='cuda'"):
+    cpu.f(a)
+with raises(TypeError, match="on GPU 1"):
+    m.f(Array(a.address, 4, device=1))
+with raises(TypeError, match="expected Tensor<int64>, got Tensor<float32>"):
+    m.count(m.f(a))
+""")
+
+
+def test_what_a_consumer_could_not_take_is_exported_as_a_copy(with_arrays):
+    with_arrays("""
+backwards = m.reversed(a)
+assert Array.from_dlpack(backwards).read() == [4, 3, 2, 1]
+with raises(BufferError, match="reversed"):
+    backwards.__dlpack__(copy=False)
+""")

@@ -3,6 +3,7 @@
 import operator
 
 from oblea import _core
+from oblea._device import DeviceArray
 from oblea._errors import CompileError, Diagnostic, Error, Exit, RunError
 from oblea._functions import Function, Overloads
 from oblea._modules import Module, compile, load, run
@@ -10,6 +11,7 @@ from oblea._objects import Object, Record
 
 __all__ = [
     "CompileError",
+    "DeviceArray",
     "Diagnostic",
     "Error",
     "Exit",

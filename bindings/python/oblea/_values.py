@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, NoReturn, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from oblea import _core
+from oblea._device import DeviceArray as DeviceArray
+from oblea._device import bfloat16 as bfloat16
 from oblea._objects import GradResult as GradResult
 from oblea._objects import Items as Items
 from oblea._objects import Object, Record
@@ -20,6 +23,8 @@ DLPACK_FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 DLPACK_BOOL = 6
 # Memory of the CPU, and that which CUDA has pinned.
 DLPACK_HOST_DEVICES = (1, 3)
+# Memory of a GPU, and that which CUDA manages.
+DLPACK_CUDA_DEVICES = (2, 13)
 
 
 class Exported(NamedTuple):
@@ -31,15 +36,6 @@ class Fields(tuple[Any, ...]):
     """The values of a new instance, in the order of its class."""
 
 
-def bfloat16() -> np.dtype[Any]:
-    try:
-        import ml_dtypes
-    except ImportError:
-        raise ImportError("NumPy has bfloat16 only with ml_dtypes: pip install ml_dtypes") from None
-    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return dtype
-
-
 def locate(error: BaseException, place: str) -> None:
     if type(error) in (TypeError, ValueError, OverflowError, BufferError):
         error.args = (f"{place}: {error}",)
@@ -49,7 +45,7 @@ def refuse(value: object, wanted: str, advice: str = "") -> NoReturn:
     given = type(value).__name__
     if isinstance(value, Record):
         given = f"a record of {value._type_name}"
-    elif isinstance(value, Object):
+    elif isinstance(value, Object | DeviceArray):
         given = value._handle.type_name()
     raise TypeError(f"expected {wanted}, got {given}{advice and '; '}{advice}")
 
@@ -74,21 +70,32 @@ def refuse_dlpack(code: int, bits: int, wanted_code: int, wanted_bits: int) -> N
     )
 
 
-def check_export(value: Any) -> None:
-    device = getattr(value, "__dlpack_device__", None)
-    if device and device()[0] not in DLPACK_HOST_DEVICES:
+def device_of(value: Any) -> tuple[int, int]:
+    kind, number = getattr(value, "__dlpack_device__", lambda: (1, 0))()
+    return kind, number
+
+
+def check_export(value: Any, stream: int = 0) -> None:
+    if not stream and device_of(value)[0] not in DLPACK_HOST_DEVICES:
         raise TypeError("the array is not on the CPU; move it there first, as with .cpu()")
+    if stream and device_of(value)[1] != 0:
+        raise TypeError(
+            f"the array is on GPU {device_of(value)[1]}, and Oblea uses GPU 0; "
+            "CUDA_VISIBLE_DEVICES chooses which that is"
+        )
     # PyTorch exports a lazily negated view as if it were not negated.
     if getattr(value, "is_neg", bool)():
         raise TypeError("the tensor is lazily negated; pass its .resolve_neg()")
 
 
 def export(value: Any) -> Exported:
-    check_export(value)
+    stream = _core.cuda_stream() if device_of(value)[0] in DLPACK_CUDA_DEVICES else 0
+    check_export(value, stream)
+    ordering = {"stream": stream} if stream else {}
     try:
-        capsule = value.__dlpack__(max_version=(1, 0))
+        capsule = value.__dlpack__(max_version=(1, 0), **ordering)
     except TypeError:
-        capsule = value.__dlpack__()
+        capsule = value.__dlpack__(**ordering)
     return Exported(capsule, immutable=not is_mutable(value))
 
 
@@ -102,7 +109,7 @@ def is_exactly(value: object, kind: str) -> bool:
     """Of the types that `value` fits, whether `kind` is its own."""
     if isinstance(value, np.generic):
         return kind == value.dtype.name.replace("bool", "boolean")
-    if isinstance(value, Object):
+    if isinstance(value, Object | DeviceArray):
         return kind == value._handle.type_name()
     if isinstance(value, int):
         return kind in ("int32", "int64")
@@ -113,7 +120,7 @@ def is_exactly(value: object, kind: str) -> bool:
 
 def type_of(value: Any, is_inner: bool = False) -> str:
     """For oblea_module_instantiate. What has no type of its own counts as null."""
-    if isinstance(value, Object | Items):
+    if isinstance(value, Object | Items | DeviceArray):
         return value._handle.type_name()
     if is_complex(value):
         return f"Complex<{value.real.dtype.name}>"
@@ -140,6 +147,8 @@ def type_of(value: Any, is_inner: bool = False) -> str:
 def adapt_tensor(value: Any, wanted: str) -> object:
     element = wanted.removeprefix("Tensor<").removesuffix(">")
     dtype = numpy_name(element)
+    if isinstance(value, DeviceArray):
+        return value._handle if value._handle.type_name() == wanted else refuse(value, wanted)
     if not isinstance(value, np.ndarray | np.generic):
         if hasattr(value, "__dlpack__"):
             return export(value)
@@ -160,7 +169,7 @@ def adapt_tensor(value: Any, wanted: str) -> object:
 def adapt_scalar(value: Any, wanted: str) -> object:
     plain = value
     if getattr(value, "ndim", None) == 0 and not np.ma.is_masked(value):
-        plain = value.item()
+        plain = (np.asarray(value) if isinstance(value, DeviceArray) else value).item()
     if isinstance(plain, bool) == (wanted == "boolean"):
         if isinstance(plain, bool):
             return plain
