@@ -45,7 +45,9 @@ def Oblea_IterateOp : Oblea_Op<"iterate", [Pure, IsolatedFromAbove, SingleBlock]
   let description = [{
     It is elementwise like a map, in a DAG and in a kernel. The body is that of an `oblea.repeat`, on
     scalars, and the result is the last value of the first input. The `uniform` inputs are the same
-    for all elements in every round, and they alone decide whether there is another.
+    for all elements in every round, and decide whether there is another. Or else the condition is also
+    carried: the loop then goes on while any element of a vector has it, so the result must stay as it
+    is for those that do not.
   }];
   let arguments = (ins AnyType:$enter, Variadic<AnyType>:$inputs, DenseBoolArrayAttr:$uniform);
   let results = (outs AnyType:$result);

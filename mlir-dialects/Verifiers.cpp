@@ -175,7 +175,8 @@ LogicalResult IterateOp::verifyRegions() {
     if (llvm::any_of(op.getOperands(), [&](Value operand) { return varying.contains(operand); }))
       varying.insert(op.getResult(0));
   }
-  bool holds = !varying.contains(next.getAgain());
+  bool holds =
+      !varying.contains(next.getAgain()) || llvm::is_contained(next.getValues(), next.getAgain());
   for (auto [value, isUniform] : llvm::zip(next.getValues(), getUniform()))
     holds = holds && !(isUniform && varying.contains(value));
   return require(*this, holds, "needs rounds that are the same for all elements");

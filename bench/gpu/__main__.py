@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.gpu import agreement, findings, sizes, timings
+from bench.gpu import agreement, exchange, findings, sizes, timings
 from bench.gpu.driver import Driver, DriverError
-from bench.gpu.processes import ROOT, progress
+from bench.gpu.processes import ROOT, Failure, output_of, progress
 
 SUBMISSION = "submission"
-NAMES = [*(path.stem for path in agreement.PROGRAMS), *sizes.WORKLOADS, SUBMISSION]
+EXCHANGE = "exchange"
+NAMES = [*(path.stem for path in agreement.PROGRAMS), *sizes.WORKLOADS, SUBMISSION, EXCHANGE]
 NO_GPU = 3
 
 
@@ -52,6 +53,19 @@ def compare(programs: list[Path], found: findings.Findings) -> None:
                 found.failures += [f"{program.stem}, {mode}: {each}" for each in problems]
 
 
+def exchange_arrays(found: findings.Findings) -> None:
+    for name in exchange.LIBRARIES:
+        progress(f"exchanging arrays with {name}")
+        command = [sys.executable, "-m", exchange.__name__, name]
+        try:
+            obstacle = output_of(command, XLA_PYTHON_CLIENT_PREALLOCATE="false").strip()
+        except Failure as failure:
+            found.failures.append(f"exchange with {name}: {failure}")
+            continue
+        outcome = f"were not exchanged: {obstacle}" if obstacle else "passed both ways, uncopied"
+        found.notes.append(f"{name}'s CUDA arrays {outcome}")
+
+
 def main() -> int:
     options = parse_arguments()
     try:
@@ -71,6 +85,8 @@ def main() -> int:
     found = findings.Findings(setup, driver.is_simulated, small)
 
     compare([path for path in agreement.PROGRAMS if chosen(path.stem)], found)
+    if chosen(EXCHANGE) and not options.only_oblea:
+        exchange_arrays(found)
     workloads = [
         sizes.scaled_down(workload) if small else workload
         for name, workload in sizes.WORKLOADS.items()

@@ -1,4 +1,4 @@
-"""Packs the check, with a stripped `oblea`, into one archive."""
+"""Packs the check, with a stripped `oblea` and the Python package, into one archive."""
 
 import argparse
 import subprocess
@@ -36,6 +36,12 @@ def pack(binary: Path, archive: Path) -> None:
         (scratch / "REVISION").write_text(revision())
         files = {name: scratch / name for name in ("oblea", "REVISION")}
         files["run"] = ROOT / "bench" / "gpu" / "run"
+        build = binary.parents[1]
+        for path in (build / "python" / "oblea").glob("*.*"):
+            files[f"python/oblea/{path.name}"] = path.resolve()
+        if (library := build / "lib" / "liboblea.so.0").exists():
+            subprocess.run(["strip", "-o", scratch / library.name, library], check=True)
+            files[f"python/{library.name}"] = scratch / library.name
         for pattern in SOURCES:
             files |= {str(path.relative_to(ROOT)): path for path in sorted(ROOT.glob(pattern))}
         packed = scratch / "packed"

@@ -61,8 +61,8 @@ mlir::FailureOr<size_t> fuse(DagOp dag, const FusionOptions &options) {
     markNativeLoops(*dag.getBody());
   if (failed(decomposeReductions(dag, options.forGpu)))
     return failure();
-  if (dag.getContract())
-    iterateByElement(*dag.getBody());
+  if (dag.getContract() || (options.forGpu && options.elementwise))
+    iterateByElement(*dag.getBody(), !dag.getContract());
   // A GPU has arithmetic to spare, and would wait for the host after each block.
   if (dag.getContract() && options.all() && !options.forGpu && failed(computeInBlocks(dag)))
     return failure();

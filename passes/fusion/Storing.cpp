@@ -2,6 +2,7 @@
 #include "passes/dag/Window.h"
 #include "passes/fusion/Costs.h"
 #include "passes/fusion/Draft.h"
+#include "passes/fusion/Iterate.h"
 #include "runtime/plan/Tiling.h"
 
 namespace oblea::fusion {
@@ -279,6 +280,13 @@ void Fuser::markStored() {
         !reduce.getSource().hasOneUse() && info(reduce.getSource()).cost > storeCost &&
         isElementwise(throughReshapes(reduce.getSource()).getDefiningOp()))
       store(reduce.getSource(), "it is reduced along several axes, and its rows are short");
+    // Lanes past the end of a row then load false. With values of their own they might never leave.
+    if (auto loop = dyn_cast<IterateOp>(op); loop && entrantsOf(loop)) {
+      store(entrantsOf(loop), "it says which elements enter a loop");
+      info(throughReshapes(entrantsOf(loop))).endsViews =
+          !isInput(throughReshapes(entrantsOf(loop)));
+      store(result, "each element runs a loop for it");
+    }
     if (!isElementwise(&op))
       continue;
     node.cost += costOf(&op);

@@ -1,3 +1,4 @@
+#include "passes/gpu/Formulas.h"
 #include "passes/gpu/LaunchList.h"
 #include "passes/gpu/Lower.h"
 #include "passes/gpu/Partials.h"
@@ -132,6 +133,11 @@ void add(LaunchList &list, const rt::MatmulStep &matmul, KernelOp kernel) {
   std::string detail = rt::toString(
       std::array<int64_t, 4>{static_cast<int64_t>(matmul.a.type), std::ssize(matmul.batch),
                              isSequential(product), static_cast<int64_t>(product.getChained())});
+  if (product.getJumps() || product.getPads())
+    for (ArrayRef<int64_t> numbers : {product.getLhs().take_back(2), product.getRhs().take_back(2),
+                                      product.getJumps().value_or(ArrayRef<int64_t>()),
+                                      product.getPads().value_or(ArrayRef<int64_t>())})
+      detail += rt::toString({numbers.data(), numbers.size()});
   auto lower = [&](const Variant &variant, Operation *module) {
     (tile.usesTensorCores ? lowerHalfProduct : lowerProduct)(kernel, variant, tile, module);
   };
@@ -185,7 +191,10 @@ std::shared_ptr<const rt::cuda::Program> describeEachStep(const ExportedPlan &ex
     LaunchList list(plan, features, modules, true);
     if (!addStep(list, step, op))
       return nullptr;
-    own = list.finish();
+    auto made = std::make_shared<rt::cuda::Program>(*list.finish());
+    if (auto kernel = dyn_cast<KernelOp>(op))
+      made->formulas = formulasOf(kernel);
+    own = made;
     whole->arenaBytes = std::max(whole->arenaBytes, own->arenaBytes);
   }
   for (const ExportedPlan &body : exported.bodies) {

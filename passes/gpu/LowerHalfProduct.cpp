@@ -77,7 +77,7 @@ private:
       Value isInside = code.less(piece.depth, code.sub(place.end, from));
       code.call("llvm.nvvm.cp.async.cg.shared.global.16.s",
                 {placeOf(operand, stage, piece.line, piece.depth),
-                 deeper(deeper(piece.source, piece.depth), from),
+                 deeper(deeper(piece.source.address, piece.depth), from),
                  code.select(isInside, word(widestAccess), word(0))});
     }
   }
@@ -95,7 +95,7 @@ private:
         loaded.emplace_back(
             placeOf(operand, stage, piece.line, piece.depth),
             code.select(code.less(depth, place.end),
-                        code.load(frame.addressOf(operand, piece.source, safe), half),
+                        code.load(frame.addressOf(operand, piece.source.address, safe), half),
                         code.number(numberAttr(half, 0))));
       }
       for (auto [target, value] : loaded)

@@ -69,8 +69,12 @@ private:
       for (auto &[operand, piece] : pieces) {
         auto [isAlongDepth, width] = tile.fetches[operand];
         Value depth = code.add(from, piece.depth);
-        Value source = isAlongDepth ? code.address(piece.source, frame.factor, depth)
-                                    : frame.addressOf(operand, piece.source, depth);
+        if (!frame.operands[operand].fixed.isStrided()) {
+          values.push_back(frame.load(operand, piece.source, depth));
+          continue;
+        }
+        Value source = isAlongDepth ? code.address(piece.source.address, frame.factor, depth)
+                                    : frame.addressOf(operand, piece.source.address, depth);
         values.append(width > 1 ? code.loadLanes(source, frame.factor, width)
                                 : Values{code.load(source, frame.factor)});
       }
@@ -89,12 +93,12 @@ private:
       Value padding = code.number(numberAttr(frame.factor, operand == 0 ? -0.0 : 0.0));
       for (int64_t lane = 0; lane < width; ++lane) {
         Value depth = code.add(from, code.add(piece.depth, code.integer(isAlongDepth ? lane : 0)));
-        Value line =
-            code.address(piece.source, frame.factor, code.integer(isAlongDepth ? 0 : lane));
+        ProductFrame::Line line = piece.source;
+        line.address =
+            code.address(line.address, frame.factor, code.integer(isAlongDepth ? 0 : lane));
         Value safe = code.min(depth, code.sub(end, code.integer(1)));
-        values.push_back(code.select(code.less(depth, end),
-                                     code.load(frame.addressOf(operand, line, safe), frame.factor),
-                                     padding));
+        values.push_back(
+            code.select(code.less(depth, end), frame.load(operand, line, safe), padding));
       }
     }
     return values;

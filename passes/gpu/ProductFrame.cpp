@@ -1,6 +1,8 @@
 #include "passes/gpu/ProductFrame.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "passes/gpu/Lower.h"
+#include "passes/plan/PlanAttributes.h"
 
 namespace oblea::gpu {
 
@@ -21,6 +23,7 @@ ProductFrame::ProductFrame(ThreadBuilder &code, KernelOp kernel, const Variant &
     (left ? operand.lineStride : operand.depthStride) = code.nextInteger();
     (left ? operand.depthStride : operand.lineStride) = code.nextInteger();
     operand.lines = left ? m : n;
+    operand.fixed = describeFactor(stages.product, number);
   }
 }
 
@@ -65,8 +68,58 @@ ProductFrame::Piece ProductFrame::pieceOf(const ProductTile &tile, const Place &
   const Operand &own = operands[operand];
   Value source = code.min(code.add(place.first[operand], line),
                           code.sub(own.lines, code.integer(isAlongDepth ? 1 : width)));
-  return {line, isAlongDepth ? fast : slow,
-          code.address(own.matrix, factor, code.mul(source, own.lineStride))};
+  return {line, isAlongDepth ? fast : slow, lineOf(operand, source)};
+}
+
+Value ProductFrame::jumped(Type type, Value number, int64_t stride, ArrayRef<rt::Jump> jumps) {
+  Type narrow = code.builder.getI32Type();
+  auto constant = [&](Type of, int64_t value) { return code.number(fromSlot(of, value)); };
+  number = code.convert(number, number.getType(), narrow);
+  Value sum = code.mul(code.convert(number, narrow, type), constant(type, stride));
+  for (auto [every, by] : jumps) {
+    Value count =
+        mlir::arith::DivUIOp::create(code.builder, code.location, number, constant(narrow, every));
+    sum = code.add(sum, code.mul(code.convert(count, narrow, type), constant(type, by)));
+  }
+  return sum;
+}
+
+ProductFrame::Line ProductFrame::lineOf(size_t operand, Value number) {
+  const Operand &own = operands[operand];
+  const rt::MatrixOperand &fixed = own.fixed;
+  bool isRow = operand == 0;
+  Value offset = fixed.isStrided() ? code.mul(number, own.lineStride)
+                                   : jumped(number.getType(), number,
+                                            isRow ? fixed.rowStride : fixed.columnStride,
+                                            isRow ? fixed.rowJumps : fixed.columnJumps);
+  Line line{code.address(own.matrix, factor, offset)};
+  Type narrow = code.builder.getI32Type();
+  for (const rt::MatrixPad &pad : fixed.pads)
+    line.coordinates.push_back(
+        code.add(code.number(fromSlot(narrow, pad.offset)),
+                 jumped(narrow, number, isRow ? pad.rowStride : pad.columnStride,
+                        isRow ? pad.rowJumps : pad.columnJumps)));
+  return line;
+}
+
+Value ProductFrame::load(size_t operand, const Line &line, Value depth) {
+  const rt::MatrixOperand &fixed = operands[operand].fixed;
+  if (fixed.isStrided())
+    return code.load(addressOf(operand, line.address, depth), factor);
+  bool isRow = operand == 1;
+  Type narrow = code.builder.getI32Type();
+  Value isShown;
+  for (auto [pad, ofLine] : llvm::zip(fixed.pads, line.coordinates)) {
+    Value coordinate =
+        code.add(ofLine, jumped(narrow, depth, isRow ? pad.rowStride : pad.columnStride,
+                                isRow ? pad.rowJumps : pad.columnJumps));
+    isShown = code.both(isShown, mlir::arith::CmpIOp::create(
+                                     code.builder, code.location, mlir::arith::CmpIPredicate::ult,
+                                     coordinate, code.number(fromSlot(narrow, pad.extent))));
+  }
+  Value offset = jumped(depth.getType(), depth, isRow ? fixed.rowStride : fixed.columnStride,
+                        isRow ? fixed.rowJumps : fixed.columnJumps);
+  return code.load(code.address(line.address, factor, offset), factor, 0, isShown);
 }
 
 Value ProductFrame::addressOf(size_t operand, Value source, Value depth) {
@@ -143,11 +196,8 @@ Value ProductFrame::chainedSum(Value row, Value column) {
   Chained sides = stages.product.getChained();
   std::array ignored = {number(chainsLeft(sides) ? 0 : NAN), number(chainsRight(sides) ? 0 : NAN)};
   auto read = [&](size_t side, Value line, Value depth) {
-    const Operand &operand = operands[side];
-    Value last = code.sub(operand.lines, code.integer(1));
-    Value source =
-        code.address(operand.matrix, factor, code.mul(code.min(line, last), operand.lineStride));
-    return code.convert(code.load(addressOf(side, source, depth), factor), factor, element);
+    Value last = code.sub(operands[side].lines, code.integer(1));
+    return code.convert(load(side, lineOf(side, code.min(line, last)), depth), factor, element);
   };
   auto addProduct = [&](Value p, Values chain) {
     return Values{

@@ -17,6 +17,14 @@ public:
     Value lines;
     /// The matrix of the stack that is being worked on.
     Value matrix;
+    /// Its jumps and pads are part of the code, which then divides only by constants.
+    rt::MatrixOperand fixed;
+  };
+
+  /// A line of a matrix at depth 0: its address, and its part of each pad's coordinate.
+  struct Line {
+    Value address;
+    Values coordinates;
   };
 
   /// Where a block is: the first line of each operand, and its part of the inner dimension.
@@ -31,8 +39,8 @@ public:
     /// Within the slab.
     Value line;
     Value depth;
-    /// Its line in the matrix, at depth 0. Lines past the edge repeat the last ones.
-    Value source;
+    /// Lines past the edge repeat the last ones.
+    Line source;
   };
 
   /// Takes the parameters that `Lower.h` lists.
@@ -42,7 +50,9 @@ public:
   /// The pieces are numbered along the direction of the fetch.
   Piece pieceOf(const ProductTile &tile, const Place &place, size_t operand, Value number,
                 int64_t width);
+  /// For an operand that `isStrided`.
   Value addressOf(size_t operand, Value source, Value depth);
+  Value load(size_t operand, const Line &line, Value depth);
   /// Whether the matrices of the current tile allow the tile's wide fetches. Null if it has none.
   Value isAligned(const ProductTile &tile);
 
@@ -66,6 +76,9 @@ public:
 
 private:
   void aim(Value number);
+  Line lineOf(size_t operand, Value number);
+  /// Of a row or a column with this number, as a value of that type.
+  Value jumped(Type type, Value number, int64_t stride, ArrayRef<rt::Jump> jumps);
   Value partAt(Value number, Value row, Value column);
   Value chainedSum(Value row, Value column);
   Values repaired(const Values &sums, Value row, Value firstColumn);

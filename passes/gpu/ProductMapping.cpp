@@ -33,6 +33,13 @@ Fetch fetchOf(const rt::MatrixOperand &operand, bool isLeft, int64_t lines, int6
               int64_t widest) {
   int64_t lineStride = isLeft ? operand.rowStride : operand.columnStride;
   int64_t depthStride = isLeft ? operand.columnStride : operand.rowStride;
+  if (!operand.isStrided()) {
+    auto runOf = [](int64_t stride, ArrayRef<rt::Jump> jumps) {
+      return std::abs(stride) > 2 ? 0 : jumps.empty() ? INT64_MAX : jumps.front().every;
+    };
+    return {isLeft == (runOf(operand.columnStride, operand.columnJumps) >
+                       runOf(operand.rowStride, operand.rowJumps))};
+  }
   bool isAlongDepth = depthStride == 1;
   auto divides = [&](int64_t number) { return number % widest == 0; };
   bool isWide = (isAlongDepth ? divides(lineStride) && divides(k)

@@ -177,8 +177,9 @@ Value LoopBuilder::apply(Operation *elementwise, ArrayRef<Value> inputs) {
       Value result = apply(&op, operands);
       values[op.getResult(0)] = result;
     }
-    Values later;
-    for (auto [value, before] : llvm::zip(next.getOperands(), now))
+    Value again = values[next.getAgain()];
+    Values later = {lanesOf(again) ? anyLane(again) : again};
+    for (auto [value, before] : llvm::zip(next.getValues(), now.drop_front()))
       later.push_back(splat(values[value], lanesOf(before)));
     mlir::scf::YieldOp::create(builder, location, later);
   };

@@ -97,25 +97,6 @@ std::vector<rt::Jump> jumpsOf(ProductOp product, int64_t side) {
   return found;
 }
 
-rt::MatrixOperand describeOperand(ProductOp product, unsigned number) {
-  ArrayRef<int64_t> layout = number == 0 ? product.getLhs() : product.getRhs();
-  rt::MatrixOperand operand{.type = toDType(elementOf(product->getParentOp()->getOperand(number))),
-                            .offset = layout.front(),
-                            .batchStrides = layout.drop_front().drop_back(2).vec(),
-                            .rowStride = layout[layout.size() - 2],
-                            .columnStride = layout.back(),
-                            .isChained = number == 0 ? chainsLeft(product.getChained())
-                                                     : chainsRight(product.getChained())};
-  operand.rowJumps = jumpsOf(product, 2 * int64_t{number});
-  operand.columnJumps = jumpsOf(product, 2 * int64_t{number} + 1);
-  ArrayRef<int64_t> pads = product.getPads().value_or(ArrayRef<int64_t>());
-  for (int64_t side = 4; !pads.empty(); side += 2, pads = pads.drop_front(5))
-    if (pads[0] == number)
-      operand.pads.push_back(
-          {pads[1], pads[2], pads[3], pads[4], jumpsOf(product, side), jumpsOf(product, side + 1)});
-  return operand;
-}
-
 rt::MatmulStep describeProduct(ProductOp product) {
   ArrayRef<int64_t> sizes = product.getShape().take_back(3);
   return {.type = toDType(product.getType()),
@@ -123,8 +104,8 @@ rt::MatmulStep describeProduct(ProductOp product) {
           .m = sizes[0],
           .n = sizes[1],
           .k = sizes[2],
-          .a = describeOperand(product, 0),
-          .b = describeOperand(product, 1),
+          .a = describeFactor(product, 0),
+          .b = describeFactor(product, 1),
           .limits = product.getLimits().value_or(ArrayRef<int64_t>()).vec()};
 }
 
@@ -213,6 +194,25 @@ template <typename Owner> void exportSteps(Owner owner, ExportedPlan &exported) 
 }
 
 } // namespace
+
+rt::MatrixOperand describeFactor(ProductOp product, unsigned number) {
+  ArrayRef<int64_t> layout = number == 0 ? product.getLhs() : product.getRhs();
+  rt::MatrixOperand operand{.type = toDType(elementOf(product->getParentOp()->getOperand(number))),
+                            .offset = layout.front(),
+                            .batchStrides = layout.drop_front().drop_back(2).vec(),
+                            .rowStride = layout[layout.size() - 2],
+                            .columnStride = layout.back(),
+                            .isChained = number == 0 ? chainsLeft(product.getChained())
+                                                     : chainsRight(product.getChained())};
+  operand.rowJumps = jumpsOf(product, 2 * int64_t{number});
+  operand.columnJumps = jumpsOf(product, 2 * int64_t{number} + 1);
+  ArrayRef<int64_t> pads = product.getPads().value_or(ArrayRef<int64_t>());
+  for (int64_t side = 4; !pads.empty(); side += 2, pads = pads.drop_front(5))
+    if (pads[0] == number)
+      operand.pads.push_back(
+          {pads[1], pads[2], pads[3], pads[4], jumpsOf(product, side), jumpsOf(product, side + 1)});
+  return operand;
+}
 
 bool isReadAtEnd(ValueAttr value) {
   std::optional<rt::Node::Kind> kind = rt::parseWord<rt::Node::Kind>(value.getKind());

@@ -31,4 +31,7 @@ bool isReadAtEnd(ir::ValueAttr value);
 /// Row-major if there are no strides.
 rt::Layout layoutOf(ArrayRef<int64_t> shape, std::optional<ArrayRef<int64_t>> strides);
 
+/// The first or the second.
+rt::MatrixOperand describeFactor(ir::ProductOp product, unsigned number);
+
 } // namespace oblea

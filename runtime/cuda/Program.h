@@ -1,6 +1,8 @@
 // A plan's steps as kernel launches. Like the plan, this is plain data.
 #pragma once
 
+#include "runtime/plan/Prologue.h"
+
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -57,12 +59,22 @@ struct Check {
   int64_t flag = 0;
 };
 
+/// How the host can work out some scalar results of a step, without waiting for it.
+struct Formulas {
+  /// An `Argument` is the scalar in the step's buffer at that position. A float64 goes by its bits.
+  std::vector<Instruction> code;
+  /// The position of each such result, and its slot.
+  std::vector<std::pair<int32_t, int32_t>> results;
+};
+
 struct Program {
   std::vector<Launch> launches;
   std::vector<Check> checks;
   /// A plan with loops, or with a routine that stays on the CPU, has no launches of its own. The
   /// host drives it, and each step that runs on the GPU has a program here. They share one arena.
   std::vector<std::shared_ptr<const Program>> steps;
+  /// Of the program of such a step.
+  Formulas formulas;
   /// The plan's arena, followed by flags and scratch memory. Its start is aligned to 256 bytes.
   int64_t arenaBytes = 0;
   /// The executor's: the arena, the constants and the graph.

@@ -1,5 +1,6 @@
 #include "runtime/cuda/Stepper.h"
 
+#include "runtime/cuda/KnownScalars.h"
 #include "runtime/cuda/Launcher.h"
 #include "runtime/cuda/Memory.h"
 #include "runtime/cuda/Queue.h"
@@ -14,9 +15,27 @@
 namespace oblea::rt::cuda {
 namespace {
 
+std::optional<Slot> scalarAt(const char *host, int64_t bytes) {
+  Slot value = 0;
+  if (bytes == 0 || bytes > int64_t{sizeof(value)})
+    return std::nullopt;
+  std::memcpy(&value, host, bytes);
+  return value;
+}
+
 class Gpu final : public Machine {
 public:
-  explicit Gpu(const Slot *slots) : Machine(false), slots(slots) {}
+  Gpu(const Plan &plan, std::span<const Address> addresses, const Slot *slots)
+      : Machine(false), slots(slots) {
+    for (const Address *address = addresses.data(); const Buffer &buffer : plan.buffers) {
+      if (buffer.kind == Buffer::Operand)
+        known.note(*address, sizeof(Slot), slots[buffer.where]);
+      else if (buffer.kind == Buffer::Constant)
+        known.note(*address, buffer.bytes,
+                   scalarAt(plan.constants.data() + buffer.where, buffer.bytes));
+      ++address;
+    }
+  }
 
   bool launch(const Plan &plan, size_t number, char *const *addresses, char *arena) override {
     const Step &step = plan.steps[number];
@@ -32,8 +51,16 @@ public:
     if (!launcher || !queue().admit(estimateLaunch(step.bytes, step.flops)))
       return false;
     places.resize(plan.buffers.size());
+    ranges.clear();
     for (int32_t buffer : step.buffers)
-      places[buffer] = std::bit_cast<Address>(addresses[buffer]);
+      ranges.emplace_back(places[buffer] = std::bit_cast<Address>(addresses[buffer]),
+                          plan.buffers[buffer].bytes);
+    std::optional<Slot> copied = std::holds_alternative<CopyStep>(step.work)
+                                     ? known.find(ranges[0].first, ranges[0].second)
+                                     : std::nullopt;
+    known.follow(program.formulas, ranges, step.inputCount);
+    if (copied && ranges[0].second == byteSize(std::get<CopyStep>(step.work).type))
+      known.note(ranges[1].first, ranges[0].second, copied);
     launcher->bind(places.data(), slots, std::bit_cast<Address>(arena));
     return launcher->submit();
   }
@@ -48,17 +75,27 @@ public:
   }
 
   bool copy(char *target, const char *source, int64_t bytes) override {
-    ScopedBlock between(bytes);
-    return !between.failed() && toHost(between.data(), source, bytes) &&
-           fromHost(target, between.data(), bytes);
+    auto [to, from] = std::array{std::bit_cast<Address>(target), std::bit_cast<Address>(source)};
+    known.note(to, bytes, known.find(from, bytes));
+    return bytes == 0 || (queue().admit(estimateLaunch(2 * bytes, 0)) &&
+                          driver.copyOnDevice(to, from, bytes, queue().stream()));
   }
 
   bool toHost(char *host, const char *source, int64_t bytes) override {
     Transfer transfer{host, std::bit_cast<Address>(source), bytes};
-    return queue().download({&transfer, 1});
+    if (std::optional<Slot> value = known.find(transfer.device, bytes)) {
+      std::memcpy(host, &*value, bytes);
+      return true;
+    }
+    if (!queue().download({&transfer, 1}))
+      return false;
+    if (std::optional<Slot> value = scalarAt(host, bytes))
+      known.note(transfer.device, bytes, value);
+    return true;
   }
 
   bool fromHost(char *target, const char *host, int64_t bytes) override {
+    known.note(std::bit_cast<Address>(target), bytes, scalarAt(host, bytes));
     return queue().upload({const_cast<char *>(host), std::bit_cast<Address>(target), bytes});
   }
 
@@ -97,7 +134,9 @@ private:
   }
 
   const Slot *slots;
+  KnownScalars known;
   std::vector<Address> places;
+  std::vector<std::pair<Address, int64_t>> ranges;
 };
 
 } // namespace
@@ -107,7 +146,7 @@ bool runStepByStep(const Plan &plan, std::span<const Address> addresses, const S
   std::vector<char *> places;
   for (Address address : addresses)
     places.push_back(std::bit_cast<char *>(address));
-  Gpu gpu(slots);
+  Gpu gpu(plan, addresses, slots);
   Loops loops(gpu);
   bool succeeded = true;
   for (size_t step = 0; succeeded && step < plan.steps.size(); ++step)

@@ -125,6 +125,14 @@ const RecordLayout &Loops::layoutOf(const TapeStep &step) {
   return *lastLayout.second;
 }
 
+bool Loops::fillEntry(char *entry, const char *source, int64_t bytes) {
+  if (machine.isHost || bytes == 0)
+    return machine.copy(entry, source, bytes);
+  char *twin = memory->twinOf(entry, [&](int64_t size) { return machine.allocate(size); });
+  *reinterpret_cast<char **>(entry) = twin;
+  return twin && machine.copy(twin, source, bytes);
+}
+
 bool Loops::push(const Step &whole, char *const *addresses) {
   const auto &step = std::get<TapeStep>(whole.work);
   std::span<const int32_t> buffers = whole.buffers;
@@ -139,8 +147,8 @@ bool Loops::push(const Step &whole, char *const *addresses) {
       return false;
     *reinterpret_cast<char **>(record) = std::exchange(handles[lane], record);
     for (size_t i = 0; i < step.bytes.size(); ++i)
-      if (!machine.toHost(layout.entryOf(record, i),
-                          addresses[buffers[i + 1]] + lane * step.bytes[i], step.bytes[i]))
+      if (!fillEntry(layout.entryOf(record, i), addresses[buffers[i + 1]] + lane * step.bytes[i],
+                     step.bytes[i]))
         return false;
   }
   return machine.fromHost(addresses[buffers.back()], tapes, step.tapes * 8);
@@ -172,8 +180,10 @@ bool Loops::pop(const Plan &plan, const Step &whole, char **addresses, char *are
       char *entry = record ? layout.entryOf(record, i) : blank.data();
       if (canPoint)
         addresses[buffer] = record ? entry : arena + place.where;
-      if (!(canPoint && record) &&
-          !machine.fromHost(addresses[buffer] + lane * step.bytes[i], entry, step.bytes[i]))
+      char *target = addresses[buffer] + lane * step.bytes[i];
+      bool isOnDevice = !machine.isHost && record && step.bytes[i] != 0;
+      if (isOnDevice ? !machine.copy(target, *reinterpret_cast<char **>(entry), step.bytes[i])
+                     : !(canPoint && record) && !machine.fromHost(target, entry, step.bytes[i]))
         return false;
     }
   }

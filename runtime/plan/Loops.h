@@ -1,5 +1,6 @@
 // Runs the steps that need the host: loops, and the pushes and pops of their tapes. The host drives
-// them in the same way on a CPU and on a GPU. Tapes always lie in the host's memory.
+// them in the same way on a CPU and on a GPU. The host's memory holds the records of tapes. On a
+// GPU, an entry there is only the address of its contents, which stay on the device.
 #pragma once
 
 #include "runtime/plan/BoundStep.h"
@@ -106,6 +107,7 @@ private:
   /// A tape with its last records in memory. Fails with null.
   char *restore(char *tape);
 
+  bool fillEntry(char *entry, const char *source, int64_t bytes);
   bool push(const Step &step, char *const *addresses);
   bool pop(const Plan &plan, const Step &step, char **addresses, char *arena);
   const RecordLayout &layoutOf(const TapeStep &step);

@@ -42,7 +42,7 @@ char *TapeMemory::allocate(int64_t bytes, int64_t alignment) {
     blocks.insert(blocks.begin() + static_cast<ptrdiff_t>(next), {fresh, size});
   }
   before = used();
-  const auto &[block, size] = blocks[next++];
+  const auto &[block, size, twin] = blocks[next++];
   top = block.data + bytes;
   limit = block.data + size;
   return block.data;
@@ -67,6 +67,18 @@ char *TapeMemory::newRecord(const RecordLayout &layout, std::span<char *const> g
     *reinterpret_cast<char **>(record + layout.offsets[number]) = entry;
   }
   return record;
+}
+
+char *TapeMemory::twinOf(const char *place,
+                         const std::function<std::shared_ptr<char>(int64_t)> &allocate) {
+  size_t number = next - 1;
+  while (place < blocks[number].block.data ||
+         place >= blocks[number].block.data + blocks[number].bytes)
+    --number;
+  auto &[block, size, twin] = blocks[number];
+  if (!twin)
+    twin = allocate(size);
+  return twin ? twin.get() + (place - block.data) : nullptr;
 }
 
 void TapeMemory::reset(const Mark &mark) {

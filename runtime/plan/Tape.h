@@ -5,6 +5,7 @@
 
 #include "runtime/system/BufferPool.h"
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -51,6 +52,9 @@ public:
   char *allocateApart(int64_t bytes);
   /// With room for all its entries, other than those for which `given` has an address.
   char *newRecord(const RecordLayout &layout, std::span<char *const> given = {});
+  /// For a device: the same place in a block of its memory, which is made when it is first needed.
+  /// Fails with null.
+  char *twinOf(const char *place, const std::function<std::shared_ptr<char>(int64_t)> &allocate);
   /// Holds the object for as long as what is allocated next.
   void keep(std::shared_ptr<void> object) { kept.push_back(std::move(object)); }
   int64_t used() const { return next == 0 ? 0 : before + (top - blocks[next - 1].block.data); }
@@ -66,6 +70,7 @@ private:
   struct Sized {
     Block block;
     int64_t bytes;
+    std::shared_ptr<char> twin;
   };
 
   std::vector<Sized> blocks;

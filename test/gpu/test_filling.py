@@ -36,6 +36,11 @@ CASES = {
     "softmax": ("t(4096, 1024).softmax(1)", "tiles", WIDE),
     "norm": ("GradAll<2>(norm)(t(4096, 1024), t(1, 1024), t(4096, 1024))", "tiles", WIDE),
     "stencil": ("Fuse((Tensor<float32> x) -> x[:, 2:] + x[:, 1:-1])(t(1, 4194304))", "tiles", ""),
+    "convolution": (
+        "t(512, 3136).reshape([8, 64, 56, 56]).conv2d(t(64, 576).reshape([64, 64, 3, 3]), padding: 1)",
+        "product",
+        WIDE,
+    ),
     "transposed": ("t(2048, 2048).transpose() * 2", "tiles", r"st\.global\.(v4\.b32|v2\.b64)"),
 }
 every_case = pytest.mark.parametrize("case", CASES)
@@ -66,6 +71,15 @@ def test_a_row_of_float32_needs_no_float64_and_one_barrier_for_each_pass(traced)
     (module,), _ = compiled(traced, CASES["softmax"][0])
     assert "f64" not in module
     assert module.count("bar.sync") == 2
+
+
+def test_a_convolution_is_one_launch(traced):
+    _, blocks = compiled(traced, CASES["convolution"][0])
+    assert len(blocks) == 1
+
+
+def test_only_the_devices_memory_limits_a_result(traced):
+    assert "the GPU is out of memory" in traced("Tensor.zeros([1L << 39]);").stderr
 
 
 def test_the_oldest_gpus_multiply_halves_without_tensor_cores(traced):

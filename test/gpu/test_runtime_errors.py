@@ -138,12 +138,14 @@ var b = Tensor.of([3L, 4]);
 """
 CALLS = "{ f(b, b); for (int64 i = 0; i < 200; i++) f(a, a); f(a, b).get1(0); }\n"
 LARGE = "Tensor.of(heap int64[COUNT]).slice(0, 0, 2).cumsum(0);\n"
+LOOP = """Jit((Tensor<int64> t) -> { while (t.sum() < 99) t = t.cumsum(0); return t; })(a);\n"""
 # Between them, these call every function. Each ends with an input that must work again.
 SESSIONS = {
     "graph": ((), CALLS),
     "streams": (("--no-cuda-graph",), CALLS),
     "memory": ((), LARGE.replace("COUNT", "600000") + LARGE.replace("COUNT", "700000")),
     "halves": ((), "Tensor.ones<float16>([2, 2]).matmul(Tensor.ones<float16>([2, 2]));\n"),
+    "loop": ((), LOOP),
     "forgetting": ((), "f(a, a);\n:emit asm\n:emit off\n:explain f(a, a);\n"),
 }
 OPENING = [
@@ -166,6 +168,7 @@ FAILING = {
     "streams": "cuLaunchKernel:2 cuStreamWaitEvent:2 cuStreamCreate:2 cuEventCreate:3",
     "memory": "cuCtxSynchronize cuMemFree",
     "halves": "cuFuncSetAttribute",
+    "loop": "cuMemcpyDtoDAsync",
     "forgetting": "cuModuleUnload cuGraphExecDestroy cuGraphDestroy cuEventElapsedTime",
 }
 FAILURES = [(session, call) for session, calls in FAILING.items() for call in calls.split()]
