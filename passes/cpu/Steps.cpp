@@ -114,10 +114,11 @@ bool completeLoops(rt::KernelStep &loops, KernelOp kernel, int64_t traffic, cons
   return loops.code != nullptr;
 }
 
+/// On quick code a register tile keeps its sums in memory, and is many times slower.
 bool runsLong(const rt::MatmulStep &matmul, const CpuTarget &target) {
   return static_cast<double>(sizeOf(matmul.batch) * matmul.m) *
              static_cast<double>(matmul.n * matmul.k) >
-         longestQuickWork * target.lanes;
+         longestQuickWork / 4 * target.lanes;
 }
 
 bool completeThinProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target,

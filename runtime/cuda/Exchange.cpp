@@ -4,7 +4,8 @@
 #include "runtime/cuda/Mirror.h"
 #include "runtime/cuda/Queue.h"
 
-#include <unordered_map>
+#include <map>
+#include <optional>
 
 namespace oblea::rt::cuda {
 namespace {
@@ -15,20 +16,41 @@ struct Exchanged {
   DType type;
   /// The hand-outs that have not been taken back, and one more if it is borrowed.
   int64_t holders = 0;
-
-  Address start() const { return storage->mirror->addressOf(storage->block.data); }
+  /// How the current call has used it.
+  std::optional<Access> use;
 };
 
-using Known = std::unordered_map<const Mirror *, Exchanged>;
+/// By the address at which each starts.
+using Known = std::multimap<Address, Exchanged>;
 
 Known &known() {
   static auto *instance = new Known;
   return *instance;
 }
 
+/// Of any storage since there were none.
+constinit int64_t mostBytes = 0;
+
+/// Those that may cover some of these bytes.
+auto near(Address start, int64_t bytes) {
+  return std::ranges::subrange(known().lower_bound(start - std::min<Address>(start, mostBytes)),
+                               known().upper_bound(start + bytes));
+}
+
+Address startOf(const Mirror &mirror) { return mirror.addressOf(mirror.bytes().data()); }
+
+Known::iterator entryOf(const Mirror &mirror) {
+  auto entry = known().lower_bound(startOf(mirror));
+  while (entry->second.storage->mirror != &mirror)
+    ++entry;
+  return entry;
+}
+
 void addHolder(Storage &storage, DType type) {
-  ++known().try_emplace(storage.mirror, &storage, type).first->second.holders;
-  storage.mirror->isExchanged = true;
+  mostBytes = std::max(known().empty() ? 0 : mostBytes, storage.bytes);
+  if (!std::exchange(storage.mirror->isExchanged, true))
+    known().emplace(startOf(*storage.mirror), Exchanged{&storage, type});
+  ++entryOf(*storage.mirror)->second.holders;
   hasExchanged = true;
 }
 
@@ -52,11 +74,10 @@ bool findStream(StreamHandle &stream) {
 
 Storage *findExchanged(Address start, int64_t bytes, DType type, char *&place) {
   Lock lock(deviceMutex());
-  for (const auto &[mirror, each] : known()) {
+  for (const auto &[first, each] : near(start, 0)) {
     Storage &storage = *each.storage;
-    if (each.type == type && start >= each.start() &&
-        start + bytes <= each.start() + storage.bytes && retain(storage)) {
-      place = storage.block.data + (start - each.start());
+    if (each.type == type && start + bytes <= first + storage.bytes && retain(storage)) {
+      place = storage.block.data + (start - first);
       return &storage;
     }
   }
@@ -89,9 +110,9 @@ void takeBack(Storage &storage) {
   Mirror &mirror = *storage.mirror;
   // `hasExchanged` stays set until the next call has waited for what the holder has queued.
   mirror.forgetCopies(Mirror::Device, mirror.bytes());
-  if (--known().at(&mirror).holders > 0)
+  if (--entryOf(mirror)->second.holders > 0)
     return;
-  known().erase(&mirror);
+  known().erase(entryOf(mirror));
   mirror.isExchanged = false;
 }
 
@@ -101,22 +122,23 @@ void forgetExchanged(Mirror &mirror) {
   Error earlier = std::move(pendingError());
   (void)(mirror.fetch(Mirror::Device, mirror.bytes()) && synchronize());
   pendingError() = std::move(earlier);
-  known().erase(&mirror);
+  known().erase(entryOf(mirror));
 }
 
-bool checkWritable(const Mirror &mirror, std::span<const char> bytes) {
-  if (!mirror.isExchanged || bytes.empty())
+bool noteUse(const Mirror &mirror, Access access) {
+  int64_t bytes = std::ssize(mirror.bytes());
+  if (!mirror.isExchanged || bytes == 0)
     return true;
-  Address start = mirror.addressOf(bytes.data());
-  return std::ranges::none_of(known(),
-                              [&](const auto &entry) {
-                                const Exchanged &other = entry.second;
-                                return entry.first != &mirror &&
-                                       other.start() < start + bytes.size() &&
-                                       start < other.start() + other.storage->bytes;
-                              }) ||
-         fail(ErrorCode::Shape, "this CUDA array partly overlaps another that Oblea holds, so it "
-                                "cannot be written; pass the whole array, and slice it in Oblea");
+  Address start = startOf(mirror);
+  for (const auto &[first, other] : near(start, bytes - 1))
+    if (other.storage->mirror != &mirror && other.use && first + other.storage->bytes > start &&
+        (access == Access::Write || other.use == Access::Write))
+      return fail(ErrorCode::Shape,
+                  "this call writes to one of two CUDA arrays whose ranges of memory "
+                  "overlap; pass one array that holds both, and slice it in Oblea");
+  std::optional<Access> &use = entryOf(mirror)->second.use;
+  use = std::max(use.value_or(access), access);
+  return true;
 }
 
 bool settleExchanged(bool isBeforeCall) {
@@ -125,7 +147,8 @@ bool settleExchanged(bool isBeforeCall) {
   return onDevice([&] {
     if (isBeforeCall && !driver.contextSynchronize())
       return false;
-    for (const auto &[key, each] : known()) {
+    for (auto &[first, each] : known()) {
+      each.use.reset();
       Mirror &mirror = *each.storage->mirror;
       if (!isBeforeCall && !mirror.fetch(Mirror::Device, mirror.bytes()))
         return false;

@@ -26,8 +26,9 @@ bool handOut(const Tensor &tensor, Address &address);
 void takeBack(Storage &storage);
 void forgetExchanged(Mirror &mirror);
 
-/// Fails if another storage covers some of these bytes, as a plan would take the two for separate.
-bool checkWritable(const Mirror &mirror, std::span<const char> bytes);
+/// Fails if the call has also used another storage that covers some of the same bytes, and writes
+/// to either. Plans and the host's copies would take the two for separate.
+bool noteUse(const Mirror &mirror, Access access);
 
 /// Before a call: waits for the other libraries. After one: gives them what the host has written.
 bool settleExchanged(bool isBeforeCall);

@@ -168,8 +168,7 @@ private:
       addresses[buffer] = mirror->addressOf(tensor.data);
     }
     auto isWritable = [&](int32_t buffer) {
-      const Tensor &tensor = tensorOf(replay, buffer);
-      return checkWritable(*tensor.storage->mirror, tensor.bytes());
+      return noteUse(*tensorOf(replay, buffer).storage->mirror, Access::Write);
     };
     return std::ranges::all_of(written, isWritable) &&
            std::ranges::all_of(arraysIn, [&](int32_t buffer) {

@@ -1,5 +1,6 @@
 #include "runtime/cuda/Loans.h"
 
+#include "runtime/cuda/Exchange.h"
 #include "runtime/cuda/Mirror.h"
 #include "runtime/cuda/Queue.h"
 
@@ -115,7 +116,7 @@ Loan *loanOf(const Storage *storage) {
 Mirror *sendToDevice(const Tensor &tensor) {
   Storage &storage = *tensor.storage;
   Mirror *mirror = Mirror::of(storage, Mirror::Host);
-  if (!mirror)
+  if (!mirror || !noteUse(*mirror, Access::Read))
     return nullptr;
   if (Loan *loan = storage.isShared() ? &lend(storage) : loanOf(&storage))
     for (Loan *other : loan->overlapping)

@@ -78,8 +78,7 @@ void Mirror::forgetCopies(Side side, std::span<const char> bytes) {
 
 bool bringToHost(Mirror &mirror, std::span<const char> bytes, Access access) {
   Lock lock(deviceMutex());
-  if ((access == Access::Write && !checkWritable(mirror, bytes)) ||
-      !mirror.fetch(Mirror::Host, bytes))
+  if (!noteUse(mirror, access) || !mirror.fetch(Mirror::Host, bytes))
     return false;
   if (access == Access::Write)
     mirror.claim(Mirror::Host, bytes);

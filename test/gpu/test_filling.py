@@ -37,7 +37,8 @@ CASES = {
     "norm": ("GradAll<2>(norm)(t(4096, 1024), t(1, 1024), t(4096, 1024))", "tiles", WIDE),
     "stencil": ("Fuse((Tensor<float32> x) -> x[:, 2:] + x[:, 1:-1])(t(1, 4194304))", "tiles", ""),
     "convolution": (
-        "t(512, 3136).reshape([8, 64, 56, 56]).conv2d(t(64, 576).reshape([64, 64, 3, 3]), padding: 1)",
+        "t(512, 3136).reshape([8, 64, 56, 56])"
+        ".conv2d(t(64, 576).reshape([64, 64, 3, 3]), padding: 1)",
         "product",
         WIDE,
     ),

@@ -84,6 +84,12 @@ CASES = [
         IMAGES,
         (4, 1, 4, 3),
     ),
+    case(
+        "a.conv2d(b, stride: 5, padding: 1, dilation: [2, 1])",
+        lambda a, b: conv(a, b, stride=(5, 5), padding=(1, 1), dilation=(2, 1)),
+        (2, 3, 4, 17),
+        (1, 3, 2, 6),
+    ),
     case("a.conv2d(b)", conv, np.zeros((0, 4, 7, 6)), (3, 4, 3, 2)),
     *(
         case(

@@ -246,9 +246,12 @@ for _ in range(8):
 
 def test_cuda_arrays_that_cannot_be_used_are_refused(with_arrays):
     with_arrays("""
-with raises(oblea.RunError, match="partly overlaps"):
+with raises(oblea.RunError, match="ranges of memory overlap"):
     m.put(a.part(1, 3), a.part(0, 3))
 assert a.read() == [1, 2, 3, 4] and m.loss(a.part(1, 3), a.part(0, 3)).value == 90
+view = m.reversed(a.part(0, 2))
+m.bump(a)
+assert np.asarray(view).tolist() == [3, 2]
 with raises(TypeError, match="target='cuda'"):
     cpu.f(a)
 with raises(TypeError, match="on GPU 1"):
