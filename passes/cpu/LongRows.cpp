@@ -175,11 +175,15 @@ private:
     auto isWide = [](Operation *op) {
       return op->getNumResults() && op->getResult(0).getType().getIntOrFloatBitWidth() == 64;
     };
-    bool gathers = llvm::any_of(pass.ops, [&](Operation *op) {
+    auto gathers = llvm::filter_to_vector(pass.ops, [&](Operation *op) {
       return isa<LoadOp>(op) && (!isContiguous(op) || op->getNumOperands() > 1);
     });
-    if (gathers || pass.cost > 400)
-      return 1;
+    // Bytes fill only a quarter of a vector, which outweighs a longer gather.
+    if (!gathers.empty() || pass.cost > 400)
+      return pass.cost <= 400 &&
+                     llvm::all_of(gathers, [](Operation *op) { return typeOf(op).isInteger(8); })
+                 ? 2
+                 : 1;
     return llvm::any_of(pass.ops, isWide) || pass.cost > 120 ? 2 : 4;
   }
 
@@ -188,7 +192,7 @@ private:
         stages.passes, [](const auto &left, const auto &right) { return left.cost < right.cost; });
   }
 
-  /// A single pass fetches a little ahead of itself. Of several, only the first to read an input
+  /// A single pass fetches a page ahead of itself. Of several, only the first to read an input
   /// would wait for memory, so the longest fetches the next batch. An epilogue fetches the results
   /// of its next strip, which arrive while that is multiplied.
   void prefetch(const Strip &strip) {
@@ -203,7 +207,7 @@ private:
       int64_t size = rt::byteSize(toDType(element));
       Value ahead = stages.product ? code.mul(rowStride, code.integer(rt::ProductTile::tallest))
                     : stages.passes.size() > 1 ? code.mul(rowStride, batchRows)
-                                               : code.integer(prefetchBytes / size);
+                                               : code.integer(4 * prefetchBytes / size);
       Value next = code.address(rowPointer(&op), element, code.add(ahead, strip.column));
       for (int64_t byte = 0; byte < strip.lanes * size; byte += 64)
         code.prefetch(code.byteAddress(next, code.integer(byte)), stages.product ? 2 : 1);
