@@ -1,11 +1,28 @@
 #include "jit/cache/KernelCache.h"
 
-#include "runtime/system/Background.h"
 #include "runtime/system/Counters.h"
+#include "runtime/system/ThreadPool.h"
 
 namespace oblea {
 
-struct KernelCache::Compiled : rt::KernelCode {
+struct KernelCache::Compiled : rt::KernelCode, std::enable_shared_from_this<Compiled> {
+  /// A draft that never gets hot is not worth tuning.
+  void start(Backend::Code code) {
+    adopt(std::move(code.unit));
+    if (!code.tuner)
+      return;
+    auto take = [known = weak_from_this()](std::unique_ptr<CodeUnit> tuned) {
+      if (std::shared_ptr<Compiled> held = known.lock())
+        held->adopt(std::move(tuned));
+    };
+    (tile ? tile : finishTotals).signalWhenHot([tuner = std::move(code.tuner), take] {
+      try {
+        tuner(take);
+      } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): the draft will do.
+      }
+    });
+  }
+
   void adopt(std::unique_ptr<CodeUnit> code) {
     CodeUnit *unit = units.emplace_back(std::move(code)).get();
     auto entry = [&](StringRef name) {
@@ -32,21 +49,16 @@ std::shared_ptr<const rt::KernelCode> KernelCache::find(const CodeRequest &reque
     auto effort =
         request.isHuge || tuning == Tuning::Never ? Backend::Effort::Quick : Backend::Effort::Tuned;
     auto code = std::make_shared<Compiled>();
-    if (std::unique_ptr<CodeUnit> unit = backend.load(request.key, effort)) {
-      code->adopt(std::move(unit));
+    bool isDraft = tuning == Tuning::Later && effort == Backend::Effort::Tuned &&
+                   !request.runsLong && rt::threadCount() > 1;
+    if (Backend::Code found = backend.load(request.key, effort, isDraft); found.unit) {
+      code->start(std::move(found));
       return code;
     }
     mlir::OwningOpRef<mlir::ModuleOp> module = lower();
     if (!module)
       return nullptr;
-    Backend::Successor successor;
-    if (tuning == Tuning::Later && effort == Backend::Effort::Tuned && !request.runsLong &&
-        rt::hasRoomInBackground())
-      successor = [known = std::weak_ptr(code)](std::unique_ptr<CodeUnit> tuned) {
-        if (std::shared_ptr<Compiled> held = known.lock())
-          held->adopt(std::move(tuned));
-      };
-    if (llvm::Error error = backend.queue(request.key, *module, effort, successor)) {
+    if (llvm::Error error = backend.queue(request.key, *module, effort, isDraft)) {
       rt::fail(rt::ErrorCode::Internal, llvm::toString(std::move(error)));
       return nullptr;
     }
@@ -59,10 +71,13 @@ bool KernelCache::finish() {
     return true;
   Timings::Scope timer(timings, Timings::KernelCode);
   auto waiting = std::exchange(queued, {});
-  if (!backend.finish([&](size_t number, auto unit) { waiting[number]->adopt(std::move(unit)); })) {
+  auto made = backend.finish();
+  if (!made) {
     clear();
-    return false;
+    return rt::fail(rt::ErrorCode::Internal, llvm::toString(made.takeError()));
   }
+  for (auto [compiled, code] : llvm::zip_equal(waiting, *made))
+    compiled->start(std::move(code));
   rt::counters.kernelCompiles.add(std::ssize(waiting));
   return true;
 }

@@ -6,8 +6,9 @@
 #include "jit/llvm/LlvmSteps.h"
 #include "jit/llvm/Processor.h"
 #include "runtime/system/Background.h"
-#include "runtime/system/Error.h"
 #include "runtime/system/ThreadPool.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Target/TargetMachine.h"
@@ -23,25 +24,48 @@ struct Job {
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::Module> code;
   llvm::SmallVector<char, 0> object;
-  /// If set, the code is quick for now. This gets the tuned code, which is what `name` stands for.
-  Backend::Successor successor;
+  /// For a draft: what its tuned code is to be stored as, and the module from which to make that.
+  std::string tunedName;
+  std::string bitcode;
 };
 
 std::unique_ptr<llvm::MemoryBuffer> bufferOf(llvm::SmallVector<char, 0> object) {
   return std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(object), false);
 }
 
-/// It may outlive its backend, so it has its own copy of all that it needs.
-void tuneInBackground(Job job, const Processor &processor, const DiskCache &disk) {
-  auto tune = [job = std::make_shared<Job>(std::move(job)), processor, disk] {
+/// On disk, a draft's object is followed by its bitcode, and then by the size of that.
+void appendBitcode(llvm::SmallVector<char, 0> &object, StringRef bitcode) {
+  llvm::append_range(object, bitcode);
+  llvm::append_range(object, std::bit_cast<std::array<char, 8>>(uint64_t{bitcode.size()}));
+}
+
+StringRef bitcodeOf(StringRef draft) {
+  uint64_t size = 0;
+  std::memcpy(&size, draft.end() - sizeof(size), sizeof(size));
+  return draft.drop_back(sizeof(size)).take_back(size);
+}
+
+Backend::Tuner tunerFor(std::string name, std::string bitcode, const Processor &processor,
+                        const DiskCache &disk) {
+  auto tune = [name = std::move(name), bitcode = std::move(bitcode), processor,
+               disk]() -> std::unique_ptr<CodeUnit> {
+    llvm::LLVMContext context;
+    auto code = llvm::expectedToOptional(llvm::parseBitcodeFile({bitcode, "oblea"}, context));
+    if (!code)
+      return nullptr;
     std::unique_ptr<llvm::TargetMachine> machine = processor.newMachine(true);
-    optimize(*job->code, *machine);
-    auto object = bufferOf(generate(*job->code, *machine, llvm::CodeGenFileType::ObjectFile));
-    disk.store(job->name, object->getBuffer());
-    if (auto unit = llvm::expectedToOptional(Linker().link(std::move(object), {})))
-      job->successor(std::move(*unit));
+    optimize(**code, *machine);
+    auto object = bufferOf(generate(**code, *machine, llvm::CodeGenFileType::ObjectFile));
+    disk.store(name, object->getBuffer());
+    return llvm::expectedToOptional(Linker().link(std::move(object), {})).value_or(nullptr);
   };
-  rt::runInBackground(tune, disk.isOn());
+  return [tune = std::move(tune), isLasting = disk.isOn()](const auto &take) {
+    auto work = [tune, take] {
+      if (std::unique_ptr<CodeUnit> unit = tune())
+        take(std::move(unit));
+    };
+    rt::runInBackground(work, isLasting);
+  };
 }
 
 } // namespace
@@ -60,9 +84,10 @@ struct Backend::State {
   void work(Job &job, int worker);
 
   llvm::Expected<std::unique_ptr<CodeUnit>> link(Job &job, const Imports &imports) {
+    if (!job.tunedName.empty())
+      appendBitcode(job.object, job.bitcode);
     auto object = bufferOf(std::move(job.object));
-    if (!job.successor)
-      disk.store(job.name, object->getBuffer());
+    disk.store(job.name, object->getBuffer());
     return linker.link(std::move(object), imports);
   }
 
@@ -115,22 +140,34 @@ Backend::compile(mlir::ModuleOp module, Effort effort,
   return state->link(*job, imports);
 }
 
-std::unique_ptr<CodeUnit> Backend::load(StringRef key, Effort effort) {
-  return state->load(state->nameOf("keyed", key, effort), {});
+Backend::Code Backend::load(StringRef key, Effort effort, bool mayBeDraft) {
+  std::string name = state->nameOf("keyed", key, effort);
+  if (std::unique_ptr<CodeUnit> unit = state->load(name, {}); unit || !mayBeDraft)
+    return {std::move(unit)};
+  auto draft = state->processor().problem.empty()
+                   ? state->disk.load(state->nameOf("draft", key, effort))
+                   : nullptr;
+  if (!draft)
+    return {};
+  Tuner tuner =
+      tunerFor(name, bitcodeOf(draft->getBuffer()).str(), state->processor(), state->disk);
+  return {llvm::expectedToOptional(state->linker.link(std::move(draft), {})).value_or(nullptr),
+          std::move(tuner)};
 }
 
-llvm::Error Backend::queue(StringRef key, mlir::ModuleOp module, Effort effort,
-                           Successor successor) {
+llvm::Error Backend::queue(StringRef key, mlir::ModuleOp module, Effort effort, bool isDraft) {
+  std::string name = state->nameOf("keyed", key, effort);
   llvm::Expected<Job> job =
-      state->begin(state->nameOf("keyed", key, effort), module, successor ? Effort::Quick : effort);
+      isDraft ? state->begin(state->nameOf("draft", key, effort), module, Effort::Quick)
+              : state->begin(name, module, effort);
   if (!job)
     return job.takeError();
-  job->successor = std::move(successor);
+  job->tunedName = isDraft ? name : "";
   state->queued.push_back(std::move(*job));
   return llvm::Error::success();
 }
 
-bool Backend::finish(llvm::function_ref<void(size_t, std::unique_ptr<CodeUnit>)> take) {
+llvm::Expected<std::vector<Backend::Code>> Backend::finish() {
   std::vector<Job> jobs = std::exchange(state->queued, {});
   bool dumps = llvm::is_contained({Stage::Llvm, Stage::Asm}, state->options.emit);
   int workers = dumps ? 1 : std::min(rt::threadCount(), static_cast<int>(jobs.size()));
@@ -142,15 +179,17 @@ bool Backend::finish(llvm::function_ref<void(size_t, std::unique_ptr<CodeUnit>)>
   std::atomic<size_t> next = 0;
   rt::parallelFor(std::ssize(jobs), workers,
                   [&](int64_t, int worker) { state->work(jobs[order[next++].second], worker); });
-  for (auto [number, job] : llvm::enumerate(jobs)) {
+  std::vector<Code> all;
+  for (Job &job : jobs) {
     auto unit = state->link(job, {});
     if (!unit)
-      return rt::fail(rt::ErrorCode::Internal, llvm::toString(unit.takeError()));
-    take(number, std::move(*unit));
-    if (job.successor)
-      tuneInBackground(std::move(job), state->processor(), state->disk);
+      return unit.takeError();
+    all.push_back({std::move(*unit)});
+    if (!job.tunedName.empty())
+      all.back().tuner =
+          tunerFor(job.tunedName, std::move(job.bitcode), state->processor(), state->disk);
   }
-  return true;
+  return all;
 }
 
 llvm::Expected<Job> Backend::State::begin(std::string name, mlir::ModuleOp module, Effort effort) {
@@ -184,11 +223,11 @@ void Backend::State::work(Job &job, int worker) {
     (*out << generate(*llvm::CloneModule(code), machine, llvm::CodeGenFileType::AssemblyFile))
         .flush();
 
-  std::unique_ptr<llvm::Module> untouched = job.successor ? llvm::CloneModule(code) : nullptr;
+  if (llvm::raw_string_ostream out(job.bitcode); !job.tunedName.empty())
+    llvm::WriteBitcodeToFile(code, out, true);
   job.object = generate(code, machine, llvm::CodeGenFileType::ObjectFile);
-  job.code = std::move(untouched);
-  if (!job.code)
-    job.context.reset();
+  job.code.reset();
+  job.context.reset();
 }
 
 } // namespace oblea

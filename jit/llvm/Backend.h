@@ -39,16 +39,20 @@ public:
   llvm::Expected<std::unique_ptr<CodeUnit>>
   compile(mlir::ModuleOp module, Effort effort, const llvm::StringMap<const void *> &imports = {});
 
-  /// Called on another thread, at any time after `finish` has given out the quick code.
-  using Successor = std::function<void(std::unique_ptr<CodeUnit>)>;
+  /// Makes tuned code in the background, and hands it over there. It may outlive its backend.
+  using Tuner = std::function<void(std::function<void(std::unique_ptr<CodeUnit>)>)>;
+  /// A draft is quick code that has a tuner.
+  struct Code {
+    std::unique_ptr<CodeUnit> unit;
+    Tuner tuner;
+  };
 
   /// The same in steps, for modules that are costly to make and that their keys determine. `load`
-  /// gives null if there is no code for the key yet. With a successor, quick code comes first, and
-  /// tuned code is made in the background. `finish` compiles all that was queued, on all threads,
-  /// and gives each unit with its number. Even if it fails, it empties the queue.
-  std::unique_ptr<CodeUnit> load(StringRef key, Effort effort);
-  llvm::Error queue(StringRef key, mlir::ModuleOp module, Effort effort, Successor successor);
-  bool finish(llvm::function_ref<void(size_t, std::unique_ptr<CodeUnit>)> take);
+  /// gives no unit if there is no code for the key yet. `finish` compiles all that was queued, on
+  /// all threads, and gives the code in order. Either way it empties the queue.
+  Code load(StringRef key, Effort effort, bool mayBeDraft);
+  llvm::Error queue(StringRef key, mlir::ModuleOp module, Effort effort, bool isDraft);
+  llvm::Expected<std::vector<Code>> finish();
 
 private:
   struct State;

@@ -11,6 +11,7 @@
 #include "runtime/tensor/Transpose.h"
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <variant>
 
@@ -83,13 +84,22 @@ using TileFunction = void (*)(char *const *buffers, const int64_t *parameters, c
 class EntryPoint {
 public:
   void set(TileFunction code) { function.store(code, std::memory_order_release); }
+  /// Before any call. `signal` runs once, on the thread of a call, and must not throw.
+  void signalWhenHot(std::function<void()> signal) {
+    whenHot = std::move(signal);
+    callsUntilHot = 32;
+  }
   explicit operator bool() const { return function.load(std::memory_order_relaxed); }
   void operator()(char *const *buffers, const int64_t *parameters, const Tile *tile) const {
+    if (callsUntilHot.load(std::memory_order_relaxed) > 0 && --callsUntilHot == 0) [[unlikely]]
+      whenHot();
     function.load(std::memory_order_acquire)(buffers, parameters, tile);
   }
 
 private:
   std::atomic<TileFunction> function = nullptr;
+  mutable std::atomic<int32_t> callsUntilHot = 0;
+  std::function<void()> whenHot;
 };
 
 /// Machine code, which lives as long as a plan or the kernel cache holds it.

@@ -14,16 +14,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr size_t mostWaiting = 64;
 constexpr auto delay = std::chrono::milliseconds(10);
 
 class Background {
 public:
-  bool hasRoom() {
-    std::scoped_lock lock(mutex);
-    return waiting.size() < mostWaiting;
-  }
-
   void add(std::function<void()> work, bool isLasting) {
     std::scoped_lock lock(mutex);
     waiting.push_back({std::move(work), Clock::now() + delay});
@@ -34,10 +28,10 @@ public:
     serving += startThread([this] { serve(); });
   }
 
-  void finish(bool onlyIfLasting) {
+  std::unique_lock<std::mutex> finish(bool onlyIfLasting) {
     std::unique_lock lock(mutex);
     if (onlyIfLasting && !hasLasting)
-      return;
+      return lock;
     for (Item &item : waiting)
       item.due = {};
     changed.notify_all();
@@ -46,7 +40,10 @@ public:
     serve();
     lock.lock();
     changed.wait(lock, [&] { return serving == 0; });
+    return lock;
   }
+
+  void resume() { mutex.unlock(); }
 
 private:
   struct Item {
@@ -90,11 +87,19 @@ Background &background() {
 
 } // namespace
 
-bool hasRoomInBackground() { return threadCount() > 1 && background().hasRoom(); }
 void runInBackground(std::function<void()> work, bool isLasting) {
   background().add(std::move(work), isLasting);
 }
 void finishBackground() { background().finish(false); }
+void pauseBackground() { background().finish(false).release(); }
+
+void resumeBackground(bool isChild) {
+  if (isChild)
+    std::construct_at(&background());
+  else
+    background().resume();
+}
+
 void finishLastingWork() { background().finish(true); }
 
 } // namespace oblea::rt

@@ -62,13 +62,19 @@ std::mutex &briefMutex(const void *object) {
 
 void guardForks() {
   // The child's thread has a new identity, and so could not unlock a recursive mutex.
-  pthread_atfork(
-      [] {
-        locks.forEach([](auto &mutex) { mutex.lock(); });
-        finishBackground();
-      },
-      [] { locks.forEach([](auto &mutex) { mutex.unlock(); }); },
-      [] { std::construct_at(&locks); });
+  auto prepare = [] {
+    locks.forEach([](auto &mutex) { mutex.lock(); });
+    pauseBackground();
+  };
+  auto inParent = [] {
+    resumeBackground(false);
+    locks.forEach([](auto &mutex) { mutex.unlock(); });
+  };
+  auto inChild = [] {
+    resumeBackground(true);
+    std::construct_at(&locks);
+  };
+  pthread_atfork(prepare, inParent, inChild);
 }
 
 } // namespace oblea::rt

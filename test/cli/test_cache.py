@@ -69,10 +69,17 @@ def test_second_run_compiles_nothing(cache):
     assert cache.code.stat().st_mode & 0o077 == 0
 
 
-def test_a_short_run_leaves_optimized_code_behind(cache):
-    assert cache.compiles("--tuning=never") >= 2
-    assert cache.compiles("--tuning=later", "--threads=2") >= 2
-    assert cache.compiles("--tuning=first") == 0
+def test_only_a_kernel_that_runs_often_leaves_optimized_code_behind(cache):
+    later = "--tuning=later", "--threads=2"
+    assert cache.compiles(*later) >= 2
+    assert cache.compiles(*later) == 0
+    drafts = len(cache.entries())
+    often = PROGRAM + "for (int32 i = 0; i < 99; i++) Tensor.matmul(f(x), x);"
+    cache.program.write_text(often)
+    assert cache.compiles(*later) == 0
+    assert len(cache.entries()) > drafts + 1
+    # What is left to optimize is the kernel of `ones`.
+    assert cache.compiles("--tuning=first") == 1
 
 
 def test_host_code_is_found_by_all_that_it_means(cache):

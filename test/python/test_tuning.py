@@ -15,11 +15,12 @@ f = oblea.compile('''@Jit static Tensor<float32> f(Tensor<float32> x) {
 }''').f
 x = np.random.default_rng(0).random((70, 70), np.float32)
 first = f(x)
+for _ in range(40): f(x)
 """
 
 
-def run(script, folder, size="0"):
-    settings = {"OBLEA_TUNING": "later", "OBLEA_CACHE_DIR": str(folder), "OBLEA_CACHE_SIZE": size}
+def run(script, folder, size="0", tuning="later"):
+    settings = {"OBLEA_TUNING": tuning, "OBLEA_CACHE_DIR": str(folder), "OBLEA_CACHE_SIZE": size}
     done = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", START + script],
         env=os.environ | settings | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -44,7 +45,7 @@ time.sleep({pause})
 if os.fork() == 0:
     raise SystemExit(int((f(x) != first).any() or f(x.T).shape != x.shape))
 print(os.wait()[1])
-f(x[:1, :1])
+for _ in range(40): f(x[:1, :1])
 time.sleep({pause})"""
     assert run(script, tmp_path) == "0\n"
 
@@ -52,4 +53,4 @@ time.sleep({pause})"""
 def test_the_next_process_finds_the_optimized_code(tmp_path):
     script = "print(oblea.counters()['kernelCompiles'])"
     assert int(run(script, tmp_path, "9M")) > 0
-    assert int(run(script, tmp_path, "9M")) == 0
+    assert int(run(script, tmp_path, "9M", "first")) == 0

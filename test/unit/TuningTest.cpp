@@ -22,7 +22,7 @@ constexpr StringRef tellsItsEffort = R"(
   })";
 
 /// Whether the code is tuned once the background has no more work, with its engine long gone.
-bool endsUpTuned(Tuning tuning) {
+bool endsUpTuned(Tuning tuning, int calls = 100) {
   int threads = rt::threadCount();
   rt::setThreadCount(2);
   std::shared_ptr<const rt::KernelCode> code;
@@ -40,9 +40,11 @@ bool endsUpTuned(Tuning tuning) {
     });
     EXPECT_TRUE(kernels.finish());
   }
+  int64_t isTuned = -1;
+  for (int call = 0; call < calls; ++call)
+    code->tile(reinterpret_cast<char *const *>(&isTuned), nullptr, nullptr);
   rt::finishBackground();
   rt::setThreadCount(threads);
-  int64_t isTuned = -1;
   code->tile(reinterpret_cast<char *const *>(&isTuned), nullptr, nullptr);
   return isTuned == 1;
 }
@@ -50,6 +52,7 @@ bool endsUpTuned(Tuning tuning) {
 TEST(Tuning, TunedCodeTakesThePlaceOfQuickCode) {
   EXPECT_TRUE(endsUpTuned(Tuning::Later));
   EXPECT_TRUE(endsUpTuned(Tuning::First));
+  EXPECT_FALSE(endsUpTuned(Tuning::Later, 3));
   EXPECT_FALSE(endsUpTuned(Tuning::Never));
 }
 
