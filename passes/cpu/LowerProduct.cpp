@@ -54,11 +54,6 @@ static Values loadWindows(TileBuilder &code, Value p, Type element, int64_t vect
   return right;
 }
 
-static std::array<Value, 3> windowsOf(TileBuilder &code) {
-  return {code.tilePointer(offsetof(ProductTile, b)), code.tilePointer(offsetof(ProductTile, rows)),
-          code.tilePointer(offsetof(ProductTile, shown))};
-}
-
 /// For each vector of the tile's width, the lanes that b has. Null if it has all.
 static Values edgeMasks(TileBuilder &code, rt::TileShape shape, int64_t lanes) {
   Values masks(shape.width / lanes);
@@ -109,14 +104,12 @@ static void emitChainedTile(TileBuilder &code, Type element, rt::TileShape shape
           code.load(code.byteAddress(a, scaled(p, offsetof(ProductTile, aStride))), element);
       Value b = code.byteAddress(code.tilePointer(offsetof(ProductTile, b)),
                                  scaled(p, offsetof(ProductTile, bStride)));
-      Values right;
-      if (shape.onWindows)
-        right = loadWindows(code, p, element, std::ssize(now), lanes, windowsOf(code));
-      while (right.size() < now.size())
-        right.push_back(
-            code.load(vectorAt(b, std::ssize(right)), element, lanes, masks[right.size()]));
-      for (auto [sum, part] : llvm::zip(now, right))
-        sum = code.chainedMultiplyAdd(element, {code.splat(left, lanes), part}, ignored, sum);
+      for (int64_t vector = 0; vector < std::ssize(now); ++vector)
+        now[vector] =
+            code.chainedMultiplyAdd(element,
+                                    {code.splat(left, lanes),
+                                     code.load(vectorAt(b, vector), element, lanes, masks[vector])},
+                                    ignored, now[vector]);
       return now;
     };
     sums =
@@ -170,7 +163,10 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     return code.apply(ir::MapKind::Add, element, element,
                       {sum, code.apply(ir::MapKind::Mul, element, element, {left, right})});
   };
-  std::array<Value, 3> windows = windowsOf(code);
+  std::array<Value, 3> windows = {code.tilePointer(offsetof(ProductTile, windows)),
+                                  code.tilePointer(offsetof(ProductTile, rows)),
+                                  code.tilePointer(offsetof(ProductTile, shown))};
+  bool packs = false;
   Value ahead = code.tilePointer(offsetof(ProductTile, ahead));
   Value aheadStride = code.tileInteger(offsetof(ProductTile, aheadStride));
   Value item = code.integer(rt::byteSize(ir::toDType(element)));
@@ -184,9 +180,11 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
         code.prefetch(
             code.byteAddress(ahead, code.add(code.mul(p, item), code.mul(row, aheadStride))), 2);
       Values right;
-      if (shape.onWindows)
-        right =
-            loadWindows(code, code.add(p, code.integer(step)), element, vectors, lanes, windows);
+      if (packs)
+        right = loadWindows(code, p, element, vectors, lanes, windows);
+      for (auto [vector, loaded] : llvm::enumerate(right))
+        code.store(code.address(b, element, code.integer(static_cast<int64_t>(vector) * lanes)),
+                   element, loaded);
       for (int64_t vector = std::ssize(right); vector < vectors; ++vector)
         right.push_back(code.load(code.address(b, element, code.integer(vector * lanes)), element,
                                   lanes, masks.empty() ? Value() : masks[vector]));
@@ -216,6 +214,14 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     };
     state = code.choose(isEdge, multiplyEdge, [&] { return state; });
     depth = code.select(isEdge, done, depth);
+  }
+  if (shape.onWindows) {
+    Value isPacked = code.equal(code.tileInteger(offsetof(ProductTile, windows)), done);
+    packs = true;
+    state = code.loop(done, code.select(isPacked, done, depth), 1, state,
+                      [&](Value p, Values now) { return advance(p, std::move(now), 1, aStride); });
+    packs = false;
+    depth = code.select(isPacked, depth, done);
   }
   if (steps > 1) {
     done = code.select(code.equal(aStride, item), code.both(depth, code.integer(-steps)), done);

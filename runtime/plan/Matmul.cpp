@@ -48,7 +48,7 @@ struct Blocking {
     bool isUsable = step.b.columnStride == 1 && isPlain(step.b, step);
     streamsB =
         !step.shape.sequential && isUsable && !nearRows && step.m <= 2 * ProductTile::tallest;
-    readsBInPlace = streamsB || (isUsable && nearRows) || step.windows;
+    readsBInPlace = streamsB || (isUsable && nearRows);
 
     int64_t widest =
         streamsB ? 8192 / item : std::clamp(packedBytes / (depth * item), width, int64_t{1024});
@@ -142,9 +142,9 @@ public:
     packedB = reinterpret_cast<T *>(scratch);
     packedA = reinterpret_cast<T *>(scratch + blocking.aOffset);
     sums = reinterpret_cast<T *>(scratch + blocking.cOffset);
-    firstPacked = !blocking.readsBInPlace                  ? 0
-                  : step.shape.masksEdge() || step.windows ? columns
-                                                           : columns / width * width;
+    firstPacked = !blocking.readsBInPlace  ? 0
+                  : step.shape.masksEdge() ? columns
+                                           : columns / width * width;
     windows = copiedBytes(step)
                   ? context.scratch + blocking.workers * blocking.bytes + batch * copiedBytes(step)
                   : matrixB;
@@ -175,6 +175,8 @@ public:
                : blocking.streamsB || blocking.depth < step.k ? sums + i * blocking.pitch
                                                               : sums;
         if (!blocking.streamsB && columns != 0) {
+          if (step.windows)
+            fetchNextWindows(i, from + depth);
           ProductTile &tile = stripOfA(i, from, depth);
           tile.cStride = direct ? step.n * item : tile.cStride;
           multiplyStrip(tile, from, depth, 0, c,
@@ -204,7 +206,7 @@ private:
   }
 
   void packB(int64_t from, int64_t depth) {
-    if (firstPacked == columns)
+    if (firstPacked == columns || step.windows)
       return;
     // A row-major B is read in order, and fetched ahead, since its rows are pages apart.
     int64_t panel = width;
@@ -224,6 +226,17 @@ private:
       pack({reinterpret_cast<char *>(packedB + (j - firstPacked) * depth), step.type, panel, panel,
             from, depth, column + j, std::min(most, columns - j)},
            step.b, matrixB);
+  }
+
+  /// A tile would wait for each of its rows in turn, so each strip fetches a share of the next
+  /// block's: those from this depth on, or else those of the next columns.
+  void fetchNextWindows(int64_t i, int64_t from) const {
+    const char *first = windows + (column + (from < step.k ? 0 : columns)) * item;
+    from = from < step.k ? from : 0;
+    int64_t share = divideUp(blocking.depth, divideUp(rows, height));
+    int64_t begin = std::min(from + i / height * share, step.k);
+    prefetchRows(std::span(step.windows->rows).subspan(begin, std::min(share, step.k - begin)),
+                 first, columns * item);
   }
 
   static void copyRow(T *to, const T *from, int64_t count) {
@@ -258,6 +271,7 @@ private:
     }
     ProductTile &tile = argument;
     tile.depth = depth;
+    tile.windows = step.windows && i == 0 ? windows : nullptr;
     tile.a = reinterpret_cast<const char *>(strip);
     tile.aStride = depthStride * item;
     tile.cStride = blocking.pitch * item;
@@ -281,8 +295,8 @@ private:
               ? reinterpret_cast<const char *>(packedB + (j - firstPacked) * blockDepth + p * width)
               : reinterpret_cast<const char *>(placeInB(from + p) + j);
       tile.bStride = (packed ? width : step.b.rowStride) * item;
-      if (step.windows) {
-        tile.b = windows + (column + j) * item;
+      tile.windows = tile.windows ? windows + (column + j) * item : nullptr;
+      if (tile.windows) {
         tile.rows = &step.windows->rows[from];
         tile.shown = &step.windows->shown[(column + j) / 8];
       }

@@ -207,7 +207,9 @@ struct ProductTile {
   /// A tile that `fetchesAhead` fetches eight rows from here, this far apart, as deep as it goes.
   const char *ahead;
   int64_t aheadStride;
-  /// For a tile `onWindows`: its rows of the table, and the byte in `shown` of its first column.
+  /// If not null, a tile `onWindows` fills b from here as it goes. Then follow its rows of the
+  /// table, and the byte in `shown` of its first column.
+  const char *windows;
   const WindowRow *rows;
   const uint8_t *shown;
 };
@@ -234,7 +236,7 @@ struct TileShape {
   /// Each product is rounded, and one sum runs through all the blocks.
   bool sequential = false;
   Thin thin = No;
-  /// It reads b through a `WindowTable`.
+  /// It can pack b itself, through a `WindowTable`.
   bool onWindows = false;
 
   /// A short tile has too little work to pay for packing the last columns of b.

@@ -175,6 +175,18 @@ std::shared_ptr<const WindowTable> tabulateWindows(const MatmulStep &step) {
   return isRun || shareCopies(step, *table) ? table : nullptr;
 }
 
+void prefetchRows(std::span<const WindowRow> rows, const char *first, int64_t bytes) {
+  // Neighbouring rows overlap in memory.
+  int64_t begin = 0;
+  int64_t end = INT64_MIN;
+  for (WindowRow row : rows) {
+    if (row.offset < begin || row.offset > end)
+      begin = end = row.offset;
+    for (; end < row.offset + bytes + 63; end += 64)
+      __builtin_prefetch(first + end, 0, 2);
+  }
+}
+
 int64_t copiedBytes(const MatmulStep &step) {
   return step.windows
              ? roundUp(std::ssize(step.windows->copied) * step.n * byteSize(step.type), 256)

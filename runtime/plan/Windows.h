@@ -1,11 +1,12 @@
 // A factor whose rows are shifted and partly hidden runs of memory, as the windows of a convolution
-// with a stride of 1 are. A tile with masked loads reads it where it lies, and nothing is packed.
-// With a larger stride, the few rows of which all others are shifts are first copied into such
-// runs.
+// with a stride of 1 are. The first strip's tiles pack it with masked loads, between their
+// multiply-adds. With a larger stride, the few rows of which all others are shifts are first copied
+// into such runs.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace oblea::rt {
@@ -31,6 +32,9 @@ struct WindowTable {
 
 /// Of the product's second factor. Null if that is not of this kind, or the table would be large.
 std::shared_ptr<const WindowTable> tabulateWindows(const MatmulStep &step);
+
+/// So many bytes of each, whose offsets count from `first`.
+void prefetchRows(std::span<const WindowRow> rows, const char *first, int64_t bytes);
 
 /// Of the copied rows of one matrix of the stack.
 int64_t copiedBytes(const MatmulStep &step);
