@@ -91,7 +91,8 @@ public:
   }
   explicit operator bool() const { return function.load(std::memory_order_relaxed); }
   void operator()(char *const *buffers, const int64_t *parameters, const Tile *tile) const {
-    if (callsUntilHot.load(std::memory_order_relaxed) > 0 && --callsUntilHot == 0) [[unlikely]]
+    if (callsUntilHot.load(std::memory_order_relaxed) > 0 && callsUntilHot.fetch_sub(1) == 1)
+        [[unlikely]]
       whenHot();
     function.load(std::memory_order_acquire)(buffers, parameters, tile);
   }
