@@ -1,5 +1,7 @@
 #include "passes/gpu/Formulas.h"
 
+#include "passes/dag/Simplify.h"
+
 namespace oblea::gpu {
 namespace {
 
@@ -7,20 +9,9 @@ using namespace ir;
 using rt::Opcode;
 
 std::optional<Opcode> opcodeOf(MapOp map) {
-  Type from = map.getInputs().back().getType();
-  if (!from.isInteger() || !map.getType().isInteger())
-    return map.getKind() == MapKind::Select ? std::optional(Opcode::Select) : std::nullopt;
-  constexpr std::pair<MapKind, Opcode> same[] = {
-      {MapKind::Add, Opcode::Add},       {MapKind::Sub, Opcode::Sub},
-      {MapKind::Mul, Opcode::Mul},       {MapKind::And, Opcode::And},
-      {MapKind::Or, Opcode::Or},         {MapKind::Xor, Opcode::Xor},
-      {MapKind::Lt, Opcode::Less},       {MapKind::Le, Opcode::LessEqual},
-      {MapKind::Eq, Opcode::Equal},      {MapKind::Ne, Opcode::NotEqual},
-      {MapKind::Min, Opcode::Min},       {MapKind::Max, Opcode::Max},
-      {MapKind::Div, Opcode::Div},       {MapKind::Rem, Opcode::Rem},
-      {MapKind::Select, Opcode::Select}, {MapKind::Cast, Opcode::Convert}};
-  const auto *found = llvm::find_if(same, [&](auto pair) { return pair.first == map.getKind(); });
-  return found == std::end(same) ? std::nullopt : std::optional(found->second);
+  bool isInteger = map.getInputs().back().getType().isInteger() && map.getType().isInteger();
+  return isInteger || map.getKind() == MapKind::Select ? integerOpcode(map.getKind())
+                                                       : std::nullopt;
 }
 
 /// As a loop that goes backwards asks whether its tape has more.
