@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.contenders import FROM_PYTHON, OBLEA
 from bench.report import Results, markdown, versus_fastest
-from bench.workloads import FURTHER, PROBLEMS, TABLE, Workload
+from bench.workloads import FURTHER, LIBRARY, PROBLEMS, TABLE, Workload
 
 # Over the fastest peer.
 SPEED_UPS: dict[str, float] = {
@@ -37,6 +37,7 @@ SPEED_UPS: dict[str, float] = {
     **{f"library-{name}": 0.8 for name in ("cholesky", "solve")},
     **{f"library-{name}": 0.6 for name in ("qr", "eigh", "svd", "rfft-64K", "rfft-1009")},
     **{f"library-{name}": 1.1 for name in ("attention", "attention-grad")},
+    **{workload.name: 0.9 for workload in LIBRARY if "weak" in workload.name},
     "library-solve-stack": 2,
     "library-conv": 1.2,
     "library-network-grad": 1.3,

@@ -182,6 +182,18 @@ LIBRARY = [
     library("network-grad", "network", *SMALL_NETWORK),
     library("attention", "attention", HEADS, HEADS, HEADS),
     library("attention-grad", "attended", HEADS, HEADS, HEADS),
+    # Operations whose layout or order of sums does not suit Oblea's kernels.
+    library("weak-transposed-sum", "transposedSum", Input((2048, 2048), 1, 1)),
+    library("weak-short-rows-sum", "sum", Input((2**20, 3), 1, 1)),
+    library("weak-transposed-vector", "transposedVector", Input((2048, 2048)), Input((2048,))),
+    library("weak-argmax", "argmax", Input((1, 2**22))),
+    library("weak-argmax-rows", "argmax", ROWS),
+    library("weak-columns", "columns", Input((2**20, 4))),
+    library("weak-power", "power", MANY),
+    library("weak-unique", "unique", MANY),
+    library("weak-nonzero", "nonzero", MANY),
+    library("weak-repeat", "repeat", MANY, positive(2**20, scale=1)),
+    library("weak-depthwise", "depthwise", Input((8, 64, 56, 56)), Input((64, 1, 3, 3))),
 ]
 
 

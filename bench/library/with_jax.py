@@ -23,6 +23,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cholesky": jnp.linalg.cholesky,
     "solve": jnp.linalg.solve,
     "process": jax.grad(misfit),
+    **library.COMMON,
 }
 
 

@@ -39,6 +39,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "eigh": lambda a: scipy.linalg.eigh(a)[0],
     "svd": lambda a: scipy.linalg.svd(a)[1],
     "rfft": lambda x: scipy.fft.rfft(x).real,
+    "unique": np.unique,
+    "nonzero": np.flatnonzero,
+    "repeat": np.repeat,
+    **library.COMMON,
 }
 
 

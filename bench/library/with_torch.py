@@ -29,6 +29,7 @@ def attended(*x: Any) -> Any:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "conv": partial(functional.conv2d, padding=1),
+    "depthwise": lambda x, w: functional.conv2d(x, w, padding=1, groups=len(w)),
     "network": network,
     "attention": attention,
     "attended": attended,

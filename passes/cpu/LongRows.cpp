@@ -3,6 +3,7 @@
 //
 // Where a row is reduced, each pass goes through a batch of rows before the next pass starts, so
 // that the processor has other rows to work on while a reduction's last steps wait for each other.
+#include "passes/cpu/Gathers.h"
 #include "passes/cpu/KernelFunction.h"
 #include "runtime/plan/Tiling.h"
 #include "llvm/ADT/MapVector.h"
@@ -385,33 +386,27 @@ private:
                     code.mul(ramp, code.splat(stride, strip.lanes)));
   }
 
-  Value loadAlternating(LoadOp op, const Strip &strip, Value mask) {
-    auto truth = [&](bool value) {
-      return code.number(code.builder.getBoolAttr(value), strip.lanes);
-    };
-    Shape spread, evens;
-    for (int64_t lane = 0; lane < strip.lanes; ++lane) {
-      spread.append({lane, strip.lanes});
-      evens.push_back(2 * lane);
-    }
-    Value first = code.address(rowBases[op], op.getType(), code.add(strip.column, strip.column));
-    Value both = code.load(first, op.getType(), 2 * strip.lanes,
-                           code.shuffle(mask ? mask : truth(true), truth(false), spread));
-    return code.shuffle(both, both, evens);
-  }
-
   Value emitLoad(LoadOp op, Strip &strip) {
     Value mask = code.both(strip.mask, vectorOf(op.getGuard(), strip));
-    if (!isContiguous(op) && llvm::is_contained(traversal.alternating, op))
-      return loadAlternating(op, strip, mask);
     bool scattered =
         op.getShift() && stages.levelOf(op.getShift().getDefiningOp()) == KernelStages::PerPoint;
+    if (Value stride = layouts[op].back(); stride && !scattered && !isContiguous(op)) {
+      Value first = code.address(rowBases[op], op.getType(), code.mul(strip.column, stride));
+      if (llvm::is_contained(traversal.interleaved, op))
+        return loadInterleaved(code, first, op.getType(), op.getStrides().back(), strip.lanes,
+                               mask);
+      if (!mask)
+        return loadStrided(code, first, op.getType(), stride, strip.lanes);
+    }
     Value index = strip.column;
     if (scattered || !isContiguous(op))
       index = scattered ? code.add(laneOffsets(op, strip), vectorOf(op.getShift(), strip))
                         : laneOffsets(op, strip);
     Value address = code.address(rowBases[op], op.getType(), index);
-    auto load = [&] { return Values{code.load(address, op.getType(), strip.lanes, mask)}; };
+    auto load = [&] {
+      return Values{scattered && !mask ? loadEach(code, rowBases[op], op.getType(), index)
+                                       : code.load(address, op.getType(), strip.lanes, mask)};
+    };
     auto zeros = [&] { return Values{code.number(numberAttr(op.getType(), 0), strip.lanes)}; };
     if (scattered && !op.getGuard()) {
       // Indices often follow each other, as all but one do in a roll.

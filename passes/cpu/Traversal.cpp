@@ -57,8 +57,8 @@ static bool onlyReducesTransposedRows(KernelOp kernel, const KernelStages &stage
 
 Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(kernel, stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
-  llvm::copy_if(kernel.getOps<LoadOp>(), std::back_inserter(alternating), [&](LoadOp load) {
-    return load.getStrides().back() == 2 && !load.getShift() &&
+  llvm::copy_if(kernel.getOps<LoadOp>(), std::back_inserter(interleaved), [&](LoadOp load) {
+    return llvm::is_contained({2, 3, 4}, load.getStrides().back()) && !load.getShift() &&
            load.getType().getIntOrFloatBitWidth() >= 32;
   });
   if (extents.size() < kernel.getGroups() + 2)
@@ -84,9 +84,13 @@ std::string Traversal::key() const {
   std::string key = " " + std::to_string(kind) + " " + std::to_string(shortRow) +
                     (blockedColumns.empty() ? "" : " blocks") +
                     (interior.isEmpty() ? "" : " interior");
-  for (auto [mark, loads] : {std::pair(" t", &transposed), std::pair(" a", &alternating)})
-    for (LoadOp load : *loads)
-      key += mark + std::to_string(std::distance(load->getBlock()->begin(), load->getIterator()));
+  auto numberOf = [](LoadOp load) {
+    return std::to_string(std::distance(load->getBlock()->begin(), load->getIterator()));
+  };
+  for (LoadOp load : transposed)
+    key += " t" + numberOf(load);
+  for (LoadOp load : interleaved)
+    key += " i" + numberOf(load) + ":" + std::to_string(load.getStrides().back());
   return key;
 }
 

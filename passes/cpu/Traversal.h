@@ -24,8 +24,9 @@ struct Traversal {
   /// For `LongRows`, the loads whose neighbours in memory are in the next row. They are read from a
   /// transposed copy of a few rows, which is made as the tile goes along.
   SmallVector<ir::LoadOp> transposed;
-  /// For `LongRows`, the loads of every other element, which read two vectors and drop half.
-  SmallVector<ir::LoadOp> alternating;
+  /// For `LongRows`, the loads of every second, third or fourth element, which read as many vectors
+  /// and drop the rest.
+  SmallVector<ir::LoadOp> interleaved;
   /// The column reductions that `sumsColumnsInBlocks`. Nothing else here shows in the results.
   SmallVector<ir::AccumulateOp> blockedColumns;
   /// For `LongRows`.

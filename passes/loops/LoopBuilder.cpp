@@ -219,6 +219,11 @@ Value LoopBuilder::part(Value vector, int64_t first, int64_t lanes) {
   return shuffle(vector, vector, llvm::to_vector(llvm::seq(first, first + lanes)));
 }
 
+Value LoopBuilder::vector(ArrayRef<Value> lanes) {
+  return mlir::vector::FromElementsOp::create(
+      builder, location, widened(lanes.front().getType(), std::ssize(lanes)), lanes);
+}
+
 Value LoopBuilder::firstLane(Value vector) {
   return mlir::vector::ExtractOp::create(builder, location, vector, int64_t{0});
 }

@@ -58,6 +58,7 @@ public:
   /// 0, 1, 2, ...
   Value ramp(int64_t lanes, Type element);
   Value integers(ArrayRef<int64_t> lanes);
+  Value vector(ArrayRef<Value> lanes);
   /// Picks lanes of the two vectors, numbered through both.
   Value shuffle(Value first, Value second, ArrayRef<int64_t> picks);
   Value part(Value vector, int64_t first, int64_t lanes);

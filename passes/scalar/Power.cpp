@@ -37,6 +37,28 @@ Number generalPower(Number x, Number y) {
   return select(isOne, x.like(1), (result.bits() | sign).asFloat());
 }
 
+/// This holds against any NaN, where the C library makes an exception of signalling ones.
+Number anyPower(Number x, Number y) {
+  return select(equal(y, 0) | equal(x, 1), x.like(1), generalPower(x, y));
+}
+
+/// In float32, the whole powers up to 15 are products of squares. float64 has the bits to spare,
+/// and leaves its range only where the result does.
+Number rarerPower(Number x, Number y) {
+  if (x.width() == 64)
+    return anyPower(x, y);
+  Number square = x.toFloat(64), product = square.like(1), rest = y;
+  Number fourth = square * square * (square * square);
+  for (auto [exponent, factor] : {std::pair(8, fourth * fourth), std::pair(4, fourth),
+                                  std::pair(2, square * square), std::pair(1, square)}) {
+    Number isUsed = rest >= exponent;
+    product = product * select(isUsed, factor, 1);
+    rest = select(isUsed, rest - exponent, rest);
+  }
+  return replaceWhere(unequal(rest, 0), product.toFloat(32),
+                      [&]() -> SmallVector<Number> { return {anyPower(x, y)}; })[0];
+}
+
 } // namespace
 
 Number exp2(Number x) {
@@ -67,10 +89,8 @@ Number pow(Number x, Number y) {
   Number cube = (wide * wide * wide).toFloat(x.width());
   Number product = select(equal(y, 1), x, select(equal(y, 2), x * x, cube));
   Number isGeneral = unequal(y, 1) & unequal(y, 2) & unequal(y, 3);
-  return replaceWhere(isGeneral, product, [&]() -> SmallVector<Number> {
-    // This holds against any NaN, where the C library makes an exception of signalling ones.
-    return {select(equal(y, 0) | equal(x, 1), x.like(1), generalPower(x, y))};
-  })[0];
+  return replaceWhere(isGeneral, product,
+                      [&]() -> SmallVector<Number> { return {rarerPower(x, y)}; })[0];
 }
 
 } // namespace oblea::scalar

@@ -3,6 +3,7 @@
 
 #include "runtime/cuda/Device.h"
 #include "runtime/data/DataBuiltins.h"
+#include "runtime/system/Background.h"
 #include "runtime/system/Counters.h"
 #include "runtime/system/Embedding.h"
 #include "runtime/system/FloatMode.h"
@@ -110,6 +111,11 @@ BuiltinTable makeTable() {
       {"count.transferredBytes", readCounter<&Counters::transferredBytes>},
       {"device.synchronize",
        [](Slot *, const Slot *, const CallTypes &) { return cuda::synchronize(); }},
+      {"code.finishTuning",
+       [](Slot *, const Slot *, const CallTypes &) {
+         finishBackground();
+         return true;
+       }},
       {"device.name",
        [](Slot *result, const Slot *, const CallTypes &) {
          return giveObject(result, newString(cuda::deviceName()));

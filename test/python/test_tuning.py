@@ -54,3 +54,10 @@ def test_the_next_process_finds_the_optimized_code(tmp_path):
     script = "print(oblea.counters()['kernelCompiles'])"
     assert int(run(script, tmp_path, "9M")) > 0
     assert int(run(script, tmp_path, "9M", "first")) == 0
+
+
+def test_a_program_can_wait_for_the_optimized_code(tmp_path):
+    # The process ends without finishing anything, so the cache has only what it waited for.
+    wait = "oblea.compile('static void wait() { Runtime.finishTuning(); }').wait()\nos._exit(0)"
+    run(wait, tmp_path, "9M")
+    assert int(run("print(oblea.counters()['kernelCompiles'])", tmp_path, "9M", "first")) == 0

@@ -1,0 +1,16 @@
+// Vectors of elements that do not lie side by side. Each of these takes a fraction of the time of
+// the processor's gather instruction, which is left for the lanes that a mask chooses.
+#pragma once
+
+#include "passes/loops/LoopBuilder.h"
+
+namespace oblea::cpu {
+
+/// Reads `stride` vectors and drops all but every so many elements. `mask` may be null.
+Value loadInterleaved(LoopBuilder &code, Value first, Type element, int64_t stride, int64_t lanes,
+                      Value mask);
+/// These two have one load for each lane.
+Value loadStrided(LoopBuilder &code, Value first, Type element, Value stride, int64_t lanes);
+Value loadEach(LoopBuilder &code, Value base, Type element, Value indices);
+
+} // namespace oblea::cpu
