@@ -115,8 +115,10 @@ bool Engine::lower(mlir::StringAttr function, ArrayRef<Shape> shapes) {
         builder, callee->getLoc(), function.strref(), builder.getArrayAttr(extents));
     dump(*entry, *out);
   }
-  return planWithStandIns(host(), callee, shapes,
-                          [&](rt::PlanRequest &request) { return plans().plan(callee, request); });
+  return planWithStandIns(host(), callee, shapes, [&](rt::PlanRequest &request) {
+    request.isOnlyForGpu = options().needsPtx();
+    return plans().plan(callee, request);
+  });
 }
 
 void Engine::forgetCode() { state->host.forgetCode(); }

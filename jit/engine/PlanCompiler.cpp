@@ -81,6 +81,9 @@ void PlanCompiler::forgetKernels() {
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
   Timings::Scope timer(state->timings, Timings::Planning);
   request.hasWholeKernels = state->options.needsPtx();
+  // Attention needs the shared memory of sm_80.
+  request.isOnlyForGpu = (request.isOnlyForGpu || state->options.target == Target::Cuda) &&
+                         state->ptx.features().architecture >= gpu::Features::newest;
   Environment::Call call{state->program, function, request};
   return state->complete(*state->stages.newModule(), &call);
 }

@@ -95,6 +95,10 @@ constexpr Launcher launchers[] = {
     {"argsort", addArgsort},
     {"scatterAdd", addScatter},
     {"update", addUpdate},
+    {"attend", addAttention},
+    {"attendCausal", addAttention},
+    {"attendBack", addAttention},
+    {"attendBackCausal", addAttention},
 };
 
 } // namespace

@@ -24,6 +24,7 @@ void addScan(LaunchList &list, const Lines &source, Argument target, bool isBack
 /// Writes the stable order of each line, and gives the keys in that order.
 Argument addSort(LaunchList &list, const Lines &keys, Argument order);
 void addScatter(LaunchList &list, const rt::RoutineStep &scatter);
+void addAttention(LaunchList &list, const rt::RoutineStep &step);
 
 /// In a kernel, one line of such a tensor.
 struct Line {

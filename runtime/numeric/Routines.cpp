@@ -129,6 +129,10 @@ constexpr Routine routines[] = {
     transform<numeric::ComplexTransform>("fft"),
     transform<numeric::RealTransform>("rfft"),
     transform<numeric::InverseRealTransform>("irfft"),
+    {"attend"},
+    {"attendCausal"},
+    {"attendBack"},
+    {"attendBackCausal"},
 };
 
 } // namespace

@@ -19,6 +19,14 @@
 // | fft                | real, imaginary: 1 x n   | 2 x n                                        |
 // | rfft               | 1 x n                    | 2 x (n / 2 + 1)                              |
 // | irfft              | two of 1 x (n / 2 + 1)   | 1 x n, not divided by n                      |
+//
+// Only a GPU runs these two, in float32. The width w is 32, 64, 96 or 128, and `wild` is 0 only if
+// all that is weighted is finite. With `Causal` after the name, query i sees the keys up to i.
+//
+// | attend     | q: m x w, k and v: n x w, wild: 1 x 1 | m x (w + 4): the result, and then what   |
+// |            |                                       | was taken off each score, and 1 / total  |
+// | attendBack | those, the gradient g: m x w, m x 4:  | the gradients of q above k above v       |
+// |            | the same two, and g . result          |                                          |
 #pragma once
 
 #include "runtime/plan/Plan.h"

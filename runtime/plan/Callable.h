@@ -29,6 +29,8 @@ struct PlanRequest {
   bool isPadded = false;
   /// The target's kernels cannot stop short of an extent.
   bool hasWholeKernels = false;
+  /// The plan will not run on a CPU, whatever its kernels were fused for.
+  bool isOnlyForGpu = false;
 };
 
 /// Fails with null.

@@ -42,6 +42,7 @@ CASES = {
         "product",
         WIDE,
     ),
+    "attention": ("Tensor.attention(t(16384, 64), t(64, 64), t(64, 64))", "attend", WIDE),
     "transposed": ("t(2048, 2048).transpose() * 2", "tiles", r"st\.global\.(v4\.b32|v2\.b64)"),
 }
 every_case = pytest.mark.parametrize("case", CASES)
@@ -92,13 +93,31 @@ def test_the_oldest_gpus_multiply_halves_without_tensor_cores(traced):
     assert (run.stdout, run.stderr) == ("[[5, 14], [14, 50]]\n", "")
 
 
+def assert_no_spills(module, architecture, tmp_path):
+    (tmp_path / "module.ptx").write_text(module)
+    command = [PTXAS, "-v", f"-arch={architecture}", "module.ptx", "-o", "module.cubin"]
+    process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
+    assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", process.stderr)) == {"0"}
+
+
 @pytest.mark.skipif(not PTXAS, reason="ptxas is not installed")
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @every_case
 def test_it_assembles_without_spills(traced, tmp_path, case, architecture):
     call, entry, _ = CASES[case]
-    (tmp_path / "module.ptx").write_text(module_of(compiled(traced, call)[0], entry))
-    command = [PTXAS, "-v", f"-arch={architecture}", "module.ptx", "-o", "module.cubin"]
-    process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert process.returncode == 0, process.stderr
-    assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", process.stderr)) == {"0"}
+    assert_no_spills(module_of(compiled(traced, call)[0], entry), architecture, tmp_path)
+
+
+@pytest.mark.parametrize("width", [64, 128])
+def test_attention_is_one_kernel_and_its_gradient_two_more(traced, tmp_path, width):
+    attend = "(Tensor<float32>[] x) -> Tensor.attention(x[0], x[1], x[2], causal: true).sum()"
+    modules, blocks = compiled(traced, f"Grad({attend})([{f't(16384, {width}),' * 3}])")
+    own = [module for module in modules if ".entry attend(" in module]
+    assert len(own) == 3
+    assert not any(".entry product(" in module for module in modules)
+    assert len(blocks) < 20
+    for module in own:
+        assert "f64" not in module
+        if PTXAS:
+            assert_no_spills(module, "sm_90", tmp_path)
