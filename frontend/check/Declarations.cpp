@@ -10,7 +10,7 @@ namespace {
 bool isInternal(StringRef name) {
   return llvm::is_contained({"Prim", "Stats", "Reduced", "Subscript", "Factors", "LeastSquares",
                              "Einsum", "Spectra", "Attention", "Windows", "Filters", "Pools",
-                             "Blanks"},
+                             "Blanks", "FusedAttention"},
                             name) ||
          name.contains('$');
 }
