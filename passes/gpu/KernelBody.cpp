@@ -8,10 +8,17 @@ KernelBody::KernelBody(ThreadBuilder &code, KernelOp kernel, const Variant &vari
     : width(variant.share.width), rank(std::ssize(kernel.getExtents())),
       groups(static_cast<int64_t>(kernel.getGroups())), code(code), kernel(kernel),
       variant(variant), signature(kernel) {
+  Value table = variant.hasTable ? code.nextPointer() : Value();
+  auto nextWord = [&] {
+    Type word = code.builder.getI64Type();
+    return table ? code.load(code.address(table, word, code.integer(std::ssize(buffers))), word)
+                 : code.nextInteger();
+  };
   for (auto [input, byValue] : llvm::zip(kernel.getInputs(), variant.byValue))
-    buffers.push_back(byValue ? code.nextScalar(elementOf(input)) : code.nextPointer());
+    buffers.push_back(byValue ? code.fromBits(nextWord(), elementOf(input))
+                              : code.globalPointer(nextWord()));
   for (size_t i = 0; i < kernel.getNumResults(); ++i)
-    buffers.push_back(code.nextPointer());
+    buffers.push_back(code.globalPointer(nextWord()));
   for (int64_t parameter : signature.parameters)
     parameters.push_back(variant.baked ? code.integer(parameter) : code.nextInteger());
   extents.assign(parameters.begin(), parameters.begin() + rank);

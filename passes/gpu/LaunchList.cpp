@@ -72,6 +72,27 @@ Argument LaunchList::addressOf(size_t position, int64_t offset) {
   return place;
 }
 
+Argument LaunchList::tabulate(ArrayRef<Argument> words) {
+  constexpr int64_t wordsPerLaunch = 256;
+  // `table`: where to put them, and the words.
+  Module module = compile("table", [](Operation *into) {
+    ThreadBuilder code(into, "table");
+    Value table = code.nextPointer();
+    Type word = code.builder.getI64Type();
+    for (int64_t i = 0; i < wordsPerLaunch; ++i)
+      code.store(code.address(table, word, code.integer(i)), word, code.nextInteger());
+  });
+  SmallVector<Argument> parts;
+  // Each part follows the one before, since its size is a multiple of the alignment.
+  for (; !words.empty(); words = words.drop_front(words.take_front(wordsPerLaunch).size())) {
+    Arguments arguments = {parts.emplace_back(scratch(wordsPerLaunch * sizeof(rt::Slot)))};
+    llvm::append_range(arguments, words.take_front(wordsPerLaunch));
+    arguments.resize(1 + wordsPerLaunch);
+    launch(module, "table", 1, 1, std::move(arguments));
+  }
+  return parts.front();
+}
+
 void LaunchList::addCopy(rt::DType type, Argument source, Argument target,
                          ArrayRef<int64_t> extents, ArrayRef<int64_t> strides) {
   int64_t rank = std::ssize(extents);

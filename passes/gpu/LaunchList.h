@@ -38,6 +38,8 @@ public:
   Argument addressOf(size_t position, int64_t offset = 0);
   /// Memory for the length of the step.
   Argument scratch(int64_t bytes);
+  /// Puts them into such memory, 8 bytes each.
+  Argument tabulate(ArrayRef<Argument> words);
 
   /// `lower` fills a `gpu.module`.
   Module compile(std::string key, llvm::function_ref<void(Operation *)> lower);

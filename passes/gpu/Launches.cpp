@@ -21,10 +21,7 @@ public:
       : list(list), variant{share} {
     KernelSignature signature(kernel);
     variant.baked = list.bufferCount() + signature.parameters.size() > mostKernelArguments;
-    if (list.bufferCount() > mostKernelArguments)
-      list.fail(rt::ErrorCode::Limit, "a GPU kernel can read and write at most " +
-                                          Twine(mostKernelArguments) +
-                                          " tensors and scalars; use Jit instead of Fuse");
+    variant.hasTable = list.bufferCount() > mostKernelArguments;
     key = signature.key + share.key();
     size_t factors = kernel.getOps<ProductOp>().empty() ? 0 : 2;
     for (size_t position = 0; position < list.bufferCount(); ++position) {
@@ -37,6 +34,8 @@ public:
     }
     for (Operation &op : *kernel.getBody())
       key += share.lanes == Lanes::Wide && isWide(&op, share.width) ? 'w' : 'n';
+    if (variant.hasTable)
+      common = {list.tabulate(common)};
     if (variant.baked)
       key += rt::toString(signature.parameters);
     else

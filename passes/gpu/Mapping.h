@@ -50,6 +50,8 @@ struct Variant {
   SmallVector<bool> byValue;
   /// The parameters are too many to pass, and are constants in the code.
   bool baked = false;
+  /// So are the buffers, and it gets the address of a table of them.
+  bool hasTable = false;
 };
 
 struct Mapping {

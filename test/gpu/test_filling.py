@@ -121,3 +121,12 @@ def test_attention_is_one_kernel_and_its_gradient_two_more(traced, tmp_path, wid
         assert "f64" not in module
         if PTXAS:
             assert_no_spills(module, "sm_90", tmp_path)
+
+
+def test_a_kernel_may_have_more_buffers_than_a_launch_has_parameters(traced):
+    steps = "".join(f"y[{i}] = total * {i + 2};" for i in range(600))
+    source = f"""@Jit static float32[] f(Tensor<float32> x, float32[] y) {{
+        var total = x.sum(); {steps} return y; }}
+    System.stdout.println(f(Tensor.ones([4]), heap float32[600])[599]);"""
+    run = traced(source)
+    assert (run.stdout, run.stderr) == ("2404\n", "")
