@@ -1,9 +1,10 @@
-# `cmake --install`. The component `runtime` is the command and the library; `development` is the
+# `cmake --install`. The component `runtime` is the command and the libraries; `development` is the
 # header, the package for find_package(Oblea), and oblea-opt.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 install(TARGETS oblea RUNTIME COMPONENT runtime)
+install(FILES ${OBLEA_EXPORT_LIBRARY} DESTINATION lib COMPONENT runtime)
 install(TARGETS oblea-opt RUNTIME COMPONENT development)
 install(TARGETS oblea_c EXPORT Oblea
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development

@@ -4,7 +4,7 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "Oblea needs LLVM and MLIR 22, not ${LLVM_VERSION}")
 endif()
 
-llvm_map_components_to_libnames(OBLEA_LLVM_LIBRARIES orcjit passes native NVPTX frontendopenmp)
+llvm_map_components_to_libnames(OBLEA_LLVM_LIBRARIES orcjit passes linker native NVPTX frontendopenmp)
 
 # Debian's MLIR archives name the shared LLVM library as their dependency.
 foreach(target ${MLIR_EXPORTED_TARGETS})

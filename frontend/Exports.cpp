@@ -59,10 +59,7 @@ Frontend::Export exported(Program &program, const std::string &name, StringAttr 
     const Node &node = *function->decl.node;
     if (function->decl.needsReceiver() && !created)
       described.parameters.emplace_back("this");
-    for (const Node &param : node.params())
-      described.parameters.emplace_back(param.text);
-    llvm::append_range(described.parameters,
-                       llvm::map_range(addedParameters(node), std::mem_fn(&StringRef::str)));
+    llvm::append_range(described.parameters, parameterNames(node));
     described.doc = program.commentOf(node);
     // What Vmap or a derivative takes has no default.
     for (size_t own = node.params().size();
@@ -164,7 +161,7 @@ std::vector<Frontend::Export> Frontend::exports() {
   auto add = [&](const std::string &prefix, const auto &functions, Class *owner) {
     for (const auto &overloads : functions)
       for (const Node *node : overloads.second)
-        if (!node->has(ast::Private))
+        if (!node->has(ast::Private) && state->isOwn(*node))
           declared[prefix + overloads.first().str()].push_back({node, &file, owner});
   };
   add("", file.functions, nullptr);
@@ -186,7 +183,7 @@ std::vector<Frontend::Export> Frontend::exports() {
 std::vector<std::string> Frontend::classNames() {
   std::vector<std::string> names;
   for (const auto &named : state->file->classes)
-    if (hasInstances(named.second, *state->file))
+    if (hasInstances(named.second, *state->file) && state->isOwn(*named.second->node))
       names.push_back(named.first().str());
   llvm::sort(names);
   return names;
@@ -253,6 +250,24 @@ Frontend::Export Frontend::instantiate(StringAttr owner, StringRef name, StringR
   }
   Export found = function && function->symbol ? exported(*program, full, function)
                                               : refuse(ErrorCode::Type, problem);
+  program->finish();
+  return found;
+}
+
+Frontend::Export Frontend::define(StringRef text) {
+  state->beforeAdding = program->mark();
+  std::unique_ptr<ast::Tree> tree = ast::parse(definitionName, text, program->errors);
+  if (!tree || tree->root.empty() ||
+      !llvm::all_of(tree->root, [](const Node &item) { return item.is(Kind::Method); }) ||
+      !tree->root[tree->root.size() - 1].typeParams().empty())
+    return {.refusal = {ErrorCode::Syntax,
+                        "a definition holds only functions, of which the last is not generic"}};
+  const Node &root = state->requests.emplace_back(std::move(tree))->root;
+  const Node &last = root[root.size() - 1];
+  File &file = program->addFile() = *state->file;
+  program->declare(file, root);
+  Export found =
+      exported(*program, std::string(last.text), program->instantiate({&last, &file, nullptr}));
   program->finish();
   return found;
 }

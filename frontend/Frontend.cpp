@@ -59,23 +59,52 @@ mlir::ModuleOp Frontend::module() { return *program->module; }
 mlir::SymbolTable &Frontend::symbols() { return program->symbols; }
 
 void Frontend::loadProgram(const std::string &path, std::optional<std::string> text) {
-  state->path = path;
   const Node *root = text ? program->sources.parseText(path, std::move(*text), program->errors)
                           : program->sources.parseFile(path, program->errors);
-  if (!root)
-    return;
+  if (root)
+    load(*root);
+}
+
+void Frontend::addEarlierText(std::string name, std::string text) {
+  state->earlierTexts.emplace_back(std::move(name), std::move(text));
+}
+
+void Frontend::loadForEditor(const Node &root) {
+  program->index.file = root.file;
+  load(root);
+}
+
+Survey Frontend::survey(const Node &root) { return {*program, *state->file, root}; }
+
+static void declareOver(Program &program, File &file, const Node &root) {
+  for (const Node &item : root)
+    if (item.is(Kind::Method))
+      file.functions.erase(item.text);
+    else if (item.is(Kind::Class))
+      file.classes.erase(item.text);
+  program.declare(file, root);
+}
+
+void Frontend::load(const Node &root) {
+  const std::string &path = state->path = root.file;
   program->searchFolders.insert(program->searchFolders.begin(),
                                 llvm::sys::path::parent_path(path).str());
   File &file = *state->file;
   program->rememberFile(path, file);
-  program->declare(file, *root);
+  for (const auto &[name, text] : state->earlierTexts) {
+    if (const Node *earlier = program->sources.parseText(name, text, program->errors))
+      declareOver(*program, file, *earlier);
+    file.script.clear();
+    program->pending.clear();
+  }
+  declareOver(*program, file, root);
   // A missing or malformed import would make every use of its names an error.
   if (program->importFailed)
     return;
   program->finish();
   if (file.script.empty())
     return;
-  ir::FuncOp script = program->addProcedure("script", scriptName, program->locate(*root));
+  ir::FuncOp script = program->addProcedure("script", scriptName, program->locate(root));
   Body(*program, {&file}, script).emitScript(file.script);
   program->finish();
   state->script = script.getSymNameAttr();
@@ -86,6 +115,7 @@ mlir::StringAttr Frontend::mainEntry() {
     return state->script;
   SmallVector<Function *> mains;
   SmallVector<Candidate> named = findStatic(*program, *state->file, "main");
+  llvm::erase_if(named, [&](const Candidate &one) { return !state->isOwn(*one.node); });
   for (const Candidate &candidate : named) {
     Function *function =
         candidate.node->typeParams().empty() ? program->instantiate(candidate) : nullptr;
@@ -149,7 +179,12 @@ mlir::StringAttr Frontend::findFunction(StringRef name) {
   mlir::StringAttr symbol =
       program->instantiate(found[0], scope.bindings, params, scope, *found[0].node).symbol;
   program->finish();
+  state->found = found[0].node;
   return symbol;
+}
+
+std::vector<std::string> Frontend::parametersOfFound() const {
+  return parameterNames(*state->found);
 }
 
 } // namespace oblea

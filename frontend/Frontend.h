@@ -2,13 +2,10 @@
 #pragma once
 
 #include "frontend/Sources.h"
+#include "frontend/Survey.h"
 #include "mlir-dialects/Dialect.h"
 
 namespace oblea {
-
-namespace check {
-class Program;
-}
 
 class Frontend {
 public:
@@ -22,6 +19,12 @@ public:
 
   /// Checks a program and all that it imports. `text` stands in for the file.
   void loadProgram(const std::string &path, std::optional<std::string> text = std::nullopt);
+  /// Before that: a text whose declarations the program sees, unless it or a later such text has
+  /// others of their names. They are checked only where they are used, and its statements are not.
+  void addEarlierText(std::string name, std::string text);
+  /// For an editor, which has parsed the file itself. The tree must outlive this object.
+  void loadForEditor(const ast::Node &root);
+  Survey survey(const ast::Node &root);
 
   /// These give a function without parameters or result: one that runs the program's statements or
   /// its `main`, and one that calls the named function and prints its result. Null after an error.
@@ -30,6 +33,8 @@ public:
 
   /// A static function, as `f`, `C.f` or `package.C.f`; type parameters become float32.
   mlir::StringAttr findFunction(StringRef name);
+  /// The names of the parameters of the function that it has found last.
+  std::vector<std::string> parametersOfFound() const;
 
   /// A name by which an embedder may ask for a function of the program's own file.
   struct Export {
@@ -61,6 +66,8 @@ public:
   /// rate`. One named `_` is positional. `int` and `float` stand for plain numbers, `void` for
   /// null.
   Export instantiate(mlir::StringAttr owner, StringRef name, StringRef arguments);
+  /// The last of some further functions, which see all that the program's file does.
+  Export define(StringRef text);
   /// Forgets what the last of those calls has added, since it has errors.
   void forgetAdded();
   /// The public instance methods of a class.
@@ -98,6 +105,8 @@ public:
 
 private:
   struct State;
+
+  void load(const ast::Node &root);
 
   std::unique_ptr<check::Program> program;
   std::unique_ptr<State> state;

@@ -6,10 +6,26 @@
 
 namespace oblea {
 
+/// Those that are declared, and then those that its annotations add.
+inline std::vector<std::string> parameterNames(const ast::Node &function) {
+  std::vector<std::string> names;
+  for (const ast::Node &param : function.params())
+    names.emplace_back(param.text);
+  for (StringRef added : check::addedParameters(function))
+    names.emplace_back(added);
+  return names;
+}
+
 struct Frontend::State {
   std::string path;
   check::File *file = nullptr;
   mlir::StringAttr script;
+  const ast::Node *found = nullptr;
+  /// The name and the text of each.
+  std::vector<std::pair<std::string, std::string>> earlierTexts;
+  bool isOwn(const ast::Node &declaration) const {
+    return earlierTexts.empty() || path == declaration.file;
+  }
 
   /// The variables of an interactive session.
   llvm::StringMap<check::Variable> variables;

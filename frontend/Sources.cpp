@@ -53,7 +53,8 @@ llvm::ErrorOr<std::string> readText(const std::string &path, size_t limit) {
 }
 
 const ast::Node *Sources::parseFile(const std::string &path, Diagnostics &errors) {
-  llvm::ErrorOr<std::string> text = readText(path, largestSource);
+  std::optional<std::string> unsaved = unsavedText ? unsavedText(path) : std::nullopt;
+  llvm::ErrorOr<std::string> text = unsaved ? std::move(*unsaved) : readText(path, largestSource);
   if (text)
     return parseText(path, std::move(*text), errors);
   errors.push_back(
@@ -61,16 +62,19 @@ const ast::Node *Sources::parseFile(const std::string &path, Diagnostics &errors
   return nullptr;
 }
 
-const ast::Node *Sources::parseText(const std::string &name, std::string text,
-                                    Diagnostics &errors) {
+bool Sources::addText(const std::string &name, std::string text, Diagnostics &errors) {
   if (text.size() > largestSource) {
     errors.push_back(
         {rt::ErrorCode::Limit, "a source file holds at most 16 MiB", {name, "", 1, 1, 1, 1}});
-    return nullptr;
+    return false;
   }
-  std::string &kept = (texts[name] = {std::move(text)}).content;
+  return decode(name, (texts[name] = {std::move(text)}).content, errors);
+}
+
+const ast::Node *Sources::parseText(const std::string &name, std::string text,
+                                    Diagnostics &errors) {
   std::unique_ptr<ast::Tree> tree =
-      decode(name, kept, errors) ? ast::parse(name, kept, errors) : nullptr;
+      addText(name, std::move(text), errors) ? ast::parse(name, textOf(name), errors) : nullptr;
   return tree ? &trees.emplace_back(std::move(tree))->root : nullptr;
 }
 

@@ -23,3 +23,5 @@ target_compile_definitions(oblea_runtime PRIVATE
 
 find_path(OBLEA_HIGHWAY_HEADERS hwy/contrib/sort/vqsort-inl.h REQUIRED)
 target_include_directories(oblea_runtime SYSTEM PRIVATE ${OBLEA_HIGHWAY_HEADERS})
+
+include(exported/Library.cmake)

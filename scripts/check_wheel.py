@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -14,6 +15,11 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.
 PROGRAM = "System.stdout.println(Fuse((Tensor<float32> t) -> t * t)(Tensor.of([2.0f, 3.0f])));"
 # What NumPy needs too.
 SYSTEM_LIBRARY = re.compile(r"linux-vdso|ld-linux|lib(c|m|dl|pthread|rt|gcc_s|stdc\+\+)\.so")
+# That of Ubuntu 22.04.
+NEWEST_GLIBC = 35
+TEST_PACKAGES = ["ipykernel", "jax", "matplotlib", "nbclient", "pytest-lsp", "safetensors"]
+TESTS = ["test/editing", "test/export"]
+TESTS += [f"test/python/test_{name}.py" for name in ("jax", "notebook", "torch")]
 
 
 def run(*command: str | Path, cwd: Path) -> str:
@@ -27,8 +33,8 @@ def run(*command: str | Path, cwd: Path) -> str:
     return result.stdout
 
 
-def install(venv: Path, *arguments: str | Path) -> None:
-    run(sys.executable, "-m", "venv", venv, cwd=venv.parent)
+def install(venv: Path, *arguments: str | Path, python: str = sys.executable) -> None:
+    run(python, "-m", "venv", venv, cwd=venv.parent)
     run(venv / "bin" / "pip", "install", "-q", *arguments, cwd=venv.parent)
 
 
@@ -55,20 +61,57 @@ def check(venv: Path) -> None:
                 sys.exit(f"{binary.name} needs {line.strip()}")
 
 
+def relabel(built: Path, tools: Path) -> Path:
+    """Gives the wheel the oldest manylinux tag that auditwheel confirms."""
+    install(tools, "abi3audit", "auditwheel", "patchelf")
+    os.environ["PATH"] += f"{os.pathsep}{tools / 'bin'}"
+    folder = tools / "repaired"
+    run("auditwheel", "repair", "--wheel-dir", folder, built, cwd=tools)
+    (wheel,) = folder.iterdir()
+    run("abi3audit", "--strict", wheel, cwd=tools)
+    tag = re.search(r"-abi3-manylinux_2_(\d+)_", wheel.name)
+    if not tag or int(tag[1]) > NEWEST_GLIBC:
+        sys.exit(f"{wheel.name} is no stable-ABI wheel for glibc 2.{NEWEST_GLIBC} or older")
+    with zipfile.ZipFile(wheel) as archive:
+        if not any(name.endswith("/licenses/libllvm22.txt") for name in archive.namelist()):
+            sys.exit(f"{wheel.name} lacks the notices of the libraries in it")
+    (ROOT / "build" / "dist").mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy(wheel, ROOT / "build" / "dist"))
+
+
+def run_tests(venv: Path, with_torch: bool) -> None:
+    """Those of the editor, export, the notebook and the other libraries, in a copy of the files."""
+    copy = venv.parent / "copy"
+    for name in ("test", "examples", "docs", "editors", "grammar"):
+        shutil.copytree(ROOT / name, copy / name)
+    pins = [ROOT / "test" / "requirements.txt", ROOT / "bench" / "requirements.txt"]
+    constraints = [f"--constraint={path}" for path in pins]
+    packages = [*TEST_PACKAGES, *["torch"] * with_torch]
+    run(venv / "bin" / "pip", "install", "-q", *constraints, *packages, cwd=copy)
+    pytest = [f"{venv}/bin/pytest", "-q", "--asyncio-mode=auto", "-o", "pythonpath=test"]
+    print(run("env", f"OBLEA={venv / 'bin' / 'oblea'}", *pytest, *TESTS, cwd=copy))
+
+
 def main() -> None:
-    argparse.ArgumentParser(prog="./dev wheel", description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(prog="./dev wheel", description=__doc__)
+    parser.add_argument("--no-torch", action="store_true", help="spare installing PyTorch")
+    parser.add_argument(
+        "--python", action="append", default=[], metavar="PATH", help="try this interpreter too"
+    )
+    options = parser.parse_args()
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     with tempfile.TemporaryDirectory(prefix="oblea-wheel-") as name:
         scratch = Path(name).resolve()
-        # pip keeps the wheel that it builds from a named commit, so one build serves both checks.
+        # pip keeps the wheel that it builds from a named commit, so one build serves all checks.
         cache = scratch / "cache"
         install(scratch / "from-git", "--cache-dir", cache, f"git+{ROOT.as_uri()}@{commit}")
         (built,) = cache.rglob("oblea-*.whl")
-        (ROOT / "build" / "dist").mkdir(parents=True, exist_ok=True)
-        wheel = Path(shutil.copy(built, ROOT / "build" / "dist"))
+        wheel = relabel(built, scratch / "tools")
         check(scratch / "from-git")
-        install(scratch / "from-wheel", wheel)
-        check(scratch / "from-wheel")
+        for number, python in enumerate([sys.executable, *options.python]):
+            install(scratch / f"from-wheel-{number}", wheel, python=python)
+            check(scratch / f"from-wheel-{number}")
+        run_tests(scratch / "from-wheel-0", not options.no_torch)
     print(f"{wheel} ({wheel.stat().st_size / 1e6:.0f} MB) passed")
 
 

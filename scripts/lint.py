@@ -1,4 +1,5 @@
-"""Checks every C++ file with clang-format and clang-tidy, and the Python with ruff and mypy."""
+"""Checks the C++ with clang-format and clang-tidy, the Python with ruff and mypy, and the layout
+of the library and the examples with `oblea fmt`."""
 
 import argparse
 import hashlib
@@ -78,12 +79,15 @@ def main() -> int:
     options = parser.parse_args()
 
     cpp = sources("*.cpp", "*.h")
+    fmt = [str(BUILD / "bin" / "oblea"), "fmt", *sources("stdlib/*.oblea", "examples/*.oblea")]
     if options.fix:
+        passes(*fmt)
         passes("clang-format-22", "-i", *cpp)
         passes(*RUFF, "check", "--quiet", "--fix-only")
         passes(*RUFF, "format", "--quiet")
     results = {
         "clang-format": passes("clang-format-22", "--dry-run", "--Werror", *cpp),
+        "oblea fmt": passes(*fmt, "--check"),
         "ruff check": passes(*RUFF, "check", "--quiet"),
         "ruff format": passes(*RUFF, "format", "--quiet", "--diff"),
         "mypy": passes(sys.executable, "-m", "mypy", *sources("*.py", "*.pyi", ":!test/")),

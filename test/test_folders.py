@@ -28,7 +28,7 @@ MAY_USE = {
     "passes/": DIALECT,
     "stdlib/": ("frontend/syntax/",),
     "jit/": (*COMPILER, "stdlib/"),
-    "tools/": COMPILER,
+    "tools/": (*COMPILER, "stdlib/"),
     "bindings/c/": COMPILER,
     "bindings/python/": ("bindings/c/oblea.h",),
 }

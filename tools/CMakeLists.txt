@@ -11,9 +11,11 @@ foreach(name tinfo bsd md z zstd)
   endif()
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS oblea/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS oblea/*.cpp)
 add_executable(oblea ${sources})
-target_link_libraries(oblea PRIVATE oblea_jit oblea_uir CLI11::CLI11 ${archives} Threads::Threads)
+target_link_libraries(oblea PRIVATE oblea_jit oblea_uir LLVMSupportLSP CLI11::CLI11 ${archives}
+  Threads::Threads)
+add_dependencies(oblea oblea-export-library)
 target_precompile_headers(oblea REUSE_FROM oblea_dialect)
 set_source_files_properties(oblea/CommandLine.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS OBLEA_VERSION="${PROJECT_VERSION}")

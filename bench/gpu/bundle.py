@@ -39,6 +39,8 @@ def pack(binary: Path, archive: Path) -> None:
         build = binary.parents[1]
         for path in (build / "python" / "oblea").glob("*.*"):
             files[f"python/oblea/{path.name}"] = path.resolve()
+        for path in (build / "python" / "nanobind_backend").glob("*.*"):
+            files[f"python/nanobind_backend/{path.name}"] = path
         if (library := build / "lib" / "liboblea.so.0").exists():
             subprocess.run(["strip", "-o", scratch / library.name, library], check=True)
             files[f"python/{library.name}"] = scratch / library.name

@@ -18,7 +18,7 @@ target_link_libraries(oblea_c PRIVATE oblea_jit ${archives} ${OBLEA_LIB_z})
 # It is never unloaded, because its worker threads never end.
 target_link_options(oblea_c PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/oblea.map,--exclude-libs=ALL,--no-undefined
-  LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--wrap=__cxa_atexit)
+  LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--wrap=__cxa_atexit,--wrap=arc4random)
 target_precompile_headers(oblea_c REUSE_FROM oblea_dialect)
 set_source_files_properties(Process.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS OBLEA_VERSION="${PROJECT_VERSION}")

@@ -1,6 +1,8 @@
 // Running code, and the state of the process that running code shares.
 #include "bindings/c/Api.h"
 #include "jit/engine/HostCompiler.h"
+#include "jit/engine/PlanCompiler.h"
+#include "jit/explain/Report.h"
 #include "runtime/cuda/Device.h"
 #include "runtime/cuda/Exchange.h"
 #include "runtime/cuda/Loans.h"
@@ -10,6 +12,7 @@
 #include "runtime/system/Locks.h"
 #include "runtime/system/ThreadPool.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <pthread.h>
 #include <thread>
@@ -201,7 +204,67 @@ bool callSlowly(const oblea_function &function, Arguments &arguments, rt::Slot &
   return runInModule(*function.module, std::ref(call));
 }
 
+/// Plans anew, so that the function's own plans are not slowed by a report's clocks.
+bool explain(const oblea_function &function, Arguments &arguments,
+             std::array<std::string, 2> &texts) {
+  Engine &engine = *function.module->engine;
+  auto plan = [&](rt::PlanRequest &request) {
+    llvm::SaveAndRestore reporting(engine.options().explain, true);
+    auto made = engine.plans().plan(
+        host::resolveCallee(engine.host().symbols(), function.declared.symbol), request);
+    PlanReports reports = std::exchange(engine.plans().reports(), {});
+    for (const std::shared_ptr<PlanReport> &report : reports)
+      quoteSources(*report, engine.sources());
+    texts = {};
+    llvm::raw_string_ostream text(texts[0]);
+    llvm::raw_string_ostream json(texts[1]);
+    writeText(reports, text);
+    writeJson(reports, json);
+    return made;
+  };
+  return runInModule(*function.module, [&] {
+    return rt::Callable(function.parameters, plan).call(nullptr, arguments.values());
+  });
+}
+
 } // namespace
+
+oblea_status oblea_explain(const oblea_function *function, const oblea_value *arguments,
+                           size_t count, oblea_object **text, oblea_object **json,
+                           oblea_error **error) {
+  DeferredReleases deferred;
+  rt::OwnFloatMode mode;
+  oblea_status status = OBLEA_ARGUMENT_ERROR;
+  if (error)
+    *error = nullptr;
+  bool succeeded = rt::catchingExceptions([&] {
+    if (!require(text, "text") || !require(json, "json"))
+      return false;
+    *text = *json = nullptr;
+    if (!require(function, "function") || !checkCount(*function, arguments, count))
+      return false;
+    Arguments slots(count);
+    if (needsHostCode(*function, slots))
+      return rt::fail(rt::ErrorCode::Type,
+                      function->plans
+                          ? "explaining a call takes all arguments, also those with defaults"
+                          : function->declared.name + " has no plan; mark it @Jit");
+    if (!slots.convert(*function, arguments))
+      return false;
+    status = OBLEA_RUN_ERROR;
+    std::array<std::string, 2> texts;
+    if (!explain(*function, slots, texts))
+      return false;
+    rt::Ref<rt::Array> first(rt::newString(texts[0]));
+    rt::Ref<rt::Array> second(rt::newString(texts[1]));
+    if (!first || !second)
+      return false;
+    *text = handOut(first.take());
+    *json = handOut(second.take());
+    return true;
+  });
+  return succeeded ? OBLEA_OK : reportPending(status, function ? function->module : nullptr, error);
+}
 
 oblea_status oblea_call(const oblea_function *function, const oblea_value *arguments, size_t count,
                         uint32_t flags, oblea_value *result, oblea_error **error) {

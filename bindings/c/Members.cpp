@@ -33,6 +33,25 @@ Diagnostics addFunctions(oblea_module &module, const std::string &request, Expor
   return {};
 }
 
+oblea_status findOrAdd(oblea_module *module, const std::string &key,
+                       llvm::function_ref<Exports(Frontend &)> make, size_t index,
+                       const oblea_function **function, oblea_error **error) {
+  Diagnostics problems;
+  bool ran = rt::withCompiler([&] {
+    if (!module->requests.contains(key))
+      problems = addFunctions(*module, key, make(module->engine->frontend()));
+    if (problems.empty() && index < module->requests[key].size())
+      *function = &module->requests[key][index];
+    return true;
+  });
+  if (!ran)
+    return reportPending(OBLEA_RUN_ERROR, nullptr, error);
+  if (problems.empty())
+    return OBLEA_OK;
+  return report(problems.front().site.line ? OBLEA_COMPILE_ERROR : OBLEA_ARGUMENT_ERROR, problems,
+                module, error);
+}
+
 oblea_status request(oblea_module *module, const oblea_type *owner, const char *name,
                      const char *arguments, size_t index, const oblea_function **function,
                      oblea_error **error) {
@@ -45,26 +64,14 @@ oblea_status request(oblea_module *module, const oblea_type *owner, const char *
                 rt::fail(rt::ErrorCode::Type, "the owner is no class of this module"));
       }))
     return status;
-  Diagnostics problems;
-  bool ran = rt::withCompiler([&] {
+  std::string key = (owner ? unwrap(owner)->supertypes.front() + "." : "") + name +
+                    (arguments ? "(" + std::string(arguments) : "");
+  auto make = [&](Frontend &frontend) {
     mlir::StringAttr symbol = owner ? classOf(owner).getSymNameAttr() : nullptr;
-    std::string key =
-        (owner ? symbol.str() + "." : "") + name + (arguments ? "(" + std::string(arguments) : "");
-    Frontend &frontend = module->engine->frontend();
-    if (!module->requests.contains(key))
-      problems = addFunctions(*module, key,
-                              arguments ? Exports{frontend.instantiate(symbol, name, arguments)}
-                                        : frontend.overloads(symbol, name));
-    if (problems.empty() && index < module->requests[key].size())
-      *function = &module->requests[key][index];
-    return true;
-  });
-  if (!ran)
-    return reportPending(OBLEA_RUN_ERROR, nullptr, error);
-  if (problems.empty())
-    return OBLEA_OK;
-  return report(problems.front().site.line ? OBLEA_COMPILE_ERROR : OBLEA_ARGUMENT_ERROR, problems,
-                module, error);
+    return arguments ? Exports{frontend.instantiate(symbol, name, arguments)}
+                     : frontend.overloads(symbol, name);
+  };
+  return findOrAdd(module, key, make, index, function, error);
 }
 
 /// Runs `ask` on a class's module and symbol, under the compiler's lock.
@@ -94,6 +101,21 @@ oblea_status oblea_module_instantiate(oblea_module *module, const oblea_type *ow
                                       const char *name, const char *arguments,
                                       const oblea_function **function, oblea_error **error) {
   return request(module, owner, name, arguments ? arguments : "", 0, function, error);
+}
+
+oblea_status oblea_module_define(oblea_module *module, const char *source,
+                                 const oblea_function **function, oblea_error **error) {
+  if (oblea_status status = checked(error, [&] {
+        if (function)
+          *function = nullptr;
+        return require(module, "module") && require(source, "source") &&
+               require(function, "function");
+      }))
+    return status;
+  // No name starts with a blank.
+  return findOrAdd(
+      module, " " + std::string(source),
+      [&](Frontend &frontend) { return Exports{frontend.define(source)}; }, 0, function, error);
 }
 
 const oblea_type *oblea_module_type(oblea_module *module, const char *key) {

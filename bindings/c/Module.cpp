@@ -31,6 +31,9 @@ bool readOptions(const oblea_options *given, oblea_options &options) {
   for (size_t i = 0; i < options.import_folder_count; ++i)
     if (!options.import_folders || !options.import_folders[i])
       return failNullArgument("import_folders");
+  for (size_t i = 0; i < 2 * options.earlier_text_count; ++i)
+    if (!options.earlier_texts || !options.earlier_texts[i])
+      return failNullArgument("earlier_texts");
   return true;
 }
 
@@ -114,6 +117,9 @@ oblea_status compile(const char *path, std::optional<StringRef> text, const oble
     module->engine = std::make_unique<Engine>(engineOptions(options));
     if (module->onDevice && !rt::cuda::openDevice({module->engine->options().gpuArchitecture}))
       return false;
+    for (size_t i = 0; i < options.earlier_text_count; ++i)
+      module->engine->frontend().addEarlierText(options.earlier_texts[2 * i],
+                                                options.earlier_texts[2 * i + 1]);
     load(*module, text ? std::optional(text->take_front(largestSource + 1).str()) : std::nullopt);
     return true;
   });
@@ -195,6 +201,8 @@ void oblea_module_free(oblea_module *module) {
   });
   releaseModule(module);
 }
+
+int32_t oblea_module_can_run(const oblea_module *module) { return module && module->main; }
 
 size_t oblea_module_function_count(const oblea_module *module) {
   return module ? module->listedNames.size() : 0;

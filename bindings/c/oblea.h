@@ -110,9 +110,13 @@ typedef struct oblea_options {
   void *print_context;
   /* Where the program's data files are looked for, in place of its own folder. */
   const char *data_folder;
+  /* As in a notebook: texts whose declarations the program sees, oldest first, each as a name and
+   * then its source. A later declaration replaces those of its name. Their statements never run. */
+  const char *const *earlier_texts;
+  size_t earlier_text_count;
 } oblea_options;
 
-#define OBLEA_OPTIONS_INIT {sizeof(oblea_options), NULL, NULL, 0, 0, 0, NULL, NULL, NULL}
+#define OBLEA_OPTIONS_INIT {sizeof(oblea_options), NULL, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, 0}
 
 /* These check a program and run none of it. `options` may be null. */
 OBLEA_API oblea_status oblea_compile(const char *source, size_t length,
@@ -125,6 +129,8 @@ OBLEA_API void oblea_module_free(oblea_module *module);
 
 /* Runs the top-level statements or `main`, as `oblea run` does. */
 OBLEA_API oblea_status oblea_module_run(oblea_module *module, oblea_error **error);
+/* Whether it has either. */
+OBLEA_API int32_t oblea_module_can_run(const oblea_module *module);
 
 /* The sorted names of the static functions that the source declares, as "f" or "Class.f", except
  * private ones. A name is null past the end. */
@@ -156,6 +162,9 @@ OBLEA_API oblea_status oblea_module_instantiate(oblea_module *module, const oble
                                                 const char *name, const char *arguments,
                                                 const oblea_function **function,
                                                 oblea_error **error);
+/* Compiles further static functions, which see all that the source does, and gives the last. */
+OBLEA_API oblea_status oblea_module_define(oblea_module *module, const char *source,
+                                           const oblea_function **function, oblea_error **error);
 /* The class with this `oblea_type_key`, or null. */
 OBLEA_API const oblea_type *oblea_module_type(oblea_module *module, const char *key);
 
@@ -284,6 +293,11 @@ enum {
 OBLEA_API oblea_status oblea_call(const oblea_function *function, const oblea_value *arguments,
                                   size_t count, uint32_t flags, oblea_value *result,
                                   oblea_error **error);
+/* Plans a call of a transformed function with all of its arguments, and does not run it. Gives two
+ * strings: the report of `oblea explain`, and that of `oblea explain --json`. */
+OBLEA_API oblea_status oblea_explain(const oblea_function *function, const oblea_value *arguments,
+                                     size_t count, oblea_object **text, oblea_object **json,
+                                     oblea_error **error);
 
 /* Objects */
 

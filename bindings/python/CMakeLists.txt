@@ -10,9 +10,9 @@ if(NOT SKBUILD)
   set(Python_EXECUTABLE ${OBLEA_VENV}/bin/python)
   set(severity WARNING)
 endif()
-find_package(Python 3.11 COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module NumPy)
 if(NOT Python_FOUND)
-  message(${severity} "The Python package needs Python 3.11 or later with its headers. On Debian:\n"
+  message(${severity} "The Python package needs Python 3.10 or later with its headers. On Debian:\n"
     "  apt-get install python3-dev\n")
   return()
 endif()
@@ -20,9 +20,11 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
+# It keeps to the stable ABI, and the package nanobind-backend has what depends on Python's version.
 # Not with oblea_options: Python ends a daemon thread by unwinding it, which takes the shared libgcc.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(oblea-python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN oblea ${sources})
+nanobind_add_module(oblea-python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN oblea
+  BACKEND_MODULE nanobind_backend ${sources})
 target_include_directories(oblea-python PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(oblea-python PRIVATE
   -Wall -Wextra -Wno-missing-field-initializers ${OBLEA_SANITIZER_FLAGS})
@@ -35,6 +37,8 @@ set_target_properties(oblea-python PROPERTIES
 if(SKBUILD)
   install(TARGETS oblea-python LIBRARY DESTINATION oblea COMPONENT python)
   install(TARGETS oblea RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  install(FILES ${OBLEA_EXPORT_LIBRARY} DESTINATION ${SKBUILD_DATA_DIR}/lib COMPONENT python)
+  include(Notices.cmake)
   # A wheel has no links, so the library goes in once, under the name that the extension asks for.
   set_property(TARGET oblea_c PROPERTY VERSION)
   set_property(TARGET oblea_c PROPERTY SOVERSION)
@@ -43,6 +47,10 @@ if(SKBUILD)
 else()
   file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/oblea oblea/*.py)
   file(MAKE_DIRECTORY ${package})
+  file(GLOB backend CONFIGURE_DEPENDS ${OBLEA_VENV}/lib/*/site-packages/nanobind_backend)
+  if(backend)
+    file(CREATE_LINK ${backend} ${PROJECT_BINARY_DIR}/python/nanobind_backend SYMBOLIC)
+  endif()
   foreach(name ${files})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/oblea/${name} ${package}/${name} SYMBOLIC)
   endforeach()

@@ -3,32 +3,32 @@
 #include "bindings/python/Bridge.h"
 
 #include <algorithm>
-#include <structmember.h>
 
 namespace oblea::python {
 namespace {
 
 struct Callable {
   PyObject header;
-  vectorcallfunc vectorcall;
   /// Keeps `function` valid.
   PyObject *program;
   const oblea_function *function;
   size_t parameterCount;
 };
 
-void convertAll(Callable &self, PyObject *const *arguments, size_t count, Converter &converter,
+/// `arguments` is a tuple.
+void convertAll(Callable &self, PyObject *arguments, size_t count, Converter &converter,
                 Values &values) {
   try {
     for (size_t i = 0; i < count; ++i)
-      values.add(converter.convert(arguments[i], oblea_function_parameter_type(self.function, i)));
+      values.add(converter.convert(PyTuple_GetItem(arguments, Py_ssize_t(i)),
+                                   oblea_function_parameter_type(self.function, i)));
   } catch (nb::python_error &error) {
     nb::handle(&self.header).attr("_locate")(error.value(), values.size());
     throw;
   }
 }
 
-nb::object invoke(Callable &self, PyObject *const *arguments, size_t count) {
+nb::object invoke(Callable &self, PyObject *arguments, size_t count) {
   Converter converter;
   Values values(count);
   convertAll(self, arguments, count, converter, values);
@@ -70,17 +70,16 @@ template <typename Work> PyObject *guarded(Work work) {
   return nullptr;
 }
 
-PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags, PyObject *keywords) {
+PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords) {
   return guarded([&] {
     auto &self = *reinterpret_cast<Callable *>(object);
-    size_t count = PyVectorcall_NARGS(flags);
-    if (!keywords && count == self.parameterCount)
-      return invoke(self, arguments, count);
+    if (!keywords && size_t(PyTuple_Size(arguments)) == self.parameterCount)
+      return invoke(self, arguments, self.parameterCount);
     nb::object bind = nb::handle(object).attr("_bind");
-    nb::object bound = nb::steal(PyObject_Vectorcall(bind.ptr(), arguments, count, keywords));
+    nb::object bound = nb::steal(PyObject_Call(bind.ptr(), arguments, keywords));
     if (!bound.is_valid())
       throw nb::python_error();
-    return invoke(self, PySequence_Fast_ITEMS(bound.ptr()), nb::len(bound));
+    return invoke(self, bound.ptr(), nb::len(bound));
   });
 }
 
@@ -92,14 +91,9 @@ PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
                           nb::type<Found>().ptr(), &found))
       throw nb::python_error();
     const oblea_function *function = nb::cast<Found &>(nb::handle(found)).function;
-
-    // Before Python 3.12, a class written in Python does not inherit this.
-    if (type->tp_call == PyVectorcall_Call)
-      type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
-    auto *self = reinterpret_cast<Callable *>(type->tp_alloc(type, 0));
+    auto *self = reinterpret_cast<Callable *>(PyType_GenericAlloc(type, 0));
     if (!self)
       throw nb::python_error();
-    self->vectorcall = call;
     self->program = Py_NewRef(program);
     self->function = function;
     self->parameterCount = oblea_function_parameter_count(function);
@@ -129,37 +123,51 @@ PyObject *checkArguments(PyObject *object, PyObject *arguments) {
     size_t count = std::min(nb::len(arguments), self.parameterCount);
     Converter converter;
     Values values(count);
-    convertAll(self, PySequence_Fast_ITEMS(arguments), count, converter, values);
+    convertAll(self, arguments, count, converter, values);
     check(oblea_call, self.function, values.data(), count, OBLEA_CALL_ONLY_CHECK, nullptr);
     return nb::none();
+  });
+}
+
+PyObject *explain(PyObject *object, PyObject *arguments) {
+  return guarded([&] {
+    auto &self = *reinterpret_cast<Callable *>(object);
+    size_t count = std::min(nb::len(arguments), self.parameterCount);
+    Converter converter;
+    Values values(count);
+    convertAll(self, arguments, count, converter, values);
+    oblea_object *text = nullptr;
+    oblea_object *json = nullptr;
+    checkLong([&](oblea_error **error) {
+      return oblea_explain(self.function, values.data(), count, &text, &json, error);
+    });
+    Owned second(json);
+    nb::object first = toPython(oblea_object_value(text));
+    return nb::make_tuple(first, toPython(oblea_object_value(second.release())));
   });
 }
 
 void destroy(PyObject *object) {
   PyTypeObject *type = Py_TYPE(object);
   Py_DECREF(reinterpret_cast<Callable *>(object)->program);
-  type->tp_free(object);
+  reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(object);
   Py_DECREF(type);
 }
 
 } // namespace
 
 nb::object makeCallableType() {
-  static PyMemberDef members[] = {
-      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr}, {}};
   static PyMethodDef methods[] = {{"_describe", describe, METH_NOARGS, nullptr},
                                   {"_check", checkArguments, METH_VARARGS, nullptr},
+                                  {"_explain", explain, METH_VARARGS, nullptr},
                                   {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(create)},
                          {Py_tp_dealloc, reinterpret_cast<void *>(destroy)},
-                         {Py_tp_call, reinterpret_cast<void *>(PyVectorcall_Call)},
-                         {Py_tp_members, members},
+                         {Py_tp_call, reinterpret_cast<void *>(call)},
                          {Py_tp_methods, methods},
                          {}};
   PyType_Spec spec{"oblea._core.Callable", sizeof(Callable), 0,
-                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL |
-                       Py_TPFLAGS_IMMUTABLETYPE,
-                   slots};
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, slots};
   PyObject *type = PyType_FromSpec(&spec);
   if (!type)
     throw nb::python_error();

@@ -6,17 +6,25 @@
 namespace oblea::python {
 namespace {
 
+std::vector<const char *> textsOf(const nb::list &items) {
+  std::vector<const char *> texts;
+  for (nb::handle item : items)
+    texts.push_back(nb::cast<nb::bytes>(item).c_str());
+  return texts;
+}
+
 /// Names are bytes, as the file system has them.
 Program compile(const nb::bytes &source, const nb::bytes &name, const nb::bytes &dataFolder,
-                const nb::list &folders, bool fusion, bool cuda) {
-  std::vector<const char *> paths;
-  for (nb::handle folder : folders)
-    paths.push_back(nb::cast<nb::bytes>(folder).c_str());
+                const nb::list &folders, const nb::list &earlier, bool fusion, bool cuda) {
+  std::vector<const char *> paths = textsOf(folders);
+  std::vector<const char *> earlierTexts = textsOf(earlier);
   oblea_options options = OBLEA_OPTIONS_INIT;
   options.name = name.c_str();
   options.data_folder = dataFolder.c_str();
   options.import_folders = paths.data();
   options.import_folder_count = paths.size();
+  options.earlier_texts = earlierTexts.data();
+  options.earlier_text_count = earlierTexts.size() / 2;
   options.no_fusion = !fusion;
   options.target = cuda ? OBLEA_TARGET_CUDA : OBLEA_TARGET_CPU;
   options.print = print;
@@ -96,6 +104,14 @@ Found instantiate(const Program &program, const char *owner, const char *name,
   checkLong([&](oblea_error **error) {
     return oblea_module_instantiate(program.module.get(), type, name, arguments, &found.function,
                                     error);
+  });
+  return found;
+}
+
+Found defineFunction(const Program &program, const char *source) {
+  Found found{};
+  checkLong([&](oblea_error **error) {
+    return oblea_module_define(program.module.get(), source, &found.function, error);
   });
   return found;
 }
@@ -216,6 +232,9 @@ void define(nb::module_ &module) {
       .def("find", find)
       .def("members", members)
       .def("instantiate", instantiate)
+      .def("define", defineFunction)
+      .def("can_run",
+           [](const Program &self) { return oblea_module_can_run(self.module.get()) != 0; })
       .def("blank", blank)
       .def("class_names", classNames)
       .def("function_names", functionNames)

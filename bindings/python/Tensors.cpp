@@ -5,7 +5,6 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <numeric>
 #include <numpy/arrayobject.h>
 
@@ -39,7 +38,8 @@ bool holds(PyArrayObject *array, oblea_dtype dtype) {
   if (!PyArray_ISNOTSWAPPED(array))
     return false;
   if (dtype.code == OBLEA_BFLOAT)
-    return std::strcmp(PyArray_DESCR(array)->typeobj->tp_name, "ml_dtypes.bfloat16") == 0;
+    return PyArray_TYPE(array) >= NPY_USERDEF &&
+           nb::handle(PyArray_DESCR(array)->typeobj).attr("__name__").equal(nb::str("bfloat16"));
   int given = PyArray_TYPE(array);
   return (given == NPY_LONGLONG ? NPY_INT64 : given) == typeNumberOf(dtype);
 }
@@ -153,8 +153,8 @@ Owned fromArray(PyArrayObject *array, oblea_dtype dtype) {
 /// A deleter may need the GIL, so the capsule is kept, unconsumed: it calls the deleter when it
 /// goes.
 Owned fromCapsule(nb::handle value, oblea_dtype dtype) {
-  PyObject *capsule = PyTuple_GET_ITEM(value.ptr(), 0);
-  bool readOnly = PyTuple_GET_ITEM(value.ptr(), 1) == Py_True;
+  PyObject *capsule = PyTuple_GetItem(value.ptr(), 0);
+  bool readOnly = PyTuple_GetItem(value.ptr(), 1) == Py_True;
   const oblea_tensor *view = nullptr;
   if (PyCapsule_IsValid(capsule, Legacy::name)) {
     view = &static_cast<Legacy *>(PyCapsule_GetPointer(capsule, Legacy::name))->view;

@@ -8,7 +8,7 @@ list(REMOVE_ITEM packages cmake ninja-build ccache libgtest-dev)
 
 set(release "")
 if(EXISTS /etc/os-release)
-  file(STRINGS /etc/os-release release REGEX "^ID=debian$")
+  file(STRINGS /etc/os-release release REGEX "^ID(_LIKE)?=.*(debian|ubuntu)")
 endif()
 if(release)
   set(missing "")
@@ -21,7 +21,8 @@ if(release)
   endforeach()
   if(missing)
     message(FATAL_ERROR "Building Oblea needs packages that are not installed. As root, run:\n"
-      "  apt-get install${missing}\n")
+      "  apt-get install${missing}\n"
+      "If apt lacks LLVM 22, add the repository that https://apt.llvm.org describes.\n")
   endif()
 endif()
 

@@ -175,7 +175,7 @@ Owned Converter::assemble(nb::handle items, const oblea_type *type) {
   Values values(count);
   for (size_t i = 0; i < count; ++i) {
     try {
-      values.add(convertPart(PyTuple_GET_ITEM(items.ptr(), i),
+      values.add(convertPart(PyTuple_GetItem(items.ptr(), Py_ssize_t(i)),
                              item ? item : oblea_type_field_type(type, i)));
     } catch (nb::python_error &error) {
       helper("locate")(error.value(),

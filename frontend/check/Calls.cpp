@@ -358,6 +358,7 @@ Value Body::defaultArgument(const Scope &declaration, const Node &value, Type ty
 Operand Body::emitCall(const Node &at, const Match &match, std::vector<Operand> given,
                        const Operand *receiver) {
   const Node &decl = *match.decl.node;
+  program.index.noteChoice(at, decl);
   if (!mayAccess(decl, match.decl.owner, at))
     return {};
   std::vector<Operand> arguments;

@@ -132,6 +132,7 @@ ClassDecl *Program::findClass(const Scope &scope, const Node &name) {
     if (earlier->node->text == name.text)
       return earlier;
   ClassDecl *decl = findClass(*scope.file, name.text);
+  index.note(name, decl ? decl->node : nullptr);
   if (decl && decl->isBroken)
     error(scope, ErrorCode::Type, name,
           quote(name.text) + " must be redefined too, since a class that it names has changed")

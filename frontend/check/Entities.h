@@ -153,6 +153,8 @@ struct Variable {
   bool isCapture = false;
   /// While an input of the REPL runs, the variable of this name that came before.
   std::shared_ptr<const Variable> hidden;
+  /// Null if it is not written, as `this` is not.
+  const Node *declaration = nullptr;
 };
 
 inline bool isVoid(Type type) { return llvm::isa_and_present<mlir::NoneType>(type); }

@@ -119,8 +119,11 @@ Operand Body::checkOrType(const Node &node, Type hint) {
     return subscript(node);
   case Kind::Named:
     return typeError(node, "this call takes no named arguments");
-  case Kind::Call:
-    return call(node, hint);
+  case Kind::Call: {
+    Operand result = call(node, hint);
+    program.index.noteResult(node, result.value ? result.value.getType() : Type());
+    return result;
+  }
   case Kind::NewObject:
     return newObject(node, hint);
   default:

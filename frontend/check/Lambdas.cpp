@@ -18,8 +18,10 @@ Operand Body::reference(const Node &node) {
                                         ", write a lambda"
                                   : "");
   SmallVector<Candidate> found = program.findMethods(*owner, node.text);
+  program.index.noteReceiver(node, {owner->type});
   if (found.empty())
     return unknownMember(node, *owner, ir::spell(owner->type));
+  program.index.note(node, found.front().node);
   Operand recipe{
       .form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
   if (object.value)

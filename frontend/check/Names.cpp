@@ -59,6 +59,8 @@ bool Body::isReassigned(const Node &declaration) const {
 void Body::declare(const Node &at, StringRef name, Type type, Value initial, const Operand *origin,
                    bool isParameter) {
   Variable variable{.type = type, .isFinal = at.has(ast::Final) && initial};
+  variable.declaration = StringRef(at.text) == name ? &at : nullptr;
+  program.index.note(at, variable.declaration, type);
   bool changes = name != "this" && isReassigned(at);
   if (origin && !changes) {
     variable.known = origin->known;
@@ -97,15 +99,19 @@ Value Body::capture(Value outer) {
 
 const Variable *Body::findVariable(StringRef name, const Node &at) {
   for (llvm::StringMap<Variable> *table : {&variables, &captured, session})
-    if (table && table->contains(name))
-      return &table->find(name)->second;
+    if (table && table->contains(name)) {
+      const Variable &found = table->find(name)->second;
+      program.index.note(at, found.declaration, found.type);
+      return &found;
+    }
   const Variable *outer = enclosing ? enclosing->findVariable(name, at) : nullptr;
   if (!outer)
     return nullptr;
   Variable copy{.type = outer->type,
                 .known = outer->known,
                 .exactClass = outer->exactClass,
-                .isCapture = true};
+                .isCapture = true,
+                .declaration = outer->declaration};
   // Known code that captures nothing needs no capture of its own.
   if (copy.type && (!copy.known || copy.known.bound))
     copy.value = capture(enclosing->read(*outer, at).value);
@@ -167,6 +173,7 @@ std::optional<Body::Place> Body::findField(Class &owner, const Operand *object, 
   for (auto [index, field] : llvm::enumerate(program.resolve(owner).fields)) {
     if (field.node->text != node.text)
       continue;
+    program.index.note(node, field.node, field.type);
     if (object && object->form == Operand::TypeName) {
       typeError(node, "field " + quote(node.text) + " belongs to an instance");
       return Place();
@@ -180,6 +187,7 @@ std::optional<Body::Place> Body::findField(Class &owner, const Operand *object, 
     for (auto [index, field] : llvm::enumerate(raw.staticFields)) {
       if (field.node->text != node.text)
         continue;
+      program.index.note(node, field.node, field.type);
       // Also for a field that lives elsewhere, since this is what runs the initializers.
       Value statics = staticsObject(program.staticsOf(raw).getSymNameAttr(), node);
       return Place{.type = isUsable(field, false) ? field.type : Type(),
@@ -228,6 +236,7 @@ Operand Body::name(const Node &node, bool isCalled) {
   if (found.empty())
     found = program.findFunctions(*scope.file, node.text);
   if (!found.empty()) {
+    program.index.note(node, found.front().node);
     Operand recipe{
         .form = Operand::Recipe, .node = &node, .candidates = {found.begin(), found.end()}};
     if (llvm::any_of(found, std::mem_fn(&Candidate::needsReceiver)) && findVariable("this", node))
@@ -299,6 +308,7 @@ Operand Body::member(Operand object, const Node &node) {
     return {};
   Type type = object.value ? object.value.getType() : object.namedType;
   Class *owner = object.value ? program.classOf(type) : object.exactClass;
+  program.index.noteReceiver(node, {object.value ? type : Type(), object.value ? nullptr : owner});
   if (owner && !object.value && owner->decl->file == &program.core) {
     if (auto constant = owner->node().text == "Math" ? mathConstant(node.text) : std::nullopt)
       return Operand::of(node, Number::real(*constant));

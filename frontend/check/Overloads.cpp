@@ -398,6 +398,7 @@ private:
 std::optional<Match> Body::resolveCall(const Node &at, ArrayRef<Candidate> candidates,
                                        ArrayRef<Type> typeArgs, std::vector<Operand> &arguments,
                                        Type hint, std::string *problem) {
+  program.index.noteCandidates(at, candidates, arguments.size());
   std::optional<Match> best;
   std::optional<Matcher> nearest;
   const Node *rival = nullptr;

@@ -4,6 +4,7 @@
 
 #include "frontend/Sources.h"
 #include "frontend/check/BodyLog.h"
+#include "frontend/check/Index.h"
 
 #include <deque>
 #include <set>
@@ -38,6 +39,7 @@ public:
   /// Whether any class declares a `toString`.
   bool hasToString = false;
   BodyLog bodies{*this};
+  Index index;
 
   // Program.cpp
 

@@ -76,6 +76,7 @@ Type Program::resolveType(const Scope &scope, const Node &node, bool allowVoid) 
   if (node.text == "Axes" && scope.file->isLibrary)
     return ir::ArrayType::get(&context, types.getI64Type());
   if (node.text == "Tensor") {
+    index.note(node, core.classes.lookup("Tensor")->node);
     if (parts.size() != 1 || !ir::isScalar(parts[0]))
       return fail("a tensor's type names its scalar element type, as in Tensor<float32>");
     return ir::HandleType::get(&context, parts[0]);

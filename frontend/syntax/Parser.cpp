@@ -78,8 +78,13 @@ public:
         rule != ObleaParser::RuleItem)
       std::rethrow_exception(error);
     unwinding = false;
-    skipStatement(*parser->getTokenStream(), parser->getContext()->getStart());
+    antlr4::TokenStream &tokens = *parser->getTokenStream();
+    Token *start = parser->getContext()->getStart();
+    skipStatement(tokens, start);
+    broken.push_back({start->getTokenIndex(), culprit->getTokenIndex(), tokens.index()});
   }
+
+  std::vector<BrokenStatement> broken;
 
 private:
   static std::string expectedText(antlr4::Parser *parser) {
@@ -158,9 +163,21 @@ private:
   bool reachedEnd = false;
 };
 
-} // namespace
+std::vector<Word> wordsOf(antlr4::TokenStream &tokens) {
+  std::vector<Word> words;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    Token *token = tokens.get(i);
+    size_t type = token->getType();
+    bool isWritten = type != Token::EOF && type != ObleaParser::Allocates;
+    size_t end = token->getStopIndex() + 1;
+    words.push_back({isWritten ? token->getText() : "", isWritten ? token->getStartIndex() : end,
+                     end, rangeOf(token), type == ObleaParser::Name, endsValue(*token)});
+  }
+  return words;
+}
 
-std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diagnostics &errors) {
+std::unique_ptr<Tree> read(const std::string &file, std::string_view text, Diagnostics &errors,
+                           const Inspection &inspect, Reading *reading) {
   Input input(text);
   CheckedLexer lexer(file, input);
   antlr4::CommonTokenStream tokens(&lexer);
@@ -168,7 +185,8 @@ std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diag
 
   BoundedParser parser(&tokens);
   parser.removeErrorListeners();
-  parser.setErrorHandler(std::make_shared<StatementRecovery>(file, found));
+  auto recovery = std::make_shared<StatementRecovery>(file, found);
+  parser.setErrorHandler(recovery);
   // The grammar needs no calling context to choose, and SLL prediction is several times faster.
   parser.getInterpreter<antlr4::atn::ParserATNSimulator>()->setPredictionMode(
       antlr4::atn::PredictionMode::SLL);
@@ -180,12 +198,28 @@ std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diag
     tokens.fill();
     if (reported().empty())
       tree = TreeBuilder(file, found).build(*program);
+    if (reported().empty() && inspect)
+      inspect(*program, tokens);
+    if (reading)
+      *reading = {wordsOf(tokens), std::move(recovery->broken)};
   } catch (const LimitReached &limit) {
     reported().push_back({rt::ErrorCode::Limit, limit.message,
                           Node{.file = file.c_str(), .range = limit.range}.site()});
   }
   errors.insert(errors.end(), reported().begin(), reported().end());
   return reported().empty() ? std::move(tree) : nullptr;
+}
+
+} // namespace
+
+std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diagnostics &errors,
+                            Reading *reading) {
+  return read(file, text, errors, {}, reading);
+}
+
+std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diagnostics &errors,
+                            const Inspection &inspect) {
+  return read(file, text, errors, inspect, nullptr);
 }
 
 bool isUnfinished(std::string_view text) {

@@ -1,4 +1,4 @@
-// Turns ANTLR's parse tree into the syntax tree. Only the parser includes this.
+// Turns ANTLR's parse tree into the syntax tree. Only the parser and the formatter include this.
 #pragma once
 
 #include "frontend/syntax/Parser.h"
@@ -7,6 +7,13 @@
 namespace oblea::ast {
 
 Range rangeOf(antlr4::Token *token);
+/// Of a binary operator. A higher one binds more tightly.
+int precedenceOf(std::string_view op);
+
+/// As in Parser.h. If there is no error, `inspect` sees ANTLR's tree first.
+using Inspection = std::function<void(ObleaParser::ProgramContext &, antlr4::TokenStream &)>;
+std::unique_ptr<Tree> parse(const std::string &file, std::string_view text, Diagnostics &errors,
+                            const Inspection &inspect);
 
 inline std::string chainTooLong() {
   return "an expression chains at most " + std::to_string(longestOperatorChain) + " operations";

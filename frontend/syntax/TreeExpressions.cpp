@@ -8,16 +8,6 @@
 namespace oblea::ast {
 namespace {
 
-int precedenceOf(std::string_view op) {
-  constexpr std::string_view levels[] = {" || ",    " && ",        " | ",     " ^ ",   " & ",
-                                         " == != ", " < <= > >= ", " << >> ", " + - ", " * / % @ "};
-  std::string word = " " + std::string(op) + " ";
-  int level = 0;
-  while (levels[level].find(word) == std::string_view::npos)
-    ++level;
-  return level;
-}
-
 /// The UTF-16 unit of the `\u` escape that starts the text.
 std::optional<uint32_t> unitAt(std::string_view text) {
   uint32_t unit = 0;
@@ -43,6 +33,16 @@ std::vector<Node> after(const Node &first, std::vector<Node> rest) {
 }
 
 } // namespace
+
+int precedenceOf(std::string_view op) {
+  constexpr std::string_view levels[] = {" || ",    " && ",        " | ",     " ^ ",   " & ",
+                                         " == != ", " < <= > >= ", " << >> ", " + - ", " * / % @ "};
+  std::string word = " " + std::string(op) + " ";
+  int level = 0;
+  while (levels[level].find(word) == std::string_view::npos)
+    ++level;
+  return level;
+}
 
 Node TreeBuilder::expression(P::ExpressionContext *rule) {
   if (auto *lambda = dynamic_cast<P::LambdaContext *>(rule)) {

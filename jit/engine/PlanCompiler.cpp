@@ -7,6 +7,7 @@
 #include "passes/cpu/Steps.h"
 #include "passes/plan/Validator.h"
 #include "runtime/system/Counters.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace oblea {
 
@@ -19,10 +20,12 @@ struct PlanCompiler::State {
   KernelCache kernels;
   PtxCompiler ptx;
   std::vector<std::shared_ptr<PlanReport>> reports;
+  CodeTaker taker;
 
   bool addCode(const ExportedPlan &exported) {
     auto findKernel = [&](const CodeRequest &request) {
-      return kernels.find(request, [&] { return stages.lower(request, Target::Cpu); });
+      auto lower = [&] { return stages.lower(request, Target::Cpu); };
+      return taker ? taker(request, lower) : kernels.find(request, lower);
     };
     auto findModule = [&](const CodeRequest &request) {
       return ptx.find(request, [&] { return stages.lower(request, Target::Cuda); });
@@ -86,6 +89,12 @@ std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::Plan
                          state->ptx.features().architecture >= gpu::Features::newest;
   Environment::Call call{state->program, function, request};
   return state->complete(*state->stages.newModule(), &call);
+}
+
+std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request,
+                                                   CodeTaker take) {
+  llvm::SaveAndRestore during(state->taker, take);
+  return plan(function, request);
 }
 
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(llvm::function_ref<void(mlir::ModuleOp)> build) {

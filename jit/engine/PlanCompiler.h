@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/llvm/Backend.h"
+#include "passes/loops/CodeRequest.h"
 #include "passes/program/ProgramView.h"
 #include "runtime/plan/Callable.h"
 
@@ -18,6 +19,11 @@ public:
   /// `function` is an `oblea.transform`, or an `oblea.func`, which is then treated as under `Jit`.
   /// Fails through `rt::fail`, with null; or with null and `request.missingStatics` set.
   std::shared_ptr<const rt::Plan> plan(Operation *function, rt::PlanRequest &request);
+  /// Gives the code of each kernel to `take`, and compiles none.
+  using CodeTaker =
+      llvm::function_ref<std::shared_ptr<const rt::KernelCode>(const CodeRequest &, LowerCode)>;
+  std::shared_ptr<const rt::Plan> plan(Operation *function, rt::PlanRequest &request,
+                                       CodeTaker take);
   /// For a front end that adds its DAG to an empty module itself. Fails with null.
   std::shared_ptr<const rt::Plan> plan(llvm::function_ref<void(mlir::ModuleOp)> build);
 

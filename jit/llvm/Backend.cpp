@@ -205,15 +205,7 @@ llvm::Expected<Job> Backend::State::begin(std::string name, mlir::ModuleOp modul
 void Backend::State::work(Job &job, int worker) {
   llvm::TargetMachine &machine = machineFor(job.effort, worker);
   llvm::Module &code = *job.code;
-  // Left to itself, LLVM splits 512-bit vectors on most AVX-512 processors.
-  std::string width = std::to_string(processor().vectors.lanes * 32);
-  for (llvm::Function &function : code) {
-    if (function.isDeclaration())
-      continue;
-    function.setDoesNotThrow();
-    function.addFnAttr("min-legal-vector-width", width);
-    function.addFnAttr("prefer-vector-width", width);
-  }
+  processor().annotate(code);
   if (job.effort == Effort::Tuned)
     optimize(code, machine);
 

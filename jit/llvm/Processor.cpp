@@ -11,6 +11,18 @@ std::unique_ptr<llvm::TargetMachine> Processor::newMachine(bool isTuned) const {
       isTuned ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
 }
 
+void Processor::annotate(llvm::Module &module) const {
+  // Left to itself, LLVM splits 512-bit vectors on most AVX-512 processors.
+  std::string width = std::to_string(vectors.lanes * 32);
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    function.addFnAttr("min-legal-vector-width", width);
+    function.addFnAttr("prefer-vector-width", width);
+  }
+}
+
 Processor findProcessor(StringRef requested) {
   registerTargets();
   Processor processor;

@@ -23,6 +23,8 @@ struct Processor {
         target->createMCSubtargetInfo(triple, name, features));
   }
   std::unique_ptr<llvm::TargetMachine> newMachine(bool isTuned) const;
+  /// Gives each function the attributes that our code needs.
+  void annotate(llvm::Module &module) const;
 };
 
 /// By LLVM's name. Without one, it is the host's.

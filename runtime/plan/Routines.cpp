@@ -248,9 +248,14 @@ constexpr Routine routines[] = {
 
 } // namespace
 
-const Routine *findRoutine(std::string_view name) {
+const Routine *findPlainRoutine(std::string_view name) {
   const Routine *found = std::ranges::find(routines, name, &Routine::name);
-  return found == std::end(routines) ? findMatrixRoutine(name) : found;
+  return found == std::end(routines) ? nullptr : found;
+}
+
+const Routine *findRoutine(std::string_view name) {
+  const Routine *found = findPlainRoutine(name);
+  return found ? found : findMatrixRoutine(name);
 }
 
 int64_t scratchBytes(const RoutineStep &step, int threads) {

@@ -48,4 +48,7 @@ void run(const KernelStep &step, const StepContext &context);
 void run(const MatmulStep &step, const StepContext &context);
 void run(const RoutineStep &step, const StepContext &context);
 
+/// `findRoutine`, less those of `oblea.matrix`, whose code is large.
+const Routine *findPlainRoutine(std::string_view name);
+
 } // namespace oblea::rt

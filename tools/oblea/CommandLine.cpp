@@ -4,7 +4,9 @@
 #include "runtime/system/Guard.h"
 #include "runtime/system/ThreadPool.h"
 #include "runtime/tensor/Layout.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
+#include "llvm/Support/Path.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -60,6 +62,23 @@ CLI::Option *addValue(CLI::App &command, const std::string &name, const std::str
       ->take_all();
 }
 
+void addSearchFolders(CLI::App &command, EngineOptions &engine) {
+  addValue(command, "-I", "FOLDER", "Look for imports there too (repeatable)",
+           [&](const std::string &folder) { engine.searchFolders.push_back(folder); })
+      ->check(CLI::ExistingDirectory.description(""));
+}
+
+void addShapes(CLI::App &command, Invocation &invocation) {
+  addValue(command, "--shapes", "2x3,3", "The shapes of that function's tensors",
+           [&](const std::string &text) {
+             llvm::SmallVector<StringRef> shapes;
+             StringRef(text).split(shapes, ',');
+             invocation.shapes.emplace();
+             for (StringRef shape : shapes)
+               invocation.shapes->push_back(parseShape(shape.trim()));
+           });
+}
+
 void addCompilerOptions(CLI::App &command, Invocation &invocation) {
   static const std::map<std::string, bool FusionOptions::*> patterns = {
       {"elementwise", &FusionOptions::elementwise},
@@ -67,9 +86,7 @@ void addCompilerOptions(CLI::App &command, Invocation &invocation) {
       {"row", &FusionOptions::row},
       {"epilogue", &FusionOptions::epilogue}};
   EngineOptions &engine = invocation.engine;
-  addValue(command, "-I", "FOLDER", "Look for imports there too (repeatable)",
-           [&](const std::string &folder) { engine.searchFolders.push_back(folder); })
-      ->check(CLI::ExistingDirectory.description(""));
+  addSearchFolders(command, engine);
   addValue(command, "--emit", "STAGE",
            "Print mlir, dag, fused, plan, kernels, llvm, asm or ptx as that stage is reached",
            [&](const std::string &name) { engine.emit = parseStage(name).value_or(Stage::None); })
@@ -115,6 +132,44 @@ CLI::App &addCommand(CLI::App &app, Invocation &invocation, Command which, const
   return command;
 }
 
+void addEditing(CLI::App &app, Invocation &invocation) {
+  CLI::App &fmt = addCommand(app, invocation, Command::Fmt, "fmt", "Give programs the one layout");
+  fmt.add_option("FILE", invocation.files, "The programs, or - for stdin and stdout")
+      ->type_name("")
+      ->required();
+  fmt.add_flag(
+      "--check", invocation.onlyChecks,
+      "Change nothing; list the files that would change, and exit with 1 if there are any");
+
+  CLI::App &lsp = addCommand(app, invocation, Command::Lsp, "lsp",
+                             "Serve an editor, with the Language Server Protocol");
+  addSearchFolders(lsp, invocation.engine);
+  lsp.add_flag("--stdio")->description("Use stdin and stdout, as it always does");
+}
+
+void addExport(CLI::App &app, Invocation &invocation) {
+  CLI::App &command = addCommand(app, invocation, Command::Export, "export",
+                                 "Compile one function to an object file and a C header");
+  command.add_option("FILE", invocation.files, "The program")->type_name("")->expected(0, 1);
+  addValue(command, "--entry", "NAME", "The static function",
+           [&](const std::string &name) { invocation.entry = name; });
+  addShapes(command, invocation);
+  command.add_option("-o", invocation.output, "Write NAME.o and NAME.h")->type_name("NAME");
+  addValue(command, "--with", "NAME=EXPRESSION",
+           "The value to plan for, of a parameter that is no tensor (repeatable)",
+           [&](const std::string &text) {
+             auto [name, expression] = StringRef(text).split('=');
+             if (expression.trim().empty())
+               throw CLI::ValidationError("--with", "'" + text + "' is not as in steps=100");
+             invocation.values[name.trim().str()] = expression;
+           });
+  addValue(command, "--cpu", "NAME", "Compile for this LLVM processor, such as haswell",
+           [&](const std::string &name) { invocation.engine.cpu = name; });
+  addSearchFolders(command, invocation.engine);
+  command.add_flag("--print-runtime", invocation.printsRuntime,
+                   "Only print the path of the library to link with");
+}
+
 void addCommands(CLI::App &app, Invocation &invocation) {
   auto setEntry = [&](const std::string &name) { invocation.entry = name; };
 
@@ -154,19 +209,15 @@ void addCommands(CLI::App &app, Invocation &invocation) {
   check.add_option("FILE", invocation.files, "The programs")->type_name("")->required();
   check.add_flag("--json", invocation.json, "Print the errors on stdout, as a JSON array");
   addValue(check, "--entry", "NAME", "The function that --emit lowers", setEntry);
-  addValue(check, "--shapes", "2x3,3", "The shapes of that function's tensors",
-           [&](const std::string &text) {
-             llvm::SmallVector<StringRef> shapes;
-             StringRef(text).split(shapes, ',');
-             invocation.shapes.emplace();
-             for (StringRef shape : shapes)
-               invocation.shapes->push_back(parseShape(shape.trim()));
-           });
+  addShapes(check, invocation);
   addCompilerOptions(check, invocation);
 
   addCompilerOptions(
       addCommand(app, invocation, Command::Repl, "repl", "Work interactively (the default)"),
       invocation);
+
+  addEditing(app, invocation);
+  addExport(app, invocation);
 
   CLI::App &cache = *app.add_subcommand("cache", "Show or empty the cache of compiled code");
   cache.require_subcommand(1);
@@ -189,6 +240,20 @@ void validateCheck(const Invocation &invocation) {
     throw CLI::ValidationError("--entry takes one file");
   if (invocation.json && invocation.engine.emit != Stage::None)
     throw CLI::ValidationError("--json and --emit cannot share the output");
+}
+
+void validateExport(const Invocation &invocation) {
+  if (invocation.printsRuntime)
+    return;
+  if (invocation.files.size() != 1 || invocation.files[0].empty() || !invocation.entry ||
+      invocation.output.empty())
+    throw CLI::ValidationError("export needs a FILE, --entry NAME and -o NAME");
+  StringRef name = llvm::sys::path::filename(invocation.output);
+  if (!llvm::isAlpha(name.front()) ||
+      !llvm::all_of(name, [](char letter) { return llvm::isAlnum(letter) || letter == '_'; }))
+    throw CLI::ValidationError("-o", "'" + name.str() +
+                                         "' starts the names in C, so it is a letter and then "
+                                         "letters, digits or _, with no extension");
 }
 
 void validateUir(const Invocation &invocation) {
@@ -246,6 +311,8 @@ std::variant<Invocation, int> parseCommandLine(int argc, const char *const *argv
     app.parse(static_cast<int>(separator - argv), argv);
     if (invocation.command == Command::Check)
       validateCheck(invocation);
+    if (invocation.command == Command::Export)
+      validateExport(invocation);
     validateUir(invocation);
     readEnvironment(invocation);
     return invocation;
@@ -255,8 +322,8 @@ std::variant<Invocation, int> parseCommandLine(int argc, const char *const *argv
     std::string command =
         app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
     llvm::errs() << "oblea: error: " << error.what() << '\n';
-    if (dynamic_cast<const CLI::ExtrasError *>(&error) && invocation.command != Command::Check &&
-        command != "cache ")
+    if (dynamic_cast<const CLI::ExtrasError *>(&error) &&
+        (command.empty() || command == "run " || command == "explain " || command == "repl "))
       llvm::errs() << "  note: a program runs with 'oblea run FILE [-- ARGS]'\n";
     llvm::errs() << "  note: see 'oblea " << command << "--help'\n";
     return exitCompileError;

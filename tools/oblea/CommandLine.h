@@ -4,6 +4,7 @@
 #include "jit/engine/Options.h"
 #include "llvm/ADT/SmallVector.h"
 
+#include <map>
 #include <optional>
 #include <variant>
 
@@ -14,7 +15,7 @@ constexpr int exitRunTimeError = 1;
 /// Also for a wrong command line.
 constexpr int exitCompileError = 2;
 
-enum class Command : uint8_t { Repl, Run, Check, Explain, CacheInfo, CacheClear };
+enum class Command : uint8_t { Repl, Run, Check, Explain, Fmt, Lsp, Export, CacheInfo, CacheClear };
 
 struct Invocation {
   Command command = Command::Repl;
@@ -31,6 +32,12 @@ struct Invocation {
   bool time = false;
   /// `cache clear` removes the downloads too.
   bool downloads = false;
+  /// For `export`: the path without an extension, and an expression for each named parameter.
+  std::string output;
+  std::map<std::string, std::string> values;
+  bool printsRuntime = false;
+  /// `fmt` changes nothing.
+  bool onlyChecks = false;
   bool cudaGraphs = true;
   EngineOptions engine;
 };

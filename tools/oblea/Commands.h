@@ -10,6 +10,9 @@ namespace oblea::driver {
 int runCommand(const Invocation &invocation);
 int checkCommand(const Invocation &invocation);
 int explainCommand(const Invocation &invocation);
+int fmtCommand(const Invocation &invocation);
+int lspCommand(const Invocation &invocation);
+int exportCommand(const Invocation &invocation);
 int replCommand(const Invocation &invocation);
 int cacheCommand(const Invocation &invocation);
 

@@ -44,6 +44,12 @@ int dispatch(Invocation &invocation) {
     return checkCommand(invocation);
   case Command::Explain:
     return explainCommand(invocation);
+  case Command::Fmt:
+    return fmtCommand(invocation);
+  case Command::Lsp:
+    return lspCommand(invocation);
+  case Command::Export:
+    return exportCommand(invocation);
   case Command::Repl:
     return replCommand(invocation);
   case Command::CacheInfo:

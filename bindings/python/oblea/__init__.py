@@ -1,13 +1,17 @@
 """Compiles Oblea source, and calls its functions on NumPy and DLPack arrays without copying."""
 
+import importlib
 import operator
+from types import ModuleType
 
 from oblea import _core
 from oblea._device import DeviceArray
 from oblea._errors import CompileError, Diagnostic, Error, Exit, RunError
 from oblea._functions import Function, Overloads
 from oblea._modules import Module, compile, load, run
+from oblea._notebook import load_ipython_extension as load_ipython_extension
 from oblea._objects import Object, Record
+from oblea._plans import Explanation
 
 __all__ = [
     "CompileError",
@@ -15,6 +19,7 @@ __all__ = [
     "Diagnostic",
     "Error",
     "Exit",
+    "Explanation",
     "Function",
     "Module",
     "Object",
@@ -29,6 +34,13 @@ __all__ = [
     "threads",
 ]
 __version__: str = _core.version()
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`oblea.jax` and `oblea.torch` import their libraries only when they are first named."""
+    if name not in ("jax", "torch"):
+        raise AttributeError(f"module 'oblea' has no attribute '{name}'")
+    return importlib.import_module(f"oblea.{name}")
 
 
 def counters() -> dict[str, int]:

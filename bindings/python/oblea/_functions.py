@@ -2,9 +2,10 @@
 
 import inspect
 import keyword
-from typing import Any, Self
+from typing import Any
 
 from oblea import _core
+from oblea._plans import Explanation
 from oblea._values import is_exactly, locate, type_of
 
 
@@ -20,7 +21,7 @@ class Function(_core.Callable):
 
     __module__ = "oblea"
 
-    def __new__(cls, loaded: Any, found: _core.Found) -> Self:
+    def __new__(cls, loaded: Any, found: _core.Found) -> "Function":
         return super().__new__(cls, loaded.program, found)
 
     def __init__(self, loaded: Any, found: _core.Found) -> None:
@@ -32,6 +33,8 @@ class Function(_core.Callable):
         listed = ", ".join(f"{kind} {label}" for label, kind in parameters)
         self._declaration = f"{result} {self.__qualname__}({listed})"
         self.__doc__ = f"{self._declaration}\n\n{comment}".strip()
+        self._parameters = parameters
+        self._result = result
         taken = {label for label, _ in parameters}
         self.__signature__ = inspect.Signature(
             [
@@ -45,6 +48,13 @@ class Function(_core.Callable):
             ],
             return_annotation=result,
         )
+
+    def explain(self, /, *args: object, **kwargs: object) -> Explanation:
+        """The plan for a call with these arguments, which does not run."""
+        return Explanation(*self._explain(*self._bind(*args, **kwargs)))
+
+    def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Function":
+        return self
 
     def _bind(self, /, *args: object, **kwargs: object) -> tuple[object, ...]:
         try:
@@ -87,8 +97,15 @@ class Overloads:
         self.__doc__ = "\n\n".join(str(function.__doc__) for function in functions)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._choose(args, kwargs)(*args, **kwargs)
+
+    def explain(self, /, *args: object, **kwargs: object) -> Explanation:
+        """The plan for a call with these arguments, which does not run."""
+        return self._choose(args, kwargs).explain(*args, **kwargs)
+
+    def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Function:
         if len(self._functions) == 1 and not self._is_generic:
-            return self._functions[0](*args, **kwargs)
+            return self._functions[0]
         scores, refusals = {}, []
         for function in self._functions:
             try:
@@ -100,7 +117,7 @@ class Overloads:
             kinds = (each.annotation for each in function.__signature__.parameters.values())
             scores[function] = sum(map(is_exactly, bound, kinds))
         if not scores and self._is_generic:
-            return self._instance_for(args, kwargs)(*args, **kwargs)
+            return self._instance_for(args, kwargs)
         if not scores:
             raise TypeError(f"no overload of {self.__qualname__} fits:{''.join(refusals)}")
         best = [function for function in scores if scores[function] == max(scores.values())]
@@ -108,7 +125,7 @@ class Overloads:
             names = " or ".join(f"module[{function._full_name!r}]" for function in best)
             advice = f"call {names}" if "(" in names else "pass NumPy scalars of the exact types"
             raise TypeError(f"several overloads of {self.__qualname__} fit; {advice}")
-        return best[0](*args, **kwargs)
+        return best[0]
 
     def _instance_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Function:
         listed = [f"{type_of(value)} _" for value in args[bool(self._owner) :]]

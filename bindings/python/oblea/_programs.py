@@ -38,13 +38,16 @@ class Source:
     target: Target
     # The path of each imported file under its import folder, and its text.
     imports: tuple[tuple[bytes, bytes], ...] = ()
+    # The name and the text of each of a notebook's earlier cells.
+    earlier: tuple[tuple[bytes, bytes], ...] = ()
 
     def compile(self, folders: Iterable[StrPath] = ()) -> _core.Program:
         paths = [os.fsencode(path) for path in (self.name, self.folder, *folders)]
         if any(b"\0" in path for path in paths):
             raise ValueError("a path cannot contain a null character")
+        earlier = [part for cell in self.earlier for part in cell]
         return _core.compile(
-            self.text, paths[0], paths[1], paths[2:], self.fusion, self.target == "cuda"
+            self.text, paths[0], paths[1], paths[2:], earlier, self.fusion, self.target == "cuda"
         )
 
 
