@@ -288,6 +288,15 @@ unsigned Frontend::modifiersOfField(StringAttr owner, size_t field) {
   return of && field < of->fields.size() ? of->fields[field].node->flags : 0;
 }
 
+std::string Frontend::variableAmong(ir::ClassOp statics) {
+  for (const Class &owner : program->allClasses())
+    if (owner.staticsOp == statics && !owner.decl->file->isLibrary)
+      for (const Field &field : owner.staticFields)
+        if (!field.node->has(ast::Final))
+          return std::string(owner.node().text) + "." + std::string(field.node->text);
+  return "";
+}
+
 std::vector<std::pair<std::string, std::string>> Frontend::imports() {
   auto all = program->importedPaths;
   for (auto &[relative, path] : all)

@@ -84,10 +84,11 @@ def run_tests(venv: Path, with_torch: bool) -> None:
     copy = venv.parent / "copy"
     for name in ("test", "examples", "docs", "editors", "grammar"):
         shutil.copytree(ROOT / name, copy / name)
-    pins = [ROOT / "test" / "requirements.txt", ROOT / "bench" / "requirements.txt"]
-    constraints = [f"--constraint={path}" for path in pins]
-    packages = [*TEST_PACKAGES, *["torch"] * with_torch]
-    run(venv / "bin" / "pip", "install", "-q", *constraints, *packages, cwd=copy)
+    # Only the named packages are pinned: PyTorch needs an older mpmath than the other tests do.
+    lists = [(ROOT / folder / "requirements.txt").read_text() for folder in ("test", "bench")]
+    pins = {pin.partition("==")[0]: pin for text in lists for pin in text.split()}
+    packages = [pins[name] for name in [*TEST_PACKAGES, *["torch"] * with_torch]]
+    run(venv / "bin" / "pip", "install", "-q", *packages, cwd=copy)
     pytest = [f"{venv}/bin/pytest", "-q", "--asyncio-mode=auto", "-o", "pythonpath=test"]
     print(run("env", f"OBLEA={venv / 'bin' / 'oblea'}", *pytest, *TESTS, cwd=copy))
 

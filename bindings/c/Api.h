@@ -63,6 +63,11 @@ inline const rt::TypeInfo *unwrap(const oblea_type *type) {
 inline const oblea_type *wrap(const rt::TypeInfo *type) {
   return reinterpret_cast<const oblea_type *>(type);
 }
+/// Null unless the type is a class.
+inline ir::ClassOp classOf(const oblea_type *type) {
+  const void *origin = type ? unwrap(type)->origin : nullptr;
+  return llvm::cast_or_null<ir::ClassOp>(static_cast<Operation *>(const_cast<void *>(origin)));
+}
 
 // Errors.cpp
 

@@ -206,7 +206,7 @@ bool callSlowly(const oblea_function &function, Arguments &arguments, rt::Slot &
 
 /// Plans anew, so that the function's own plans are not slowed by a report's clocks.
 bool explain(const oblea_function &function, Arguments &arguments,
-             std::array<std::string, 2> &texts) {
+             std::array<std::string, 3> &texts) {
   Engine &engine = *function.module->engine;
   auto plan = [&](rt::PlanRequest &request) {
     llvm::SaveAndRestore reporting(engine.options().explain, true);
@@ -220,6 +220,9 @@ bool explain(const oblea_function &function, Arguments &arguments,
     llvm::raw_string_ostream json(texts[1]);
     writeText(reports, text);
     writeJson(reports, json);
+    for (rt::Statics *fields : request.statics)
+      if (texts[2].empty())
+        texts[2] = engine.frontend().variableAmong(classOf(wrap(fields->type)));
     return made;
   };
   return runInModule(*function.module, [&] {
@@ -230,17 +233,16 @@ bool explain(const oblea_function &function, Arguments &arguments,
 } // namespace
 
 oblea_status oblea_explain(const oblea_function *function, const oblea_value *arguments,
-                           size_t count, oblea_object **text, oblea_object **json,
-                           oblea_error **error) {
+                           size_t count, oblea_object *strings[3], oblea_error **error) {
   DeferredReleases deferred;
   rt::OwnFloatMode mode;
   oblea_status status = OBLEA_ARGUMENT_ERROR;
   if (error)
     *error = nullptr;
   bool succeeded = rt::catchingExceptions([&] {
-    if (!require(text, "text") || !require(json, "json"))
+    if (!require(strings, "strings"))
       return false;
-    *text = *json = nullptr;
+    std::fill_n(strings, 3, nullptr);
     if (!require(function, "function") || !checkCount(*function, arguments, count))
       return false;
     Arguments slots(count);
@@ -252,15 +254,14 @@ oblea_status oblea_explain(const oblea_function *function, const oblea_value *ar
     if (!slots.convert(*function, arguments))
       return false;
     status = OBLEA_RUN_ERROR;
-    std::array<std::string, 2> texts;
+    std::array<std::string, 3> texts;
     if (!explain(*function, slots, texts))
       return false;
-    rt::Ref<rt::Array> first(rt::newString(texts[0]));
-    rt::Ref<rt::Array> second(rt::newString(texts[1]));
-    if (!first || !second)
-      return false;
-    *text = handOut(first.take());
-    *json = handOut(second.take());
+    std::vector<rt::Ref<rt::Array>> made;
+    for (const std::string &text : texts)
+      if (!made.emplace_back(rt::newString(text)))
+        return false;
+    llvm::transform(made, strings, [](rt::Ref<rt::Array> &text) { return handOut(text.take()); });
     return true;
   });
   return succeeded ? OBLEA_OK : reportPending(status, function ? function->module : nullptr, error);

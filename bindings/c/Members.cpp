@@ -11,11 +11,6 @@ namespace {
 
 using Exports = std::vector<Frontend::Export>;
 
-ir::ClassOp classOf(const oblea_type *type) {
-  const void *origin = type ? unwrap(type)->origin : nullptr;
-  return llvm::cast_or_null<ir::ClassOp>(static_cast<Operation *>(const_cast<void *>(origin)));
-}
-
 /// Under the compiler's lock. Gives what went wrong.
 Diagnostics addFunctions(oblea_module &module, const std::string &request, Exports made) {
   Engine &engine = *module.engine;

@@ -293,11 +293,11 @@ enum {
 OBLEA_API oblea_status oblea_call(const oblea_function *function, const oblea_value *arguments,
                                   size_t count, uint32_t flags, oblea_value *result,
                                   oblea_error **error);
-/* Plans a call of a transformed function with all of its arguments, and does not run it. Gives two
- * strings: the report of `oblea explain`, and that of `oblea explain --json`. */
+/* Plans a call of a transformed function with all of its arguments, and does not run it. Gives
+ * three strings: the report of `oblea explain`, that of `oblea explain --json`, and the name of a
+ * static field that is not final in a class whose static fields the call uses, if there is one. */
 OBLEA_API oblea_status oblea_explain(const oblea_function *function, const oblea_value *arguments,
-                                     size_t count, oblea_object **text, oblea_object **json,
-                                     oblea_error **error);
+                                     size_t count, oblea_object *strings[3], oblea_error **error);
 
 /* Objects */
 

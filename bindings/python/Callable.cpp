@@ -136,14 +136,15 @@ PyObject *explain(PyObject *object, PyObject *arguments) {
     Converter converter;
     Values values(count);
     convertAll(self, arguments, count, converter, values);
-    oblea_object *text = nullptr;
-    oblea_object *json = nullptr;
+    oblea_object *strings[3] = {};
     checkLong([&](oblea_error **error) {
-      return oblea_explain(self.function, values.data(), count, &text, &json, error);
+      return oblea_explain(self.function, values.data(), count, strings, error);
     });
-    Owned second(json);
-    nb::object first = toPython(oblea_object_value(text));
-    return nb::make_tuple(first, toPython(oblea_object_value(second.release())));
+    Owned owners[] = {Owned(strings[0]), Owned(strings[1]), Owned(strings[2])};
+    nb::list texts;
+    for (Owned &text : owners)
+      texts.append(toPython(oblea_object_value(text.release())));
+    return nb::tuple(texts);
   });
 }
 

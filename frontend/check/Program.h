@@ -94,6 +94,7 @@ public:
 
   // Classes.cpp
 
+  const std::deque<Class> &allClasses() const { return classes; }
   Class &rawClass(ClassDecl &decl);
   Class &coreClass(StringRef name) { return rawClass(*core.classes.lookup(name)); }
   /// For a tensor or a string, the class whose static functions are its methods; else null.

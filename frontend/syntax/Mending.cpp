@@ -39,7 +39,7 @@ public:
     size_t lineStart = culprit;
     while (lineStart > first && words[lineStart - 1].range.line == words[culprit].range.line)
       --lineStart;
-    if (mayClose && lineStart > first && words[lineStart - 1].endsValue)
+    if (mayClose && lineStart > first && words[lineStart - 1].endsValue && words[lineStart].isName)
       culprit = lineStart;
     const Word &before = words[culprit == 0 ? 0 : culprit - 1];
     bool isAtEnd = culprit + 1 == words.size();

@@ -101,8 +101,9 @@ void TokenWriter::writeGap() {
       }
       gap.isSpace = following.find_first_of(",;)]") != 0;
     } else {
-      // Before a closing brace, a comment belongs to what is inside.
-      Gap newline{Break::Always, true, following == "}" ? indentStep : gap.indent,
+      // Before a closing bracket, a comment belongs to what is inside.
+      Gap newline{Break::Always, true,
+                  following.find_first_of(")]}") == 0 ? indentStep : gap.indent,
                   comment.newlinesBefore > 1 &&
                       (isFirst ? keepsFirstBlankLine : keepsFirstBlankLine || keepsLastBlankLine)};
       bool startsLine = std::exchange(isFirst, false) || comment.newlinesBefore > 0;

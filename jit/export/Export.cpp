@@ -42,12 +42,23 @@ public:
         file(findProcessor(engine.options().cpu)) {}
 
   std::optional<ExportedFiles> run() {
-    if (!makeArguments() || !addPlan(arguments))
+    if (!makeArguments())
       return std::nullopt;
-    for (const std::vector<rt::Slot> &variant : variants())
-      // The plain call may fail too, or give results of other shapes.
-      if (!addPlan(variant) && rt::pendingError().code == ErrorCode::Interrupted)
+    if (!addPlan(arguments)) {
+      if (!assumed.empty())
+        rt::pendingError().message +=
+            " (planned for " + llvm::join(assumed, ", ") + "; --with gives other values)";
+      return std::nullopt;
+    }
+    if (!addVariants())
+      return std::nullopt;
+    // A checkpoint says whether the layers were training, which may not be as they were made.
+    for (rt::Slot state : {0, 1}) {
+      for (rt::Slot *field : llvm::make_first_range(switches))
+        *field = state;
+      if (!switches.empty() && !addVariants())
         return std::nullopt;
+    }
     llvm::append_range(image.ports, results);
     image.features = file.features();
     bool needsAllRoutines = llvm::any_of(llvm::make_pointee_range(image.plans), usesMatrixRoutine);
@@ -102,6 +113,9 @@ private:
       return refuse(ErrorCode::Type,
                     "parameter '" + name + "' needs a value, as in --with '" + name + "=" +
                         (isModel(type) ? "heap " + type.name + "(...)" : "...") + "'");
+    if (!rt::isFloat(type.dtype))
+      assumed.push_back(name + "=" +
+                        (type.dtype == rt::DType::Bool ? "true" : llvm::itostr(usualInteger)));
     value = ir::toSlot(ir::numberAttr(declared, type.dtype == rt::DType::Bool ? 1 : usualInteger));
     return true;
   }
@@ -120,6 +134,8 @@ private:
       if (part.tensor && part.tensor->layout.isRowMajor() &&
           part.bytes() == part.tensor->storage->bytes)
         leftOut.insert(part.tensor->storage);
+      else if (part.scalar && part.type == rt::DType::Bool)
+        switches.emplace_back(part.scalar, *part.scalar);
     return true;
   }
 
@@ -175,6 +191,13 @@ private:
     return all;
   }
 
+  /// One is left out if it fails or gives results of other shapes. False only after an interrupt.
+  bool addVariants() {
+    return llvm::all_of(variants(), [&](const std::vector<rt::Slot> &variant) {
+      return addPlan(variant) || rt::pendingError().code != ErrorCode::Interrupted;
+    });
+  }
+
   bool addPlan(const std::vector<rt::Slot> &given) {
     // A plan may hold the initializers of static fields. After they have run, the next one does
     // not.
@@ -189,7 +212,14 @@ private:
   }
 
   void keepObjects(const rt::PlanRequest &call) {
+    // Another library's checkpoint has no switches, so they are kept as the user made them.
+    auto swapSwitches = [&] {
+      for (auto &[field, other] : switches)
+        std::swap(*field, other);
+    };
+    swapSwitches();
     image.objects = rt::exported::takeSnapshot(call.signature.objects(), leftOut);
+    swapSwitches();
     image.arguments = arguments;
     for (auto [argument, type] : llvm::zip(image.arguments, image.parameters))
       argument = type->isReference() ? call.signature.numberOf(rt::asObject(argument)) : argument;
@@ -252,6 +282,10 @@ private:
   std::vector<rt::Slot> arguments;
   std::vector<rt::Ref<rt::Object>> held;
   std::set<const rt::Storage *> leftOut;
+  /// The values that the user has not given.
+  std::vector<std::string> assumed;
+  /// The model's fields that are booleans, each with the value that it was made with.
+  std::vector<std::pair<rt::Slot *, rt::Slot>> switches;
   Ports results;
   std::vector<rt::Statics *> statics;
   std::vector<rt::Statics *> uninitialized;

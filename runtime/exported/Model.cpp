@@ -38,6 +38,29 @@ bool overlap(std::span<const char> left, std::span<const char> right) {
          std::less()(right.data(), std::to_address(left.end()));
 }
 
+/// An argument or a field that the first plan's failing guard follows from.
+std::string causeOfMisfit(const Image &image, const PlanRequest &request) {
+  const std::vector<Instruction> &prologue = image.plans.front()->prologue;
+  std::vector<Slot> slots(prologue.size());
+  std::span<Object *const> objects = request.signature.objects();
+  size_t at = runPrologue(prologue, request.arguments, objects.data(), slots.data());
+  while (prologue[at].opcode >= Opcode::Guard)
+    at = prologue[prologue[at].a].opcode == Opcode::Constant &&
+                 prologue[at].opcode != Opcode::Guard && std::cmp_less(prologue[at].b, at)
+             ? prologue[at].b
+             : prologue[at].a;
+  const Instruction &source = prologue[at];
+  if (source.opcode == Opcode::Field) {
+    const TypeInfo &holder = *objects[source.a]->type;
+    return "field '" + holder.fields[source.immediate].name + "' of " + holder.name;
+  }
+  for (const Port &port : image.ports)
+    if (source.opcode == Opcode::Argument && port.use != Port::Result &&
+        port.path[0] == source.immediate)
+      return "'" + port.name + "'";
+  return "a number";
+}
+
 /// False if the data has chosen a result of another form.
 bool copyOut(const Port &port, Slot value, char *target) {
   for (int64_t step : port.path) {
@@ -120,22 +143,23 @@ std::shared_ptr<const Plan> Model::plan(PlanRequest &request) {
     return nullptr;
   }
   request.readsLongArrays = true;
-  auto found = std::ranges::equal(request.signature.key(), plannedKey)
-                   ? image.planFor(request.arguments, request.signature.objects().data())
-                   : nullptr;
-  needsOtherPlan = !found;
+  bool isAlike = std::ranges::equal(request.signature.key(), plannedKey);
+  auto found =
+      isAlike ? image.planFor(request.arguments, request.signature.objects().data()) : nullptr;
+  if (!found)
+    misfit = isAlike ? causeOfMisfit(image, request) : "the model's form";
   return found;
 }
 
 Status Model::run(Slot *result) {
-  needsOtherPlan = false;
+  misfit.clear();
   if (callable->call(result, arguments.data()))
     return OBLEA_EXPORT_OK;
-  if (!needsOtherPlan)
+  if (misfit.empty())
     return OBLEA_EXPORT_RUN_ERROR;
   return refuse(OBLEA_EXPORT_WRONG_SHAPE,
-                "an argument or a field decides a shape or a branch otherwise than the one that "
-                "this function was exported for; give that value to oblea export with --with");
+                misfit + " is not as this function was exported for, and decides a shape, a branch "
+                         "or an assert; oblea export takes its value with --with");
 }
 
 Status Model::check(const oblea_export_buffer *buffers) const {

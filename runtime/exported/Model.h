@@ -38,7 +38,8 @@ private:
   std::deque<Statics> statics;
   std::vector<int64_t> plannedKey;
   std::optional<Callable> callable;
-  bool needsOtherPlan = false;
+  /// What has kept the call at hand from finding a plan.
+  std::string misfit;
 };
 
 } // namespace oblea::rt::exported

@@ -87,6 +87,7 @@ def test_the_layout_does_not_depend_on_what_was_typed(formatted, seed):
         ("a=1;b=2;\n\n\n\nc=3;", "a = 1;\nb = 2;\n\nc = 3;\n"),
         ("if(a){\n\nb();\n\n}", "if (a) {\n    b();\n}\n"),
         ("f(1, // one\n2);", "f(1,  // one\n    2);\n"),
+        ("f(1\n// last\n);", "f(1\n    // last\n);\n"),
         ("x=1 .abs();", "x = 1 .abs();\n"),
         ("if (a) {} // c\nelse {}", "if (a) {}  // c\nelse {}\n"),
         ("/* a\n     b */ x();", "/* a\n     b */ x();\n"),

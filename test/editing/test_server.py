@@ -181,6 +181,7 @@ async def test_hover_knows_the_library_and_the_transforms(editor):
         ("line.¦", {"slope", "at"}, {"secret", "sum"}),
         ("twice(data).so¦\nvar later = 1;", {"softmax", "sort"}, {"zeros", "at"}),
         ("twice(Tensor.¦", {"zeros", "sum"}, {"stretched"}),
+        ("var z = data\n    .exp()\n    .¦", {"softmax"}, set()),
         ("System.stdout.¦", {"println"}, {"args"}),
         ("if (Math.¦) {}", {"PI", "sqrt"}, set()),
         (

@@ -44,6 +44,8 @@ static float32 learn(Linear model, Tensor<float32> x) {
     model.weight.assign(model.weight - 0.1f * by.weight);
     return loss;
 }
+static Tensor<float32> apply(Dropout model, Tensor<float32> x) { return model.forward(x); }
+static float32 at(Tensor<float32> x, int64 i) { return x[i]; }
 class Keeper { Tensor<float32> last = Tensor.zeros([2]); }
 static void keep(Keeper keeper, Tensor<float32> x) { keeper.last = x; }
 static String name(Tensor<float32> x) { return "a"; }
@@ -57,10 +59,14 @@ var model = heap Linear(5, 3, 7);
 Checkpoint.save("before.safetensors", model);
 Checkpoint.save("other.safetensors", heap Linear(4, 3, 7));
 learn(model, input());
+var resting = heap Dropout(0.5f, 1);
+Modes.evaluate(resting);
+Checkpoint.save("resting.safetensors", resting);
 Checkpoint.save("after.safetensors", model);
 """
 MAIN = """
 #include <stdio.h>
+#include <string.h>
 #include "f.h"
 #include "f.h"
 #define EXPECT(call, status) if ((call) != OBLEA_EXPORT_##status) \\
@@ -139,6 +145,7 @@ def test_a_number_that_decides_a_shape_must_be_the_exported_one(run_exported):
     body = """EXPECT(f_open(&model), OK);
     for (int rows = 11; rows < 2000; rows++)
       EXPECT(f_call(model, x, shape, rows, out, f_result_shape()), WRONG_SHAPE);
+    if (strncmp(oblea_export_message(), "'rows' is not", 13)) return 1;
     EXPECT(f_call(model, x, shape, 10, out, f_result_shape()), OK);"""
     assert run_exported("cut", "40x5", body, "--with", "rows=2 * 5")[1] == 0.25
 
@@ -162,6 +169,13 @@ def test_a_model_loads_learns_and_saves(run_exported, folder):
     np.testing.assert_equal(saved, wanted)
 
 
+def test_the_checkpoint_says_whether_the_model_is_training(run_exported):
+    body = """EXPECT(f_open("resting.safetensors", NULL, &model), OK);
+    EXPECT(f_call(model, x, shape, out, shape), OK);"""
+    found = run_exported("apply", "40x5", body, "--with", "model=heap Dropout(0.5f, 1)")
+    assert (found[:200] == np.arange(200) % 7 / 8).all()
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors need no check")
 def test_a_processor_without_the_instructions_gives_a_code(run_exported):
     older = {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2"}
@@ -175,6 +189,7 @@ def test_a_processor_without_the_instructions_gives_a_code(run_exported):
     ("arguments", "message"),
     [
         ("--entry cut", "one shape for each tensor parameter"),
+        ("--entry at --shapes=4", "planned for i=8; --with gives other values"),
         ("--entry nothing", "there is no static function 'nothing'"),
         ("--entry learn --shapes=2x5", "parameter 'model' needs a value"),
         ("--entry learn --shapes=2x5 --with model=nowhere", "in --with, 'nowhere': unknown name"),

@@ -92,3 +92,32 @@ def test_errors_name_their_cause():
         oblea.jax.wrap(MODULE.label)(X)
     with pytest.raises(Exception, match="index 2 is outside"):
         jax.block_until_ready(several([X, X], np.array([2])))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("byVariable", [X], "Settings.gain, which may change"),
+        ("dropped", [X.astype(np.float32)], "cannot change a static field"),
+        ("withObject", [MODULE.Settings(), X], "an object may change"),
+    ],
+)
+def test_what_could_give_another_function_its_gradient_is_refused(name, arguments, message):
+    with pytest.raises(TypeError, match=message):
+        oblea.jax.wrap(MODULE[name])(*arguments)
+
+
+def test_a_final_field_is_a_constant():
+    assert jax.grad(oblea.jax.wrap(MODULE.byConstant))(jnp.ones(())) == 3
+
+
+@pytest.mark.parametrize("name", ["either", "times"])
+def test_a_traced_number_is_still_a_number(name):
+    function = oblea.jax.wrap(MODULE[name])
+    assert (jax.jit(function)(X, 3.0) == X * 3).all()
+    assert jax.grad(lambda k: function(X, k).sum())(3.0) == pytest.approx(X.sum())
+
+
+def test_a_traced_integer_must_fit():
+    with pytest.raises(Exception, match="out of range for int32"):
+        jax.block_until_ready(relax(X, W, jnp.int64(2**32 + 2)))

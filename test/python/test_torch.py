@@ -50,10 +50,9 @@ def test_it_works_as_pytorch_code_does(use):
     torch.testing.assert_close(use(relax, noise(3, 3)), use(plain, noise(3, 3)))
 
 
-def test_a_model_compiles_as_one_graph_and_trains(monkeypatch):
-    # gradcheck runs the backward pass many times.
-    monkeypatch.setattr("torch._functorch.config.donated_buffer", False)
-
+# gradcheck runs the backward pass many times.
+@torch._functorch.config.patch(donated_buffer=False)
+def test_a_model_compiles_as_one_graph_and_trains():
     def loss(f, x, w):
         return f(x.cos(), w * 2, steps=3, rate=0.1).sin().sum()
 
@@ -91,3 +90,18 @@ def test_an_argument_is_never_changed():
     with pytest.raises(oblea.RunError, match="read-only"):
         oblea.torch.wrap(MODULE.overwrite)(x)
     assert x.sum() == 4
+
+
+def test_numbers_may_change_between_compiled_calls():
+    compiled = torch.compile(
+        lambda x, w, n, rate: relax(x, w, n, rate), fullgraph=True, backend="aot_eager"
+    )
+    x, w = noise(2, 3), noise(3, 3)
+    for numbers in [(1, 0.1), (2, 0.2), (3, 0.3)]:
+        torch.testing.assert_close(compiled(x, w, *numbers), plain(x, w, *numbers))
+
+
+def test_parameters_in_a_list_and_as_a_scalar():
+    weights = torch.nn.ParameterList([noise(2, 3), noise(2, 3)])
+    assert several(weights, torch.tensor([0]))[0].requires_grad
+    assert torch.autograd.gradcheck(oblea.torch.wrap(MODULE.times), (noise(2), noise()))

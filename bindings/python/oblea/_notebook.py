@@ -54,7 +54,7 @@ class Cells:
                 run(module)
         except Error as error:
             # IPython shows this in place of the package's own frames.
-            lines = str(error).splitlines()
+            lines = [str(error)]
             vars(error)["_render_traceback_"] = lambda: lines
             raise
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from oblea._functions import Function
+from oblea._plans import Explanation
 from oblea._values import Exported, bfloat16, export
 
 Shape = tuple[int, ...]
@@ -151,7 +152,11 @@ def compiled_to_run(operation: Operation) -> Function:
     """It takes the arrays to fill first, so that the other library owns every result."""
     targets, made = (numbered(prefix, len(operation.outputs)) for prefix in "or")
     parameters = map(" ".join, zip(tensors(operation.outputs), targets, strict=True))
-    stores = [f"{target}.assign({value});" for target, value in zip(targets, made, strict=True)]
+    stores = [
+        f'assert {target}.shape().equals({value}.shape()) : "a result has changed its shape"; '
+        f"{target}.assign({value});"
+        for target, value in zip(targets, made, strict=True)
+    ]
     call = operation.call(numbered("x", len(operation.inputs)))
     return operation.compile(
         f"{operation.source()}\n"
@@ -182,6 +187,19 @@ class Bound:
         compiled_to_run(self.operation)(*outputs, *read_only, *self.values)
 
 
+def check_pure(explanation: Explanation) -> None:
+    """The other library may run an operation later, again or never, and so does its gradient."""
+    plan = explanation.report["plan"]
+    written = (each for step in plan["steps"] for each in step["buffers"][step["inputCount"] :])
+    if plan["writes"] or any(plan["buffers"][each]["kind"] == "argument" for each in written):
+        raise TypeError("a wrapped function cannot change a static field or what that holds")
+    if explanation._variable:
+        raise TypeError(
+            f"a wrapped function cannot depend on the class of {explanation._variable}, which may "
+            "change before the gradient is computed; make that field final, or pass an argument"
+        )
+
+
 @functools.lru_cache(maxsize=4096)
 def output_shapes(bound: Bound, shapes: tuple[Shape, ...]) -> list[Shape]:
     """From a plan, without running anything."""
@@ -191,7 +209,9 @@ def output_shapes(bound: Bound, shapes: tuple[Shape, ...]) -> list[Shape]:
         found = output_shapes(Bound(primal, bound.values), shapes[: len(mask)])
         return list(itertools.compress(found, primal.float_outputs))
     arrays = map(stand_in, bound.operation.inputs, shapes)
-    plan = compiled_for_shapes(bound.operation).explain(*arrays, *bound.values).report["plan"]
+    explanation = compiled_for_shapes(bound.operation).explain(*arrays, *bound.values)
+    check_pure(explanation)
+    plan = explanation.report["plan"]
     result = plan["nodes"][plan["result"]]
     nodes = (
         [plan["nodes"][i] for i in result["children"]] if result["kind"] == "instance" else [result]

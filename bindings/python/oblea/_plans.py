@@ -18,7 +18,8 @@ class Explanation:
 
     __module__ = "oblea"
 
-    def __init__(self, text: str, report: str) -> None:
+    def __init__(self, text: str, report: str, variable: str) -> None:
+        self._variable = variable
         self._text = text
         self.report: dict[str, Any] = json.loads(report)["plans"][-1]
 

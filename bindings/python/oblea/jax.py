@@ -96,7 +96,9 @@ batching.primitive_batchers[CALL] = batch
 def wrap(function: Function | Overloads) -> Callable[..., Any]:
     """`function` on JAX's arrays, with derivatives and `vmap`, also under `jax.jit`."""
     library = _wrapping.Library(
-        is_array=lambda value: isinstance(value, jax.Array | np.ndarray),
+        normalize=lambda value: jnp.asarray(value) if isinstance(value, np.ndarray) else value,
+        is_array=lambda value: isinstance(value, jax.Array),
+        is_weak=lambda array: jax.typeof(array).weak_type,
         from_number=lambda value, element: jnp.asarray(value, element),
         apply=lambda bound, *arrays: CALL.bind(*arrays, bound=bound),
     )

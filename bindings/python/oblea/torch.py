@@ -90,12 +90,27 @@ class Differentiable(torch.autograd.Function):  # type: ignore[misc,unused-ignor
         return results, (0,) * len(results)
 
 
+def as_tensor(number: Any) -> Any:
+    return torch.scalar_tensor(number, dtype=torch.float64, device="cpu")
+
+
+def normalize(value: Any) -> Any:
+    """`torch.compile` passes a symbol for a number that has changed between calls."""
+    if isinstance(value, torch.SymFloat):
+        return as_tensor(value)
+    if isinstance(value, torch.SymInt | torch.SymBool):
+        return int(value) if isinstance(value, torch.SymInt) else bool(value)
+    return list(value) if isinstance(value, torch.nn.ParameterList) else value
+
+
 def wrap(function: Function | Overloads) -> Callable[..., Any]:
     """`function` on PyTorch's tensors, with derivatives, also under `torch.compile`."""
     keys = Keys()
     library = _wrapping.Library(
+        normalize=normalize,
         is_array=lambda value: isinstance(value, torch.Tensor),
-        from_number=lambda value, _: torch.scalar_tensor(value, dtype=torch.float64, device="cpu"),
+        is_weak=lambda _: False,
+        from_number=lambda value, _: as_tensor(value),
         apply=lambda *arguments: Differentiable.apply(keys, *arguments),
     )
     wrapped = _wrapping.wrap(function, library)
