@@ -116,26 +116,27 @@ PyObject *describe(PyObject *object, PyObject *) {
   });
 }
 
-/// Raises what a call with these arguments would raise before it runs anything.
-PyObject *checkArguments(PyObject *object, PyObject *arguments) {
+template <typename Use> PyObject *withValues(PyObject *object, PyObject *arguments, Use use) {
   return guarded([&] {
     auto &self = *reinterpret_cast<Callable *>(object);
     size_t count = std::min(nb::len(arguments), self.parameterCount);
     Converter converter;
     Values values(count);
     convertAll(self, arguments, count, converter, values);
+    return use(self, values, count);
+  });
+}
+
+/// Raises what a call with these arguments would raise before it runs anything.
+PyObject *checkArguments(PyObject *object, PyObject *arguments) {
+  return withValues(object, arguments, [](Callable &self, Values &values, size_t count) {
     check(oblea_call, self.function, values.data(), count, OBLEA_CALL_ONLY_CHECK, nullptr);
     return nb::none();
   });
 }
 
 PyObject *explain(PyObject *object, PyObject *arguments) {
-  return guarded([&] {
-    auto &self = *reinterpret_cast<Callable *>(object);
-    size_t count = std::min(nb::len(arguments), self.parameterCount);
-    Converter converter;
-    Values values(count);
-    convertAll(self, arguments, count, converter, values);
+  return withValues(object, arguments, [](Callable &self, Values &values, size_t count) {
     oblea_object *strings[3] = {};
     checkLong([&](oblea_error **error) {
       return oblea_explain(self.function, values.data(), count, strings, error);

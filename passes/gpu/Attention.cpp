@@ -146,8 +146,9 @@ private:
   Values addProducts(int64_t depth, ArrayRef<Value> sums, std::array<bool, 2> isChained,
                      llvm::function_ref<Values(Value, Values, MultiplyAdd)> step) {
     auto loop = [&](MultiplyAdd multiplyAdd) {
-      return code.loop(code.integer(0), code.integer(depth), quad, sums,
-                       [&](Value from, Values now) { return step(from, now, multiplyAdd); });
+      return code.loop(
+          code.integer(0), code.integer(depth), quad, sums,
+          [&](Value from, Values now) { return step(from, std::move(now), multiplyAdd); });
     };
     auto plainly = [&] {
       return loop([&](Value a, Value b, Value sum) { return code.multiplyAdd(a, b, sum); });

@@ -177,10 +177,10 @@ Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
                  *op.getEffect() + " cannot be part of a transformed function");
   if (op.getBuiltin() == "prim.isDifferentiated")
     return Abstract::constant(s.mode.differentiating, DType::Bool);
-  if (op.getBuiltin() == "prim.isFixedOnGpu")
-    return Abstract::constant(s.request.isOnlyForGpu &&
-                                  !(arguments[0].object && arguments[0].object->isOpen()),
-                              DType::Bool);
+  if (op.getBuiltin() == "prim.isOnGpu")
+    return Abstract::constant(s.request.isOnlyForGpu, DType::Bool);
+  if (op.getBuiltin() == "prim.isFixed")
+    return Abstract::constant(!(arguments[0].object && arguments[0].object->isOpen()), DType::Bool);
   for (const Abstract &argument : arguments) {
     if (!argument.object || !argument.object->isOpen())
       continue;

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* NOLINTBEGIN */
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -74,5 +75,6 @@ oblea_export_status oblea_export_call(const oblea_export_program *program,
 #ifdef __cplusplus
 }
 #endif
+/* NOLINTEND */
 
 #endif

@@ -7,7 +7,8 @@ import pytest
 SORTS = oblea.compile("""
     static <E> Tensor<E> sorted(Tensor<E> t, int64 axis, boolean descending) {
         return t.sort(axis, descending);
-    }""")
+    }
+    static <E> Tensor<int64> order(Tensor<E> t, int64 axis) { return t.argsort(axis); }""")
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64, np.int32, np.int64])
@@ -27,3 +28,12 @@ def test_bits(kind, shape, spread):
         back = np.flip(x, axis)
         down = np.flip(np.take_along_axis(back, np.argsort(back, axis, kind="stable"), axis), axis)
         assert SORTS.sorted(x, axis, True).tobytes() == down.tobytes()
+
+
+@pytest.mark.parametrize("last", [0, 1, 2, -1, 2**32])
+@pytest.mark.parametrize("shape", [(1,), (9000,), (3, 4097)])
+def test_the_order_of_zeros_and_ones(shape, last):
+    x = np.random.default_rng(0).integers(0, 2, shape)
+    x.flat[-1] = last
+    for axis in range(x.ndim):
+        np.testing.assert_array_equal(SORTS.order(x, axis), np.argsort(x, axis, kind="stable"))
