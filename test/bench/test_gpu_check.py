@@ -37,12 +37,12 @@ def assert_a_good_run_is_labelled_as_simulated(top):
         "problems": {mode: [] for mode in agreement.MODES},
     }
     (workload,) = found["workloads"]
-    assert workload["results"].keys() == {"Oblea", "Oblea streams"}
+    assert workload["results"].keys() == {"Oblea", "Oblea streams", "JAX"}
     assert all(result["error"] < 1e-5 for result in workload["results"].values())
     assert found["bandwidth"]["softmax-64M"]["meets_target"] is None
     assert found["submission"]["kernels"] >= 10
     assert found["submission"]["meets_target"] is None
-    assert "JAX: jax is not installed" in found["notes"]
+    assert "PyTorch: torch is not installed" in found["notes"]
     assert findings.SIMULATED in process.stdout
     assert process.stdout.count("(simulated, meaningless):") == 4
 
