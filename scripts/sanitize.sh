@@ -26,8 +26,8 @@ sanitize_addresses() {
   local reports=$build/reports
   local guest=allow_user_poisoning=0:allocator_may_return_null=1:log_path=$reports/asan
   rm -rf "$reports"
-  # test/stress measures memory, which ASan holds on to.
-  "${pytest[@]}" --ignore=test/{embed,python,stress} || failed+=(py)
+  # test/stress measures memory, which ASan holds on to. test/export links without a sanitizer.
+  "${pytest[@]}" --ignore=test/{embed,export,python,stress} || failed+=(py)
   # Only one of the C cases releases all that it holds.
   export CFLAGS=-fsanitize=address,undefined
   ASAN_OPTIONS=$guest:detect_leaks=0 "${pytest[@]}" test/embed || failed+=(c)

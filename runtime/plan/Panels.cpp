@@ -201,7 +201,7 @@ private:
             __builtin_convertvector(firstColumns + pads->first.ofRow(row) < firstExtent, Mask) &
             __builtin_convertvector(secondColumns + pads->second.ofRow(row) < secondExtent, Mask);
       Source loaded{};
-      auto add = [&] [[gnu::always_inline]] (Piece piece) {
+      auto add = [&](Piece piece) __attribute__((always_inline)) {
         Mask mask;
         std::memcpy(&mask, &piece.mask, sizeof(mask));
         loaded = __builtin_masked_load(mask & shown, from + piece.offset, loaded);
