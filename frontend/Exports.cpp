@@ -292,7 +292,8 @@ std::string Frontend::variableAmong(ir::ClassOp statics) {
   for (const Class &owner : program->allClasses())
     if (owner.staticsOp == statics && !owner.decl->file->isLibrary)
       for (const Field &field : owner.staticFields)
-        if (!field.node->has(ast::Final))
+        if (!field.node->has(ast::Final) ||
+            !(ir::isScalar(field.type) || isa<ir::StringType>(field.type)))
           return std::string(owner.node().text) + "." + std::string(field.node->text);
   return "";
 }

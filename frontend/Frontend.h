@@ -75,8 +75,8 @@ public:
   /// Its `ast::Flag`s.
   unsigned modifiersOfField(mlir::StringAttr owner, size_t field);
 
-  /// `Class.field` for a static field of the user's that is not final, or else nothing. `statics`
-  /// is the class of its holder.
+  /// `Class.field` for a static field of the user's that is no final scalar or string, or else
+  /// nothing. `statics` is the class of its holder.
   std::string variableAmong(ir::ClassOp statics);
 
   /// The path under its search folder and the text of each imported file of the user's.

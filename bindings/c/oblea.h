@@ -295,7 +295,8 @@ OBLEA_API oblea_status oblea_call(const oblea_function *function, const oblea_va
                                   oblea_error **error);
 /* Plans a call of a transformed function with all of its arguments, and does not run it. Gives
  * three strings: the report of `oblea explain`, that of `oblea explain --json`, and the name of a
- * static field that is not final in a class whose static fields the call uses, if there is one. */
+ * static field that is no final scalar or string, in a class whose static fields the call uses, if
+ * there is one. */
 OBLEA_API oblea_status oblea_explain(const oblea_function *function, const oblea_value *arguments,
                                      size_t count, oblea_object *strings[3], oblea_error **error);
 

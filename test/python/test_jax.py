@@ -98,6 +98,7 @@ def test_errors_name_their_cause():
     ("name", "arguments", "message"),
     [
         ("byVariable", [X], "Settings.gain, which may change"),
+        ("byTable", [X], "Table.gains, which may change"),
         ("dropped", [X.astype(np.float32)], "cannot change a static field"),
         ("withObject", [MODULE.Settings(), X], "an object may change"),
     ],

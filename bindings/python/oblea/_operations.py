@@ -196,7 +196,8 @@ def check_pure(explanation: Explanation) -> None:
     if explanation._variable:
         raise TypeError(
             f"a wrapped function cannot depend on the class of {explanation._variable}, which may "
-            "change before the gradient is computed; make that field final, or pass an argument"
+            "change before the gradient is computed; pass an argument, or give that class only "
+            "final scalars and strings"
         )
 
 
