@@ -83,7 +83,7 @@ void PlanCompiler::forgetKernels() {
 
 std::shared_ptr<const rt::Plan> PlanCompiler::plan(Operation *function, rt::PlanRequest &request) {
   Timings::Scope timer(state->timings, Timings::Planning);
-  request.hasWholeKernels = state->options.needsPtx();
+  request.isForGpu = state->options.needsPtx();
   // Attention needs the shared memory of sm_80.
   request.isOnlyForGpu = (request.isOnlyForGpu || state->options.target == Target::Cuda) &&
                          state->ptx.features().architecture >= gpu::Features::newest;

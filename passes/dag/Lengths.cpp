@@ -102,4 +102,13 @@ bool addsAlikeMasked(ArrayRef<int64_t> shape, ArrayRef<bool> isOpen, ArrayRef<bo
          shape[last] * rt::fewestRowsPerColumnTile <= rt::elementsPerTile;
 }
 
+bool addsAlikeMaskedOnGpu(ArrayRef<int64_t> shape, ArrayRef<bool> isOpen,
+                          ArrayRef<bool> isReduced) {
+  auto axes = llvm::filter_to_vector(llvm::seq(shape.size()),
+                                     [&](size_t axis) { return shape[axis] != 1; });
+  const auto *reduced = llvm::find_if(axes, [&](size_t axis) { return isReduced[axis]; });
+  return reduced == axes.end() || llvm::none_of(axes, [&](size_t axis) { return isOpen[axis]; }) ||
+         (*reduced == axes.back() && !isOpen[*reduced]);
+}
+
 } // namespace oblea

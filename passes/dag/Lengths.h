@@ -37,5 +37,7 @@ Value matmulMasked(DagBuilder &dag, ir::MatmulOp like, Value lhs, Value rhs,
 
 /// Whether that gives the same bits on a CPU, for any lengths from 2 on. The lists are by axis.
 bool addsAlikeMasked(ArrayRef<int64_t> shape, ArrayRef<bool> isOpen, ArrayRef<bool> isReduced);
+/// The same on a GPU, where the length of a row decides who adds what.
+bool addsAlikeMaskedOnGpu(ArrayRef<int64_t> shape, ArrayRef<bool> isOpen, ArrayRef<bool> isReduced);
 
 } // namespace oblea

@@ -7,8 +7,8 @@
 //   update(x, part)   becomes   select(inside, pad(part), x), unless the part is small
 //   x + scatter_add(y) becomes  scatter_into(x, y), if y is small
 //
-// For a GPU there is no `scatter` and no `scatter_into`, ops with lengths become masked ones, and
-// a product of halves reads them as they are.
+// For a GPU there is no `scatter` and no `scatter_into`, and a product of halves reads them as they
+// are, with zeros beyond its lengths.
 #include "passes/fusion/Decompose.h"
 
 #include "passes/dag/Interfaces.h"
@@ -209,16 +209,12 @@ Value scatterOnGpu(DagBuilder &dag, Operation *op, ArrayRef<Value> operands) {
                                                             shapeOf(operands[0])[axis])});
 }
 
-LogicalResult maskLengths(DagOp dag) {
-  auto hasLengths = [](Operation *op) { return !lengthsOf(op).empty(); };
+LogicalResult maskHalves(DagOp dag) {
+  auto hasLengths = [](Operation *op) { return !lengthsOf(op).empty() && halvesOf(op); };
   auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
     if (!hasLengths(op))
       return builder.rebuild(op, operands);
     builder.origin = Origin(op);
-    if (auto reduce = dyn_cast<ReduceOp>(op))
-      return SmallVector<Value>{reduceMasked(builder, reduce.getKind(), operands[0],
-                                             reduce.getFirst(), reduce.getLast(),
-                                             operands.drop_front())};
     return SmallVector<Value>{matmulMasked(builder, cast<MatmulOp>(op), operands[0], operands[1],
                                            operands.drop_front(2))};
   };
@@ -228,7 +224,7 @@ LogicalResult maskLengths(DagOp dag) {
 } // namespace
 
 LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
-  if (forGpu && failed(maskLengths(dag)))
+  if (forGpu && failed(maskHalves(dag)))
     return failure();
   auto isBetterInPlace = [&](Operation *op) { return !forGpu && addedScatter(op); };
   auto isOddProduct = [&](Operation *op) {

@@ -100,10 +100,9 @@ Factor followViews(Value operand, const Axes &axes, IndexSpace &space, bool only
 
 Factor findFactor(MatmulOp op, unsigned operand, bool forGpu) {
   Value value = op.getOperand(operand);
-  // Tensor cores are fed by whole copies, and a GPU divides quickly only in 32 bits.
+  // A GPU divides quickly only in 32 bits.
   bool onlyStrides =
-      !op.getLengths().empty() || (forGpu && (elementOf(value) != elementOf(op) ||
-                                              *llvm::max_element(shapeOf(value)) > INT32_MAX));
+      !op.getLengths().empty() || (forGpu && *llvm::max_element(shapeOf(value)) > INT32_MAX);
   for (Axes axes(shapeOf(value));;) {
     IndexSpace space(axes.extents, nullptr, value.getLoc());
     Factor factor = followViews(value, axes, space, onlyStrides);

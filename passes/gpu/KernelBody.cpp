@@ -22,6 +22,27 @@ KernelBody::KernelBody(ThreadBuilder &code, KernelOp kernel, const Variant &vari
   for (int64_t parameter : signature.parameters)
     parameters.push_back(variant.baked ? code.integer(parameter) : code.nextInteger());
   extents.assign(parameters.begin(), parameters.begin() + rank);
+  for (auto [extent, limit] : llvm::zip(extents, kernel.getLimits().value_or(ArrayRef<int64_t>())))
+    extent = lengthOf(limit, extent);
+}
+
+Value KernelBody::lengthOf(int64_t limit, Value extent) {
+  if (limit < 0)
+    return extent;
+  Value length =
+      variant.byValue[limit] ? buffers[limit] : code.load(buffers[limit], extent.getType());
+  return code.min(code.max(length, code.integer(0)), extent);
+}
+
+Tiles<Value> KernelBody::tilesWithin(const KernelStages &stages, Value team) {
+  ThreadFormulas formulas(code);
+  const Share &share = variant.share;
+  if (share.team)
+    team = code.integer(share.team);
+  else if (!team || share.lanes == Lanes::ByLength)
+    team = formulas.reducingTeam(extents.back(), share.width);
+  return formulas.tilesOf({span(0, groups), span(groups, rank - 1), extents.back()}, team, share,
+                          stages);
 }
 
 Value KernelBody::span(int64_t first, int64_t end) {
@@ -63,7 +84,14 @@ Value KernelBody::pointerOf(Operation *access, const Row &row, Value column) {
 
 void KernelBody::storeColumn(AccumulateOp op, Value position, Value value) {
   auto store = cast<StoreOp>(*op->user_begin());
-  code.store(code.address(outputOf(store), op.getType(), position), op.getType(), value);
+  Value pointer = code.address(outputOf(store), op.getType(), position);
+  if (kernel.getLimits()) {
+    auto [group, column] = code.divide(position, extents.back());
+    Row row{code.unravel(group, ArrayRef(extents).take_front(groups))};
+    row.coordinates.resize(rank, code.integer(0));
+    pointer = pointerOf(store, row, column);
+  }
+  code.store(pointer, op.getType(), value);
 }
 
 Value KernelBody::scalarOf(const Row &row, Value value) const {

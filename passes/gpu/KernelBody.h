@@ -1,7 +1,7 @@
 // The ops of a kernel, for one thread. Loops and products differ only in the strips they ask for.
 #pragma once
 
-#include "passes/gpu/Mapping.h"
+#include "passes/gpu/Tiles.h"
 
 namespace oblea::gpu {
 
@@ -28,6 +28,10 @@ public:
   /// Takes the next parameters: the buffers, and then those of the signature.
   KernelBody(ThreadBuilder &code, ir::KernelOp kernel, const Variant &variant);
 
+  /// How much of an extent to go through, where `limit` is an input's number or -1.
+  Value lengthOf(int64_t limit, Value extent);
+  /// For a kernel with limits. `team` serves unless it is null or follows from a length.
+  Tiles<Value> tilesWithin(const KernelStages &stages, Value team);
   /// The size of the axes in [first, end).
   Value span(int64_t first, int64_t end);
   /// A row of a group; with a null group, one of all rows.
@@ -51,6 +55,7 @@ public:
   const int64_t rank;
   const int64_t groups;
   Values buffers;
+  /// With limits, the lengths. Those can be 0.
   Values extents;
   DenseMap<Operation *, Value> invariants;
 

@@ -3,7 +3,7 @@
 #include "passes/gpu/Lower.h"
 #include "passes/gpu/Partials.h"
 #include "passes/gpu/Routines.h"
-#include "runtime/plan/Tiling.h"
+#include "passes/gpu/Tiles.h"
 
 namespace oblea::gpu {
 namespace {
@@ -18,11 +18,13 @@ constexpr size_t mostKernelArguments = 470;
 class KernelLaunches {
 public:
   KernelLaunches(LaunchList &list, KernelOp kernel, const Share &share)
-      : list(list), variant{share} {
+      : list(list), kernel(kernel), variant{share} {
     KernelSignature signature(kernel);
     variant.baked = list.bufferCount() + signature.parameters.size() > mostKernelArguments;
     variant.hasTable = list.bufferCount() > mostKernelArguments;
     key = signature.key + share.key();
+    if (std::optional<ArrayRef<int64_t>> limits = kernel.getLimits())
+      key += rt::toString({limits->data(), limits->size()});
     size_t factors = kernel.getOps<ProductOp>().empty() ? 0 : 2;
     for (size_t position = 0; position < list.bufferCount(); ++position) {
       bool byValue = list.bufferAt(position).kind == rt::Buffer::Operand && position >= factors;
@@ -51,27 +53,27 @@ public:
     llvm::append_range(arguments, places);
     Module module =
         list.compile((key + entry + detail).str(), [&](Operation *into) { lower(variant, into); });
-    return list.launch(module, entry, blocks, threads, arguments);
+    return list.launch(module, entryName(kernel, entry), blocks, threads, arguments);
   }
 
   void addCombination(StringRef entry, const Twine &detail, int64_t parts, int64_t results,
                       ArrayRef<Argument> places,
                       llvm::function_ref<void(const Variant &, Operation *)> lower) {
-    auto sharers = static_cast<int64_t>(std::min<uint64_t>(llvm::PowerOf2Ceil(divideUp(parts, 8)),
-                                                           results == 1 ? threadsPerBlock : 64));
+    int64_t sharers = knownFormulas().sharersOf(parts, results);
     add(entry, detail, divideUp(results * sharers, threadsPerBlock), threadsPerBlock,
         {sharers, parts, results}, places, lower);
   }
 
 private:
   LaunchList &list;
+  KernelOp kernel;
   Variant variant;
   std::string key;
   Arguments common;
 };
 
 void add(LaunchList &list, const rt::KernelStep &, KernelOp kernel) {
-  auto [share, team, tiling, blocks] = mapKernel(kernel);
+  auto [share, domain, tiles, blocks, mostColumnParts] = mapKernel(kernel);
   KernelStages stages = stagesOf(kernel, share);
   KernelLaunches launches(list, kernel, share);
   if (stages.passes.empty() && stages.perRow.front().empty()) {
@@ -82,20 +84,18 @@ void add(LaunchList &list, const rt::KernelStep &, KernelOp kernel) {
   auto slots = [&](size_t reductions, int64_t count) {
     return list.scratch(static_cast<int64_t>(reductions * sizeof(rt::Slot)) * count);
   };
-  int64_t rows = tiling.groups * tiling.rows;
-  int64_t columns = tiling.groups * tiling.columns;
+  int64_t rows = domain.groups * domain.rows;
+  int64_t columns = domain.groups * domain.columns;
   size_t ofRows = share.splitsRows ? rowReductions(stages).size() : 0;
-  Argument rowParts = slots(ofRows, rows * tiling.columnTiles());
+  Argument rowParts = slots(ofRows, rows * tiles.columnTiles);
   Argument rowResults = slots(ofRows, rows);
-  bool isOneChunk = tiling.rowTiles() == 1 &&
-                    (folds(stages) || tiling.rows <= share.threads / team * rowsPerChunk);
-  Argument columnParts = slots(stages.columns.size(), isOneChunk ? 0 : tiling.rowTiles() * columns);
+  Argument columnParts = slots(stages.columns.size(), mostColumnParts);
   Argument totalParts = slots(stages.totals.size(), blocks);
 
   for (size_t pass = 0; pass < (share.splitsRows ? stages.passes.size() : 1); ++pass) {
     launches.add(
         "tiles", Twine(pass), blocks, share.threads,
-        {team, tiling.rowsPerTile, tiling.rowTiles(), tiling.columnTiles()},
+        {tiles.team, tiles.rowsPerTile, tiles.rowTiles, tiles.columnTiles},
         {rowParts, rowResults, columnParts, totalParts},
         [&](const Variant &variant, Operation *to) { lowerTiles(kernel, variant, pass, to); });
     auto storesScalars = [](ArrayRef<Operation *> ops) {
@@ -104,12 +104,14 @@ void add(LaunchList &list, const rt::KernelStep &, KernelOp kernel) {
     if (share.splitsRows && (!reductionsOf(stages.passes[pass], Extent::Row).empty() ||
                              llvm::any_of(stages.perRow, storesScalars)))
       launches.addCombination(
-          "rows", Twine(pass), tiling.columnTiles(), rows, {rowParts, rowResults},
+          "rows", Twine(pass), tiles.columnTiles, rows, {rowParts, rowResults},
           [&](const Variant &variant, Operation *to) { lowerRows(kernel, variant, pass, to); });
   }
-  if (!stages.columns.empty() && tiling.rowTiles() > 1)
+  bool mayHaveRowTiles =
+      hasLimits(kernel) ? domain.rows > tiles.teams * fewestRowsPerTeam : tiles.rowTiles > 1;
+  if (!stages.columns.empty() && mayHaveRowTiles)
     launches.addCombination(
-        "columns", "", tiling.rowTiles(), columns, columnParts,
+        "columns", "", tiles.rowTiles, columns, columnParts,
         [&](const Variant &variant, Operation *to) { lowerColumns(kernel, variant, to); });
   if (!stages.finish.empty() && (share.splitsRows || (!stages.totals.empty() && blocks > 1)))
     launches.addCombination(
@@ -132,6 +134,7 @@ void add(LaunchList &list, const rt::MatmulStep &matmul, KernelOp kernel) {
   std::string detail = rt::toString(
       std::array<int64_t, 4>{static_cast<int64_t>(matmul.a.type), std::ssize(matmul.batch),
                              isSequential(product), static_cast<int64_t>(product.getChained())});
+  detail += rt::toString(matmul.limits);
   if (product.getJumps() || product.getPads())
     for (ArrayRef<int64_t> numbers : {product.getLhs().take_back(2), product.getRhs().take_back(2),
                                       product.getJumps().value_or(ArrayRef<int64_t>()),

@@ -6,7 +6,8 @@
 
 namespace oblea::gpu {
 
-// These start with the parameters of `KernelBody`.
+// These start with the parameters of `KernelBody`. A kernel with limits gets the numbers for its
+// bounds, and works out its own.
 
 /// `tiles`: team, rows per tile, row tiles, column tiles; then the rows' partials and results, the
 /// columns' partials, and the totals'. Unless rows are split, it runs all the passes.

@@ -16,8 +16,8 @@ constexpr int64_t sumsPerFragment = fragmentSide * fragmentSide / threadsPerWarp
 class HalfProduct {
 public:
   HalfProduct(KernelOp kernel, const Variant &variant, const ProductTile &tile, Operation *module)
-      : code(module, "halves", tile.threads(), tile.blocksAtOnce), frame(code, kernel, variant),
-        tile(tile), half(frame.factor),
+      : code(module, entryName(kernel, "halves"), tile.threads(), tile.blocksAtOnce),
+        frame(code, kernel, variant), tile(tile), half(frame.factor),
         counts{tile.rows / tile.down / fragmentSide, tile.columns / tile.across / fragmentSide},
         registers(half.isF16() ? 8 : 4), shared(code.sharedMemory("tile", 0)) {
     Value warp = code.divide(code.thread(), code.integer(threadsPerWarp)).first;
@@ -92,11 +92,10 @@ private:
             tile, place, operand, code.add(first, code.integer(i * tile.threads())), 1);
         Value depth = code.add(from, piece.depth);
         Value safe = code.min(depth, code.sub(place.end, code.integer(1)));
-        loaded.emplace_back(
-            placeOf(operand, stage, piece.line, piece.depth),
-            code.select(code.less(depth, place.end),
-                        code.load(frame.addressOf(operand, piece.source.address, safe), half),
-                        code.number(numberAttr(half, 0))));
+        loaded.emplace_back(placeOf(operand, stage, piece.line, piece.depth),
+                            code.select(code.less(depth, place.end),
+                                        frame.load(operand, piece.source, safe),
+                                        code.number(numberAttr(half, 0))));
       }
       for (auto [target, value] : loaded)
         code.store(target, half, value);

@@ -26,16 +26,16 @@ public:
         firstPass(share.splitsRows ? pass : 0),
         passes(
             ArrayRef(stages.passes).slice(firstPass, share.splitsRows ? 1 : stages.passes.size())),
-        ofRows(rowReductions(stages)), code(module, "tiles", share.threads, share.team == 0),
-        body(code, kernel, variant), teams(code, share.threads, share.team, code.nextInteger()),
-        rowsPerTile(code.nextInteger()), rowTiles(code.nextInteger()),
-        columnTiles(code.nextInteger()), columns(body.extents.back()),
+        ofRows(rowReductions(stages)),
+        code(module, entryName(kernel, "tiles"), share.threads, share.team == 0),
+        body(code, kernel, variant), isLimited(hasLimits(kernel)), tiles(nextTiles()),
+        teams(code, share.threads, share.team, tiles.team), columns(body.extents.back()),
         rows(body.span(body.groups, body.rank - 1)),
-        rowParts{code, ofRows, code.nextPointer(), columnTiles, body.span(0, body.rank - 1)},
+        rowParts{code, ofRows, code.nextPointer(), tiles.columnTiles, body.span(0, body.rank - 1)},
         rowResults{code, ofRows, code.nextPointer(), code.integer(1), rowParts.results},
-        columnParts{code, stages.columns, code.nextPointer(), rowTiles,
+        columnParts{code, stages.columns, code.nextPointer(), tiles.rowTiles,
                     code.mul(body.span(0, body.groups), columns)},
-        totalParts{code, stages.totals, code.nextPointer(), code.blockCount(), code.integer(1)} {
+        totalParts{code, stages.totals, code.nextPointer(), tiles.blocks, code.integer(1)} {
     for (const KernelStages::Pass &each : passes) {
       ofColumns.append(reductionsOf(each, Extent::Column));
       ofAll.append(reductionsOf(each, Extent::Total));
@@ -43,15 +43,38 @@ public:
   }
 
   void emit() {
+    code.branch(isLimited ? code.less(code.block(), tiles.blocks) : Value(), [&] { emitBlock(); });
+  }
+
+private:
+  Tiles<Value> nextTiles() {
+    Tiles<Value> given{.team = code.nextInteger(),
+                       .rowsPerTile = code.nextInteger(),
+                       .rowTiles = code.nextInteger(),
+                       .columnTiles = code.nextInteger(),
+                       .blocks = code.blockCount()};
+    if (!isLimited) {
+      Value team = share.team ? code.integer(share.team) : given.team;
+      given.teams = code.shiftRight(code.integer(share.threads), code.trailingZeros(team));
+      return given;
+    }
+    Tiles<Value> own = body.tilesWithin(stages, given.team);
+    // Only the order of totals depends on the number of blocks.
+    if (stages.totals.empty())
+      own.blocks = given.blocks;
+    return own;
+  }
+
+  void emitBlock() {
     body.emitInvariants(stages.invariant);
-    Values counts = {columnTiles};
+    Values counts = {tiles.columnTiles};
     if (body.rank > 1)
-      counts.insert(counts.begin(), rowTiles);
+      counts.insert(counts.begin(), tiles.rowTiles);
     if (body.groups > 0)
       counts.insert(counts.begin(), body.span(0, body.groups));
     Values totals = llvm::map_to_vector(
         ofAll, [&](AccumulateOp op) { return Accumulator(code, op).identity(0); });
-    totals = code.loop(code.block(), code.product(counts), code.blockCount(), totals,
+    totals = code.loop(code.block(), code.product(counts), tiles.blocks, totals,
                        [&](Value tile, const Values &sofar) {
                          Values at = code.unravel(tile, counts);
                          group = body.groups > 0 ? at.front() : code.integer(0);
@@ -62,7 +85,6 @@ public:
     finishTotals(totals);
   }
 
-private:
   int64_t perThread() const { return share.strips * share.width; }
   Value times(Value value, int64_t factor) { return code.mul(value, code.integer(factor)); }
   Value isZero(Value value) { return code.equal(value, code.integer(0)); }
@@ -72,31 +94,38 @@ private:
     return code.mul(code.add(times(columnTile, share.strips), strip),
                     times(teams.size, share.width));
   }
-  Value spacing() { return share.lanes == Lanes::Spread ? teams.size : code.integer(1); }
-  Value placeInWindow() {
-    return share.lanes == Lanes::Spread ? teams.member : times(teams.member, share.width);
+  Value ifSpread(Value yes, Value no) {
+    if (share.lanes != Lanes::ByLength)
+      return share.lanes == Lanes::Spread ? yes : no;
+    Value isUneven = code.negate(isZero(code.divide(columns, code.integer(share.width)).second));
+    return code.select(code.both(isUneven, code.less(code.integer(longestAdjacentRow), columns)),
+                       yes, no);
   }
+  Value spacing() { return ifSpread(teams.size, code.integer(1)); }
+  Value placeInWindow() { return ifSpread(teams.member, times(teams.member, share.width)); }
   Strip stripAt(const Row &row, Value number) {
     return {&row, code.add(windowAt(number), placeInWindow()), spacing(),
             share.isRagged ? columns : Value()};
   }
 
   Values emitTile(const Values &totals) {
-    Value begin = code.mul(rowTile, rowsPerTile);
-    Value end = code.min(code.add(begin, rowsPerTile), rows);
+    Value begin = code.mul(rowTile, tiles.rowsPerTile);
+    Value end = code.min(code.add(begin, tiles.rowsPerTile), rows);
     if (stages.columns.empty() && stages.totals.empty()) {
       emitRows(begin, end, {});
       return {};
     }
     if (ofColumns.empty())
       return emitChunk(begin, end, totals);
-    Value length = folds(stages) ? rowsPerTile : times(teams.count, rowsPerChunk);
-    return code.loop(begin, end, length, totals, [&](Value first, Values sums) {
+    Value length = folds(stages) ? tiles.rowsPerTile : times(tiles.teams, rowsPerChunk);
+    // Without rows there is still a chunk, which gives the sums of nothing.
+    Value limit = isLimited ? code.max(end, code.integer(1)) : end;
+    return code.loop(begin, limit, length, totals, [&](Value first, Values sums) {
       Value next = code.min(code.add(first, length), end);
       for (AccumulateOp op : ofColumns)
         sums.append(perThread(), Accumulator(code, op).withinBlock().identity(0));
       sums = emitChunk(first, next, sums);
-      Value isFinal = code.both(code.equal(next, end), code.equal(rowTiles, code.integer(1)));
+      Value isFinal = code.both(code.equal(next, end), code.equal(tiles.rowTiles, code.integer(1)));
       for (AccumulateOp op : ofColumns)
         flushColumns(op, columnSums(op, sums), code.equal(first, begin), isFinal);
       sums.truncate(ofAll.size());
@@ -106,7 +135,7 @@ private:
 
   /// The sums are the totals, and then the thread's columns of each reduction down them.
   Values emitChunk(Value begin, Value end, const Values &sums) {
-    return code.loop(begin, end, times(teams.count, share.rows), sums,
+    return code.loop(begin, end, times(tiles.teams, share.rows), sums,
                      [&](Value first, const Values &sofar) { return emitRows(first, end, sofar); });
   }
 
@@ -118,10 +147,13 @@ private:
   Values emitRows(Value first, Value end, Values sums) {
     SmallVector<HeldRow, 4> batch;
     for (int64_t i = 0; i < share.rows; ++i) {
-      Value wanted = code.add(code.add(first, times(teams.count, i)), teams.own);
+      Value wanted = code.add(code.add(first, times(tiles.teams, i)), teams.own);
       Value row = code.min(wanted, code.sub(end, code.integer(1)));
-      batch.push_back(
-          {body.rowAt(group, row, code.less(wanted, end)), code.add(code.mul(group, rows), row)});
+      Value isActive = code.less(wanted, end);
+      // The block has room for the team of the longest row, and a short row may not need it.
+      if (share.lanes == Lanes::ByLength && share.threads > threadsPerBlock)
+        isActive = code.both(isActive, code.less(teams.own, tiles.teams));
+      batch.push_back({body.rowAt(group, row, isActive), code.add(code.mul(group, rows), row)});
     }
     loadEarly(batch);
     // Where rows are split, a later launch stores their scalars.
@@ -282,7 +314,7 @@ private:
       Values sum = code.choose(
           isFirst, [&] { return Values{accumulator.identity(0)}; },
           [&] { return Values{code.load(slot, wide)}; });
-      sum = code.loop(code.integer(0), teams.count, 1, sum, [&](Value team, const Values &sofar) {
+      sum = code.loop(code.integer(0), tiles.teams, 1, sum, [&](Value team, const Values &sofar) {
         return Values{
             accumulator.combine(sofar[0], widened(op, code.load(sumAt(team, place), narrow)))};
       });
@@ -306,12 +338,21 @@ private:
     code.forEachPart(share.strips, true, list, {}, flushWindow);
   }
 
+  /// One row in one tile is added as it is among many, since there may be only one at run time.
+  void combineTotals(llvm::MutableArrayRef<Term> terms) {
+    Value isOneRow = code.equal(code.mul(rows, tiles.columnTiles), code.integer(1));
+    for (auto [op, term] : llvm::zip(ofAll, terms))
+      if (Accumulator::sumsInBlocks(op))
+        term.staysNarrow = isOneRow;
+    Teams(code, share.threads, share.threads, {}).combine(terms, "totals");
+  }
+
   /// A block that has the whole domain goes on to the scalars that follow.
   void finishTotals(ArrayRef<Value> totals) {
     SmallVector<Term> terms;
     for (auto [op, total] : llvm::zip(ofAll, totals))
       terms.push_back({Accumulator(code, op), total});
-    Teams(code, share.threads, share.threads, {}).combine(terms, "totals");
+    combineTotals(terms);
     Value leads = isZero(code.thread());
     auto finish = [&] {
       Row none;
@@ -330,7 +371,7 @@ private:
       else if (ofAll.empty())
         code.branch(isZero(code.block()), finish);
       else
-        code.branch(code.equal(code.blockCount(), code.integer(1)), finish, handOn);
+        code.branch(code.equal(tiles.blocks, code.integer(1)), finish, handOn);
     });
   }
 
@@ -345,10 +386,9 @@ private:
 
   ThreadBuilder code;
   KernelBody body;
+  bool isLimited;
+  Tiles<Value> tiles;
   Teams teams;
-  Value rowsPerTile;
-  Value rowTiles;
-  Value columnTiles;
   Value columns;
   Value rows;
   Partials rowParts;

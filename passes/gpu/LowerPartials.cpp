@@ -15,12 +15,17 @@ using namespace ir;
 class Combiner {
 public:
   Combiner(KernelOp kernel, const Variant &variant, Operation *module, StringRef entry)
-      : stages(stagesOf(kernel, variant.share)), code(module, entry), body(code, kernel, variant),
-        sharers(code.nextInteger()), parts(code.nextInteger()), results(code.nextInteger()),
-        start(code.nextPointer()) {}
+      : stages(stagesOf(kernel, variant.share)), code(module, entryName(kernel, entry)),
+        body(code, kernel, variant), sharers(code.nextInteger()), parts(code.nextInteger()),
+        results(code.nextInteger()), start(code.nextPointer()) {
+    if (hasLimits(kernel))
+      tiles = body.tilesWithin(stages, {});
+  }
 
   void emitRows(size_t pass) {
     SmallVector<AccumulateOp> all = rowReductions(stages);
+    if (tiles)
+      recount(tiles->columnTiles, body.span(0, body.rank - 1), 0);
     Partials finished{code, all, code.nextPointer(), code.integer(1), results};
     bool isLast = pass + 1 == stages.passes.size();
     SmallVector<AccumulateOp> own = reductionsOf(stages.passes[pass], Extent::Row);
@@ -46,6 +51,8 @@ public:
   }
 
   void emitColumns() {
+    if (tiles)
+      recount(tiles->rowTiles, code.mul(body.span(0, body.groups), body.extents.back()), 1);
     forEachResult([&](Value number, Value leads) {
       for (AccumulateOp op : stages.columns) {
         Value result = combine(stages.columns, op, number, body.span(body.groups, body.rank - 1));
@@ -54,7 +61,9 @@ public:
     });
   }
 
-  void emitTotals() {
+  void emitTotals(bool splitsRows) {
+    if (tiles)
+      recount(stages.totals.empty() ? parts : tiles->blocks, results, splitsRows ? 0 : 1);
     forEachResult([&](Value number, Value leads) {
       Row none;
       for (AccumulateOp op : stages.totals)
@@ -64,6 +73,13 @@ public:
   }
 
 private:
+  /// For the lengths of this call. With at most `fewest` parts, the tiles have done it all.
+  void recount(Value partsNow, Value resultsNow, int64_t fewest) {
+    parts = partsNow;
+    results = code.select(code.less(code.integer(fewest), parts), resultsNow, code.integer(0));
+    sharers = ThreadFormulas(code).sharersOf(parts, results);
+  }
+
   /// `visit` gets a result's number, and whether this thread is the one to store it.
   void forEachResult(llvm::function_ref<void(Value, Value)> visit) {
     levels = code.trailingZeros(sharers);
@@ -71,7 +87,7 @@ private:
     Value shift = code.trailingZeros(perBlock);
     sharer = code.shiftRight(code.thread(), shift);
     Value last = code.sub(results, code.integer(1));
-    code.forEachBlock(code.add(code.shiftRight(last, shift), code.integer(1)), [&](Value block) {
+    code.forEachBlock(code.shiftRight(code.add(last, perBlock), shift), [&](Value block) {
       Value wanted = code.add(code.mul(block, perBlock),
                               code.both(code.thread(), code.sub(perBlock, code.integer(1))));
       visit(code.min(wanted, last),
@@ -120,6 +136,8 @@ private:
   Value parts;
   Value results;
   Value start;
+  /// If the kernel has limits.
+  std::optional<Tiles<Value>> tiles;
   /// The logarithm of `sharers`, and which of them this thread is.
   Value levels;
   Value sharer;
@@ -143,11 +161,11 @@ void lowerColumns(KernelOp kernel, const Variant &variant, Operation *module) {
 }
 
 void lowerTotals(KernelOp kernel, const Variant &variant, Operation *module) {
-  Combiner(kernel, variant, module, "totals").emitTotals();
+  Combiner(kernel, variant, module, "totals").emitTotals(variant.share.splitsRows);
 }
 
 void lowerScalars(KernelOp kernel, const Variant &variant, Operation *module) {
-  ThreadBuilder code(module, "scalars");
+  ThreadBuilder code(module, entryName(kernel, "scalars"));
   Row none;
   KernelBody(code, kernel, variant)
       .emitScalars(none, KernelStages(kernel).finish, code.number(code.builder.getBoolAttr(true)));

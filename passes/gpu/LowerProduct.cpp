@@ -12,9 +12,9 @@ using namespace ir;
 class Product {
 public:
   Product(KernelOp kernel, const Variant &variant, const ProductTile &tile, Operation *module)
-      : code(module, "product", tile.threads(), tile.blocksAtOnce), frame(code, kernel, variant),
-        tile(tile), element(frame.element), threads{tile.down, tile.across},
-        counts{tile.rows / tile.down, tile.columns / tile.across},
+      : code(module, entryName(kernel, "product"), tile.threads(), tile.blocksAtOnce),
+        frame(code, kernel, variant), tile(tile), element(frame.element),
+        threads{tile.down, tile.across}, counts{tile.rows / tile.down, tile.columns / tile.across},
         sums(code.sharedMemory("tile", 0)) {
     // Pairs of threads share their columns and alternate in their rows, which halves the time that
     // a warp takes to read shared memory.
@@ -28,7 +28,9 @@ public:
       aim(place);
       stash(fetch(place.from, place.end), place.from);
       code.barrier();
-      code.loop(place.from, place.end, frame.blockDepth, {}, [&](Value from, const Values &) {
+      // An inner length of 0 still has a block, whose chains are zeros.
+      Value limit = code.max(place.end, code.integer(1));
+      code.loop(place.from, limit, frame.blockDepth, {}, [&](Value from, const Values &) {
         Value end = code.min(code.add(from, frame.blockDepth), place.end);
         keep(multiply(from, end, place.end), code.equal(from, place.from));
         return Values();
@@ -87,6 +89,7 @@ private:
 
   /// Past the inner dimension lie -0 on the left and 0 on the right. Their product changes no sum.
   Values fetchWithCare(Value from, Value end) {
+    Value last = code.max(code.sub(end, code.integer(1)), code.integer(0));
     Values values;
     for (auto &[operand, piece] : pieces) {
       auto [isAlongDepth, width] = tile.fetches[operand];
@@ -96,7 +99,7 @@ private:
         ProductFrame::Line line = piece.source;
         line.address =
             code.address(line.address, frame.factor, code.integer(isAlongDepth ? 0 : lane));
-        Value safe = code.min(depth, code.sub(end, code.integer(1)));
+        Value safe = code.min(depth, last);
         values.push_back(
             code.select(code.less(depth, end), frame.load(operand, line, safe), padding));
       }

@@ -1,6 +1,6 @@
 #include "passes/gpu/Mapping.h"
 
-#include "runtime/plan/Tiling.h"
+#include "passes/gpu/Tiles.h"
 
 namespace oblea::gpu {
 namespace {
@@ -8,17 +8,10 @@ namespace {
 using namespace ir;
 using rt::divideUp;
 
-/// Of a row, in one thread.
-constexpr int64_t mostColumns = 16;
-constexpr int64_t longestWholeRow = 8192;
-/// Enough to fill the largest GPUs, and few enough to be quickly combined.
-constexpr int64_t mostPartials = 1024;
 /// Of a thread's registers, for its early loads.
 constexpr int64_t mostEarlyBytes = 256;
 /// A kernel that costs more is bound by arithmetic, and gains nothing from a copy for each strip.
 constexpr int64_t costliestUnrolled = 160;
-
-int64_t powerOfTwoAbove(int64_t count) { return static_cast<int64_t>(llvm::PowerOf2Ceil(count)); }
 
 /// It reads other elements for each row and each column, whatever the other ops give.
 bool isStreamed(Operation *op) {
@@ -27,19 +20,14 @@ bool isStreamed(Operation *op) {
          (strides.size() == 1 || strides[strides.size() - 2] != 0);
 }
 
-/// A team has at least four threads, which fill two sectors of memory with float32.
-int64_t teamFor(int64_t columns, int64_t width, int64_t perThread) {
-  return std::max(powerOfTwoAbove(divideUp(columns, perThread)),
-                  std::min<int64_t>(powerOfTwoAbove(divideUp(columns, width)), 4));
-}
-
 class Mapper {
 public:
-  explicit Mapper(KernelOp kernel) : stages(kernel), rank(std::ssize(kernel.getExtents())) {
+  explicit Mapper(KernelOp kernel)
+      : kernel(kernel), stages(kernel), rank(std::ssize(kernel.getExtents())) {
     ArrayRef<int64_t> extents = kernel.getExtents();
-    tiling.groups = sizeOf(extents.take_front(kernel.getGroups()));
-    tiling.rows = sizeOf(extents.drop_front(kernel.getGroups()).drop_back());
-    tiling.columns = columns = extents.back();
+    columns = extents.back();
+    mapping.domain = {sizeOf(extents.take_front(kernel.getGroups())),
+                      sizeOf(extents.drop_front(kernel.getGroups()).drop_back()), columns};
     points = sizeOf(extents);
     isLarge = points >= manyPoints;
     for (Operation &op : *kernel.getBody()) {
@@ -51,37 +39,47 @@ public:
   }
 
   Mapping map() {
-    bool combinesRows = !stages.totals.empty() || !stages.columns.empty();
     if (folds(stages))
       shareFold();
-    else if (combinesRows || stages.hasRowReduction)
+    else if (combinesRows(stages) || stages.hasRowReduction)
       shareReduction();
     else if (isLarge)
       shareMap();
     else
       shareSmallMap();
-    tiling.columnsPerTile = mapping.team * share.width * share.strips;
-    if (isLarge) {
-      share.team = mapping.team;
-      share.strips = std::min(share.strips, divideUp(columns, mapping.team * share.width));
-      share.isRagged = columns % (mapping.team * share.width * share.strips) != 0;
+    if (isLarge && share.lanes != Lanes::ByLength) {
+      share.team = team;
+      share.strips = std::min(share.strips, divideUp(columns, team * share.width));
+      share.isRagged = limitsColumns(kernel) || columns % (team * share.width * share.strips) != 0;
       if (share.fastAxis < 0 && rank > 1 && !share.isRolled)
         share.rows = std::clamp<int64_t>(pointsPerThread() / (share.width * share.strips), 1, 4);
     }
-    int64_t teams = share.threads / mapping.team;
-    int64_t tiles = mostPartials * threadsPerBlock / share.threads;
-    int64_t rowTiles = std::max<int64_t>(tiles / (tiling.groups * tiling.columnTiles()), 1);
-    tiling.rowsPerTile = folds(stages) ? tiling.rows
-                         : combinesRows
-                             ? teams * std::max<int64_t>(divideUp(tiling.rows, teams * rowTiles), 4)
-                             : teams * share.rows;
-    mapping.blocks = tiling.groups * tiling.rowTiles() * tiling.columnTiles();
-    if (!stages.totals.empty())
-      mapping.blocks = std::min(mapping.blocks, 2 * mostPartials);
+    mapping.tiles = knownFormulas().tilesOf(mapping.domain, team, share, stages);
+    hasLimits(kernel) ? sizeForAnyLengths() : sizeForShape();
     return mapping;
   }
 
 private:
+  void sizeForShape() {
+    const auto &[groups, rows, length] = mapping.domain;
+    const Tiles<int64_t> &tiles = mapping.tiles;
+    bool isOneChunk = tiles.rowTiles == 1 && (folds(stages) || rows <= tiles.teams * rowsPerChunk);
+    mapping.blocks = tiles.blocks;
+    mapping.columnParts = isOneChunk ? 0 : tiles.rowTiles * groups * length;
+  }
+
+  /// Less of a tensor can have more tiles.
+  void sizeForAnyLengths() {
+    const auto &[groups, rows, length] = mapping.domain;
+    const Tiles<int64_t> &tiles = mapping.tiles;
+    int64_t rowTiles =
+        combinesRows(stages) ? divideUp(rows, tiles.teams * fewestRowsPerTeam) : tiles.rowTiles;
+    mapping.blocks = std::min(groups * rowTiles * tiles.columnTiles, 2 * mostPartials);
+    mapping.columnParts =
+        std::min(rowTiles * groups * length,
+                 std::max(groups * length, mostPartials * std::min(length, longestWholeRow)));
+  }
+
   /// As many as keep the memory busy, if the registers and the size of the code allow.
   int64_t pointsPerThread() const {
     int64_t count = mostColumns;
@@ -94,31 +92,35 @@ private:
 
   void shareFold() {
     share.width = 1;
-    mapping.team = share.threads;
+    team = share.threads;
   }
 
   /// The columns that each thread adds depend on the length of a row alone.
   void shareReduction() {
     bool isEven = columns % share.width == 0;
-    share.lanes = isEven && isLarge          ? Lanes::Wide
-                  : isEven || columns <= 512 ? Lanes::Adjacent
-                                             : Lanes::Spread;
+    share.lanes = limitsColumns(kernel)                     ? Lanes::ByLength
+                  : isEven && isLarge                       ? Lanes::Wide
+                  : isEven || columns <= longestAdjacentRow ? Lanes::Adjacent
+                                                            : Lanes::Spread;
     share.strips = mostColumns / share.width;
-    mapping.team =
-        columns > longestWholeRow ? threadsPerBlock : teamFor(columns, share.width, mostColumns);
-    share.threads = std::max(mapping.team, threadsPerBlock);
+    team = knownFormulas().reducingTeam(columns, share.width);
+    int64_t widest = limitsColumns(kernel) ? std::min(columns, longestWholeRow) : columns;
+    share.threads = std::max(knownFormulas().reducingTeam(widest, share.width), threadsPerBlock);
     share.splitsRows = stages.hasRowReduction && columns > longestWholeRow;
     share.isRolled = !isLarge || stages.cost > costliestUnrolled;
   }
 
   void shareSmallMap() {
     share.width = 1;
-    mapping.team = std::min(powerOfTwoAbove(columns), share.threads);
+    team = knownFormulas().teamFor(columns, 1, 1, share.threads);
   }
 
   void shareMap() {
+    auto isWholeStrips = [&](int64_t width) {
+      return columns % width == 0 && !limitsColumns(kernel);
+    };
     auto allWide = [&](int64_t width) {
-      return columns % width == 0 &&
+      return isWholeStrips(width) &&
              llvm::all_of(accesses, [&](Operation *op) { return isWide(op, width); });
     };
     bool isNarrow =
@@ -127,14 +129,14 @@ private:
     share.fastAxis = transposedAxis();
     if (isNarrow && count >= 8 && allWide(8))
       share.width = 8;
-    share.lanes = allWide(share.width) || (share.fastAxis >= 0 && columns % share.width == 0)
+    share.lanes = allWide(share.width) || (share.fastAxis >= 0 && isWholeStrips(share.width))
                       ? Lanes::Wide
                       : Lanes::Spread;
     share.strips = count / share.width;
-    mapping.team = std::min(teamFor(columns, share.width, count), share.threads);
+    team = knownFormulas().teamFor(columns, share.width, count, share.threads);
     // With short teams, a warp takes several rows, and so whole sectors of a transposed tensor.
     if (share.fastAxis >= 0)
-      mapping.team = std::min<int64_t>(mapping.team, share.lanes == Lanes::Wide ? 4 : 8);
+      team = std::min<int64_t>(team, share.lanes == Lanes::Wide ? 4 : 8);
   }
 
   /// The axis along which an access is contiguous that is not along the last; or -1.
@@ -148,10 +150,11 @@ private:
     return -1;
   }
 
+  KernelOp kernel;
   KernelStages stages;
   Mapping mapping;
   Share &share = mapping.share;
-  rt::Tiling &tiling = mapping.tiling;
+  int64_t team = 1;
   int64_t rank;
   int64_t columns;
   int64_t points;
@@ -177,6 +180,20 @@ KernelStages stagesOf(KernelOp kernel, const Share &share) {
 
 bool folds(const KernelStages &stages) {
   return llvm::any_of(stages.columns, [](AccumulateOp op) { return isSequential(op); });
+}
+
+bool hasLimits(KernelOp kernel) {
+  return kernel.getLimits() || llvm::any_of(kernel.getOps<ProductOp>(), [](ProductOp product) {
+           return product.getLimits().has_value();
+         });
+}
+
+bool limitsColumns(KernelOp kernel) {
+  return kernel.getLimits() && kernel.getLimits()->back() >= 0;
+}
+
+std::string entryName(KernelOp kernel, StringRef name) {
+  return (name + (hasLimits(kernel) ? "_within" : "")).str();
 }
 
 SmallVector<AccumulateOp> reductionsOf(const KernelStages::Pass &pass, Extent extent) {

@@ -19,6 +19,8 @@ enum class Lanes : uint8_t {
   Adjacent,
   /// A team apart, so that a warp's accesses are consecutive at any alignment.
   Spread,
+  /// `Adjacent` or `Spread`, as in a reduction of rows of the length at which the kernel stops.
+  ByLength,
 };
 
 /// What each thread takes at a time. A kernel's code depends on this.
@@ -54,22 +56,23 @@ struct Variant {
   bool hasTable = false;
 };
 
-struct Mapping {
-  Share share;
-  int64_t team = 1;
-  rt::Tiling tiling;
-  int64_t blocks = 1;
-};
-
 /// A team sums this many rows of a column in its registers, and then widens the sum.
 constexpr int64_t rowsPerChunk = 32;
 /// With fewer points, a kernel takes about as long as its launch. Its code is then short, and
 /// serves most shapes.
 constexpr int64_t manyPoints = 1 << 17;
 
-Mapping mapKernel(ir::KernelOp kernel);
 KernelStages stagesOf(ir::KernelOp kernel, const Share &share);
 bool folds(const KernelStages &stages);
+inline bool combinesRows(const KernelStages &stages) {
+  return !stages.totals.empty() || !stages.columns.empty();
+}
+
+/// Whether the kernel stops at some lengths, and whether one is that of its rows.
+bool hasLimits(ir::KernelOp kernel);
+bool limitsColumns(ir::KernelOp kernel);
+/// That of a kernel with limits ends in `_within`.
+std::string entryName(ir::KernelOp kernel, StringRef name);
 
 /// The reductions of this extent that a pass ends.
 SmallVector<ir::AccumulateOp> reductionsOf(const KernelStages::Pass &pass, ir::Extent extent);

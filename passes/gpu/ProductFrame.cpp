@@ -15,6 +15,8 @@ ProductFrame::ProductFrame(ThreadBuilder &code, KernelOp kernel, const Variant &
       partDepth(code.nextInteger()), parts(code.nextInteger()), partials(code.nextPointer()) {
   for (size_t axis = 0; axis + 3 < stages.product.getShape().size(); ++axis)
     batch.push_back(code.nextInteger());
+  if (std::optional<ArrayRef<int64_t>> limits = stages.product.getLimits())
+    shorten(*limits);
   for (auto [number, operand] : llvm::enumerate(operands)) {
     bool left = number == 0;
     operand.pointer = code.address(body.buffers[number], factor, code.nextInteger());
@@ -25,6 +27,20 @@ ProductFrame::ProductFrame(ThreadBuilder &code, KernelOp kernel, const Variant &
     operand.lines = left ? m : n;
     operand.fixed = describeFactor(stages.product, number);
   }
+}
+
+void ProductFrame::shorten(ArrayRef<int64_t> limits) {
+  for (Value &extent : batch)
+    extent = body.lengthOf(limits.consume_front(), extent);
+  for (Value *extent : {&m, &n, &k})
+    *extent = body.lengthOf(limits.consume_front(), *extent);
+  // As `rt::productBlockDepth`.
+  Value depth = code.max(k, code.integer(1));
+  Value blocks = code.divideUp(depth, code.integer(rt::productBlockLimit));
+  Value unit = code.integer(rt::productBlockUnit);
+  blockDepth = code.min(depth, code.mul(code.divideUp(code.divideUp(depth, blocks), unit), unit));
+  partDepth = code.select(code.equal(parts, code.integer(1)), depth, blockDepth);
+  parts = code.divideUp(depth, partDepth);
 }
 
 void ProductFrame::aim(Value number) {
@@ -168,7 +184,10 @@ void ProductFrame::finishParts() {
   constexpr int64_t loadsInFlight = 8;
   body.emitInvariants(stages.invariant);
   Values counts = {code.product(batch), m, code.divideUp(n, code.integer(body.width))};
-  code.forEachThread(code.product(counts), [&](Value number) {
+  // A single part has had its epilogue.
+  Value count =
+      code.select(code.equal(parts, code.integer(1)), code.integer(0), code.product(counts));
+  code.forEachThread(count, [&](Value number) {
     Values at = code.unravel(number, counts);
     aim(at[0]);
     Value column = code.mul(at[2], code.integer(body.width));
@@ -239,7 +258,7 @@ void ProductFrame::emitEpilogue(const Values &sums, Value row, Value column) {
 }
 
 void lowerProductParts(KernelOp kernel, const Variant &variant, Operation *module) {
-  ThreadBuilder code(module, "parts");
+  ThreadBuilder code(module, entryName(kernel, "parts"));
   ProductFrame(code, kernel, variant).finishParts();
 }
 

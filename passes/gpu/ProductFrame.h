@@ -75,6 +75,8 @@ public:
   std::array<Operand, 2> operands;
 
 private:
+  /// Puts the lengths of this call in the place of the extents.
+  void shorten(ArrayRef<int64_t> limits);
   void aim(Value number);
   Line lineOf(size_t operand, Value number);
   /// Of a row or a column with this number, as a value of that type.

@@ -72,11 +72,18 @@ public:
           std::tie(best, least) = std::pair(mapping, cycles);
       }
     }
-    best.share.lanes = isLarge && step.n % best.share.width == 0 ? Lanes::Wide : Lanes::Adjacent;
+    best.share.lanes = isLarge && step.n % best.share.width == 0 && !limitsLines(1)
+                           ? Lanes::Wide
+                           : Lanes::Adjacent;
     return best;
   }
 
 private:
+  /// Whether the product stops at some number of rows, or of columns.
+  bool limitsLines(size_t operand) const {
+    return !step.limits.empty() && step.limits[step.batch.size() + operand] >= 0;
+  }
+
   int64_t blockDepth() const {
     return isFold || usesTensorCores ? step.k : rt::productBlockDepth(step.k);
   }
@@ -100,6 +107,8 @@ private:
       tile.fetches[operand] =
           fetchOf(operand == 0 ? step.a : step.b, operand == 0, operand == 0 ? step.m : step.n,
                   step.k, isLarge || usesTensorCores ? widest : 1);
+      if (limitsLines(operand) && !tile.fetches[operand].isAlongDepth)
+        tile.fetches[operand].width = 1;
     }
     // Narrow fetches need more addresses, and so more registers.
     if (!usesTensorCores && llvm::is_contained({tile.fetches[0].width, tile.fetches[1].width}, 1))

@@ -6,16 +6,22 @@ Teams::Teams(ThreadBuilder &code, int64_t threads, int64_t known, Value size)
     : size(known ? code.integer(known) : size), code(code), threads(threads),
       largest(known ? known : threads) {
   Value shift = code.trailingZeros(this->size);
-  count = code.shiftRight(code.integer(threads), shift);
   own = code.shiftRight(code.thread(), shift);
   member = code.both(code.thread(), code.sub(this->size, code.integer(1)));
 }
 
 void Teams::combineLanes(llvm::MutableArrayRef<Term> terms, int64_t unit) {
   for (int64_t distance = 1; distance < std::min(threadsPerWarp, largest / unit); distance *= 2)
-    for (auto &[accumulator, value] : terms)
-      value = code.select(exceeds(distance * unit),
-                          accumulator.combine(value, code.exchange(value, distance)), value);
+    for (auto &[accumulator, value, staysNarrow] : terms) {
+      Value both = accumulator.combine(value, code.exchange(value, distance));
+      if (staysNarrow) {
+        Type wide = accumulator.wideType();
+        Type narrow = accumulator.withinBlock().wideType();
+        Value rounded = code.convert(code.convert(both, wide, narrow), narrow, wide);
+        both = code.select(staysNarrow, rounded, both);
+      }
+      value = code.select(exceeds(distance * unit), both, value);
+    }
 }
 
 void Teams::combine(llvm::MutableArrayRef<Term> terms, const Twine &name) {

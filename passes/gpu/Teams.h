@@ -10,6 +10,8 @@ namespace oblea::gpu {
 struct Term {
   Accumulator accumulator;
   Value value;
+  /// Null, or whether each sum is rounded to the type that it has within a block.
+  Value staysNarrow = {};
 };
 
 class Teams {
@@ -24,8 +26,7 @@ public:
   void separate();
 
   Value size;
-  /// The teams in a block, the thread's own, and its place in that.
-  Value count;
+  /// The thread's team in the block, and its place in that.
   Value own;
   Value member;
 

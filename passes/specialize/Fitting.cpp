@@ -88,6 +88,8 @@ bool hasSameGradient(Specializer &s, Value from, ArrayRef<Axis> axes) {
       axes, [](const Axis &axis) { return axis.length.kind == Abstract::Operand; });
   auto isSummed = llvm::map_to_vector(own, [](int64_t extent) { return extent == 1; });
   Shape bounds = boundsOf(axes);
+  if (s.request.isForGpu)
+    return addsAlikeMaskedOnGpu(bounds, isOperand, isSummed);
   // A single long axis is cut at the same places whatever its length.
   bool isOneRow = ir::squeezed(bounds).size() == 1 &&
                   ir::sizeOf(bounds) <= rt::elementsPerTile * rt::mostColumnTiles;

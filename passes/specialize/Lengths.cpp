@@ -33,11 +33,8 @@ Operation *Lengths::place() const {
 bool Lengths::mayOpen(const Abstract &length) {
   if (!isOpen(length) || mode.underContract || loops.closed.contains(place()))
     return false;
-  // A GPU has to add in the order of the bound, which gives other bits than the plain call's.
-  if (!length.isKnown())
-    return !request.hasWholeKernels || loops.isLastResort;
-  return (request.lengthsVary || request.isPadded) && !request.hasWholeKernels &&
-         ranges.isAtLeast(length, 2);
+  return !length.isKnown() ||
+         ((request.lengthsVary || request.isPadded) && ranges.isAtLeast(length, 2));
 }
 
 std::optional<int64_t> Lengths::boundOf(const Abstract &length, int64_t first) {
@@ -65,8 +62,7 @@ Axis Lengths::withinRoom(const Abstract &length) {
 
 Axis Lengths::openSlice(const Abstract &length, int64_t most, int64_t others) {
   // Writes and gradients cost as much as the bound, and a row of a sparse matrix is short.
-  if (!length.isKnown() && most > request.room && !request.hasWholeKernels &&
-      !ranges.isAtLeast(length, 0))
+  if (!length.isKnown() && most > request.room && !ranges.isAtLeast(length, 0))
     return withinRoom(length);
   // The arena has room for the bound, so a slice of a huge tensor gets a closer one.
   constexpr int64_t fewestElements = 1 << 22;
@@ -89,7 +85,7 @@ std::optional<Axis> Lengths::ofShape(const Abstract &length, Arguments shape) {
   if (mayOpen(length) && ranges.isAtLeast(length, 0))
     if (std::optional<int64_t> bound = boundOf(length, 256))
       return Axis{length, *bound};
-  if (mayOpen(length) && !length.isKnown() && !request.hasWholeKernels) {
+  if (mayOpen(length) && !length.isKnown()) {
     Abstract zero = Abstract::constant(0);
     auto shown =
         llvm::map_to_vector(shape, [](const Abstract &each) { return Axis{each, each.bits}; });
@@ -105,7 +101,7 @@ std::optional<int64_t> Lengths::pin(const Abstract &length, StringRef use) {
   loops.hasMetDataLength |= !length.isKnown();
   auto closed = loops.closed.empty() ? loops.closed.end() : loops.closed.find(place());
   if (length.isKnown() || closed == loops.closed.end())
-    return scalars.pin(length, use, !mode.underContract && !request.hasWholeKernels);
+    return scalars.pin(length, use, !mode.underContract);
   std::string user = closed->second ? "line " + std::to_string(closed->second) : "the result";
   return scalars.pin(length, (use + ", which " + user + " has to know,").str());
 }

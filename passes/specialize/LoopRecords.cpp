@@ -30,6 +30,7 @@ bool LoopRecords::unrollSuspects(Operation *blamed, Value needed, StringRef use)
   hasExplainedLimit = false;
   if (!found && hasMetDataLength && !isLastResort) {
     records.clear();
+    closed.clear();
     found = isLastResort = true;
   }
   return found;

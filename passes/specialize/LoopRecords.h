@@ -30,7 +30,8 @@ struct LoopRecords {
   /// The places whose lengths may not stay open, each with the line that needs them, or 0.
   DenseMap<Operation *, int64_t> closed;
   /// Data has decided a length that could not stay open. As a last resort, a slice from `i` to `i +
-  /// 3` is taken not to run off its axis, and a check makes sure.
+  /// 3` is taken not to run off its axis, and a check makes sure; and a GPU's long product of
+  /// halves goes through its bounds.
   bool hasMetDataLength = false;
   bool isLastResort = false;
 };

@@ -245,6 +245,11 @@ private:
     return s.mode.batchStart && elements.has(Abstract::Data);
   }
 
+  bool mayBeHalves(Value factor) const {
+    return ir::isHalf(ir::elementOf(factor)) ||
+           (dag.origin.attributes && dag.origin.attributes.contains(ir::precisionName));
+  }
+
   /// An axis of extent 1 does not count in the order of a sum. So if the last one may have that
   /// length, there is a second sum for it. Gives null if the bits would not be right.
   Value reduceExactly(ReduceKind kind, const Elements &source, int64_t first, int64_t last) {
@@ -266,17 +271,24 @@ private:
     while (bounds[columns] == 1)
       --columns;
     // One long row is cut into tiles, and each of several is not.
-    if (isReduced[columns] && bounds[columns] > rt::elementsPerTile &&
-        llvm::any_of(axes, [&](int64_t at) { return !isReduced[at] && mayBeOne(source.axes[at]); }))
-      return {};
-    if (first >= columns ||
+    auto rows = llvm::find_if(
+        axes, [&](int64_t at) { return !isReduced[at] && mayBeOne(source.axes[at]); });
+    if (isReduced[columns] && bounds[columns] > rt::elementsPerTile && rows != axes.end())
+      general = unlessOne(kind, source, first, last, *rows, general);
+    if (!general || first >= columns ||
         ir::sizeOf(ArrayRef(bounds).slice(first, std::min(last, columns) - first)) == 1 ||
         !mayBeOne(source.axes[columns]))
       return general;
-    Elements column{withBound(dag, source.node, columns, 1), source.axes};
-    column.axes[columns] = Axis::fixed(1);
-    Value special = reduceExactly(kind, column, first, last);
-    return special ? dag.select(is(source.axes[columns], 1).node, special, general) : Value();
+    return unlessOne(kind, source, first, last, columns, general);
+  }
+
+  /// `general`, or the reduction without that axis if its length is 1.
+  Value unlessOne(ReduceKind kind, const Elements &source, int64_t first, int64_t last,
+                  int64_t axis, Value general) {
+    Elements rest{withBound(dag, source.node, axis, 1), source.axes};
+    rest.axes[axis] = Axis::fixed(1);
+    Value special = reduceExactly(kind, rest, first, last);
+    return special ? dag.select(is(source.axes[axis], 1).node, special, general) : Value();
   }
 
   /// The same for a product, whose axes are [..., m, n]. With one column it is a sum.
@@ -288,15 +300,25 @@ private:
     if (ir::elementOf(general).isInteger() || k.bound <= 1)
       return withoutMinusZero(dag, general);
     bool isLong = k.bound > (n.bound == 1 ? rt::elementsPerTile : rt::productBlockLimit);
-    if (isLong && (mayBeMasked(all) || (n.bound == 1 && llvm::any_of(axes, [&](const Axis &it) {
-                                          return mayBeOne(it);
-                                        }))))
+    if (isLong && mayBeMasked(all))
       return {};
-    if (!mayBeOne(n))
+    // Tensor cores go through the bounds, and cut a long sum by all of them.
+    if (isLong && s.request.isForGpu && !s.loops.isLastResort && mayBeHalves(lhs))
+      return {};
+    // With one column there is the difference between one long row and several.
+    auto *open = isLong && n.bound == 1
+                     ? llvm::find_if(axes, [&](const Axis &it) { return mayBeOne(it); })
+                     : &axes.back();
+    if (open == axes.end() || !mayBeOne(*open))
       return general;
-    axes.back() = Axis::fixed(1);
-    Value special = multiplyExactly(lhs, withBound(dag, rhs, ir::rankOf(rhs) - 1, 1), axes, k);
-    return special ? dag.select(is(n, 1).node, special, general) : Value();
+    Value isOne = is(std::exchange(*open, Axis::fixed(1)), 1).node;
+    int64_t fromEnd = axes.end() - open;
+    auto narrowed = [&](Value factor, int64_t inner) {
+      int64_t axis = ir::rankOf(factor) - fromEnd;
+      return axis < 0 || fromEnd == inner ? factor : withBound(dag, factor, axis, 1);
+    };
+    Value special = multiplyExactly(narrowed(lhs, 1), narrowed(rhs, 2), axes, k);
+    return special ? dag.select(isOne, special, general) : Value();
   }
 
   Specializer &s;

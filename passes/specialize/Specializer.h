@@ -18,7 +18,7 @@ struct Specializer {
   Specializer(ProgramView &program, rt::PlanRequest &request, LoopRecords &loops, ir::DagOp dagOp)
       : program(program), request(request), loops(loops), dag(*dagOp.getBody()),
         mode{.underContract = dagOp.getContract(),
-             .scattersInPlace = !dagOp.getContract() && !request.hasWholeKernels} {}
+             .scattersInPlace = !dagOp.getContract() && !request.isForGpu} {}
   Specializer(const Specializer &) = delete;
   Specializer &operator=(const Specializer &) = delete;
 

@@ -27,8 +27,8 @@ struct PlanRequest {
   bool usesRoom = false;
   /// The tensors are `Padding`'s, and their lengths follow the function's own arguments.
   bool isPadded = false;
-  /// The target's kernels cannot stop short of an extent.
-  bool hasWholeKernels = false;
+  /// The kernels are a GPU's.
+  bool isForGpu = false;
   /// The plan will not run on a CPU, whatever its kernels were fused for.
   bool isOnlyForGpu = false;
 };

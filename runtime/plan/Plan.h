@@ -246,10 +246,11 @@ struct TileShape {
 };
 
 constexpr int64_t productBlockLimit = 384;
+constexpr int64_t productBlockUnit = 32;
 /// A product is summed in blocks of this much of the inner dimension. They start at multiples of
 /// 32, where a GPU's wide loads do.
 constexpr int64_t productBlockDepth(int64_t k) {
-  return std::min(k, roundUp(divideUp(k, divideUp(k, productBlockLimit)), 32));
+  return std::min(k, roundUp(divideUp(k, divideUp(k, productBlockLimit)), productBlockUnit));
 }
 
 /// Multiplies its first two buffers and hands each finished block to the epilogue.

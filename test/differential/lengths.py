@@ -5,6 +5,7 @@ lengths as operands, and with the lengths as data. Gradients are compared in the
 """
 
 import copy
+import math
 import random
 import re
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from differential.campaign import Family
 from differential.runner import Failure, Runner
 
 # Rows and columns: small ones, and some past a block of a product, many rows, and a tile.
-SIZES = [(9, 7), (40, 33), (40, 33), (70, 3), (5, 70), (420, 12), (12, 420), (2300, 18)]
+SIZES = [(9, 7), (40, 33), (3, 8300), (70, 3), (5, 70), (420, 12), (12, 420), (2300, 18)]
 CALLS = 26
 SOURCE = """\
 static Tensor<E> body(Tensor<E> p, Tensor<E> q, Tensor<E> u, Tensor<E> v, Tensor<E> w,
@@ -163,9 +164,8 @@ class LengthProgram:
             for a, b in ((x, y), (y, x)):
                 if a.axes[-1] == b.axes[0] and len(a.axes + b.axes) > 2:
                     axes = a.axes[:-1] + b.axes[1:]
-                    forms += [(f"{a.text}.matmul({b.text})", axes)] * (
-                        axes != "nn" or self.rows < 500
-                    )
+                    size = math.prod(self.rows if axis in "nh" else self.columns for axis in axes)
+                    forms += [(f"{a.text}.matmul({b.text})", axes)] * (size < 500 * 500)
         return forms
 
     def moves(self, x):

@@ -75,8 +75,9 @@ def test_a_row_of_float32_needs_no_float64_and_one_barrier_for_each_pass(traced)
     assert module.count("bar.sync") == 2
 
 
-def test_a_convolution_is_one_launch(traced):
-    _, blocks = compiled(traced, CASES["convolution"][0])
+@pytest.mark.parametrize("element", ["float32", "bfloat16"])
+def test_a_convolution_is_one_launch(traced, element):
+    _, blocks = compiled(traced, CASES["convolution"][0].replace("t(", f"zeros<{element}>("))
     assert len(blocks) == 1
 
 

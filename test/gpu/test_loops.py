@@ -43,6 +43,17 @@ def test_a_condition_on_data_is_read_once_a_round(traced):
     assert many - few == 10
 
 
+def test_a_slice_that_grows_needs_no_new_plans(traced):
+    source = """var f = Jit((Tensor<float32> x, int64 n) -> (x[:n, :] @ x[0, :]).softmax().max());
+    var x = Tensor.ones([40, 3]);
+    for (int64 n = 2; n < 10; n++) f(x, n);
+    int64 plans = Runtime.planCount();
+    for (int64 n = 10; n < 32; n++) f(x, n);
+    System.stdout.println("{} {}", f(x, 32), Runtime.planCount() - plans);"""
+    run = traced(source)
+    assert (run.stdout, run.stderr) == ("0.03125 0\n", "")
+
+
 def test_vmap_of_a_scalar_loop_runs_in_one_kernel(traced):
     call = "Vmap(escape, 0)(Tensor.arange<float32>(500) / 1000).sum()"
     assert count(traced, call, "cuLaunchKernel") < 10

@@ -109,6 +109,14 @@ def test_copies_carry_unwritten_bytes(gpu):
         run(gpu, "ld.global.b8 %h0, [%b];", target + 202)
 
 
+def test_a_kernel_that_stops_at_lengths_fills_the_rest_with_nan(gpu):
+    memory = gpu.allocate(8)
+    gpu.cuMemsetD8_v2(memory, 7, 4)
+    text = kernel_text("ld.global.b32 %r0, [%a+4]; st.global.b32 [%a], %r0;")
+    gpu.launch(gpu.load(text.replace(".entry k(", ".entry k_within("), "k_within"), 1, 1, memory, 0)
+    assert gpu.download(memory, 8, np.uint8).tolist() == [255] * 8
+
+
 def test_a_block_does_not_inherit_shared_memory(new_driver):
     body = f"{WORDS} mov.u32 %r4, %ctaid.x; setp.eq.u32 %p0, %r4, 0; @%p0 {WRITE} {READ}"
     for seed in range(4):

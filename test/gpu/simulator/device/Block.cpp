@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <cstring>
 #include <numeric>
 
 namespace oblea::sim {
@@ -310,7 +311,19 @@ void Block::trap(Result result, const Warp &warp, const Step &step, unsigned lan
                             reason};
 }
 
+/// Such a kernel writes only a corner of its results, and later ones may compute on the rest.
+static void allowPartialResults(const Launch &launch, Memory &memory) {
+  for (size_t at = 0; at + sizeof(uint64_t) <= launch.parameters.size(); at += sizeof(uint64_t)) {
+    uint64_t address = 0;
+    std::memcpy(&address, launch.parameters.data() + at, sizeof(address));
+    if (Allocation *allocation = memory.lookUp(address, 0))
+      allocation->storage.poisonUnwritten();
+  }
+}
+
 uint64_t execute(const Launch &launch, Memory &memory, Random &random, uint64_t stepsPerBlock) {
+  if (launch.kernel->name.ends_with("_within"))
+    allowPartialResults(launch, memory);
   DefaultFloatEnvironment environment;
   Block block(launch, memory, random, stepsPerBlock);
   // A stride without a common factor visits every block, and needs no list of them.

@@ -46,6 +46,11 @@ void Storage::copyOut(char *to, uint64_t offset, uint64_t length) const {
   forEachUnwritten(offset, length, [&](uint64_t i) { to[i] = '\xff'; });
 }
 
+void Storage::poisonUnwritten() {
+  forEachUnwritten(0, count, [&](uint64_t i) { data()[i] = '\xff'; });
+  markWritten(0, count);
+}
+
 void Storage::copyFrom(uint64_t offset, const Storage &from, uint64_t fromOffset, uint64_t length) {
   std::memcpy(data() + offset, from.data() + fromOffset, length);
   markWritten(offset, length);

@@ -26,6 +26,8 @@ public:
 
   void markWritten(uint64_t offset, uint64_t length);
   void forgetWrites();
+  /// Writes 0xff wherever nothing has been written.
+  void poisonUnwritten();
   /// Unwritten bytes arrive as 0xff, which makes any float a NaN.
   void copyOut(char *to, uint64_t offset, uint64_t length) const;
   /// Unwritten bytes stay so.
