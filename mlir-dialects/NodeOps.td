@@ -227,6 +227,18 @@ def Oblea_SortOp : Oblea_Routine<"sort", "$source `axis` $axis", [
   let arguments = (ins Oblea_Tensor:$source, Oblea_Integer:$axis);
 }
 
+def Oblea_RunsOp : Oblea_Routine<"runs", "$counts", [
+    Oblea_Check<[{ rankOf(*this) > 0 && agreeOffAxis(getCounts(), *this, rankOf(*this) - 1) &&
+                   sizeOf(getCounts()) > 0 }],
+                "needs some counts for each of its rows">,
+    Oblea_Check<"elementOf(*this).isInteger(64)", "gives positions of int64">]> {
+  let summary = "each position along the last axis, as often as its count says";
+  let description = [{
+    A negative count is 0. Runs that do not fit are cut off, and the last position fills what they leave.
+  }];
+  let arguments = (ins StaticShapeTensorOf<[I1, I64]>:$counts);
+}
+
 def Oblea_MatrixOp : Oblea_Routine<"matrix", "$routine `(` $inputs `)`", [
     Oblea_Check<[{ rankOf(*this) >= 2 && !getInputs().empty() &&
                    llvm::all_of(getInputs(), [&](::mlir::Value input) {

@@ -201,7 +201,9 @@ private:
       if (!(stages.product ? isa<StoreOp>(op) : isa<LoadOp>(op) && !op.getNumOperands()))
         continue;
       Value rowStride = rank > 1 ? layouts[&op][rank - 1] : Value();
-      if (stridesOf(&op).back() != 1 || (!rowStride && (rank > 1 || stages.product)))
+      int64_t step = stridesOf(&op).back();
+      bool isInterleaved = llvm::is_contained(traversal.interleaved, &op);
+      if ((step != 1 && !isInterleaved) || (!rowStride && (rank > 1 || stages.product)))
         continue;
 
       Type element = elementOfAccess(&op);
@@ -209,8 +211,9 @@ private:
       Value ahead = stages.product ? code.mul(rowStride, code.integer(rt::ProductTile::tallest))
                     : stages.passes.size() > 1 ? code.mul(rowStride, batchRows)
                                                : code.integer(4 * prefetchBytes / size);
-      Value next = code.address(rowPointer(&op), element, code.add(ahead, strip.column));
-      for (int64_t byte = 0; byte < strip.lanes * size; byte += 64)
+      Value here = code.mul(strip.column, code.integer(step));
+      Value next = code.address(rowPointer(&op), element, code.add(ahead, here));
+      for (int64_t byte = 0; byte < strip.lanes * step * size; byte += 64)
         code.prefetch(code.byteAddress(next, code.integer(byte)), stages.product ? 2 : 1);
     }
   }

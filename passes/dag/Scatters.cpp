@@ -46,6 +46,27 @@ bool isSorting(Operation *op) {
   return length >= shortestLine || (length > 1 && sizeOf(order) >= fewestLines * length);
 }
 
+Value runs(DagBuilder &dag, Value counts, int64_t length) {
+  Shape shape = withExtent(shapeOf(counts), rankOf(counts) - 1, length);
+  Type position = mlir::IntegerType::get(counts.getContext(), 64);
+  return length == 0 || sizeOf(counts) == 0 ? dag.zeros(shape, position)
+                                            : dag.add<RunsOp>(shape, position, counts);
+}
+
+/// Each place holds the number of runs that have ended by then.
+Value runsBySums(DagBuilder &dag, Value counts, int64_t length) {
+  int64_t axis = rankOf(counts) - 1;
+  auto atMost = [&](Value value, int64_t most) {
+    return dag.map(MapKind::Min, {value, dag.index(most)});
+  };
+  counts = dag.map(MapKind::Max, {dag.cast(counts, elementOf(dag.index(0))), dag.index(0)});
+  Value ends = atMost(dag.scan(atMost(counts, length), axis, false), length);
+  Value endings =
+      dag.scatterAdd(dag.broadcast(dag.index(1), shapeOf(counts)), axis, ends, length + 1);
+  return atMost(dag.scan(dag.slice(endings, axis, dag.index(0), length), axis, false),
+                shapeOf(counts).back() - 1);
+}
+
 Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis) {
   int64_t count = shapeOf(indices)[axis];
   if (count == 1)

@@ -2,7 +2,7 @@
 
 #include "passes/dag/DagBuilder.h"
 
-// Orders, and which of several writes to one position wins, as operations of the DAG.
+// Orders, runs, and which of several writes to one position wins, as operations of the DAG.
 namespace oblea {
 
 Value argsort(DagBuilder &dag, Value source, int64_t axis);
@@ -10,6 +10,11 @@ Value argsort(DagBuilder &dag, Value source, int64_t axis);
 Value sort(DagBuilder &dag, Value source, int64_t axis);
 /// Whether the op gathers a tensor in its own order, which nothing else needs.
 bool isSorting(Operation *op);
+
+/// An `oblea.runs` whose rows have this length.
+Value runs(DagBuilder &dag, Value counts, int64_t length);
+/// The same, for a target without that routine.
+Value runsBySums(DagBuilder &dag, Value counts, int64_t length);
 
 /// For each index, whether no later one along the axis is equal. It broadcasts to their shape.
 Value isLastOfItsIndex(DagBuilder &dag, Value indices, int64_t axis);

@@ -7,8 +7,8 @@
 //   update(x, part)   becomes   select(inside, pad(part), x), unless the part is small
 //   x + scatter_add(y) becomes  scatter_into(x, y), if y is small
 //
-// For a GPU there is no `scatter` and no `scatter_into`, and a product of halves reads them as they
-// are, with zeros beyond its lengths.
+// For a GPU there is no `runs`, `scatter` or `scatter_into`, and a product of halves reads them as
+// they are, with zeros beyond its lengths.
 #include "passes/fusion/Decompose.h"
 
 #include "passes/dag/Interfaces.h"
@@ -200,8 +200,10 @@ LogicalResult shareIndices(DagOp dag) {
   return hasNode(dag.getRegion(), canShare) ? rebuildDag(dag.getRegion(), rewrite) : success();
 }
 
-/// A scatter of either kind, through `scatter_add`.
+/// Runs, or a scatter of either kind, through `scatter_add`.
 Value scatterOnGpu(DagBuilder &dag, Operation *op, ArrayRef<Value> operands) {
+  if (isa<RunsOp>(op))
+    return runsBySums(dag, operands[0], shapeOf(op->getResult(0)).back());
   if (auto scatter = dyn_cast<ScatterOp>(op))
     return scatterBySums(dag, operands[0], operands[1], scatter.getAxis(), operands[2]);
   int64_t axis = cast<ScatterIntoOp>(op).getAxis();
@@ -241,7 +243,9 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
     bool isElement = loop && part == 1 && sizeOf(update) >= shortestCarried;
     return dag.getContract() || !(isElement || isSparse(part, sizeOf(update)));
   };
-  auto isMissing = [&](Operation *op) { return forGpu && isa<ScatterOp, ScatterIntoOp>(op); };
+  auto isMissing = [&](Operation *op) {
+    return forGpu && isa<RunsOp, ScatterOp, ScatterIntoOp>(op);
+  };
   auto keptHalves = [&](Operation *op) { return forGpu ? halvesOf(op) : Type(); };
   auto isBetterSorted = [&](Operation *op) { return !forGpu && isSorting(op); };
   auto changes = [&](Operation *op) {

@@ -129,6 +129,19 @@ template <> struct Rules<ArgsortOp> : AlongAxis {
   }
 };
 
+template <> struct Rules<RunsOp> {
+  static rt::RoutineStep describe(RunsOp op) { return stepAlong(op, rankOf(op) - 1, "runs"); }
+  static bool passesGradient(RunsOp, unsigned, uint64_t) { return false; }
+  static void pullBack(RunsOp, Pullback &) {}
+  static Value pushForward(RunsOp, Pushforward &) { return {}; }
+  static Value batch(RunsOp op, Batcher &items) {
+    return runs(items.dag, items.full(op.getCounts()), shapeOf(op).back());
+  }
+  static int64_t axisAfter(RunsOp op, unsigned, int64_t axis) {
+    return axis == rankOf(op) - 1 ? -1 : axis;
+  }
+};
+
 template <> struct Rules<SortOp> : PassesGradients, AlongAxis {
   static rt::RoutineStep describe(SortOp op) { return stepAlong(op, op.getAxis(), "sort"); }
   static void pullBack(SortOp op, Pullback &back) {
@@ -210,6 +223,7 @@ template void attach<ConcatOp>(mlir::MLIRContext &);
 template void attach<ScanOp>(mlir::MLIRContext &);
 template void attach<UpdateOp>(mlir::MLIRContext &);
 template void attach<ArgsortOp>(mlir::MLIRContext &);
+template void attach<RunsOp>(mlir::MLIRContext &);
 template void attach<SortOp>(mlir::MLIRContext &);
 template void attach<MatrixOp>(mlir::MLIRContext &);
 template void attach<ScatterAddOp>(mlir::MLIRContext &);
@@ -263,6 +277,13 @@ Value buildArgsort(PrimitiveCall &call) {
   return axis ? argsort(call.dag, source, *axis) : Value();
 }
 
+/// Takes a vector of counts, and the result's shape.
+Value buildRuns(PrimitiveCall &call) {
+  Value counts = call.tensor(0);
+  std::optional<Shape> shape = counts ? call.shape(1) : std::nullopt;
+  return shape && rt::checkShape(dims(*shape)) ? runs(call.dag, counts, shape->back()) : Value();
+}
+
 /// Takes the routine's name, its operands and the result's shape, which the library has checked.
 Value buildMatrix(PrimitiveCall &call) {
   std::optional<std::string> name = call.text(0);
@@ -281,6 +302,7 @@ ArrayRef<Primitive> primitivesOfRoutines() {
       primitive<ScatterOp>("prim.scatter", buildScatter<&DagBuilder::scatter>),
       primitive<ScatterIntoOp>("prim.scatterInto", buildScatter<&DagBuilder::scatterInto>),
       primitive<MatrixOp>("prim.matrix", buildMatrix),
+      primitive<RunsOp>("prim.runs", buildRuns),
       primitive<ScanOp>("prim.scan", buildScan, /*ignoresLargestAtEnd=*/true),
       primitive<ArgsortOp>("prim.argsort", buildArgsort, /*ignoresLargestAtEnd=*/true),
   };

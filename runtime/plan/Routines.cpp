@@ -1,5 +1,6 @@
 // The routines of a CPU, and those of them that concatenate, sum along, scatter and update.
 #include "runtime/numeric/Routines.h"
+#include "runtime/plan/Runs.h"
 #include "runtime/plan/Sort.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/system/ThreadPool.h"
@@ -228,6 +229,7 @@ constexpr Routine routines[] = {
     {"update", [](const RoutineStep &, int) { return int64_t{0}; }, update, true},
     scanRoutine<false>("scan"),
     scanRoutine<true>("reverseScan"),
+    {"runs", [](const RoutineStep &, int) { return int64_t{0}; }, expandRuns},
     {"argsort", argsortScratchBytes, argsort},
     {"sort", sortScratchBytes, sortValues},
     {"scatterAdd", [](const RoutineStep &step, int) { return step.extents[2] * step.inner * 8; },

@@ -93,29 +93,6 @@ bool hasShortEntries(const RoutineStep &step) {
   return byteSize(step.type) == 4 && step.extents[0] <= UINT32_MAX;
 }
 
-/// Sorts a line of zeros and ones, as masks are, without a branch on an element. False for another.
-template <typename T>
-bool partition(const Unaligned<T> *source, Unaligned<int64_t> *order, int64_t extent) {
-  constexpr int64_t block = 4096;
-  int64_t ones = 0;
-  for (int64_t first = 0; first < extent; first += block) {
-    std::make_unsigned_t<T> bits = 0, sum = 0;
-    for (int64_t i = first, end = std::min(first + block, extent); i < end; ++i) {
-      bits |= source[i];
-      sum += source[i];
-    }
-    if (bits > 1)
-      return false;
-    ones += sum;
-  }
-  for (int64_t i = 0, zeros = extent - ones, seen = 0; i < extent; ++i) {
-    int64_t isOne = source[i];
-    order[((zeros + seen) & -isOne) | ((i - seen) & (isOne - 1))] = i;
-    seen += isOne;
-  }
-  return true;
-}
-
 template <typename T, typename Position>
 void sortLines(const RoutineStep &step, const StepContext &context) {
   using Item = Entry<decltype(keyOf(T{})), Position>;
@@ -125,9 +102,6 @@ void sortLines(const RoutineStep &step, const StepContext &context) {
     int64_t first = line / step.inner * extent * step.inner + line % step.inner;
     const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]) + first;
     auto *order = reinterpret_cast<Unaligned<int64_t> *>(context.buffers[1]) + first;
-    if constexpr (std::is_integral_v<T>)
-      if (step.inner == 1 && partition<T>(source, order, extent))
-        return;
     Item *items = reinterpret_cast<Item *>(context.scratch) + 2 * extent * worker;
     for (int64_t i = 0; i < extent; ++i)
       items[i] = {keyOf<T>(source[i * step.inner]), static_cast<Position>(i)};
