@@ -22,6 +22,7 @@ defset list<Oblea_Map> Oblea_Maps = {
   def : Oblea_Map<"add", 2, "Any">;
   def : Oblea_Map<"sub", 2, "Any">;
   def : Oblea_Map<"mul", 2, "Any">;
+  def : Oblea_Map<"multiplyAdd", 3, "Floats", policyName = "">;
   def : Oblea_Map<"div", 2, "Any", cost = 5, integerCost = 64>;
   def : Oblea_Map<"rem", 2, "Any", cost = 64>;
   def : Oblea_Map<"min", 2, "Any">;
@@ -87,6 +88,7 @@ def Oblea_MapOp : Oblea_Op<"map", [Pure, Oblea_HasRules]> {
     Rounds once, to the result type, and is never contracted with a neighbour. In a DAG each operand
     has the result's shape or rank 0.
 
+    `multiplyAdd(a, b, c)` is `a * b + c` as a matrix product rounds it: once, if the target has FMA.
     `min` and `max` propagate NaN. `chain(g, d)` is `g * d`, except that it is 0 where `g` is 0;
     `chainBoth` is 0 where either is. `chainDiv(g, x)` is `g / x`, and 0 where `g` is 0.
     `chainRatio(g, y, x)` is `g * y / x`, and 0 where `g` or `y` is; it rounds twice, in an order that

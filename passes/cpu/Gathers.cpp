@@ -1,5 +1,7 @@
 #include "passes/cpu/Gathers.h"
 
+#include "llvm/ADT/SetVector.h"
+
 namespace oblea::cpu {
 
 Value loadInterleaved(LoopBuilder &code, Value first, Type element, int64_t stride, int64_t lanes,
@@ -14,6 +16,32 @@ Value loadInterleaved(LoopBuilder &code, Value first, Type element, int64_t stri
   Value all = code.load(first, element, stride * lanes,
                         code.shuffle(mask ? mask : truth(true), truth(false), spread));
   return code.shuffle(all, all, wanted);
+}
+
+void loadPicked(LoopBuilder &code, Value base, Type element, ArrayRef<int64_t> offsets,
+                int64_t lanes, llvm::function_ref<void(int64_t, Value)> take) {
+  auto [lowest, highest] = std::ranges::minmax(offsets);
+  int64_t width = std::min<int64_t>(lanes, llvm::bit_floor<uint64_t>(highest - lowest + 1));
+  auto pieceOf = [&](int64_t offset) {
+    return std::min(offset - (offset - lowest) % width, highest + 1 - width);
+  };
+  for (int64_t first = 0; first < std::ssize(offsets); first += lanes) {
+    ArrayRef<int64_t> wanted = offsets.slice(first, lanes);
+    Value vector;
+    for (int64_t start :
+         llvm::SetVector<int64_t>(llvm::from_range, llvm::map_range(wanted, pieceOf))) {
+      Value piece = code.load(code.address(base, element, code.integer(start)), element, width);
+      SmallVector<int64_t> spread, blend;
+      for (auto [lane, offset] : llvm::enumerate(wanted)) {
+        bool isHere = pieceOf(offset) == start;
+        spread.push_back(isHere ? offset - start : 0);
+        blend.push_back(static_cast<int64_t>(lane) + (isHere ? lanes : 0));
+      }
+      piece = code.shuffle(piece, piece, spread);
+      vector = vector ? code.shuffle(vector, piece, blend) : piece;
+    }
+    take(first, vector);
+  }
 }
 
 Value loadStrided(LoopBuilder &code, Value first, Type element, Value stride, int64_t lanes) {

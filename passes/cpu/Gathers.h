@@ -9,6 +9,10 @@ namespace oblea::cpu {
 /// Reads `stride` vectors and drops all but every so many elements. `mask` may be null.
 Value loadInterleaved(LoopBuilder &code, Value first, Type element, int64_t stride, int64_t lanes,
                       Value mask);
+/// The elements at offsets that are known, shuffled out of whole vectors that lie between the
+/// lowest and the highest. `take` gets each vector, after the number of its first element.
+void loadPicked(LoopBuilder &code, Value base, Type element, ArrayRef<int64_t> offsets,
+                int64_t lanes, llvm::function_ref<void(int64_t, Value)> take);
 /// These two have one load for each lane.
 Value loadStrided(LoopBuilder &code, Value first, Type element, Value stride, int64_t lanes);
 Value loadEach(LoopBuilder &code, Value base, Type element, Value indices);

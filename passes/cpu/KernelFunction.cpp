@@ -9,7 +9,8 @@ KernelFunction::KernelFunction(const Lowering &lowering, StringRef suffix)
     : code(lowering.module, lowering.name + suffix, lowering.target), kernel(lowering.kernel),
       stages(lowering.stages), signature(lowering.signature), traversal(lowering.traversal),
       lanes(lowering.target.lanes), rank(std::ssize(kernel.getExtents())),
-      groups(static_cast<int64_t>(kernel.getGroups())), coordinates(rank - 1) {
+      groups(traversal.folds() ? 0 : static_cast<int64_t>(kernel.getGroups())),
+      coordinates(rank - 1) {
   // Fetched up front, since LLVM cannot know that the stores leave them alone.
   for (size_t i = 0; i < kernel.getNumOperands() + kernel.getNumResults(); ++i)
     buffers.push_back(code.buffer(static_cast<int64_t>(i)));
@@ -94,16 +95,17 @@ void KernelFunction::emitScalars(ArrayRef<Operation *> ops) {
 void KernelFunction::enterGroup() { unravel(code.tileInteger(offsetof(Tile, group)), 0, groups); }
 
 Values KernelFunction::forEachRun(ArrayRef<Value> carried,
-                                  llvm::function_ref<Values(Value, Value, Values)> body) {
+                                  llvm::function_ref<Values(Value, Value, Values)> body,
+                                  int64_t axes) {
   Value begin = runOrigin = code.tileInteger(offsetof(Tile, rowBegin));
   Value end = code.tileInteger(offsetof(Tile, rowEnd));
   enterGroup();
-  if (rank - groups <= 2)
+  if (rank - groups <= axes + 1)
     return body(begin, end, Values(carried));
-  Value length = extents[rank - 2];
+  Value length = product(rank - 1 - axes, rank - 1);
   return code.loop(code.divide(begin, length).first, code.divideUp(end, length), 1, carried,
                    [&](Value run, Values now) {
-                     unravel(run, groups, rank - 2);
+                     unravel(run, groups, rank - 1 - axes);
                      Value first = code.mul(run, length);
                      runOrigin = code.sub(begin, first);
                      return body(code.max(runOrigin, code.integer(0)),
@@ -115,6 +117,12 @@ void KernelFunction::goToRow(Value row) {
   if (rank - groups > 1)
     coordinates.back() = row;
   rowInTile = code.sub(row, runOrigin);
+}
+
+void KernelFunction::goToItem(Value item) {
+  auto own = coordinates.begin() + traversal.items->axis;
+  *own = item;
+  std::fill(own + 1, coordinates.end(), code.integer(0));
 }
 
 void KernelFunction::storeTotals(ArrayRef<Value> totals) {

@@ -48,10 +48,12 @@ protected:
   void emitScalars(ArrayRef<Operation *> ops);
   /// Sets the coordinates of the tile's group.
   void enterGroup();
-  /// Goes through the tile's rows in runs that differ in the last row axis alone. The body gets the
-  /// range of that coordinate, and sets it with `goToRow`.
-  Values forEachRun(ArrayRef<Value> carried, llvm::function_ref<Values(Value, Value, Values)> body);
+  /// Goes through the tile's rows in runs that differ in the last `axes` row axes alone. The body
+  /// gets the range of positions in those, and goes there with one of the next two.
+  Values forEachRun(ArrayRef<Value> carried, llvm::function_ref<Values(Value, Value, Values)> body,
+                    int64_t axes = 1);
   void goToRow(Value row);
+  void goToItem(Value item);
   /// From each total's wide vector.
   void storeTotals(ArrayRef<Value> totals);
 

@@ -82,7 +82,7 @@ void lowerKernel(KernelOp kernel, mlir::ModuleOp module, StringRef name, const C
     cpu::lowerTransposedRows(lowering);
   else if (!stages.passes.empty() || !stages.perRow.front().empty())
     cpu::lowerLongRows(lowering);
-  if (!stages.columns.empty())
+  if (!stages.columns.empty() && !lowering.traversal.folds())
     Finisher(lowering, ".columns").emitColumns();
   if (!stages.finish.empty())
     Finisher(lowering, ".totals").emitTotals();

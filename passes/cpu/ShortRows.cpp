@@ -1,18 +1,18 @@
 // Vectors run across the rows, whose length C is known. A step takes as many rows as a vector has
 // lanes. A value that a row shares is then one vector, and any other is C vectors that hold the
 // step's points in row-major order, so that contiguous memory is read and written as it lies.
-// Everything else, and the last step of a run, goes through a buffer on the stack.
-#include "passes/cpu/KernelFunction.h"
+#include "passes/cpu/Gathers.h"
+#include "passes/cpu/StagedRows.h"
 
 namespace oblea::cpu {
 namespace {
 
 using namespace ir;
 
-class ShortRows : KernelFunction {
+class ShortRows : StagedRows {
 public:
   explicit ShortRows(const Lowering &lowering)
-      : KernelFunction(lowering, ".tile"), columns(traversal.shortRow),
+      : StagedRows(lowering), columns(items.columns),
         rowLanes(std::min<int64_t>(lanes, llvm::bit_ceil<uint64_t>(columns))),
         rowVectors(rt::divideUp(columns, lanes)) {}
 
@@ -22,13 +22,13 @@ public:
     Values sums;
     for (AccumulateOp op : stages.totals)
       sums.push_back(Accumulator(code, op).identity(rowLanes));
-    for (AccumulateOp op : stages.columns)
+    ArrayRef<AccumulateOp> carried = items.folds ? ArrayRef<AccumulateOp>() : stages.columns;
+    for (AccumulateOp op : carried)
       sums.append(rowVectors, Accumulator(code, op).identity(rowLanes));
-    sums = forEachRun(sums, [&](Value begin, Value end, const Values &sofar) {
-      return emitRun(begin, end, sofar);
-    });
+    sums = forEachPeriod(
+        sums, [&](Value count, const Values &sofar) { return emitPeriod(count, sofar); });
     storeTotals(sums);
-    for (auto [number, op] : llvm::enumerate(stages.columns)) {
+    for (auto [number, op] : llvm::enumerate(carried)) {
       Type wide = Accumulator::wideTypeOf(op);
       for (auto [vector, sum] : llvm::enumerate(columnSums(sums, number)))
         code.store(slotRow(columnTotals, number, wide, firstLaneOf(vector)), wide, sum);
@@ -50,88 +50,42 @@ private:
     return stages.levelOf(op) == KernelStages::PerPoint ? columns : 1;
   }
 
-  Value strideOf(Operation *access, int64_t axis) {
-    Value stride = layouts[access][axis + 1];
-    return stride ? stride : code.integer(0);
+  Values emitPeriod(Value count, Values sums) {
+    if (period == lanes)
+      sums = emitStep(code.integer(0), count, sums);
+    else
+      sums = code.loop(code.integer(0), count, lanes, sums,
+                       [&](Value row, const Values &now) { return emitStep(row, count, now); });
+    for (auto [op, buffer] : folded)
+      fold(cast<AccumulateOp>(op), buffer, count);
+    return sums;
   }
 
-  Value newBuffer(Operation *access) {
-    return code.stackBuffer(elementOfAccess(access), vectorsOf(access) * lanes);
+  /// From this row of the period on.
+  Values emitStep(Value row, Value count, Values sums) {
+    firstRow = row;
+    rows = code.min(code.sub(count, row), code.integer(lanes));
+    for (auto [number, pass] : llvm::enumerate(stages.passes)) {
+      emitOps(stages.perRow[number], 1);
+      emitOps(pass.ops, columns);
+      for (Operation *op : pass.ops)
+        if (auto reduction = dyn_cast<AccumulateOp>(op))
+          reduce(reduction, sums);
+    }
+    emitOps(stages.perRow.back(), 1);
+    return sums;
   }
 
-  /// Whether the step's elements of the access lie in memory as they do in its vectors.
-  Value isDense(Operation *access) {
-    int64_t length = vectorsOf(access);
-    Value dense = code.both(code.equal(rows, code.integer(lanes)),
-                            code.equal(strideOf(access, rank - 2), code.integer(length)));
-    return length == 1 ? dense
-                       : code.both(dense, code.equal(strideOf(access, rank - 1), code.integer(1)));
-  }
-
-  /// Copies row by row, for a load into the buffer and for a store out of it. A load
-  /// repeats the last row, so that every lane computes with values that really occur.
-  void copy(Operation *access, Value buffer) {
-    bool stores = isa<StoreOp>(access);
-    Type element = elementOfAccess(access);
-    Value length = code.integer(vectorsOf(access));
-    Value start = rowPointer(access);
-    Value one = code.integer(1);
-    int64_t width = fillsVectors() && stridesOf(access).back() == 1 ? lanes : 0;
-    code.repeat(code.integer(0), stores ? rows : code.integer(lanes), one, [&](Value row) {
-      Value first = code.mul(code.min(row, code.sub(rows, one)), strideOf(access, rank - 2));
-      code.repeat(code.integer(0), length, width ? code.integer(width) : one, [&](Value column) {
-        Value outside = code.address(start, element,
-                                     code.add(first, code.mul(column, strideOf(access, rank - 1))));
-        Value inside = code.address(buffer, element, code.add(code.mul(row, length), column));
-        code.store(stores ? outside : inside, element,
-                   code.load(stores ? inside : outside, element, width));
-      });
-    });
-  }
-
-  Values emitRun(Value begin, Value end, const Values &sums) {
-    // What is the same in every row is fetched once.
-    goToRow(begin);
-    rows = code.integer(1);
-    for (LoadOp load : kernel.getOps<LoadOp>())
-      if (stages.levelOf(load) != KernelStages::Once && !layouts[load][rank - 1])
-        copy(load, places[load] = newBuffer(load));
-    return code.loop(begin, end, lanes, sums, [&](Value row, Values now) {
-      goToRow(row);
-      rows = code.min(code.sub(end, row), code.integer(lanes));
-      for (auto [number, pass] : llvm::enumerate(stages.passes)) {
-        emitOps(stages.perRow[number], 1);
-        emitOps(pass.ops, columns);
-        for (Operation *op : pass.ops)
-          if (auto reduction = dyn_cast<AccumulateOp>(op))
-            reduce(reduction, now);
-      }
-      emitOps(stages.perRow.back(), 1);
-      return now;
-    });
+  /// Where the access has the step's elements.
+  Value placeOf(Operation *access) {
+    return code.address(staged.at(access), elementOfAccess(access),
+                        code.mul(firstRow, code.integer(vectorsOf(access))));
   }
 
   /// Vector by vector, which keeps few values alive. What an earlier pass computed is kept.
   void emitOps(ArrayRef<Operation *> all, int64_t vectors) {
     auto ops = llvm::filter_to_vector(
         all, [&](Operation *op) { return !values.contains(op) && !isa<AccumulateOp>(op); });
-    SmallVector<std::tuple<Operation *, Value, Value>> scattered;
-    for (Operation *op : ops) {
-      if (!isa<LoadOp, StoreOp>(op) || places.contains(op))
-        continue;
-      Value buffer = newBuffer(op);
-      Value dense = isDense(op);
-      places[op] = code.select(dense, rowPointer(op), buffer);
-      if (isa<StoreOp>(op)) {
-        scattered.emplace_back(op, buffer, code.negate(dense));
-        continue;
-      }
-      code.branch(code.negate(dense), [&] { copy(op, buffer); });
-      int64_t bytes = vectors * lanes * rt::byteSize(toDType(elementOfAccess(op)));
-
-      for (int64_t byte = 0; byte < bytes; byte += 64)
-        code.prefetch(code.byteAddress(places[op], code.integer(prefetchBytes + byte)));
-    }
     for (int64_t vector = 0; vector < vectors; ++vector) {
       for (Operation *op : ops) {
         Value result = emitVector(op, vector, vectors);
@@ -140,8 +94,6 @@ private:
       if (fillsVectors() && (vector + 1) % rowVectors == 0)
         chainRow(all, vector + 1 - rowVectors);
     }
-    for (auto [op, buffer, needed] : scattered)
-      code.branch(needed, [&] { copy(op, buffer); });
   }
 
   /// A row of whole vectors is reduced to one of them as soon as it is there.
@@ -159,14 +111,10 @@ private:
     }));
   }
 
-  /// For each lane of one of `vectors`, its row in the step and its column.
-  std::pair<Shape, Shape> pointsOf(int64_t vector, int64_t vectors) const {
-    std::pair<Shape, Shape> points;
-    for (int64_t point = vector * lanes; point < (vector + 1) * lanes; ++point) {
-      points.first.push_back(point / vectors);
-      points.second.push_back(point % vectors);
-    }
-    return points;
+  /// For each lane of one of `vectors`, its row in the step.
+  Shape rowsOf(int64_t vector, int64_t vectors) const {
+    return Shape(llvm::map_range(llvm::seq(vector * lanes, (vector + 1) * lanes),
+                                 [&](int64_t point) { return point / vectors; }));
   }
 
   Value vectorOf(Value value, int64_t vector, int64_t vectors) {
@@ -177,25 +125,20 @@ private:
     if (vectorsOf(op) == vectors)
       return known->second[vector];
     Value perRow = known->second.front();
-    return code.shuffle(perRow, perRow, pointsOf(vector, vectors).first);
+    return code.shuffle(perRow, perRow, rowsOf(vector, vectors));
   }
 
   Value emitVector(Operation *op, int64_t vector, int64_t vectors) {
     if (isElementwise(op))
       return emitElementwise(op, [&](Value input) { return vectorOf(input, vector, vectors); });
-    if (isa<IndexOp>(op)) {
-      auto [row, column] = pointsOf(vector, vectors);
-      auto along = [&](ArrayRef<int64_t> steps, int64_t axis) {
-        return code.mul(code.integers(steps), code.splat(strideOf(op, axis), lanes));
-      };
-      return code.add(code.splat(rowStart(op), lanes),
-                      code.add(along(row, rank - 2), along(column, rank - 1)));
-    }
     Type element = elementOfAccess(op);
     // Reading one row again and again lets it stay in registers.
-    bool repeats = fillsVectors() && !layouts[op][rank - 1];
+    bool repeats = fillsVectors() && llvm::none_of(stridesOf(op).drop_front(items.axis).drop_back(),
+                                                   [](int64_t stride) { return stride != 0; });
     Value pointer =
-        code.address(places[op], element, firstLaneOf(repeats ? vector % rowVectors : vector));
+        code.address(placeOf(op), element, firstLaneOf(repeats ? vector % rowVectors : vector));
+    if (isa<IndexOp>(op))
+      return code.add(code.splat(rowStart(op), lanes), code.load(pointer, element, lanes));
     if (isa<LoadOp>(op))
       return code.load(pointer, element, lanes);
     code.store(pointer, element, vectorOf(op->getOperand(0), vector, vectors));
@@ -255,7 +198,7 @@ private:
     });
     return isa<LoadOp>(op) && vectorsOf(op) == columns && columns % rowLanes == 0 &&
                    !mayBeOverwritten
-               ? places.lookup(op)
+               ? placeOf(op)
                : Value();
   }
 
@@ -268,8 +211,15 @@ private:
       values[op] = {accumulator.finish(totals, code.integer(columns))};
       return;
     }
-    // The other reductions take their rows in order. Lanes past a row's end hold the next row.
     Type element = op.getType();
+    if (items.folds) {
+      Value start = code.address(folded[op] = code.stackBuffer(element, period * columns), element,
+                                 code.mul(firstRow, code.integer(columns)));
+      for (auto [vector, value] : llvm::enumerate(flat))
+        code.store(code.address(start, element, firstLaneOf(vector)), element, value);
+      return;
+    }
+    // The other reductions take their rows in order. Lanes past a row's end hold the next row.
     Value buffer = lastingPlaceOf(op.getValue());
     if (!buffer) {
       buffer = code.stackBuffer(element, (columns + 1) * lanes);
@@ -297,13 +247,43 @@ private:
     llvm::copy(after, own.begin());
   }
 
+  /// Reduces each item's rows in order. The period has an item for each lane, and `count` rows.
+  void fold(AccumulateOp op, Value buffer, Value count) {
+    Accumulator accumulator(code, op);
+    Type element = op.getType();
+    Shape offsets;
+    for (int64_t first = 0; first < columns * lanes; first += lanes)
+      for (int64_t row = 0; row < items.rows(); ++row)
+        for (int64_t result = first; result < first + lanes; ++result)
+          offsets.push_back((result / columns * items.rows() + row) * columns + result % columns);
+    Values totals(columns, accumulator.identity(lanes));
+    loadPicked(code, buffer, element, offsets, lanes, [&](int64_t first, Value vector) {
+      Value &total = totals[first / lanes / items.rows()];
+      total = accumulator.combine(total, accumulator.widen(vector));
+    });
+    Value perItem = code.integer(items.rows());
+    for (Value &total : totals)
+      total = accumulator.finish(total, perItem);
+    Value results = code.mul(code.divide(count, perItem).first, code.integer(columns));
+    Value target = rowPointer(*op->user_begin());
+    auto store = [&](bool isMasked) {
+      for (auto [vector, total] : llvm::enumerate(totals))
+        code.store(code.address(target, element, firstLaneOf(vector)), element, total,
+                   isMasked ? code.mask(code.sub(results, firstLaneOf(vector)), lanes) : Value());
+    };
+    code.branch(
+        code.equal(count, code.integer(period)), [&] { store(false); }, [&] { store(true); });
+  }
+
   int64_t columns;
   /// One row as vectors, for the reductions that run down the rows.
   int64_t rowLanes;
   int64_t rowVectors;
-  /// Of the current step: its number of rows, where each access's vectors are, and each op's value.
+  /// For each reduction of items, the period's values.
+  llvm::MapVector<Operation *, Value> folded;
+  /// Of the current step: its first row in the period, its number of rows, and each op's value.
+  Value firstRow;
   Value rows;
-  DenseMap<Operation *, Value> places;
   DenseMap<Operation *, Values> values;
   DenseMap<Operation *, Values> rowChains;
 };

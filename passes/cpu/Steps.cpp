@@ -20,8 +20,9 @@ constexpr int64_t largestCachedTraffic = 48 << 20;
 rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &traversal,
                 int64_t lanes) {
   ArrayRef<int64_t> extents = kernel.getExtents();
-  int64_t groups = sizeOf(extents.take_front(kernel.getGroups()));
-  int64_t rows = sizeOf(extents.drop_front(kernel.getGroups()).drop_back());
+  size_t groupAxes = traversal.folds() ? 0 : kernel.getGroups();
+  int64_t groups = sizeOf(extents.take_front(groupAxes));
+  int64_t rows = sizeOf(extents.drop_front(groupAxes).drop_back());
   int64_t columns = extents.back();
   if (stages.passes.empty() && stages.perRow.front().empty())
     return {.rows = 0};
@@ -33,6 +34,11 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &tr
   int64_t points = groups * rows * columns;
   int64_t least = rt::divideUp(smallestSharedWork / 4 * lanes, stages.cost + 1);
   int64_t size = std::max({rt::divideUp(points, 128), least, std::min(8 * least, points / 32)});
+  if (traversal.items && (traversal.folds() || stages.columns.empty())) {
+    int64_t unit = std::lcm(traversal.items->period(lanes), 64);
+    return {1, rows, columns, std::min(rows, rt::roundUp(rt::divideUp(size, columns), unit)),
+            columns};
+  }
   if (llvm::any_of(stages.columns, [](AccumulateOp op) { return isSequential(op); }))
     return {groups, rows, columns, rows, std::min<int64_t>(columns, 1024)};
   if (!stages.columns.empty()) {
@@ -53,9 +59,9 @@ rt::Tiling tile(KernelOp kernel, const KernelStages &stages, const Traversal &tr
     int64_t pieces = rt::roundUp(rt::divideUp(rows, Traversal::mostRowsSideBySide), 2);
     return {1, rows, columns, std::min(rows, rt::roundUp(rt::divideUp(rows, pieces), 16)), columns};
   }
-  if (traversal.shortRow || !traversal.transposed.empty()) {
-    // Whole steps of short rows, and whole bands.
-    int64_t width = wholeRows || traversal.shortRow
+  if (!traversal.transposed.empty()) {
+    // Whole bands.
+    int64_t width = wholeRows
                         ? columns
                         : std::min(columns, std::max<int64_t>(512, rt::roundUp(size / rows, 64)));
     return {1, rows, columns,
@@ -102,7 +108,7 @@ bool completeLoops(rt::KernelStep &loops, KernelOp kernel, int64_t traffic, cons
            .parameters = std::move(signature.parameters),
            .tiling = tile(kernel, stages, traversal, target.lanes),
            .totals = std::ssize(stages.totals),
-           .columnTotals = std::ssize(stages.columns),
+           .columnTotals = traversal.folds() ? 0 : std::ssize(stages.columns),
            .scratchRows =
                static_cast<int64_t>(stages.scratchRows.size() + traversal.blockedColumns.size()),
            .streaming = traffic > largestCachedTraffic && !kernel.getLimits(),

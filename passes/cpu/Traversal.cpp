@@ -7,32 +7,6 @@ namespace oblea {
 
 using namespace ir;
 
-static bool paysToUnrollRows(KernelOp kernel, const KernelStages &stages) {
-  ArrayRef<int64_t> extents = kernel.getExtents();
-  int64_t columns = extents.back();
-  // Each length of row is compiled apart, which small tensors would never earn back.
-  if (extents[extents.size() - 2] < 32 || sizeOf(extents.drop_back()) < rt::manyRows ||
-      stages.product)
-    return false;
-  // Longer rows fill their vectors anyway, and gain only in how their reductions end.
-  bool isLong = columns > rt::longestShortRow;
-  if (isLong && (columns % 16 != 0 || columns > 128 || !stages.hasRowReduction ||
-                 !stages.totals.empty() || !stages.columns.empty()))
-    return false;
-  // These take a buffer on the stack each, and a caller's stack may be small.
-  auto buffers = llvm::count_if(*kernel.getBody(), [&](Operation &op) {
-    auto reduction = dyn_cast<AccumulateOp>(op);
-    return reduction ? reduction.getExtent() != Extent::Row
-                     : isa<LoadOp, StoreOp>(op) && stages.levelOf(&op) == KernelStages::PerPoint;
-  });
-  return buffers * (columns + 1) <= 400 && columns * stages.cost <= (isLong ? 1000 : 2400) &&
-         llvm::none_of(kernel.getOps<LoadOp>(), [&](LoadOp load) {
-           return stages.levelOf(load) != KernelStages::Once &&
-                  (load.getNumOperands() ||
-                   (isLong && !llvm::is_contained({0, 1}, load.getStrides().back())));
-         });
-}
-
 static bool isTransposed(LoadOp load) {
   ArrayRef<int64_t> strides = load.getStrides().take_back(2);
   return strides[0] == 1 && std::abs(strides[1]) > 1 && !load.getNumOperands() &&
@@ -63,13 +37,15 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(ker
   });
   if (extents.size() < kernel.getGroups() + 2)
     return;
-  if (!kernel.getLimits() && onlyReducesTransposedRows(kernel, stages)) {
+  items = kernel.getLimits() ? std::nullopt : Items::find(kernel, stages);
+  if (!kernel.getLimits() && (!items || items->stack.empty()) &&
+      onlyReducesTransposedRows(kernel, stages)) {
     kind = TransposedRows;
+    items.reset();
     return;
   }
-  if (!kernel.getLimits() && paysToUnrollRows(kernel, stages)) {
+  if (items) {
     kind = ShortRows;
-    shortRow = extents.back();
     return;
   }
   if (rt::sumsColumnsInBlocks(sizeOf(extents.drop_front(kernel.getGroups()).drop_back()),
@@ -81,7 +57,7 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(ker
 }
 
 std::string Traversal::key() const {
-  std::string key = " " + std::to_string(kind) + " " + std::to_string(shortRow) +
+  std::string key = " " + std::to_string(kind) + (items ? items->key() : "") +
                     (blockedColumns.empty() ? "" : " blocks") +
                     (interior.isEmpty() ? "" : " interior");
   auto numberOf = [](LoadOp load) {

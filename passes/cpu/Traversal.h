@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/cpu/Interior.h"
+#include "passes/cpu/Items.h"
 
 namespace oblea {
 
@@ -17,10 +18,12 @@ struct Traversal {
 
   /// What the code depends on, beyond the kernel's signature.
   std::string key() const;
+  /// Whether the tile function finishes the column reductions, with no partial results.
+  bool folds() const { return items && items->folds; }
 
   Kind kind = LongRows;
-  /// For `ShortRows`, their length.
-  int64_t shortRow = 0;
+  /// For `ShortRows`.
+  std::optional<Items> items;
   /// For `LongRows`, the loads whose neighbours in memory are in the next row. They are read from a
   /// transposed copy of a few rows, which is made as the tile goes along.
   SmallVector<ir::LoadOp> transposed;

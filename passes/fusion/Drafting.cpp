@@ -1,6 +1,6 @@
 // Writes the scalar body of a kernel: each root, and under it the nodes that are not in memory.
 #include "passes/dag/DagBuilder.h"
-#include "passes/fusion/Draft.h"
+#include "passes/fusion/SmallProducts.h"
 
 namespace oblea::fusion {
 
@@ -19,6 +19,10 @@ void Fuser::draftMatmul(MatmulOp op) {
     if (!matrix.inPlace)
       keep(matrix.base);
     draft.inputs.emplace_back(matrix.base, matrix.inPlace);
+  }
+  if (!options.forGpu && isSmallProduct(op, factors)) {
+    node.atHome = draftSmallProduct(draft, op, factors);
+    return;
   }
   shape.push_back(shapeOf(op.getLhs()).back());
   Limits limits;

@@ -74,6 +74,19 @@ int64_t runThrough(Operation *view, int64_t run) {
   return sizeOf(to.take_back(kept));
 }
 
+int64_t runOfInput(Value input) {
+  Shape strides = stridesOfInput(input);
+  int64_t run = 1;
+  int64_t step = 0;
+  for (auto [extent, stride] : llvm::reverse(llvm::zip(shapeOf(input), strides))) {
+    step = run == 1 ? stride : step;
+    if (extent != 1 && stride != step * run)
+      return run;
+    run *= extent;
+  }
+  return INT64_MAX;
+}
+
 /// Whether the value is read through several views, at once or further down a chain of views.
 bool forksIntoViews(Value value) {
   while (value.hasOneUse() && isView(*value.user_begin()))
@@ -224,6 +237,7 @@ void Fuser::markStored() {
   for (Value input : block.getArguments())
     nodes[input] = {.cost = loadCost,
                     .isSetting = sizeOf(input) == 1,
+                    .run = runOfInput(input),
                     .isTable = sizeOf(input) <= largestSmall};
   for (Operation &op : block) {
     for (Value result : op.getResults())

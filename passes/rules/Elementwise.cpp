@@ -74,6 +74,8 @@ Term timesPartial(MapOp op, unsigned operand, Term g) {
     return -g;
   case MapKind::Mul:
     return g.chain(other);
+  case MapKind::MultiplyAdd:
+    return operand == 2 ? g : g.chain(term(op.getOperand(1 - operand)));
   case MapKind::Chain:
     return first ? g.chain(other) : g.apply(MapKind::ChainBoth, other);
   case MapKind::ChainBoth:

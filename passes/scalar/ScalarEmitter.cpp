@@ -51,6 +51,8 @@ Number apply(MapKind kind, ArrayRef<Number> inputs) {
     return a - b;
   case MapKind::Mul:
     return a * b;
+  case MapKind::MultiplyAdd:
+    return mulAdd(a, inputs[1], b);
   case MapKind::Div:
     return a.isFloat() ? a / b : divideIntegers(kind, a, b);
   case MapKind::Rem:

@@ -113,15 +113,26 @@ void copyElements(DType type, char *target, const Layout &targetLayout, const ch
     std::memcpy(target, source, size * itemSize);
     return;
   }
-  int64_t last = sourceLayout.rank - 1;
-  int64_t count = sourceLayout.extents[last];
+  Layout to = targetLayout, from = sourceLayout;
+  int64_t last = from.rank - 1;
+  // Finding a row costs more than copying a few elements, so short ones give way to the longest
+  // axis.
+  constexpr int64_t shortestRow = 8;
+  if (from.extents[last] < shortestRow) {
+    auto longest = std::ranges::max_element(from.shape()) - from.shape().begin();
+    for (Layout *layout : {&to, &from}) {
+      std::swap(layout->extents[longest], layout->extents[last]);
+      std::swap(layout->steps[longest], layout->steps[last]);
+    }
+  }
+  int64_t count = from.extents[last];
   auto copy = itemSize == 1   ? copyRow<uint8_t>
               : itemSize == 2 ? copyRow<uint16_t>
               : itemSize == 4 ? copyRow<uint32_t>
                               : copyRow<uint64_t>;
   for (int64_t position = 0; position < size; position += count)
-    copy(target + targetLayout.offsetOf(position) * itemSize, targetLayout.steps[last],
-         source + sourceLayout.offsetOf(position) * itemSize, sourceLayout.steps[last], count);
+    copy(target + to.offsetOf(position) * itemSize, to.steps[last],
+         source + from.offsetOf(position) * itemSize, from.steps[last], count);
 }
 
 bool failReadOnly() {

@@ -9,6 +9,8 @@ from differential.program import PAIR
 TIMER = """\
 static void report(int64 seed, int64 way, (int64, int64) -> int64 time) {
     int64 first = time(0, way);
+    for (int64 i = 0; i < 32; i++) time(0, way);
+    Runtime.finishTuning();
     int64 best = first;
     for (int64 i = 0; i < 15; i++) best = Math.min(best, time(0, way));
     System.stdout.println("{} {} {} {}", seed, way, first, best);

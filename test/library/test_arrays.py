@@ -232,6 +232,19 @@ def test_the_few_largest_of_many():
     np.testing.assert_array_equal(module.f(x)[1], descending(x, 0)[:5])
 
 
+@pytest.mark.parametrize("size", [1, 5, 16385, 1_100_003])
+def test_long_runs(size):
+    module = oblea.compile("""
+        static Tensor<int64> where(Tensor<boolean> mask) { return mask.nonzero()[0]; }
+        static Tensor<int64> each(Tensor<int32> n) { return Tensor.arange(n.size()).repeat(n); }
+    """)
+    rng = np.random.default_rng(size)
+    for mean in (0, 0.001, 1, 5):
+        counts = rng.poisson(mean, size).astype(np.int32)
+        np.testing.assert_array_equal(module.where(counts > 0), counts.nonzero()[0])
+        np.testing.assert_array_equal(module.each(counts), np.arange(size).repeat(counts))
+
+
 @pytest.mark.parametrize("name", ["float32", "float64", "int32", "int64"])
 def test_long_sorts(name):
     rng = np.random.default_rng(1)
@@ -250,6 +263,7 @@ def test_long_sorts(name):
         ("m.squeeze(0)", "SHAPE", "not of extent 1"),
         ("m.split(2, 1)", "SHAPE", "no 2 equal parts"),
         ("v.repeat(Tensor.of([1, -1, 1]))", "SHAPE", "negative"),
+        ("v.repeat(Tensor.full([3], 6148914691236517206L))", "SHAPE", "too large"),
         ("v.windows(0, 4)", "SHAPE", "no windows of size 4"),
         ('v.pad([1, 1], "mirror")', "SHAPE", "not 'mirror'"),
         ("Tensor.arange(0, 3, 0)", "SHAPE", "step"),
