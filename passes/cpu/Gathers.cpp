@@ -51,13 +51,35 @@ Value loadStrided(LoopBuilder &code, Value first, Type element, Value stride, in
   return code.vector(elements);
 }
 
-Value loadEach(LoopBuilder &code, Value base, Type element, Value indices) {
+static Value loadEach(LoopBuilder &code, Value base, Type element, Value indices) {
   Values elements;
   for (int64_t lane = 0; lane < lanesOf(indices); ++lane) {
     Value index = code.firstLane(code.part(indices, lane, 1));
     elements.push_back(code.load(code.address(base, element, index), element));
   }
   return code.vector(elements);
+}
+
+Value loadIndexed(LoopBuilder &code, Value base, Type element, Value indices, Value mask) {
+  int64_t lanes = lanesOf(indices);
+  // Indices often follow each other, as all but one do in a roll.
+  Value first = code.firstLane(indices);
+  Value following = code.add(code.splat(first, lanes), code.ramp(lanes, first.getType()));
+  auto apart = [&] {
+    return Values{loadEach(code, base, element,
+                           mask ? code.select(mask, indices, code.splat(first, lanes)) : indices)};
+  };
+  return code.choose(code.anyLane(code.negate(code.equal(indices, following))), apart, [&] {
+    return Values{code.load(code.address(base, element, first), element, lanes, mask)};
+  })[0];
+}
+
+Value loadGuarded(LoopBuilder &code, Value first, Type element, Value mask) {
+  int64_t lanes = lanesOf(mask);
+  // Where no memory is mapped, even a load of no lanes takes x86 a hundred times as long.
+  return code.choose(
+      code.anyLane(mask), [&] { return Values{code.load(first, element, lanes, mask)}; },
+      [&] { return Values{code.number(ir::numberAttr(element, 0), lanes)}; })[0];
 }
 
 } // namespace oblea::cpu

@@ -13,8 +13,12 @@ Value loadInterleaved(LoopBuilder &code, Value first, Type element, int64_t stri
 /// lowest and the highest. `take` gets each vector, after the number of its first element.
 void loadPicked(LoopBuilder &code, Value base, Type element, ArrayRef<int64_t> offsets,
                 int64_t lanes, llvm::function_ref<void(int64_t, Value)> take);
-/// These two have one load for each lane.
+/// One load for each lane.
 Value loadStrided(LoopBuilder &code, Value first, Type element, Value stride, int64_t lanes);
-Value loadEach(LoopBuilder &code, Value base, Type element, Value indices);
+/// The same, or one for all if the indices follow each other. `mask` may be null, and else
+/// holds in the first lane. The lanes that it leaves out get zeros or that lane's element.
+Value loadIndexed(LoopBuilder &code, Value base, Type element, Value indices, Value mask);
+/// Neighbours, of which the lanes that are left out may lie outside all memory.
+Value loadGuarded(LoopBuilder &code, Value first, Type element, Value mask);
 
 } // namespace oblea::cpu

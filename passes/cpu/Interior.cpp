@@ -29,6 +29,29 @@ static bool combinesTests(MapOp op, const DenseSet<Value> &tests) {
          (isConstant(1, true) || tests.contains(op.getOperand(1)));
 }
 
+static DenseSet<Value> findSteady(KernelOp kernel, const KernelStages &stages,
+                                  ArrayRef<MapOp> bounds) {
+  DenseSet<Value> steady;
+  DenseSet<Value> level(llvm::from_range,
+                        llvm::map_range(bounds, [](MapOp bound) -> Value { return bound; }));
+  auto isLevel = [&](Value value) {
+    return level.contains(value) || stages.levelOf(value.getDefiningOp()) != KernelStages::PerPoint;
+  };
+  for (Operation &op : *kernel.getBody()) {
+    if (auto index = dyn_cast<IndexOp>(op); index && index.getStrides().back() == 1)
+      steady.insert(index);
+    auto map = dyn_cast<MapOp>(op);
+    if (!map)
+      continue;
+    auto moving = llvm::filter_to_vector(map.getInputs(), std::not_fn(isLevel));
+    if (moving.empty())
+      level.insert(map);
+    else if (map.getKind() == MapKind::Add && moving.size() == 1 && steady.contains(moving.front()))
+      steady.insert(map);
+  }
+  return steady;
+}
+
 Interior::Interior(KernelOp kernel, const KernelStages &stages) {
   constexpr int64_t fewestColumns = 64;
   constexpr int64_t mostCost = 800;
@@ -56,15 +79,20 @@ Interior::Interior(KernelOp kernel, const KernelStages &stages) {
       continue;
     bounds.push_back(map);
     int64_t column = toSlot(limit.getValueAttr()) - index.getOffset();
-    if (map.getKind() == MapKind::Le)
+    bool isSameInAllRows = llvm::count(index.getStrides(), 0) + 1 == std::ssize(index.getStrides());
+    if (isSameInAllRows && (map.getKind() == MapKind::Le) != (column <= columns / 2))
+      failing.insert(map);
+    if (startsAt(map))
       first = std::max(first, column);
     else
       end = std::min(end, column);
   }
-  if (end <= first || end - first < columns / 2)
+  if (end <= first || end - first < columns / 2) {
     bounds.clear();
-  else
-    rowTests = ofRows.takeVector();
+    return;
+  }
+  rowTests = ofRows.takeVector();
+  steady = findSteady(kernel, stages, bounds);
 }
 
 } // namespace oblea

@@ -13,13 +13,13 @@ constexpr int64_t fewestRows = 32;
 constexpr int64_t widestLanes = 16;
 static_assert(fewestRows <= rt::fewestRowsPerColumnTile, "an item that folds is one tile");
 
-std::optional<Items> shapeItems(KernelOp kernel) {
+std::optional<Items> shapeItems(KernelOp kernel, const KernelStages &stages) {
   ArrayRef<int64_t> extents = kernel.getExtents();
   size_t groups = kernel.getGroups();
   // Each shape is compiled apart, which small tensors would never earn back.
   if (sizeOf(extents.drop_back()) < rt::manyRows)
     return std::nullopt;
-  Items items{.axis = extents.size() - 2, .columns = extents.back()};
+  Items items{.stages = &stages, .axis = extents.size() - 2, .columns = extents.back()};
   for (; extents[items.axis] * items.rows() < fewestRows; --items.axis) {
     if (items.folds)
       return std::nullopt;
@@ -31,18 +31,26 @@ std::optional<Items> shapeItems(KernelOp kernel) {
 
 Items::Access chooseAccess(const Items &items, Operation *access) {
   ArrayRef<int64_t> strides = stridesOf(access).drop_front(items.axis);
-  if (isa<IndexOp>(access) || strides.front() == 0)
-    return Items::Access::Fixed;
   Shape offsets = items.offsetsOf(access, items.rows());
   int64_t size = std::ssize(offsets);
-  if (strides.front() == size && llvm::equal(offsets, llvm::seq(size)))
+  bool isDense = strides.front() == size && llvm::equal(offsets, llvm::seq(size));
+  auto load = dyn_cast<LoadOp>(access);
+  if (load && load.getShift() &&
+      items.stages->levelOf(load.getShift().getDefiningOp()) != KernelStages::Once)
+    return Items::Access::Computed;
+  if (load && load.getGuard())
+    return isDense ? Items::Access::Guarded : Items::Access::Computed;
+  if (isa<IndexOp>(access) || strides.front() == 0)
+    return Items::Access::Fixed;
+  if (isDense)
     return Items::Access::Dense;
   auto [lowest, highest] = std::ranges::minmax(offsets);
   // Beyond this, a vector in memory holds too few of the elements.
-  int64_t widest = 8 * size;
-  return isa<LoadOp>(access) && std::abs(strides.front()) <= widest && highest - lowest < widest
-             ? Items::Access::Picked
-             : Items::Access::Copied;
+  int64_t widest = widestLanes * size;
+  if (load && std::abs(strides.front()) <= widest && highest - lowest < widest)
+    return Items::Access::Picked;
+  return load && items.stack.empty() && strides.front() == 1 ? Items::Access::Planar
+                                                             : Items::Access::Copied;
 }
 
 /// Longer rows fill their vectors anyway, and gain only in how their reductions end.
@@ -52,7 +60,7 @@ bool paysForLongRows(const Items &items, KernelOp kernel, const KernelStages &st
   return items.columns % 16 == 0 && items.columns <= 128 && stages.hasRowReduction &&
          stages.totals.empty() && stages.columns.empty() &&
          llvm::all_of(kernel.getOps<LoadOp>(), [](LoadOp load) {
-           return llvm::is_contained({0, 1}, load.getStrides().back());
+           return llvm::is_contained({0, 1}, load.getStrides().back()) && !load.getNumOperands();
          });
 }
 
@@ -62,15 +70,15 @@ bool fitsStack(const Items &items, const KernelStages &stages) {
   constexpr int64_t mostVectors = 400;
   int64_t perRow = std::ssize(stages.totals) + std::ssize(stages.columns);
   perRow *= items.columns + 1;
-  for (Operation *access : llvm::make_first_range(items.accesses))
-    perRow += items.lengthOf(access);
+  for (auto [op, access] : items.accesses)
+    perRow += items.lengthOf(op) * (access == Items::Access::Planar ? 2 : 1);
   return perRow * items.period(widestLanes) <= mostVectors * widestLanes;
 }
 
 } // namespace
 
 std::optional<Items> Items::find(KernelOp kernel, const KernelStages &stages) {
-  std::optional<Items> items = stages.product ? std::nullopt : shapeItems(kernel);
+  std::optional<Items> items = stages.product ? std::nullopt : shapeItems(kernel, stages);
   if (!items)
     return std::nullopt;
   bool isLong = items->columns > rt::longestShortRow;
@@ -80,7 +88,9 @@ std::optional<Items> Items::find(KernelOp kernel, const KernelStages &stages) {
   for (Operation &op : *kernel.getBody()) {
     if (stridesOf(&op).empty() || stages.levelOf(&op) == KernelStages::Once)
       continue;
-    if (isa<LoadOp>(op) && op.getNumOperands())
+    // Past the last row such a load gives zeros beside the others' values, on which a loop may not
+    // end.
+    if (isa<LoadOp>(op) && op.getNumOperands() && !kernel.getOps<IterateOp>().empty())
       return std::nullopt;
     items->accesses[&op] = chooseAccess(*items, &op);
   }

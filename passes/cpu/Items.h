@@ -18,8 +18,15 @@ struct Items {
     Fixed = 'f',
     /// They lie close together, and are shuffled out of whole vectors. The strides are compiled in.
     Picked = 'p',
+    /// Each column lies in order, and the columns are shuffled together.
+    Planar = 'l',
     /// One by one.
     Copied = 'c',
+    /// A guard or a shift says at each step what is read. Only the offsets are fixed, as for an
+    /// index.
+    Computed = 'g',
+    /// The same without a shift, where they lie in order.
+    Guarded = 'm',
   };
 
   /// Null unless code for this shape pays.
@@ -29,12 +36,15 @@ struct Items {
   /// The fewest rows that are whole items and whole vectors.
   int64_t period(int64_t lanes) const { return folds ? rows() * lanes : std::lcm(rows(), lanes); }
   /// How many of its elements a row has.
-  int64_t lengthOf(Operation *access) const { return stridesOf(access).back() ? columns : 1; }
+  int64_t lengthOf(Operation *access) const {
+    return stages->levelOf(access) == KernelStages::PerPoint ? columns : 1;
+  }
   /// Where its elements of so many rows lie, from the first item's.
   Shape offsetsOf(Operation *access, int64_t count) const;
   /// What the code depends on, beyond the kernel's signature.
   std::string key() const;
 
+  const KernelStages *stages;
   /// The kernel's axis that goes from item to item. `stack` has the extents between it and the
   /// columns.
   size_t axis = 0;

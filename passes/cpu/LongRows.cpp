@@ -171,13 +171,19 @@ private:
     return stridesOf(load).back() == 1 || bands.contains(load);
   }
 
+  /// Whether the load reads neighbours in the interior, although its positions are computed.
+  bool isSteady(Operation *load) const {
+    return stridesOf(load).back() == 0 &&
+           traversal.interior.steady.contains(cast<LoadOp>(load).getShift());
+  }
+
   /// Wide vectors give the processor independent work while it waits on long chains.
   int64_t unrollFor(const KernelStages::Pass &pass) const {
     auto isWide = [](Operation *op) {
       return op->getNumResults() && op->getResult(0).getType().getIntOrFloatBitWidth() == 64;
     };
     auto gathers = llvm::filter_to_vector(pass.ops, [&](Operation *op) {
-      return isa<LoadOp>(op) && (!isContiguous(op) || op->getNumOperands() > 1);
+      return isa<LoadOp>(op) && ((!isContiguous(op) && !isSteady(op)) || op->getNumOperands() > 1);
     });
     // Bytes fill only a quarter of a vector, which outweighs a longer gather.
     if (!gathers.empty() || pass.cost > 400)
@@ -266,7 +272,7 @@ private:
     Value first = begin;
     Value last = end;
     for (MapOp bound : interior.bounds) {
-      bool isLower = bound.getKind() == MapKind::Le;
+      bool isLower = interior.startsAt(bound);
       Value column = code.max(begin, code.min(columnOf(bound), end));
       (isLower ? first : last) = isLower ? code.max(first, column) : code.min(last, column);
     }
@@ -288,7 +294,7 @@ private:
         for (Operation *test : interior.rowTests)
           strip.values[test] = yes;
         for (MapOp bound : interior.bounds)
-          strip.values[bound] = yes;
+          strip.values[bound] = interior.failing.contains(bound) ? code.negate(yes) : yes;
         emitStrip(pass, strip);
       });
     });
@@ -405,25 +411,15 @@ private:
     if (scattered || !isContiguous(op))
       index = scattered ? code.add(laneOffsets(op, strip), vectorOf(op.getShift(), strip))
                         : laneOffsets(op, strip);
+    if (scattered && strip.isInside && isSteady(op))
+      return code.load(code.address(rowBases[op], op.getType(), code.firstLane(index)),
+                       op.getType(), strip.lanes, mask);
+    if (scattered && !op.getGuard())
+      return loadIndexed(code, rowBases[op], op.getType(), index, mask);
     Value address = code.address(rowBases[op], op.getType(), index);
-    auto load = [&] {
-      return Values{scattered && !mask ? loadEach(code, rowBases[op], op.getType(), index)
-                                       : code.load(address, op.getType(), strip.lanes, mask)};
-    };
-    auto zeros = [&] { return Values{code.number(numberAttr(op.getType(), 0), strip.lanes)}; };
-    if (scattered && !op.getGuard()) {
-      // Indices often follow each other, as all but one do in a roll.
-      Value first = code.firstLane(index);
-      Value following =
-          code.add(code.splat(first, strip.lanes), code.ramp(strip.lanes, first.getType()));
-      return code.choose(code.anyLane(code.negate(code.equal(index, following))), load, [&] {
-        Value start = code.address(rowBases[op], op.getType(), first);
-        return Values{code.load(start, op.getType(), strip.lanes, mask)};
-      })[0];
-    }
-    // Where no memory is mapped, even a load of no lanes takes x86 a hundred times as long.
     bool mayBeOutside = op.getGuard() && index == strip.column && !strip.isInside;
-    return (mayBeOutside ? code.choose(code.anyLane(mask), load, zeros) : load())[0];
+    return mayBeOutside ? loadGuarded(code, address, op.getType(), mask)
+                        : code.load(address, op.getType(), strip.lanes, mask);
   }
 
   void emitStore(StoreOp op, Strip &strip) {

@@ -78,7 +78,7 @@ private:
 
   /// Where the access has the step's elements.
   Value placeOf(Operation *access) {
-    return code.address(staged.at(access), elementOfAccess(access),
+    return code.address(staged.at(access), stagedType(access),
                         code.mul(firstRow, code.integer(vectorsOf(access))));
   }
 
@@ -131,7 +131,7 @@ private:
   Value emitVector(Operation *op, int64_t vector, int64_t vectors) {
     if (isElementwise(op))
       return emitElementwise(op, [&](Value input) { return vectorOf(input, vector, vectors); });
-    Type element = elementOfAccess(op);
+    Type element = stagedType(op);
     // Reading one row again and again lets it stay in registers.
     bool repeats = fillsVectors() && llvm::none_of(stridesOf(op).drop_front(items.axis).drop_back(),
                                                    [](int64_t stride) { return stride != 0; });
@@ -139,10 +139,37 @@ private:
         code.address(placeOf(op), element, firstLaneOf(repeats ? vector % rowVectors : vector));
     if (isa<IndexOp>(op))
       return code.add(code.splat(rowStart(op), lanes), code.load(pointer, element, lanes));
-    if (isa<LoadOp>(op))
-      return code.load(pointer, element, lanes);
+    if (auto load = dyn_cast<LoadOp>(op))
+      return isStaged(load) ? code.load(pointer, element, lanes)
+                            : loadNow(load, pointer, vector, vectors);
     code.store(pointer, element, vectorOf(op->getOperand(0), vector, vectors));
     return {};
+  }
+
+  bool isStaged(LoadOp load) const {
+    return !llvm::is_contained({Items::Access::Guarded, Items::Access::Computed},
+                               items.accesses.lookup(load));
+  }
+
+  /// `place` has the elements of a `Guarded` load, or the offsets of a `Computed` one.
+  Value loadNow(LoadOp load, Value place, int64_t vector, int64_t vectors) {
+    Type element = load.getType();
+    Value points = code.mul(rows, code.integer(vectors));
+    Value mask = code.mask(code.sub(points, firstLaneOf(vector)), lanes);
+    if (load.getGuard())
+      mask = code.both(mask, vectorOf(load.getGuard(), vector, vectors));
+    if (items.accesses.lookup(load) == Items::Access::Guarded)
+      return loadGuarded(code, place, element, mask);
+    Value indices = code.load(place, code.builder.getI64Type(), lanes);
+    if (Value shift = load.getShift(); shift && values.contains(shift.getDefiningOp()))
+      indices = code.add(indices, vectorOf(shift, vector, vectors));
+    Value base = rowPointer(load);
+    return code.choose(
+        code.anyLane(code.negate(mask)),
+        [&] {
+          return Values{code.load(code.address(base, element, indices), element, lanes, mask)};
+        },
+        [&] { return Values{loadIndexed(code, base, element, indices, Value())}; })[0];
   }
 
   /// From vectors in row-major order to one vector per column.
@@ -196,8 +223,8 @@ private:
       return stages.levelOf(store) == KernelStages::PerPoint &&
              !store.getValue().getDefiningOp<AccumulateOp>();
     });
-    return isa<LoadOp>(op) && vectorsOf(op) == columns && columns % rowLanes == 0 &&
-                   !mayBeOverwritten
+    return isa<LoadOp>(op) && vectorsOf(op) == columns && isStaged(cast<LoadOp>(op)) &&
+                   columns % rowLanes == 0 && !mayBeOverwritten
                ? placeOf(op)
                : Value();
   }

@@ -10,9 +10,16 @@ using Access = Items::Access;
 StagedRows::StagedRows(const Lowering &lowering)
     : KernelFunction(lowering, ".tile"), items(*traversal.items), period(items.period(lanes)) {}
 
+bool StagedRows::stagesOffsets(Operation *access) const {
+  return isa<IndexOp>(access) || items.accesses.lookup(access) == Access::Computed;
+}
+
+Type StagedRows::stagedType(Operation *access) {
+  return stagesOffsets(access) ? code.builder.getI64Type() : elementOfAccess(access);
+}
+
 Value StagedRows::newBuffer(Operation *access, int64_t rows) {
-  return code.stackBuffer(elementOfAccess(access),
-                          rt::roundUp(rows, lanes) * items.lengthOf(access));
+  return code.stackBuffer(stagedType(access), rt::roundUp(rows, lanes) * items.lengthOf(access));
 }
 
 Value StagedRows::offsetOf(Operation *access, Value row, Value column) {
@@ -32,9 +39,9 @@ Value StagedRows::offsetOf(Operation *access, Value row, Value column) {
 /// row, so that every lane computes with values that really occur.
 void StagedRows::copy(Operation *access, Value buffer, Span span) {
   bool stores = isa<StoreOp>(access);
-  Type element = elementOfAccess(access);
+  Type element = stagedType(access);
   Value length = code.integer(items.lengthOf(access));
-  Value start = isa<IndexOp>(access) ? Value() : rowPointer(access);
+  Value start = stagesOffsets(access) ? Value() : rowPointer(access);
   Value one = code.integer(1);
   Value last = code.sub(span.count, one);
   Value end =
@@ -53,12 +60,27 @@ void StagedRows::copy(Operation *access, Value buffer, Span span) {
   });
 }
 
-void StagedRows::pick(Operation *load, Value buffer) {
+void StagedRows::pick(Value source, ArrayRef<int64_t> offsets, Type element, Value buffer) {
+  loadPicked(code, source, element, offsets, lanes, [&](int64_t first, Value vector) {
+    code.store(code.address(buffer, element, code.integer(first)), element, vector);
+  });
+}
+
+void StagedRows::interleave(Operation *load, Value buffer) {
   Type element = elementOfAccess(load);
-  loadPicked(code, rowPointer(load), element, items.offsetsOf(load, period), lanes,
-             [&](int64_t first, Value vector) {
-               code.store(code.address(buffer, element, code.integer(first)), element, vector);
-             });
+  Value start = rowPointer(load);
+  Value planes = newBuffer(load, lanes);
+  for (int64_t column = 0; column < items.columns; ++column) {
+    Value plane =
+        code.address(start, element, code.mul(code.integer(column), layouts[load].back()));
+    code.prefetch(code.byteAddress(plane, code.integer(prefetchBytes)));
+    code.store(code.address(planes, element, code.integer(column * lanes)), element,
+               code.load(plane, element, lanes));
+  }
+  Shape offsets;
+  for (int64_t point = 0; point < lanes * items.columns; ++point)
+    offsets.push_back(point % items.columns * lanes + point / items.columns);
+  pick(planes, offsets, element, buffer);
 }
 
 void StagedRows::prefetch(Operation *load) {
@@ -75,21 +97,38 @@ Values StagedRows::emitPeriod(Span span, const Values &carried,
   llvm::SmallDenseSet<uint64_t> fetched;
   for (auto [op, access] : items.accesses) {
     Value buffer = buffers[op];
-    if (access == Access::Fixed) {
-      staged[op] = code.address(buffer, elementOfAccess(op),
-                                code.mul(span.first, code.integer(items.lengthOf(op))));
+    Value skipped = code.mul(span.first, code.integer(items.lengthOf(op)));
+    auto fetch = [&] { copy(op, buffer, span); };
+    staged[op] = buffer;
+    switch (access) {
+    case Access::Fixed:
+    case Access::Computed:
+      staged[op] = code.address(buffer, stagedType(op), skipped);
+      continue;
+    case Access::Guarded:
+      staged[op] = code.address(rowPointer(op), elementOfAccess(op), skipped);
+      break;
+    case Access::Dense:
+      staged[op] = code.select(isWhole, rowPointer(op), buffer);
+      if (isa<StoreOp>(op))
+        continue;
+      code.branch(code.negate(isWhole), fetch);
+      break;
+    case Access::Picked:
+      code.branch(
+          isWhole,
+          [&] { pick(rowPointer(op), items.offsetsOf(op, period), elementOfAccess(op), buffer); },
+          fetch);
+      break;
+    case Access::Planar:
+      code.branch(isWhole, [&] { interleave(op, buffer); }, fetch);
+      continue;
+    case Access::Copied:
+      if (isa<LoadOp>(op))
+        fetch();
       continue;
     }
-    staged[op] = access == Access::Dense ? code.select(isWhole, rowPointer(op), buffer) : buffer;
-    auto load = dyn_cast<LoadOp>(op);
-    if (!load)
-      continue;
-    auto fetch = [&] { copy(op, buffer, span); };
-    if (access == Access::Picked)
-      code.branch(isWhole, [&] { pick(op, buffer); }, fetch);
-    else
-      code.branch(access == Access::Dense ? code.negate(isWhole) : Value(), fetch);
-    if (access != Access::Copied && fetched.insert(load.getInput()).second)
+    if (fetched.insert(cast<LoadOp>(op).getInput()).second)
       prefetch(op);
   }
   Values after = body(span.count, carried);
@@ -108,8 +147,9 @@ Values StagedRows::forEachPeriod(ArrayRef<Value> carried,
     // A tile may begin inside an item.
     int64_t fixedRows = period + items.rows() - 1;
     for (auto [op, access] : items.accesses) {
-      buffers[op] = newBuffer(op, access == Access::Fixed ? fixedRows : period);
-      if (access == Access::Fixed)
+      bool isFixed = access == Access::Fixed || access == Access::Computed;
+      buffers[op] = newBuffer(op, isFixed ? fixedRows : period);
+      if (isFixed)
         copy(op, buffers[op], {code.integer(0), code.integer(fixedRows)});
     }
     Value origin = code.mul(code.divide(begin, perItem).first, perItem);

@@ -14,10 +14,13 @@ protected:
   /// Goes through the tile's rows. The body gets how many a period has, and finds them at `staged`.
   Values forEachPeriod(ArrayRef<Value> carried, llvm::function_ref<Values(Value, Values)> body);
 
+  Type stagedType(Operation *access);
+
   const Items &items;
   int64_t period;
-  /// For each access, its elements from the period's first row on. Those of an index count from its
-  /// `rowStart`.
+  /// For each access, its elements from the period's first row on. An index and a `Computed` load
+  /// have their offsets from `rowStart` there, and a `Guarded` load is not to be read without its
+  /// guard.
   DenseMap<Operation *, Value> staged;
 
 private:
@@ -27,10 +30,12 @@ private:
     Value count;
   };
 
+  bool stagesOffsets(Operation *access) const;
   Value newBuffer(Operation *access, int64_t rows);
   Value offsetOf(Operation *access, Value row, Value column);
   void copy(Operation *access, Value buffer, Span span);
-  void pick(Operation *load, Value buffer);
+  void pick(Value source, ArrayRef<int64_t> offsets, Type element, Value buffer);
+  void interleave(Operation *load, Value buffer);
   void prefetch(Operation *load);
   Values emitPeriod(Span span, const Values &carried,
                     llvm::function_ref<Values(Value, Values)> body);

@@ -53,7 +53,9 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(ker
     llvm::copy_if(stages.columns, std::back_inserter(blockedColumns), Accumulator::sumsInBlocks);
   // A band has at least one row, which must not take much memory.
   if (!stages.product && extents.back() <= largestBand)
-    llvm::copy_if(kernel.getOps<LoadOp>(), std::back_inserter(transposed), isTransposed);
+    llvm::copy_if(kernel.getOps<LoadOp>(), std::back_inserter(transposed), [&](LoadOp load) {
+      return isTransposed(load) && !llvm::is_contained(interleaved, load);
+    });
 }
 
 std::string Traversal::key() const {
@@ -63,6 +65,8 @@ std::string Traversal::key() const {
   auto numberOf = [](LoadOp load) {
     return std::to_string(std::distance(load->getBlock()->begin(), load->getIterator()));
   };
+  for (MapOp bound : interior.bounds)
+    key += interior.startsAt(bound) ? '[' : ']';
   for (LoadOp load : transposed)
     key += " t" + numberOf(load);
   for (LoadOp load : interleaved)

@@ -8,11 +8,14 @@ namespace oblea::fusion {
 using namespace ir;
 
 bool isSmallProduct(MatmulOp op, ArrayRef<Factor> factors) {
-  constexpr int64_t longestSide = 8;
+  // Beyond these the code takes long to compile, and gains little.
+  constexpr int64_t deepest = 12, largestMatrix = 160;
   ArrayRef<int64_t> shape = shapeOf(op);
-  return sizeOf(shape.drop_back()) >= rt::manyRows && shape.back() <= longestSide &&
-         shapeOf(op.getLhs()).back() <= longestSide && op.getLengths().empty() &&
-         !isSequential(op) && llvm::all_of(factors, [](const Factor &factor) {
+  int64_t depth = shapeOf(op.getLhs()).back();
+  return sizeOf(shape.drop_back()) >= rt::manyRows && depth <= deepest &&
+         shape.back() <= rt::longestShortRow && depth * shape.back() <= largestMatrix &&
+         op.getLengths().empty() && !isSequential(op) &&
+         llvm::all_of(factors, [](const Factor &factor) {
            return factor.rowJumps.empty() && factor.columnJumps.empty() && factor.pads.empty();
          });
 }

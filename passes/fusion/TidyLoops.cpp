@@ -82,8 +82,35 @@ void dropDead(mlir::Block &block, const DenseSet<Value> &live) {
   }
 }
 
+/// Whether a few cheap steps make it from positions and constants alone.
+bool isFormula(Operation *op, int64_t depth) {
+  auto map = dyn_cast_or_null<MapOp>(op);
+  if (!map)
+    return llvm::isa_and_present<ConstantOp, IotaOp>(op);
+  return depth > 0 && costOf(op) == 1 && llvm::all_of(map.getInputs(), [&](Value input) {
+           return isFormula(input.getDefiningOp(), depth - 1);
+         });
+}
+
+/// Whether the value serves only to say where many elements are read, as in a roll.
+bool onlyPlacesReads(Value value) {
+  return llvm::all_of(value.getUses(), [](mlir::OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (auto loop = dyn_cast<RepeatOp>(user)) {
+      unsigned input = use.getOperandNumber() - 1;
+      return use.getOperandNumber() > loop.getNumResults() &&
+             onlyPlacesReads(loop.getBody()->getArgument(input));
+    }
+    return isa<ReshapeOp, BroadcastOp>(user) ? onlyPlacesReads(user->getResult(0))
+                                             : isa<GatherOp>(user) && use.getOperandNumber() == 1 &&
+                                                   sizeOf(user->getResult(0)) > 1;
+  });
+}
+
 /// Outside the loop it would be stored; inside, it is part of an address.
 bool isBetterInside(Operation *op, RepeatOp loop) {
+  if (llvm::isa_and_present<MapOp>(op))
+    return isFormula(op, 3) && onlyPlacesReads(op->getResult(0));
   if (!llvm::isa_and_present<ConstantOp, IotaOp, BroadcastOp, ReshapeOp, PermuteOp, SliceOp>(op))
     return false;
   if (isa<ConstantOp, IotaOp>(op))
@@ -116,20 +143,20 @@ void moveViewsInto(RepeatOp loop) {
         isTransposedFactor(inputs[number], body.getArgument(number)))
       inside.try_emplace(inputs[number], body.getArgument(number));
   auto builder = mlir::OpBuilder::atBlockBegin(&body);
-  auto bringIn = [&](Value value, auto &recurse) -> Value {
+  auto bringIn = [&](Value value, bool inFormula, auto &recurse) -> Value {
     if (Value known = inside.lookup(value))
       return known;
     Operation *op = value.getDefiningOp();
-    if (!isBetterInside(op, loop))
+    if (!inFormula && !isBetterInside(op, loop))
       return inside[value] = body.addArgument(inputs.emplace_back(value).getType(), value.getLoc());
     mlir::IRMapping mapping;
     for (Value operand : op->getOperands())
-      mapping.map(operand, recurse(operand, recurse));
+      mapping.map(operand, recurse(operand, isa<MapOp>(op), recurse));
     return inside[value] = builder.clone(*op, mapping)->getResult(0);
   };
   llvm::BitVector isGone(inputs.size());
   for (size_t number = loop.getNumResults(); number < isGone.size(); ++number)
-    if (Value input = body.getArgument(number), own = bringIn(inputs[number], bringIn);
+    if (Value input = body.getArgument(number), own = bringIn(inputs[number], false, bringIn);
         own != input) {
       input.replaceAllUsesWith(own);
       isGone.set(number);

@@ -8,7 +8,8 @@
 
 namespace oblea {
 
-/// Drops what loops carry in vain, and moves views into the bodies that read them.
+/// Drops what loops carry in vain, and moves views and formulas for their positions into the bodies
+/// that read them.
 void tidyLoops(ir::DagOp dag);
 
 } // namespace oblea

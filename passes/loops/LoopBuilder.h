@@ -63,7 +63,7 @@ public:
   Value shuffle(Value first, Value second, ArrayRef<int64_t> picks);
   Value part(Value vector, int64_t first, int64_t lanes);
   Value firstLane(Value vector);
-  /// True in the first `count` lanes, where `count` is positive.
+  /// True in the first `count` lanes.
   Value mask(Value count, int64_t lanes);
 
   /// `index` counts elements of the language type `scalar`, and may be a vector.

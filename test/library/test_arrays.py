@@ -58,6 +58,16 @@ ARRANGING = [
     case("a.roll([-7, 1], [2, 1])", lambda a: np.roll(a, [-7, 1], [2, 1]), CUBE),
     case("a.roll(1, 0)", lambda a: a, EMPTY),
     case(
+        "[a.roll(1, 1) * a.roll([1, -2], [0, 1]), a.roll(100, 1).roll(40, 1), a.roll(70, 1)]",
+        lambda a: [
+            np.roll(a, 1, 1) * np.roll(a, [1, -2], [0, 1]),
+            np.roll(a, 140, 1),
+            np.roll(a, 70, 1),
+        ],
+        (2, 131),
+        twice=True,
+    ),
+    case(
         "[a.tile(2), a.tile([2, 0]), a.tile([2, 3, 1])]",
         lambda a: [np.tile(a, x) for x in (2, [2, 0], [2, 3, 1])],
         (2, 3),

@@ -31,6 +31,11 @@ EXPRESSIONS = [
     "a.swapAxes(1, 2) + a[:, 0, :, null]",
     "a[:, ::-1, 1:] * b[:, null, :1] + Tensor.arange(a.shapeAt(1))[:, null].cast<E>()",
     "a[::-1][::-1, null, :, :] - a[:, :2, null, :]",
+    "a.pad([0, 0, 1, 2, 0, 0]) * b[:, :1].pad([0, 0, 1, 0]).sum(axis: 1)[:, null, null]",
+    "b.pad([1, 0, 0, 0])[1:] + b.pad([0, 0, 1, 0])[:, :-1]",
+    "a.roll(1, 1) - a.roll(-1, 2)",
+    "a.takeAlongAxis(a.argmax(axis: 1, keepdims: true), 1)",
+    "numbers([16, 3], 1).take(b.argmax(axis: 1), 0)",
     "a.sum(axis: 1)",
     "a.mean(axis: 1) + (a - b[:, null, :]).max(axis: 1)",
     "a.softmax(-1).prod(axis: 1)",
@@ -60,6 +65,9 @@ def test_items_agree(run_source, element, shape, flags):
     for expression in EXPRESSIONS:
         function = f"Jit((Tensor<E> a, Tensor<E> b) -> {expression})"
         lines.append(f"System.stdout.println(agrees({function}, a, b));")
+    # Each column of this one lies in order.
+    function = "Jit((Tensor<E> a, Tensor<E> b) -> b - b.max(axis: 1, keepdims: true))"
+    lines.append(f"assert agrees({function}, a, b.transpose().copy().transpose());")
     # A total has the order of the logical shape, whether or not the axes merge.
     lines.append("var finite = a.clip(-3, 3).copy();")
     for axes in ("", "axis: [0, 1]"):
