@@ -21,8 +21,8 @@ struct Shares {
         batches(std::reduce(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies())),
         workers(batches * step.n * step.k * byteSize(step.b.type) >= smallestSharedBytes ? threads
                                                                                          : 1) {
-    // The sums stay in the L1 cache.
-    int64_t widest = std::max(step.shape.width, (16 << 10) / (rows * item));
+    // The sums stay in the L1 cache. Those of one row cost less than cutting B's rows into pieces.
+    int64_t widest = std::max(step.shape.width, (rows == 1 ? 128 << 10 : 16 << 10) / (rows * item));
     int64_t pieces = divideUp(step.n, widest);
     // Threads that share each row of B lose a third of the bandwidth to each other's prefetchers.
     int64_t blocks = divideUp(step.k, productBlockDepth(step.k));
