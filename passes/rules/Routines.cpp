@@ -277,11 +277,11 @@ Value buildArgsort(PrimitiveCall &call) {
   return axis ? argsort(call.dag, source, *axis) : Value();
 }
 
-/// Takes a vector of counts, and the result's shape.
+/// Takes a vector of counts, and one that is as long as the result.
 Value buildRuns(PrimitiveCall &call) {
   Value counts = call.tensor(0);
-  std::optional<Shape> shape = counts ? call.shape(1) : std::nullopt;
-  return shape && rt::checkShape(dims(*shape)) ? runs(call.dag, counts, shape->back()) : Value();
+  Value places = counts ? call.tensor(1) : Value();
+  return places ? runs(call.dag, counts, sizeOf(places)) : Value();
 }
 
 /// Takes the routine's name, its operands and the result's shape, which the library has checked.

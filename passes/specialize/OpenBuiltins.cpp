@@ -2,6 +2,7 @@
 #include "passes/specialize/Calls.h"
 
 #include "passes/dag/Lengths.h"
+#include "passes/dag/Scatters.h"
 #include "passes/specialize/Fitting.h"
 
 namespace oblea::specializer {
@@ -171,6 +172,15 @@ public:
     Value inside =
         dag.map(MapKind::Max, {dag.map(MapKind::Min, {indices->node, last}), dag.index(0)});
     return fresh({dag.gather(source->node, *along, inside), indices->axes});
+  }
+
+  Result expandRuns() {
+    std::optional<Elements> counts = elementsAt(0);
+    std::optional<Elements> places = elementsAt(1);
+    if (!counts || !places)
+      return std::nullopt;
+    Value within = fillBeyond(dag, counts->node, counts->lengthNodes(s));
+    return fresh({runs(dag, within, places->axes.front().bound), places->axes});
   }
 
   /// A routine goes through the whole bound, which pays only where the lengths cannot be pinned.
@@ -350,6 +360,8 @@ Result openBuiltin(Specializer &s, ir::BuiltinOp op, Arguments arguments, Operat
     return call.assignTo();
   if (name == "gather")
     return call.gather();
+  if (name == "runs")
+    return call.expandRuns();
   if (const Primitive *known = findPrimitive(op.getBuiltin()); known && known->ignoresLargestAtEnd)
     return call.runWithLargestBeyond(op);
   if (name == "tensor" || name == "detach")

@@ -255,6 +255,19 @@ def test_long_runs(size):
         np.testing.assert_array_equal(module.each(counts), np.arange(size).repeat(counts))
 
 
+def test_runs_of_lengths_that_data_decides():
+    module = oblea.compile("""
+        @Jit static Tensor<int64> f(Tensor<int64> x) {
+            var some = x[x > 0];
+            var few = some[some < 4];
+            return few.repeat(few);
+        }
+    """)
+    for x in np.random.default_rng(1).integers(-3, 6, (3, 2000)):
+        few = x[(x > 0) & (x < 4)]
+        np.testing.assert_array_equal(module.f(x), few.repeat(few))
+
+
 @pytest.mark.parametrize("name", ["float32", "float64", "int32", "int64"])
 def test_long_sorts(name):
     rng = np.random.default_rng(1)
