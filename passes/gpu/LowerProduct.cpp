@@ -29,7 +29,7 @@ public:
       stash(fetch(place.from, place.end), place.from);
       code.barrier();
       // An inner length of 0 still has a block, whose chains are zeros.
-      Value limit = code.max(place.end, code.integer(1));
+      Value limit = atLeast(place.end, 1);
       code.loop(place.from, limit, frame.blockDepth, {}, [&](Value from, const Values &) {
         Value end = code.min(code.add(from, frame.blockDepth), place.end);
         keep(multiply(from, end, place.end), code.equal(from, place.from));
@@ -87,9 +87,15 @@ private:
                        [&] { return fetchWithCare(from, end); });
   }
 
+  /// For an inner length of 0. Only a product with lengths can have that, and others have no
+  /// registers to spare.
+  Value atLeast(Value position, int64_t least) {
+    return frame.stages.product.getLimits() ? code.max(position, code.integer(least)) : position;
+  }
+
   /// Past the inner dimension lie -0 on the left and 0 on the right. Their product changes no sum.
   Values fetchWithCare(Value from, Value end) {
-    Value last = code.max(code.sub(end, code.integer(1)), code.integer(0));
+    Value last = atLeast(code.sub(end, code.integer(1)), 0);
     Values values;
     for (auto &[operand, piece] : pieces) {
       auto [isAlongDepth, width] = tile.fetches[operand];
