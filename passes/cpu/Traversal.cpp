@@ -38,8 +38,9 @@ Traversal::Traversal(KernelOp kernel, const KernelStages &stages) : interior(ker
   if (extents.size() < kernel.getGroups() + 2)
     return;
   items = kernel.getLimits() ? std::nullopt : Items::find(kernel, stages);
-  if (!kernel.getLimits() && (!items || items->stack.empty()) &&
-      onlyReducesTransposedRows(kernel, stages)) {
+  // A few columns are sooner shuffled together than summed in a workspace.
+  bool prefersItems = items && (!items->stack.empty() || items->columns <= 8);
+  if (!kernel.getLimits() && !prefersItems && onlyReducesTransposedRows(kernel, stages)) {
     kind = TransposedRows;
     items.reset();
     return;
