@@ -29,7 +29,7 @@ template <typename Visit> void fields(rt::MatrixPad &it, Visit visit) { FIELD(ex
 template <typename Visit> void fields(rt::MatrixOperand &it, Visit visit) {
   FIELD(type); FIELD(offset); FIELD(batchStrides); FIELD(rowStride); FIELD(columnStride); FIELD(isChained); FIELD(rowJumps); FIELD(columnJumps); FIELD(pads);
 }
-template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); FIELD(sequential); FIELD(thin); }
+template <typename Visit> void fields(rt::TileShape &it, Visit visit) { FIELD(height); FIELD(width); FIELD(sequential); FIELD(thin); FIELD(direct); }
 template <typename Visit> void fields(rt::MatmulStep &it, Visit visit) {
   FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
 }

@@ -54,6 +54,12 @@ static Values loadWindows(TileBuilder &code, Value p, Type element, int64_t vect
   return right;
 }
 
+/// For a `direct` tile: the bytes from the start of a to its column `p`.
+static Value tapAt(TileBuilder &code, Value taps, Value p) {
+  Type offset = code.builder.getI64Type();
+  return code.load(code.address(taps, offset, p), offset);
+}
+
 /// For each vector of the tile's width, the lanes that b has. Null if it has all.
 static Values edgeMasks(TileBuilder &code, rt::TileShape shape, int64_t lanes) {
   Values masks(shape.width / lanes);
@@ -100,8 +106,9 @@ static void emitChainedTile(TileBuilder &code, Type element, rt::TileShape shape
                                  code.load(vectorAt(c, vector), element, lanes),
                                  code.splat(zero, lanes)));
     auto step = [&](Value p, Values now) {
-      Value left =
-          code.load(code.byteAddress(a, scaled(p, offsetof(ProductTile, aStride))), element);
+      Value column = shape.direct ? tapAt(code, code.tilePointer(offsetof(ProductTile, taps)), p)
+                                  : scaled(p, offsetof(ProductTile, aStride));
+      Value left = code.load(code.byteAddress(a, column), element);
       Value b = code.byteAddress(code.tilePointer(offsetof(ProductTile, b)),
                                  scaled(p, offsetof(ProductTile, bStride)));
       for (int64_t vector = 0; vector < std::ssize(now); ++vector)
@@ -131,7 +138,9 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
   int64_t vectors = shape.width / lanes;
   Value depth = code.tileInteger(offsetof(ProductTile, depth));
   Value aStride = code.tileInteger(offsetof(ProductTile, aStride));
-  Value bStride = code.tileInteger(offsetof(ProductTile, bStride));
+  Value item = code.integer(rt::byteSize(ir::toDType(element)));
+  Value bStride = shape.direct ? code.mul(item, code.integer(shape.width))
+                               : code.tileInteger(offsetof(ProductTile, bStride));
   Value cStride = code.tileInteger(offsetof(ProductTile, cStride));
   Value c = code.tilePointer(offsetof(ProductTile, c));
   Values rowOffsets;
@@ -169,11 +178,16 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
   bool packs = false;
   Value ahead = code.tilePointer(offsetof(ProductTile, ahead));
   Value aheadStride = code.tileInteger(offsetof(ProductTile, aheadStride));
-  Value item = code.integer(rt::byteSize(ir::toDType(element)));
+  Value taps = code.tilePointer(offsetof(ProductTile, taps));
   // Multiplies `steps` columns of A from `p` on, each `stride` bytes from the last.
   auto advance = [&](Value p, Values now, int64_t steps, Value stride, ArrayRef<Value> masks = {}) {
     Value &a = now[places.size()];
     Value &b = now.back();
+    if (shape.direct && steps > 1) {
+      Value row = code.both(code.shiftRight(p, code.integer(2)), code.integer(1));
+      code.prefetch(
+          code.byteAddress(ahead, code.add(code.mul(p, item), code.mul(row, aheadStride))), 2);
+    }
     for (int64_t step = 0; step < steps; ++step) {
       Value row = code.both(code.add(p, code.integer(step)), code.integer(7));
       if (shape.fetchesAhead())
@@ -188,20 +202,23 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
       for (int64_t vector = std::ssize(right); vector < vectors; ++vector)
         right.push_back(code.load(code.address(b, element, code.integer(vector * lanes)), element,
                                   lanes, masks.empty() ? Value() : masks[vector]));
+      Value tap = shape.direct ? tapAt(code, taps, code.add(p, code.integer(step))) : Value();
       for (auto [row, offset] : llvm::enumerate(rowOffsets)) {
-        Value left = code.splat(code.load(code.byteAddress(a, offset), element), lanes);
+        Value place = code.byteAddress(a, offset);
+        Value left =
+            code.splat(code.load(tap ? code.byteAddress(place, tap) : place, element), lanes);
         for (int64_t vector = 0; vector < vectors; ++vector)
           now[row * vectors + vector] =
               multiplyAdd(left, right[vector], now[row * vectors + vector]);
       }
-      a = code.byteAddress(a, stride);
+      a = shape.direct ? a : code.byteAddress(a, stride);
       b = code.byteAddress(b, bStride);
     }
     return now;
   };
   // A narrow tile has few multiply-adds to spread the loop's own instructions over. Unrolling takes
   // those away, but only where the stride is a constant.
-  int64_t steps = places.size() > 12 ? 1 : 4;
+  int64_t steps = places.size() > 12 && !shape.direct ? 1 : 4;
   Value done = code.integer(0);
   if (shape.masksEdge()) {
     Value isEdge =
@@ -224,7 +241,8 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     depth = code.select(isPacked, depth, done);
   }
   if (steps > 1) {
-    done = code.select(code.equal(aStride, item), code.both(depth, code.integer(-steps)), done);
+    Value whole = code.both(depth, code.integer(-steps));
+    done = shape.direct ? whole : code.select(code.equal(aStride, item), whole, done);
     state = code.loop(code.integer(0), done, steps, state,
                       [&](Value p, Values now) { return advance(p, std::move(now), steps, item); });
   }

@@ -3,6 +3,7 @@
 #include "passes/cpu/LowerKernel.h"
 #include "passes/cpu/LowerNest.h"
 #include "passes/cpu/Traversal.h"
+#include "runtime/plan/Pictures.h"
 #include "runtime/plan/Tiling.h"
 
 namespace oblea::cpu {
@@ -144,6 +145,41 @@ bool completeThinProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTar
   return matmul.product != nullptr;
 }
 
+std::shared_ptr<const rt::KernelCode> compileTile(const rt::MatmulStep &matmul, rt::TileShape shape,
+                                                  ProductOp product, const CpuTarget &target,
+                                                  CodeSource code) {
+  auto lower = [&](mlir::ModuleOp module) {
+    lowerProductTile(product.getType(), shape, module, "kernel", target);
+  };
+  std::array<int64_t, 6> key = {static_cast<int64_t>(matmul.type),
+                                shape.height,
+                                shape.width,
+                                shape.sequential,
+                                shape.onWindows,
+                                shape.direct};
+  return code({"product " + rt::toString(key), lower, false, runsLong(matmul, target)});
+}
+
+/// A second tile takes a while to compile, so it has to save this many multiply-adds.
+constexpr double leastSavedByEdge = 1 << 20;
+
+bool completeDirectProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target,
+                           CodeSource code) {
+  matmul.shape = chooseProductTile(product.getType(), rt::ProductTile::tallest, matmul.m, target);
+  matmul.shape.direct = true;
+  matmul.product = compileTile(matmul, matmul.shape, product, target, code);
+  int64_t saved = rt::roundUp(matmul.n, matmul.shape.height) - matmul.n;
+  if (!matmul.product || 32 * saved <= matmul.n ||
+      static_cast<double>(sizeOf(matmul.batch) * matmul.m) *
+              static_cast<double>(matmul.k * saved) <=
+          leastSavedByEdge)
+    return matmul.product != nullptr;
+  rt::TileShape edge = matmul.shape;
+  --edge.height;
+  matmul.edge = compileTile(matmul, edge, product, target, code);
+  return matmul.edge != nullptr;
+}
+
 bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &target,
                      CodeSource code) {
   ProductOp product = *kernel.getOps<ProductOp>().begin();
@@ -151,14 +187,13 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
     matmul.shape = *thin;
     return completeThinProduct(matmul, product, target, code);
   }
-  auto compile = [&](rt::TileShape shape) {
-    auto lower = [&](mlir::ModuleOp module) {
-      lowerProductTile(product.getType(), shape, module, "kernel", target);
-    };
-    std::array<int64_t, 5> key = {static_cast<int64_t>(matmul.type), shape.height, shape.width,
-                                  shape.sequential, shape.onWindows};
-    return code({"product " + rt::toString(key), lower, false, runsLong(matmul, target)});
-  };
+  // Only AVX-512 masks a load for nothing, and so can unfold windows as it multiplies.
+  if (target.lanes == 16)
+    matmul.windows = rt::tabulateWindows(matmul);
+  else if (!isSequential(product))
+    matmul.picture = rt::findPicture(matmul);
+  if (matmul.picture)
+    return completeDirectProduct(matmul, product, target, code);
   if (std::optional<rt::TileShape> last = chooseLastTile(matmul, product, target)) {
     rt::MatmulStep transposed{.type = matmul.type, .a = matmul.b, .b = matmul.a, .shape = *last};
     if (!completeThinProduct(transposed, product, target, code))
@@ -168,22 +203,22 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
   }
   int64_t columns = matmul.n - matmul.lastShape.height;
   rt::TileShape &shape = matmul.shape;
-  // Only AVX-512 masks a load for nothing.
-  if (target.lanes == 16)
-    matmul.windows = rt::tabulateWindows(matmul);
   shape = (matmul.windows ? chooseWindowTile : chooseProductTile)(
       product.getType(), matmul.m, std::max<int64_t>(columns, 1), target);
+  // Packing goes through b by whole cache lines, or else by single elements.
+  int64_t line = 64 / rt::byteSize(matmul.type);
+  if (shape.width > line && (!matmul.b.isStrided() || matmul.b.type != matmul.type))
+    shape.width -= shape.width % line;
   shape.sequential = isSequential(product);
-  matmul.product = columns == 0 && matmul.last ? matmul.last : compile(shape);
-  // A second tile takes a while to compile, so it has to save a part of a large product.
+  matmul.product =
+      columns == 0 && matmul.last ? matmul.last : compileTile(matmul, shape, product, target, code);
   rt::TileShape edge = shape;
   edge.width = rt::roundUp(columns % shape.width, lanesFor(product.getType(), target));
-  constexpr double leastSaved = 1 << 20;
   int64_t saved = shape.width - edge.width;
   if (matmul.product && edge.width != 0 && 32 * saved > columns && matmul.limits.empty() &&
       static_cast<double>(sizeOf(matmul.batch) * matmul.m) * static_cast<double>(matmul.k * saved) >
-          leastSaved) {
-    matmul.edge = compile(edge);
+          leastSavedByEdge) {
+    matmul.edge = compileTile(matmul, edge, product, target, code);
     matmul.edgeWidth = edge.width;
     if (!matmul.edge)
       return false;

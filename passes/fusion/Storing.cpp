@@ -173,6 +173,11 @@ void Fuser::markRepeated(Operation *op) {
     else if (StringRef why = canStore && reshapes ? whyNotReshaped(operand, source, result) : "";
              !why.empty())
       store(operand, why);
+    if (!contract && repeats && isa<BroadcastOp>(op) && isView(computed.getDefiningOp()) &&
+        source.run < domainOf(operand).back() && sizeOf(result) > largestSmall) {
+      store(operand, "it is broadcast, and each point would have to divide to find its element");
+      info(computed).endsViews = true;
+    }
     bool inMemory = !info(computed).storedBecause.empty() &&
                     (!isView(computed.getDefiningOp()) || info(computed).endsViews);
     if (!inMemory || view)

@@ -1,5 +1,6 @@
 #include "runtime/exported/Image.h"
 
+#include "runtime/plan/Pictures.h"
 #include "runtime/plan/Steps.h"
 
 #include <map>

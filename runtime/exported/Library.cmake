@@ -6,7 +6,8 @@
 set(digests ${PROJECT_VERSION} ${CMAKE_SYSTEM_PROCESSOR})
 foreach(name exported/Image.h exported/Image.cpp exported/Snapshot.h exported/oblea_export.h
     object/DTypes.def
-    object/Object.h plan/Nest.h plan/Plan.h plan/Prologue.h plan/Tiling.h plan/Windows.h
+    object/Object.h plan/Nest.h plan/Pictures.h plan/Plan.h plan/Prologue.h plan/Tiling.h
+    plan/Windows.h
     system/Error.h system/ErrorCodes.def tensor/Format.h tensor/Layout.h)
   file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${name} digest)
   list(APPEND digests ${digest})

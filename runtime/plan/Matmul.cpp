@@ -3,6 +3,7 @@
 // Each product is a chain of multiply-adds over one block of the inner dimension, and the blocks
 // are added in order. The blocks depend on that dimension alone, so the bits do not depend on
 // strides, packing, the epilogue or the threads.
+#include "runtime/plan/DirectProduct.h"
 #include "runtime/plan/LastColumns.h"
 #include "runtime/plan/Panels.h"
 #include "runtime/plan/Steps.h"
@@ -396,6 +397,8 @@ void multiplyTiny(const MatmulStep &step, const StepContext &context) {
 void multiply(const MatmulStep &step, const StepContext &context) {
   if (step.shape.thin != TileShape::No)
     return multiplyThin(step, context);
+  if (step.shape.direct)
+    return multiplyDirect(step, context);
   if (isTiny(step))
     return multiplyTiny(step, context);
   Blocking blocking(step, context.threads);
@@ -419,6 +422,8 @@ int64_t scratchBytes(const MatmulStep &step, int threads) {
     return threads * Blocking::mostBytesWithin(step);
   if (step.shape.thin != TileShape::No)
     return thinScratchBytes(step, threads);
+  if (step.shape.direct)
+    return directScratchBytes(step, threads);
   if (isTiny(step))
     return step.shape.height * (step.n + step.shape.width) * byteSize(step.type);
   Blocking blocking(step, threads);

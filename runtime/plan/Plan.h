@@ -213,6 +213,8 @@ struct ProductTile {
   const char *windows;
   const WindowRow *rows;
   const uint8_t *shown;
+  /// For a `direct` tile: how far each column of a is from its start. `aStride` is not used.
+  const int64_t *taps;
 };
 
 /// The argument of a thin product's tile, which goes across `ProductTile::columns` if it reads b
@@ -239,10 +241,13 @@ struct TileShape {
   Thin thin = No;
   /// It can pack b itself, through a `WindowTable`.
   bool onWindows = false;
+  /// It serves `multiplyDirect`. It finds the columns of a through a table, and fetches two rows
+  /// ahead.
+  bool direct = false;
 
   /// A short tile has too little work to pay for packing the last columns of b.
-  bool masksEdge() const { return height < ProductTile::tallest && !onWindows; }
-  bool fetchesAhead() const { return height >= ProductTile::tallest; }
+  bool masksEdge() const { return height < ProductTile::tallest && !onWindows && !direct; }
+  bool fetchesAhead() const { return height >= ProductTile::tallest && !direct; }
 };
 
 constexpr int64_t productBlockLimit = 384;
@@ -252,6 +257,8 @@ constexpr int64_t productBlockUnit = 32;
 constexpr int64_t productBlockDepth(int64_t k) {
   return std::min(k, roundUp(divideUp(k, divideUp(k, productBlockLimit)), productBlockUnit));
 }
+
+struct Picture;
 
 /// Multiplies its first two buffers and hands each finished block to the epilogue.
 struct MatmulStep {
@@ -267,7 +274,10 @@ struct MatmulStep {
   std::shared_ptr<const KernelCode> product;
   TileShape shape;
   std::shared_ptr<const WindowTable> windows;
+  /// Of b, for a `direct` tile.
+  std::shared_ptr<const Picture> picture;
   /// If not null, a narrower tile for the last columns, when there are no more than `edgeWidth`.
+  /// A `direct` one is a row shorter instead.
   std::shared_ptr<const KernelCode> edge;
   int64_t edgeWidth = 0;
   /// If not null, the thin tile of `LastColumns`, which takes as many as it is high from the

@@ -55,8 +55,8 @@ private:
 };
 
 /// The columns as lines of a picture.
-struct Picture {
-  explicit Picture(const MatmulStep &step)
+struct Lines {
+  explicit Lines(const MatmulStep &step)
       : width(step.b.columnJumps.empty() ? step.n : step.b.columnJumps[0].every),
         height(step.n / width), across(step.b.columnStride),
         down(width * across + (step.b.columnJumps.empty() ? 0 : step.b.columnJumps[0].by)) {}
@@ -69,18 +69,18 @@ struct Picture {
 
 /// How far what a row shows could move within the picture.
 struct Margins {
-  Margins(const Picture &picture, const uint8_t *bits)
-      : top(picture.height), bottom(top), left(picture.width), right(left) {
-    for (int64_t y = 0, column = 0; y < picture.height; ++y) {
-      for (int64_t x = 0; x < picture.width; ++x, ++column) {
+  Margins(const Lines &lines, const uint8_t *bits)
+      : top(lines.height), bottom(top), left(lines.width), right(left) {
+    for (int64_t y = 0, column = 0; y < lines.height; ++y) {
+      for (int64_t x = 0; x < lines.width; ++x, ++column) {
         if (!(bits[column / 8] >> column % 8 & 1)) {
           hidesSome = true;
           continue;
         }
         top = std::min(top, y);
-        bottom = std::min(bottom, picture.height - 1 - y);
+        bottom = std::min(bottom, lines.height - 1 - y);
         left = std::min(left, x);
-        right = std::min(right, picture.width - 1 - x);
+        right = std::min(right, lines.width - 1 - x);
       }
     }
   }
@@ -97,11 +97,11 @@ struct Margins {
 bool shareCopies(const MatmulStep &step, WindowTable &table) {
   constexpr int64_t mostShifts = 64;
   int64_t item = byteSize(step.type);
-  Picture picture(step);
+  Lines lines(step);
   std::map<int64_t, Margins> margins;
   std::unordered_map<int64_t, int64_t> numbers;
   for (WindowRow row : table.rows)
-    if (!margins.try_emplace(row.bits, picture, &table.shown[row.bits]).first->second.hidesSome &&
+    if (!margins.try_emplace(row.bits, lines, &table.shown[row.bits]).first->second.hidesSome &&
         numbers.try_emplace(row.offset / item, std::ssize(table.copied)).second)
       table.copied.push_back(row.offset / item);
   auto placeOf = [&](WindowRow row) -> std::optional<int64_t> {
@@ -109,9 +109,9 @@ bool shareCopies(const MatmulStep &step, WindowTable &table) {
     for (int64_t y = -top; y <= bottom && (top + bottom + 1) * (left + right + 1) <= mostShifts;
          ++y)
       for (int64_t x = -left; x <= right; ++x)
-        if (auto copy = numbers.find(row.offset / item - y * picture.down - x * picture.across);
+        if (auto copy = numbers.find(row.offset / item - y * lines.down - x * lines.across);
             copy != numbers.end())
-          return (copy->second * step.n + y * picture.width + x) * item;
+          return (copy->second * step.n + y * lines.width + x) * item;
     return std::nullopt;
   };
   return 2 * std::ssize(table.copied) <= step.k &&
@@ -122,16 +122,16 @@ bool shareCopies(const MatmulStep &step, WindowTable &table) {
          });
 }
 
-template <typename T> void copyRow(const Picture &picture, const char *source, char *target) {
+template <typename T> void copyRow(const Lines &lines, const char *source, char *target) {
   auto *to = reinterpret_cast<T *>(target);
-  int64_t width = picture.width;
-  for (int64_t y = 0; y < picture.height; ++y, to += width) {
-    const auto *from = reinterpret_cast<const Unaligned<T> *>(source) + y * picture.down;
+  int64_t width = lines.width;
+  for (int64_t y = 0; y < lines.height; ++y, to += width) {
+    const auto *from = reinterpret_cast<const Unaligned<T> *>(source) + y * lines.down;
     auto copy = [&](int64_t stride) {
       for (int64_t x = 0; x < width; ++x)
         to[x] = from[x * stride];
     };
-    picture.across == 2 ? copy(2) : copy(picture.across);
+    lines.across == 2 ? copy(2) : copy(lines.across);
   }
 }
 
@@ -198,12 +198,11 @@ void copyWindowRows(const MatmulStep &step, char *const *buffers, char *target, 
   int64_t matrices =
       std::reduce(step.batch.begin(), step.batch.end(), int64_t{1}, std::multiplies());
   int64_t item = byteSize(step.type);
-  Picture picture(step);
+  Lines lines(step);
   parallelFor(matrices * std::ssize(copied), workers, [&](int64_t task, int) {
     auto [matrix, row] = std::div(task, std::ssize(copied));
     (item == 4 ? copyRow<uint32_t>
-               : copyRow<uint64_t>)(picture,
-                                    matrixOf(step, buffers, 1, matrix) + copied[row] * item,
+               : copyRow<uint64_t>)(lines, matrixOf(step, buffers, 1, matrix) + copied[row] * item,
                                     target + matrix * copiedBytes(step) + row * step.n * item);
   });
 }
