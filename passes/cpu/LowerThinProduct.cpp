@@ -26,22 +26,22 @@ public:
           code.tileInteger(offsetof(ProductTile, aRowOffsets) + row * sizeof(int64_t))));
     Value c = code.tilePointer(offsetof(ProductTile, c));
     Value first = code.tilePointer(offsetof(ProductTile, b));
-    Values fetching = {code.tilePointer(offsetof(ProductTile, ahead)),
-                       code.tileInteger(offsetof(ThinTile, stepsLeft))};
+    Value ahead = code.tilePointer(offsetof(ProductTile, ahead));
     if (step.shape.thin == TileShape::AlongColumns) {
-      fetching = emitColumns(first, c, fetching);
-    } else {
-      Value columns = code.tileInteger(offsetof(ProductTile, columns));
-      Value last = code.sub(columns, code.integer(step.shape.width));
-      fetching = code.loop(code.integer(0), columns, step.shape.width, fetching,
-                           [&](Value j, const Values &before) {
-                             return emitColumns(code.address(first, stored, code.min(j, last)),
-                                                code.address(c, element, j), before);
-                           });
+      Values fetching =
+          emitColumns(first, c, {ahead, code.tileInteger(offsetof(ThinTile, stepsLeft))});
+      for (auto [value, field] : llvm::zip(
+               fetching, std::array{offsetof(ProductTile, ahead), offsetof(ThinTile, stepsLeft)}))
+        mlir::LLVM::StoreOp::create(code.builder, code.location, value, code.tileAddress(field));
+      return;
     }
-    for (auto [value, field] : llvm::zip(
-             fetching, std::array{offsetof(ProductTile, ahead), offsetof(ThinTile, stepsLeft)}))
-      mlir::LLVM::StoreOp::create(code.builder, code.location, value, code.tileAddress(field));
+    Value columns = code.tileInteger(offsetof(ProductTile, columns));
+    Value perColumn = code.tileInteger(offsetof(ThinTile, aheadPerColumn));
+    Value last = code.sub(columns, code.integer(step.shape.width));
+    code.repeat(code.integer(0), columns, code.integer(step.shape.width), [&](Value j) {
+      emitColumns(code.address(first, stored, code.min(j, last)), code.address(c, element, j),
+                  {code.byteAddress(ahead, code.mul(j, perColumn))});
+    });
   }
 
 private:
@@ -67,14 +67,14 @@ private:
       return step.shape.thin == TileShape::AlongRows ? readRows(sums) : readColumns(sums);
     };
     Values sums = multiply();
-    Values fetched(ArrayRef(sums).take_back(2));
-    sums.pop_back_n(2);
+    Values fetched(ArrayRef(sums).take_back(fetching.size()));
+    sums.pop_back_n(fetching.size());
     if (step.a.isChained || step.b.isChained) {
       // A zero that met an infinity or a NaN has left a NaN, so only then is there anything to
       // repair.
       repairs = true;
       sums = code.choose(
-          code.anyNan(sums), [&] { return Values(llvm::drop_end(multiply(), 2)); },
+          code.anyNan(sums), [&] { return Values(llvm::drop_end(multiply(), fetching.size())); },
           [&] { return sums; });
     }
     auto accumulate = [&] {
@@ -90,16 +90,20 @@ private:
   }
 
   Value lineOfB(Value number) { return code.byteAddress(b, code.mul(number, bStride)); }
-  /// Fetches as much as one row of the tile reads. It takes and gives where prefetching stands.
-  Values prefetch(Values &state) {
+  int64_t rowBytes() const { return step.shape.width * rt::byteSize(step.b.type); }
+  /// As much as one row of the tile reads.
+  void prefetch(Value ahead, int level) {
+    for (int64_t byte = 0; byte < rowBytes() && !repairs; byte += 64)
+      code.prefetch(code.byteAddress(ahead, code.integer(byte)), level);
+  }
+  /// It takes and gives where prefetching stands.
+  Values prefetchInOrder(Values &state) {
     Value left = code.sub(state.pop_back_val(), code.integer(1));
     Value ahead = state.pop_back_val();
-    int64_t bytes = step.shape.width * rt::byteSize(step.b.type);
-    for (int64_t byte = 0; byte < bytes && !repairs; byte += 64)
-      code.prefetch(code.byteAddress(ahead, code.integer(byte)));
+    prefetch(ahead, 1);
     Value ends = code.equal(left, code.integer(0));
-    return {code.byteAddress(
-                ahead, code.add(code.integer(bytes), code.select(ends, skip, code.integer(0)))),
+    return {code.byteAddress(ahead, code.add(code.integer(rowBytes()),
+                                             code.select(ends, skip, code.integer(0)))),
             code.select(ends, steps, left)};
   }
 
@@ -124,14 +128,15 @@ private:
 
   Values readRows(const Values &state) {
     return code.loop(code.integer(0), depth, 1, state, [&](Value p, Values now) {
-      Values fetching = prefetch(now);
+      Value ahead = now.pop_back_val();
+      prefetch(ahead, 2);
       Values right;
       for (int64_t vector = 0; vector < vectors; ++vector) {
         Value place = code.address(lineOfB(p), stored, code.integer(vector * lanes));
         right.push_back(code.convert(code.load(place, stored, lanes), stored, element));
       }
       now = advance(std::move(now), p, right);
-      now.append(fetching);
+      now.push_back(code.byteAddress(ahead, aheadStride));
       return now;
     });
   }
@@ -205,20 +210,33 @@ private:
         for (auto [row, words] : llvm::enumerate(square))
           code.store(slot(code.integer(static_cast<int64_t>(row)), vector), word, words);
       });
-      auto addRow = [&](Value at, Values now) {
-        Values fetching = prefetch(now);
-        auto [row, part] = code.divide(at, code.integer(perWord));
+      auto addRow = [&](Value row, Value part, Values now) {
+        Values fetching = prefetchInOrder(now);
         Values right;
         for (int64_t vector = 0; vector < vectors; ++vector) {
           Value words = code.load(slot(row, code.integer(vector)), word, lanes);
           right.push_back(perWord == 1 ? words
                                        : partOf(words, code.mul(part, code.integer(8 * bytes))));
         }
+        Value at = code.add(code.mul(row, code.integer(perWord)), part);
         now = advance(std::move(now), code.add(first, at), right);
         now.append(fetching);
         return now;
       };
-      return code.loop(code.sub(next, first), code.integer(chunk), 1, before, addRow);
+      // It may start within a word. The parts of whole words are cheaper, with constant shifts.
+      auto [row, part] = code.divide(code.sub(next, first), code.integer(perWord));
+      Values sums = before;
+      if (perWord > 1) {
+        Value rest = code.select(code.equal(part, code.integer(0)), part, code.integer(perWord));
+        sums = code.loop(part, rest, 1, sums,
+                         [&](Value at, Values now) { return addRow(row, at, std::move(now)); });
+        row = code.add(row, code.min(part, code.integer(1)));
+      }
+      return code.loop(row, code.integer(lanes), 1, sums, [&](Value whole, Values now) {
+        for (int64_t at = 0; at < perWord; ++at)
+          now = addRow(whole, code.integer(at), std::move(now));
+        return now;
+      });
     });
   }
 
@@ -234,6 +252,7 @@ private:
   Value aStride = code.tileInteger(offsetof(ProductTile, aStride));
   Value bStride = code.tileInteger(offsetof(ProductTile, bStride));
   Value cStride = code.tileInteger(offsetof(ProductTile, cStride));
+  Value aheadStride = code.tileInteger(offsetof(ProductTile, aheadStride));
   Value steps = code.tileInteger(offsetof(ThinTile, steps));
   Value skip = code.tileInteger(offsetof(ThinTile, skip));
   Values rowsOfA;

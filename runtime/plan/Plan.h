@@ -218,12 +218,13 @@ struct ProductTile {
 };
 
 /// The argument of a thin product's tile, which goes across `ProductTile::columns` if it reads b
-/// along its rows. For each byte of b that it reads it prefetches one that comes later, in the
-/// order of memory, which keeps the processor's own prefetcher going.
+/// along its rows. For each byte of b that it reads it prefetches one that comes later.
 struct ThinTile {
-  /// The tile moves its `ahead` on.
   ProductTile product;
-  /// After so many more rows of the tile, `ahead` moves `skip` further, and `steps` are left.
+  /// Along rows, it prefetches `aheadStride` further for each row, and this for each column.
+  int64_t aheadPerColumn;
+  /// Along columns, it moves `ahead` on in the order of memory. After so many more rows of the
+  /// tile, `ahead` moves `skip` further, and `steps` are left.
   int64_t stepsLeft;
   int64_t steps;
   int64_t skip;

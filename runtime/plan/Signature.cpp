@@ -5,26 +5,44 @@
 
 namespace oblea::rt {
 
+size_t Signature::Numbering::placeOf(const void *pointer) const {
+  size_t place =
+      std::bit_cast<uint64_t>(pointer) * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(many.size()));
+  while (many[place].pointer && many[place].pointer != pointer)
+    place = (place + 1) & (many.size() - 1);
+  return place;
+}
+
+[[gnu::noinline]] void Signature::Numbering::grow() {
+  size_t size = many.empty() ? size_t{16} * longestScan : 2 * many.size();
+  for (Place place : std::exchange(many, std::vector<Place>(size)))
+    if (place.pointer)
+      many[placeOf(place.pointer)] = place;
+  for (int32_t number = 0; const void *pointer : few.view())
+    many[placeOf(pointer)] = {pointer, number++};
+}
+
 int32_t Signature::Numbering::find(const void *pointer) const {
+  if (!many.empty()) {
+    Place place = many[placeOf(pointer)];
+    return place.pointer ? place.number : -1;
+  }
   auto first = few.view();
-  if (auto hit = std::ranges::find(first, pointer); hit != first.end())
-    return static_cast<int32_t>(hit - first.begin());
-  if (many)
-    if (auto hit = many->find(pointer); hit != many->end())
-      return hit->second;
-  return -1;
+  auto hit = std::ranges::find(first, pointer);
+  return hit == first.end() ? -1 : static_cast<int32_t>(hit - first.begin());
 }
 
 int32_t Signature::Numbering::insert(const void *pointer) {
   if (int32_t known = find(pointer); known >= 0)
     return known;
-  if (few.size() < longestScan) {
+  if (count < longestScan) {
     few.push(pointer);
-    return static_cast<int32_t>(few.size() - 1);
+    return count++;
   }
-  if (!many)
-    many = std::make_unique<std::unordered_map<const void *, int32_t>>();
-  return many->emplace(pointer, longestScan + many->size()).first->second;
+  if (2 * static_cast<size_t>(count) >= many.size())
+    grow();
+  many[placeOf(pointer)] = {pointer, count};
+  return count++;
 }
 
 [[gnu::flatten]] void Signature::add(Object *root) {

@@ -6,8 +6,8 @@
 #include "runtime/object/Object.h"
 #include "runtime/system/SmallBuffer.h"
 
-#include <unordered_map>
 #include <utility>
+#include <vector>
 
 namespace oblea::rt {
 
@@ -52,9 +52,19 @@ private:
     int32_t insert(const void *pointer);
 
   private:
-    static constexpr size_t longestScan = 32;
+    struct Place {
+      const void *pointer;
+      int32_t number;
+    };
+    /// Where in `many` the pointer is, or would go.
+    size_t placeOf(const void *pointer) const;
+    void grow();
+
+    static constexpr int32_t longestScan = 32;
     SmallBuffer<const void *, longestScan> few;
-    std::unique_ptr<std::unordered_map<const void *, int32_t>> many;
+    /// Once there are more than a few: a table of all, which is at most half full.
+    std::vector<Place> many;
+    int32_t count = 0;
   };
 
   static bool isLong(const Object &object) {

@@ -14,6 +14,9 @@ namespace {
 constexpr int64_t smallestSharedBytes = 128 << 10;
 /// The rows of B that advance together, where it is read along them.
 constexpr int64_t band = 8;
+/// A stream of prefetches gets up to speed within this. A long row is a stream by itself.
+constexpr int64_t streamBytes = 8 << 10;
+constexpr int64_t longRow = 12 << 10;
 
 struct Shares {
   Shares(const MatmulStep &step, int threads)
@@ -24,10 +27,13 @@ struct Shares {
     // The sums stay in the L1 cache. Those of one row cost less than cutting B's rows into pieces.
     int64_t widest = std::max(step.shape.width, (rows == 1 ? 128 << 10 : 16 << 10) / (rows * item));
     int64_t pieces = divideUp(step.n, widest);
-    // Threads that share each row of B lose a third of the bandwidth to each other's prefetchers.
+    // Threads that share each row of B lose a third of the bandwidth to each other's prefetchers,
+    // and with short rows more than uneven shares of the blocks cost.
     int64_t blocks = divideUp(step.k, productBlockDepth(step.k));
     splitsDepth = step.shape.thin == TileShape::AlongRows && workers > 1 && batches * pieces == 1 &&
-                  (blocks % workers == 0 || blocks >= int64_t{4} * workers);
+                  blocks >= workers &&
+                  (blocks % workers == 0 || blocks >= int64_t{4} * workers ||
+                   step.n * byteSize(step.b.type) < workers * streamBytes / 2);
     slots = splitsDepth ? blocks : workers;
     if (!splitsDepth && batches % workers != 0)
       pieces = roundUp(pieces, workers);
@@ -118,18 +124,47 @@ private:
 
   void readRows(int64_t begin, int64_t last) {
     tile.bStride = step.b.rowStride * stored;
-    tile.ahead = b + (begin + band) * tile.bStride + column * stored;
     tile.columns = columns;
-    thin.stepsLeft = thin.steps = divideUp(columns, width);
-    thin.skip = tile.bStride - thin.steps * width * stored;
     for (int64_t from = begin; from < last; from += depth) {
       int64_t end = std::min(from + depth, last);
-      for (int64_t p = from; p < end; p += band)
+      for (int64_t p = from; p < end; p += band) {
+        aimAhead(p);
         multiply(column, p, std::min(band, end - p), from == begin ? sums : chains,
                  p == from ? ProductTile::Overwrite : ProductTile::Resume);
+      }
       if (from > begin)
         add(chains);
     }
+  }
+
+  /// Says what the band that starts at row `p` prefetches. Memory is fastest when it is read in
+  /// several long streams at once, so each row of the band keeps one going.
+  void aimAhead(int64_t p) {
+    int64_t bytes = columns * stored;
+    // Past its end, B may have no pages, or be another thread's.
+    int64_t end = shares.slots == shares.workers && shares.splitsDepth
+                      ? std::min(roundUp(p + 1, depth), step.k)
+                      : step.k;
+    auto aim = [&](int64_t row, int64_t stride, int64_t perColumn) {
+      tile.ahead = b + row * tile.bStride + column * stored;
+      tile.aheadStride = stride;
+      thin.aheadPerColumn = perColumn;
+    };
+    // Several streams of short rows start far ahead, which a small matrix has no room for. And
+    // bytes take so long to widen that one stream keeps up.
+    if (bytes == tile.bStride && bytes < longRow &&
+        (stored == 1 || step.k * bytes < 2 * band * streamBytes)) {
+      int64_t next = p + roundUp(divideUp(streamBytes / 2, bytes), band);
+      return aim(next < end || batch + 1 < shares.batches ? next : p, width * stored,
+                 band * stored);
+    }
+    // A stretch of rows is fetched as `band` streams, while the stretch before is multiplied.
+    int64_t rows = bytes == tile.bStride ? std::max<int64_t>(streamBytes / bytes, 1) : 1;
+    int64_t next = (p / band / rows + 1) * rows * band;
+    if (bytes < longRow && next < end)
+      return aim(next + p / band % rows, rows * tile.bStride, stored);
+    aim(p, tile.bStride, stored);
+    tile.ahead += 256;
   }
 
   template <typename T> void addAs(const char *others) {

@@ -30,10 +30,11 @@ Pool &pool() {
   return *instance;
 }
 
-/// Eight sizes per doubling, so that near sizes share blocks and waste at most an eighth.
+/// Eight sizes per doubling, so that near sizes share blocks and waste at most an eighth. Huge
+/// pages are quicker to fill and to read, and are worth more waste.
 int64_t sizeClass(int64_t bytes) {
   auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)));
-  return roundUp(bytes, bytes >= hugePage ? std::max(power / 8, hugePage) : power / 8);
+  return roundUp(bytes, bytes >= hugePage / 4 * 3 ? std::max(power / 8, hugePage) : power / 8);
 }
 
 int64_t mappedBytes(int64_t capacity) {

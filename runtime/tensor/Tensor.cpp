@@ -126,6 +126,12 @@ void copyElements(DType type, char *target, const Layout &targetLayout, const ch
     }
   }
   int64_t count = from.extents[last];
+  if (to.steps[last] == 1 && from.steps[last] == 1) {
+    for (int64_t position = 0; position < size; position += count)
+      std::memcpy(target + to.offsetOf(position) * itemSize,
+                  source + from.offsetOf(position) * itemSize, count * itemSize);
+    return;
+  }
   auto copy = itemSize == 1   ? copyRow<uint8_t>
               : itemSize == 2 ? copyRow<uint16_t>
               : itemSize == 4 ? copyRow<uint32_t>
