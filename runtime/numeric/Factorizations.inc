@@ -31,6 +31,17 @@ Dense load(const Matrix &from, Index columns, Index spareRows = 0) {
 
 Dense load(const Matrix &from) { return load(from, from.columns); }
 
+/// Of the first columns, which make a square.
+Dense loadTransposed(const Matrix &from) {
+  Dense loaded(from.rows, from.rows);
+  from.withElements([&](auto elements) {
+    for (Index row = 0; row < from.rows; ++row)
+      for (Index column = 0; column < from.rows; ++column)
+        loaded(column, row) = elements.get(row * from.pitch + column);
+  });
+  return loaded;
+}
+
 /// Fills `rows` rows from `top` on with `value(row, column)`.
 template <typename Value> void fill(const Matrix &to, Index top, Index rows, Value value) {
   to.withElements([&](auto elements) {
@@ -72,7 +83,7 @@ void lu(Matrices matrices) {
 }
 
 /// A column of zeros stays one whatever `a` holds, because it may be a gradient that is masked.
-template <unsigned Mode> void substitute(const Dense &a, Dense &b) {
+template <unsigned Mode> void substitute(Eigen::Ref<const Dense> a, Eigen::Ref<Dense> b) {
   auto isZero = [](auto column) { return (column.array() == 0).all(); };
   std::vector<Index> zeros;
   for (Index column = 0; column < b.cols(); ++column)
@@ -87,27 +98,37 @@ template <unsigned Mode> void substitute(const Dense &a, Dense &b) {
     b.col(column).setZero();
 }
 
+/// Leaves out the first rows of `b` while they are zero, as many of an identity's are.
+template <unsigned Mode> void substituteForward(const Dense &a, Dense &b) {
+  Index rest = b.rows();
+  while (rest > 1 && b.cols() > 1 && (b.row(b.rows() - rest).array() == 0).all())
+    --rest;
+  substitute<Mode>(a.bottomRightCorner(rest, rest), b.bottomRows(rest));
+}
+
 template <bool IsTransposed> void luSolve(Matrices matrices) {
   const Matrix &packed = matrices[0];
-  Dense factors = load(packed, packed.rows);
+  Dense factors = IsTransposed ? loadTransposed(packed) : load(packed, packed.rows);
   Dense b = load(matrices[1]);
   Dense x(b.rows(), b.cols());
   if (IsTransposed) {
-    factors.transposeInPlace();
-    substitute<Eigen::Lower>(factors, b);
+    substituteForward<Eigen::Lower>(factors, b);
     substitute<Eigen::UnitUpper>(factors, b);
   }
+  std::vector<Index> order(b.rows());
   packed.withElements([&](auto elements) {
     for (Index row = 0; row < b.rows(); ++row) {
       // The plan may run on what a failed check has left.
       double place = elements.get(row * packed.columns + packed.rows);
-      Index other =
+      order[row] =
           place >= 0 && place < static_cast<double>(b.rows()) ? static_cast<Index>(place) : row;
-      x.row(IsTransposed ? other : row) = b.row(IsTransposed ? row : other);
     }
   });
+  for (Index column = 0; column < b.cols(); ++column)
+    for (Index row = 0; row < b.rows(); ++row)
+      x(IsTransposed ? order[row] : row, column) = b(IsTransposed ? row : order[row], column);
   if (!IsTransposed) {
-    substitute<Eigen::UnitLower>(factors, x);
+    substituteForward<Eigen::UnitLower>(factors, x);
     substitute<Eigen::Upper>(factors, x);
   }
   store(matrices[2], 0, x);

@@ -53,11 +53,13 @@ void forEachItem(const RoutineStep &step, const StepContext &context, Work work)
   int64_t size = byteSize(step.type);
   parallelFor(tasksOf(step), workersOf(step, context.threads), [&](int64_t task, int worker) {
     int64_t first = task / pieces * share;
+    // The first pieces of an inverse cost most, so each is followed by one of the last.
+    int64_t piece = task % pieces % 2 == 0 ? task % pieces / 2 : pieces - 1 - task % pieces / 2;
     std::array<Matrix, 3> matrices;
     for (size_t i = 0; i < count; ++i) {
       int64_t rows = step.extents[2 * i], columns = step.extents[2 * i + 1];
-      int64_t begin = i == 0 ? 0 : columns * (task % pieces) / pieces;
-      int64_t end = i == 0 ? columns : columns * (task % pieces + 1) / pieces;
+      int64_t begin = i == 0 ? 0 : columns * piece / pieces;
+      int64_t end = i == 0 ? columns : columns * (piece + 1) / pieces;
       matrices[i] = {context.buffers[i] + (first * rows * columns + begin) * size, rows,
                      end - begin, step.type == DType::Float32, columns};
     }
