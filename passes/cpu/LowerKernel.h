@@ -18,6 +18,8 @@ rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
 /// The same for one that has an `rt::WindowTable`.
 rt::TileShape chooseWindowTile(Type element, int64_t rows, int64_t columns,
                                const CpuTarget &target);
+/// The `rowsAhead` that suits a tile.
+int64_t rowsAheadOf(Type element, rt::TileShape shape, const CpuTarget &target);
 /// Adds `NAME.tile`, which takes an `rt::ProductTile`.
 void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, StringRef name,
                       const CpuTarget &target);

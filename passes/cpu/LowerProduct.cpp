@@ -12,6 +12,21 @@ int64_t lanesFor(Type element, const CpuTarget &target) {
   return element.isF32() ? target.lanes : target.lanes / 2;
 }
 
+/// A narrow tile has few multiply-adds to spread the loop's own instructions over, so its loop is
+/// unrolled, where the stride of a is a constant.
+static bool isNarrow(rt::TileShape shape, int64_t lanes) {
+  return shape.height * shape.width / lanes <= 12;
+}
+
+int64_t rowsAheadOf(Type element, rt::TileShape shape, const CpuTarget &target) {
+  // Filters come from memory at an even pace. Otherwise each round of the loop fetches one line.
+  if (shape.direct)
+    return 2;
+  return shape.height < ProductTile::tallest          ? 0
+         : isNarrow(shape, lanesFor(element, target)) ? 4
+                                                      : 8;
+}
+
 rt::TileShape chooseProductTile(Type element, int64_t rows, int64_t columns,
                                 const CpuTarget &target) {
   int64_t height = rows == 1 ? 1 : rows <= 3 ? 3 : ProductTile::tallest;
@@ -179,20 +194,18 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
   Value ahead = code.tilePointer(offsetof(ProductTile, ahead));
   Value aheadStride = code.tileInteger(offsetof(ProductTile, aheadStride));
   Value taps = code.tilePointer(offsetof(ProductTile, taps));
+  int64_t unrolled = isNarrow(shape, lanes) || shape.direct ? 4 : 1;
   // Multiplies `steps` columns of A from `p` on, each `stride` bytes from the last.
   auto advance = [&](Value p, Values now, int64_t steps, Value stride, ArrayRef<Value> masks = {}) {
     Value &a = now[places.size()];
     Value &b = now.back();
-    if (shape.direct && steps > 1) {
-      Value row = code.both(code.shiftRight(p, code.integer(2)), code.integer(1));
+    if (shape.rowsAhead != 0 && steps == unrolled) {
+      Value row = code.both(code.shiftRight(p, code.integer(llvm::Log2_64(steps))),
+                            code.integer(shape.rowsAhead - 1));
       code.prefetch(
           code.byteAddress(ahead, code.add(code.mul(p, item), code.mul(row, aheadStride))), 2);
     }
     for (int64_t step = 0; step < steps; ++step) {
-      Value row = code.both(code.add(p, code.integer(step)), code.integer(7));
-      if (shape.fetchesAhead())
-        code.prefetch(
-            code.byteAddress(ahead, code.add(code.mul(p, item), code.mul(row, aheadStride))), 2);
       Values right;
       if (packs)
         right = loadWindows(code, p, element, vectors, lanes, windows);
@@ -216,9 +229,6 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     }
     return now;
   };
-  // A narrow tile has few multiply-adds to spread the loop's own instructions over. Unrolling takes
-  // those away, but only where the stride is a constant.
-  int64_t steps = places.size() > 12 && !shape.direct ? 1 : 4;
   Value done = code.integer(0);
   if (shape.masksEdge()) {
     Value isEdge =
@@ -240,11 +250,12 @@ void lowerProductTile(Type element, rt::TileShape shape, mlir::ModuleOp module, 
     packs = false;
     depth = code.select(isPacked, depth, done);
   }
-  if (steps > 1) {
-    Value whole = code.both(depth, code.integer(-steps));
+  if (unrolled > 1) {
+    Value whole = code.both(depth, code.integer(-unrolled));
     done = shape.direct ? whole : code.select(code.equal(aStride, item), whole, done);
-    state = code.loop(code.integer(0), done, steps, state,
-                      [&](Value p, Values now) { return advance(p, std::move(now), steps, item); });
+    state = code.loop(code.integer(0), done, unrolled, state, [&](Value p, Values now) {
+      return advance(p, std::move(now), unrolled, item);
+    });
   }
   state = code.loop(done, depth, 1, state,
                     [&](Value p, Values now) { return advance(p, std::move(now), 1, aStride); });

@@ -151,12 +151,13 @@ std::shared_ptr<const rt::KernelCode> compileTile(const rt::MatmulStep &matmul, 
   auto lower = [&](mlir::ModuleOp module) {
     lowerProductTile(product.getType(), shape, module, "kernel", target);
   };
-  std::array<int64_t, 6> key = {static_cast<int64_t>(matmul.type),
+  std::array<int64_t, 7> key = {static_cast<int64_t>(matmul.type),
                                 shape.height,
                                 shape.width,
                                 shape.sequential,
                                 shape.onWindows,
-                                shape.direct};
+                                shape.direct,
+                                shape.rowsAhead};
   return code({"product " + rt::toString(key), lower, false, runsLong(matmul, target)});
 }
 
@@ -167,6 +168,7 @@ bool completeDirectProduct(rt::MatmulStep &matmul, ProductOp product, const CpuT
                            CodeSource code) {
   matmul.shape = chooseProductTile(product.getType(), rt::ProductTile::tallest, matmul.m, target);
   matmul.shape.direct = true;
+  matmul.shape.rowsAhead = rowsAheadOf(product.getType(), matmul.shape, target);
   matmul.product = compileTile(matmul, matmul.shape, product, target, code);
   int64_t saved = rt::roundUp(matmul.n, matmul.shape.height) - matmul.n;
   if (!matmul.product || 32 * saved <= matmul.n ||
@@ -210,6 +212,7 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
   if (shape.width > line && (!matmul.b.isStrided() || matmul.b.type != matmul.type))
     shape.width -= shape.width % line;
   shape.sequential = isSequential(product);
+  shape.rowsAhead = rowsAheadOf(product.getType(), shape, target);
   matmul.product =
       columns == 0 && matmul.last ? matmul.last : compileTile(matmul, shape, product, target, code);
   rt::TileShape edge = shape;

@@ -145,12 +145,13 @@ private:
     // The last strips are one row shorter, where that leaves none with rows to spare.
     int64_t spare = roundUp(places, step.shape.height) - places;
     int64_t firstShort = places - spare * (step.shape.height - 1);
-    for (int64_t i = 0, fetched = 0; i < places; fetched += 2) {
+    for (int64_t i = 0, fetched = 0; i < places; fetched += step.shape.rowsAhead) {
       bool isShort = step.edge && firstShort >= 0 && i >= firstShort;
       int64_t rows = step.shape.height - isShort;
       std::memcpy(tile.aRowOffsets.data(), windows + i, ProductTile::tallest * sizeof(int64_t));
       tile.c = sums + i * lineBytes;
-      tile.ahead = ahead + std::min(fetched, step.shape.width - 2) * tile.aheadStride;
+      tile.ahead =
+          ahead + std::min(fetched, step.shape.width - step.shape.rowsAhead) * tile.aheadStride;
       (isShort ? step.edge : step.product)
           ->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
       i += rows;

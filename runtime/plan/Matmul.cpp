@@ -49,7 +49,10 @@ struct Blocking {
     bool isUsable = step.b.columnStride == 1 && isPlain(step.b, step);
     streamsB =
         !step.shape.sequential && isUsable && !nearRows && step.m <= 2 * ProductTile::tallest;
-    readsBInPlace = streamsB || (isUsable && nearRows);
+    // A panel of a block that does not fit the L1 cache is quicker to fetch again in one piece.
+    bool repaysPacking =
+        step.b.rowStride > width && step.m >= aStrip && depth * step.b.rowStride * item > 16 << 10;
+    readsBInPlace = streamsB || (isUsable && nearRows && !repaysPacking);
 
     int64_t widest =
         streamsB ? 8192 / item : std::clamp(packedBytes / (depth * item), width, int64_t{1024});
@@ -287,8 +290,8 @@ private:
                      ProductTile::Mode mode) {
     tile.mode = mode;
     // The next strip of a row-major A is fetched while this one is multiplied.
-    tile.aheadStride = step.a.columnStride == 1 && !packsA() ? step.a.rowStride * item : 0;
-    tile.ahead = tile.a + height * tile.aheadStride;
+    int64_t rowBytes = step.a.columnStride == 1 && !packsA() ? step.a.rowStride * item : 0;
+    int64_t fetched = rowBytes != 0 ? 0 : height;
     for (int64_t j = 0; j < columns; j += width) {
       bool packed = j >= firstPacked;
       tile.b =
@@ -303,10 +306,11 @@ private:
       }
       tile.c = reinterpret_cast<char *>(c + j);
       tile.columns = packed ? width : columns - j;
+      tile.aheadStride = fetched < height ? rowBytes : 0;
+      tile.ahead = tile.a + (height + fetched) * tile.aheadStride;
+      fetched += step.shape.rowsAhead;
       (columns - j <= step.edgeWidth ? step.edge : step.product)
           ->tile(nullptr, nullptr, reinterpret_cast<const Tile *>(&tile));
-      tile.ahead = tile.a;
-      tile.aheadStride = 0;
     }
   }
 

@@ -205,7 +205,7 @@ struct ProductTile {
   int64_t bIsChained;
   /// For a tile that `masksEdge`: how many columns of b there are from here on.
   int64_t columns;
-  /// A tile that `fetchesAhead` fetches eight rows from here, this far apart, as deep as it goes.
+  /// A tile fetches its `rowsAhead` from here, this far apart, as deep as it goes.
   const char *ahead;
   int64_t aheadStride;
   /// If not null, a tile `onWindows` fills b from here as it goes. Then follow its rows of the
@@ -242,13 +242,13 @@ struct TileShape {
   Thin thin = No;
   /// It can pack b itself, through a `WindowTable`.
   bool onWindows = false;
-  /// It serves `multiplyDirect`. It finds the columns of a through a table, and fetches two rows
-  /// ahead.
+  /// It serves `multiplyDirect`. It finds the columns of a through a table.
   bool direct = false;
+  /// How many rows it prefetches from `ProductTile::ahead`: 0, or a power of two.
+  int64_t rowsAhead = 0;
 
   /// A short tile has too little work to pay for packing the last columns of b.
   bool masksEdge() const { return height < ProductTile::tallest && !onWindows && !direct; }
-  bool fetchesAhead() const { return height >= ProductTile::tallest && !direct; }
 };
 
 constexpr int64_t productBlockLimit = 384;
