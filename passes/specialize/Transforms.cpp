@@ -27,6 +27,8 @@ static Result recomputed(Specializer &s, Operation *target, Arguments arguments)
   mlir::Attribute number =
       mlir::Builder(s.dag.context()).getI64IntegerAttr(static_cast<int64_t>(++s.paths.clock));
   llvm::SaveAndRestore enter(s.mode.recomputing, number);
+  // The library's nodes take their origin from the program's call.
+  llvm::SaveAndRestore marked(s.dag.origin, s.dag.origin.with(ir::recomputeName, number));
   return s.interpreter.call(target, arguments);
 }
 

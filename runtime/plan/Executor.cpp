@@ -62,6 +62,7 @@ public:
   }
   int64_t arenaBytesOf(const Plan &plan) const override { return plan.arenaBytes; }
   Memory allocate(int64_t bytes) override {
+    counters.allocatedBytes.add(bytes);
     auto block = std::make_shared<ScopedBlock>(std::max<int64_t>(bytes, 1));
     return block->failed() ? nullptr : Memory(block, block->data());
   }
@@ -168,6 +169,8 @@ bool runIn(Replay &replay, char *arena, char *scratch, int threads, Slot *result
 
 bool runPlan(const Plan &plan, Object *const *objects, Slot *slots, Slot *result) {
   Replay replay(plan, objects, slots);
+  if (plan.arenaBytes != 0)
+    counters.allocatedBytes.add(plan.arenaBytes);
   if (plan.device)
     return cuda::execute(replay, result);
   int threads = threadCount();

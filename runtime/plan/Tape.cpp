@@ -1,5 +1,7 @@
 #include "runtime/plan/Tape.h"
 
+#include "runtime/system/Counters.h"
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -39,6 +41,7 @@ char *TapeMemory::allocate(int64_t bytes, int64_t alignment) {
     Block fresh = acquireBlock(size);
     if (!fresh.data)
       return nullptr;
+    counters.allocatedBytes.add(size);
     blocks.insert(blocks.begin() + static_cast<ptrdiff_t>(next), {fresh, size});
   }
   before = used();

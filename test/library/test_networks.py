@@ -183,15 +183,18 @@ def test_what_is_masked_reaches_no_gradient():
     )
 
 
-def test_attention_needs_memory_in_proportion_to_the_length():
+@pytest.mark.parametrize("causal", [False, True])
+def test_the_gradient_of_attention_does_not_keep_the_scores(causal):
     module = oblea.compile("""
-        static int64 bytes(int64 length) {
+        static int64 bytes(int64 length, boolean causal) {
             var x = Tensor.ones([length, 4]);
             int64 before = Cajeta.allocatedBytes();
-            Grad((Tensor<float32> t) -> Tensor.attention(t, t, t, causal: true).sum())(x);
+            Grad((Tensor<float32> t) -> Tensor.attention(t, t, t, causal: causal).sum())(x);
             return Cajeta.allocatedBytes() - before;
         }""")
-    assert module.bytes(8192) < 8192 * 8192 * 4 / 8
+    # In the longer one the blocks of queries are rounds of loops, which have tapes.
+    for length, share in ((2048, 1 / 2), (16384, 1 / 8)):
+        assert module.bytes(length, causal) < length * length * 4 * share
 
 
 @pytest.mark.parametrize(
