@@ -3,6 +3,7 @@
 #include "passes/cpu/LowerKernel.h"
 #include "passes/cpu/LowerNest.h"
 #include "passes/cpu/Traversal.h"
+#include "runtime/plan/DirectProduct.h"
 #include "runtime/plan/Pictures.h"
 #include "runtime/plan/Tiling.h"
 
@@ -164,11 +165,19 @@ std::shared_ptr<const rt::KernelCode> compileTile(const rt::MatmulStep &matmul, 
 /// A second tile takes a while to compile, so it has to save this many multiply-adds.
 constexpr double leastSavedByEdge = 1 << 20;
 
-bool completeDirectProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target,
-                           CodeSource code) {
+/// Gives the step its picture and the shape of its tile, if it is best done directly.
+bool chooseDirect(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target) {
+  matmul.picture = isSequential(product) ? nullptr : rt::findPicture(matmul);
   matmul.shape = chooseProductTile(product.getType(), rt::ProductTile::tallest, matmul.m, target);
   matmul.shape.direct = true;
   matmul.shape.rowsAhead = rowsAheadOf(product.getType(), matmul.shape, target);
+  if (matmul.picture && !rt::isDirectFaster(matmul, lanesFor(product.getType(), target)))
+    matmul.picture = nullptr;
+  return matmul.picture != nullptr;
+}
+
+bool completeDirectProduct(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target,
+                           CodeSource code) {
   matmul.product = compileTile(matmul, matmul.shape, product, target, code);
   int64_t saved = rt::roundUp(matmul.n, matmul.shape.height) - matmul.n;
   if (!matmul.product || 32 * saved <= matmul.n ||
@@ -192,9 +201,7 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
   // Only AVX-512 masks a load for nothing, and so can unfold windows as it multiplies.
   if (target.lanes == 16)
     matmul.windows = rt::tabulateWindows(matmul);
-  else if (!isSequential(product))
-    matmul.picture = rt::findPicture(matmul);
-  if (matmul.picture)
+  else if (chooseDirect(matmul, product, target))
     return completeDirectProduct(matmul, product, target, code);
   if (std::optional<rt::TileShape> last = chooseLastTile(matmul, product, target)) {
     rt::MatmulStep transposed{.type = matmul.type, .a = matmul.b, .b = matmul.a, .shape = *last};

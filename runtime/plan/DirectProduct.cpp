@@ -210,6 +210,23 @@ MatrixOperand transposed(MatrixOperand factor) {
 
 } // namespace
 
+bool isDirectFaster(const MatmulStep &step, int64_t lanes) {
+  // The costs are for one element of B, in the time of one multiply-add in a vector.
+  constexpr double transposing = 8;
+  double unfolding = step.b.pads.empty() && step.b.columnStride == 1 ? 4 : 12;
+  Bands bands(step, 1);
+  auto places = static_cast<double>(bands.pictures * bands.height * step.picture->bandWidth);
+  // The filters are transposed for each band, and then the sums. The other way reads A once too.
+  double share =
+      1 / static_cast<double>(step.k) +
+      std::max(1 / places - 1 / static_cast<double>(std::min(step.n, Picture::placesInBand / 2)),
+               0.0);
+  // A tile of one vector waits for its sums almost as long as one of two works.
+  int64_t rows = roundUp(step.m, std::max(step.shape.width, 2 * lanes));
+  return static_cast<double>(rows) + transposing * static_cast<double>(step.m) * share <=
+         static_cast<double>(roundUp(step.m, ProductTile::tallest)) + unfolding;
+}
+
 int64_t directScratchBytes(const MatmulStep &step, int threads) {
   Bands bands(step, threads);
   return bands.workers * bands.bytes;

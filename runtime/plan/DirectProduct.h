@@ -7,6 +7,9 @@
 
 namespace oblea::rt {
 
+/// Than packing the windows. The step has its picture and its tile's shape.
+bool isDirectFaster(const MatmulStep &step, int64_t lanes);
+
 int64_t directScratchBytes(const MatmulStep &step, int threads);
 void multiplyDirect(const MatmulStep &step, const StepContext &context);
 

@@ -37,8 +37,9 @@ CONVOLUTIONS = [
     "numbers([1, 2, 21, 601]), numbers([3, 2, 5, 3]), 2, 2, 1",
     "numbers([1, 3, 1, 1301]), numbers([9, 3, 1, 5]), 1, 2, 3",
     # A band has several pictures, of one matrix or of a stack.
-    "numbers([13, 9, 7, 7]), numbers([130, 9, 3, 3]), 1, 1, 1",
-    "numbers([7, 3, 13, 13]), numbers([17, 3, 4, 2]), 1, 0, 2",
+    "numbers([13, 40, 7, 7]), numbers([127, 40, 3, 3]), 1, 1, 1",
+    "numbers([23, 40, 5, 5]), numbers([127, 40, 3, 3]), 1, 1, 1",
+    "numbers([7, 3, 13, 13]), numbers([15, 3, 4, 2]), 1, 1, 2",
     # Some strips are shorter.
     "numbers([1, 130, 7, 7]), numbers([200, 130, 3, 3]), 1, 1, 1",
     # Groups, whose small pictures cannot share a band.
@@ -102,10 +103,21 @@ def test_a_masked_infinity_reaches_no_gradient(run_source, flags):
     assert result.stdout == "[28, 42, 42, 63]\n", result.stderr
 
 
-@pytest.mark.parametrize(("stride", "is_direct"), [(1, True), (2, True), (3, False)])
-def test_only_windows_that_overlap_are_read_directly(oblea, tmp_path, stride, is_direct):
+@pytest.mark.parametrize(
+    ("filters", "stride", "padding", "is_direct"),
+    [
+        (16, 1, 1, True),
+        (16, 2, 1, True),
+        # The windows do not overlap.
+        (16, 3, 1, False),
+        # The filters fill little of a vector, and the windows are quick to pack.
+        (3, 1, 0, False),
+    ],
+)
+def test_which_are_read_directly(oblea, tmp_path, filters, stride, padding, is_direct):
     source = tmp_path / "main.oblea"
-    call = f"filtered(Tensor.ones([1, 8, 32, 32]), Tensor.ones([16, 8, 3, 3]), {stride}, 1, 1);"
+    arguments = f"Tensor.ones([1, 8, 32, 32]), Tensor.ones([{filters}, 8, 3, 3])"
+    call = f"filtered({arguments}, {stride}, {padding}, 1);"
     source.write_text(PRELUDE.replace("<E>", "<float32>") + call)
     report = json.loads(oblea("explain", "--json", *older("haswell"), source).stdout)
     (step,) = report["plans"][0]["plan"]["steps"]
