@@ -23,6 +23,13 @@ Value fillBeyond(DagBuilder &dag, Value value, mlir::ValueRange lengths, double 
 Value countWithin(DagBuilder &dag, mlir::ValueRange lengths, int64_t first, int64_t last,
                   Type element);
 
+/// A matrix times a stack of thin ones is one product, with those side by side. Plans with and
+/// without lengths must agree on when, since with single columns that changes the bits.
+constexpr int64_t sideBySideRatio = 4;
+inline bool goesSideBySide(int64_t rows, int64_t depth, int64_t columns) {
+  return sideBySideRatio * columns <= std::min(rows, depth);
+}
+
 /// No sum and no extreme is -0. This gives one of a single element the same bits, whether or not
 /// its length is known to be 1.
 Value withoutMinusZero(DagBuilder &dag, Value value);

@@ -257,7 +257,7 @@ template <Chained Zeros> Value buildMatmul(PrimitiveCall &call) {
     // The stack on the left is just a taller matrix.
     product = dag.matmul(dag.reshape(lhs, {sizeOf(ArrayRef(left).drop_back()), depth}),
                          dag.reshape(rhs, {depth, columns}), Zeros);
-  } else if (isSingle(left) && 4 * columns <= std::min(rows, depth)) {
+  } else if (isSingle(left) && goesSideBySide(rows, depth, columns)) {
     // Thin matrices go side by side, or each would make a gradient as large as the left one.
     int64_t count = sizeOf(*batch);
     Value wide = dag.permute(dag.reshape(rhs, {count, depth, columns}), {1, 0, 2});

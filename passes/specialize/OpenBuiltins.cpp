@@ -125,14 +125,22 @@ public:
     Axes shown = *all;
     all->append({left[left.size() - 2], right.back()});
     // The plain call makes one matrix of such a stack, and its gradient one sum.
-    bool mergesStack = s.mode.gradientDepth && !shown.empty() && right.size() == 2 &&
+    const Axis &m = left[left.size() - 2];
+    bool mayGoSideBySide =
+        ir::sizeOf(boundsOf(ArrayRef(left).drop_back(2))) == 1 && ir::sizeOf(boundsOf(shown)) > 1 &&
+        goesSideBySide(m.bound, k.bound,
+                       Lengths::isOpen(right.back().length) ? 1 : right.back().bound);
+    bool mergesStack = s.mode.gradientDepth && !shown.empty() &&
+                       (right.size() == 2 || mayGoSideBySide) &&
                        (lhs->has(Abstract::Operand) || rhs->has(Abstract::Operand));
     Value product =
         a && b && hasRoom(*all) && !mergesStack ? multiplyExactly(a, b, *all, k) : Value();
+    if (product && mayGoSideBySide && (right.back().bound == 1 || mayBeOne(right.back())))
+      product = multiplyColumns(a, b, *all, k, product);
     if (!product)
       return cannotStayOpen();
     if (lhs->axes.size() > 1)
-      shown.push_back(left[left.size() - 2]);
+      shown.push_back(m);
     if (rhs->axes.size() > 1)
       shown.push_back(right.back());
     return fresh({dag.reshape(product, boundsOf(shown)), shown});
@@ -329,6 +337,26 @@ private:
     };
     Value special = multiplyExactly(narrowed(lhs, 1), narrowed(rhs, 2), axes, k);
     return special ? dag.select(isOne, special, general) : Value();
+  }
+
+  /// Single columns that the plain call puts side by side are a product, and no longer sums.
+  Value multiplyColumns(Value lhs, Value rhs, Axes axes, const Axis &k, Value apart) {
+    auto reaches = [&](const Axis &axis, int64_t least) {
+      return s.scalars.nodeOf(
+          s.scalars.compute(MapKind::Le, {Abstract::constant(least), axis.length}));
+    };
+    Value merges = dag.truth(false);
+    for (const Axis &axis : ArrayRef(axes).drop_back(2))
+      merges = dag.map(MapKind::Or, {merges, reaches(axis, 2)});
+    for (const Axis &axis : {axes[axes.size() - 2], k})
+      merges = dag.map(MapKind::And, {merges, reaches(axis, sideBySideRatio)});
+    int64_t last = std::ssize(axes) - 1;
+    Value isOne = s.scalars.nodeOf(is(std::exchange(axes.back(), Axis::fixed(2)), 1));
+    merges = dag.map(MapKind::And, {merges, isOne});
+    Value twice =
+        dag.broadcast(withBound(dag, rhs, last, 1), withExtent(ir::shapeOf(rhs), last, 2));
+    Value merged = multiplyExactly(lhs, twice, axes, k);
+    return merged ? dag.select(merges, withBound(dag, merged, last, 1), apart) : Value();
   }
 
   Specializer &s;
