@@ -98,11 +98,14 @@ template <unsigned Mode> void substitute(Eigen::Ref<const Dense> a, Eigen::Ref<D
     b.col(column).setZero();
 }
 
-/// Leaves out the first rows of `b` while they are zero, as many of an identity's are.
+/// Leaves out the first rows of `b` while they are zero, as many of an identity's are. It stops at
+/// a pivot that would turn a zero into a NaN.
 template <unsigned Mode> void substituteForward(const Dense &a, Dense &b) {
-  Index rest = b.rows();
-  while (rest > 1 && b.cols() > 1 && (b.row(b.rows() - rest).array() == 0).all())
-    --rest;
+  Index first = 0;
+  while (first + 1 < b.rows() && b.cols() > 1 && std::isnormal(a(first, first)) &&
+         (b.row(first).array() == 0).all())
+    ++first;
+  Index rest = b.rows() - first;
   substitute<Mode>(a.bottomRightCorner(rest, rest), b.bottomRows(rest));
 }
 

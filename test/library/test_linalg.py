@@ -353,6 +353,18 @@ def test_solvers_of_each_size(order, sides):
     )
 
 
+def test_a_singular_matrix_has_no_gradient_of_its_logarithm(run_source):
+    result = run_source("""
+        var a = Tensor.eye<float64>(300);
+        a[0, 0] = 0;
+        var f = (Tensor<float64> m) -> {
+            var (sign, logarithm) = Linalg.slogdet(m);
+            return logarithm.sum();
+        };
+        System.stdout.println(Grad(f)(a).grads.isFinite().any());""")
+    assert result.stdout == "false\n", result.stderr
+
+
 def test_a_matrix_with_a_nan_is_not_called_singular(run_source):
     done = run_source("System.stdout.println(Linalg.inv(Tensor.of([[0, 1], [Math.NAN, 0]])));")
     assert "nan" in done.stdout, done.stderr
