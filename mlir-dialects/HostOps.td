@@ -10,11 +10,13 @@ def Oblea_FuncOp : Oblea_Op<"func", [Symbol, IsolatedFromAbove, NoTerminator, Si
   let description = [{
     `display` is its name in messages. `library` marks one that is not the user's, and `not_alone`
     bars it from being all that a fused body does. The library's loops are mostly over shapes, so
-    those with a known count unroll, unless it `keeps_loops`. The `role` of a lambda that only names
-    another function is `reference`.
+    those with a known count unroll, unless it `keeps_loops`. If it also `bounds_memory`, even a
+    short one stays a loop where unrolling would keep all rounds' values. The `role` of a lambda
+    that only names another function is `reference`.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$type, StrAttr:$display,
                        UnitAttr:$library, UnitAttr:$not_alone, UnitAttr:$keeps_loops,
+                       UnitAttr:$bounds_memory,
                        DefaultValuedAttr<Oblea_FunctionRole, "FunctionRole::Plain">:$role);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name $display (`role` $role^)? `:` $type attr-dict-with-keyword $region";

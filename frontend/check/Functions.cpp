@@ -77,6 +77,7 @@ Function &Program::instantiate(const Candidate &decl, const Bindings &bindings,
     function.body.setRole(ir::FunctionRole::Constructor);
   function.body.setNotAlone(node.findAnnotation("NotFusibleAlone"));
   function.body.setKeepsLoops(node.findAnnotation("KeepsLoops"));
+  function.body.setBoundsMemory(node.findAnnotation("BoundsMemory"));
   applyAnnotations(function);
   pending.emplace_back([this, &function] {
     bodies.emit(function.body, {.scope = function.scope,

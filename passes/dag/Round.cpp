@@ -97,13 +97,14 @@ SmallVector<Operation *> Round::bodyOf(Value again) const {
     return nodes;
   }
   // A variable stays with the gradient that asks for it, and a loop may never end if it runs where
-  // the program would not run it.
+  // the program would not run it. What is computed again would lose its point if it came early.
   DenseSet<Operation *> inside;
   auto varies = [&](Value value) {
     return carries.contains(value) || inside.contains(value.getDefiningOp());
   };
   for (Operation *op : nodes)
-    if (isa<VariableOp, RepeatOp>(op) || llvm::any_of(op->getOperands(), varies))
+    if (isa<VariableOp, RepeatOp>(op) || markOf(op, againName) ||
+        llvm::any_of(op->getOperands(), varies))
       inside.insert(op);
   llvm::erase_if(nodes, [&](Operation *op) { return !inside.contains(op); });
   return nodes;

@@ -20,8 +20,11 @@ std::optional<bool> Rolling::tryRest(const Abstract &test, bool hasTested) {
     return unroll(test);
   nextTry = never;
   LoopRecord &record = s.loops.records[op];
-  if (test.isKnown() && s.callStack.frame->inLibrary &&
-      !op->getParentOfType<ir::FuncOp>().getKeepsLoops())
+  auto function = op->getParentOfType<ir::FuncOp>();
+  // Unrolled, the values of all rounds would wait for their tangents, or be computed again at once.
+  bool keepsShort = s.callStack.frame->inLibrary && function.getBoundsMemory() &&
+                    (s.mode.recomputing || s.mode.orders > s.mode.gradientDepth);
+  if (test.isKnown() && s.callStack.frame->inLibrary && !function.getKeepsLoops())
     return false;
   if (s.mode.underContract && !test.isKnown()) {
     reason = "Fuse makes one kernel of all its rounds";
@@ -33,7 +36,7 @@ std::optional<bool> Rolling::tryRest(const Abstract &test, bool hasTested) {
     reason = record.reason;
     return unroll(test);
   }
-  if (counter && counter->rounds && test.isKnown() &&
+  if (counter && counter->rounds && test.isKnown() && !keepsShort &&
       s.scalars.pin(s.ranges.apply(MapKind::Le, *counter->rounds, Abstract::constant(fewestRounds)),
                     "") == 1) {
     // The count was a guess.

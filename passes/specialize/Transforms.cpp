@@ -22,7 +22,11 @@ static Result withoutGradient(Specializer &s, Operation *target, Arguments argum
 }
 
 static Result recomputed(Specializer &s, Operation *target, Arguments arguments) {
-  if (!s.mode.gradientDepth || s.mode.recomputing)
+  // An outer one computes all of this again, but a loop in between would keep each round's values.
+  auto outer = cast_or_null<mlir::IntegerAttr>(s.mode.recomputing);
+  bool isCovered =
+      outer && !(s.mode.round && std::cmp_greater_equal(s.mode.round->start, outer.getInt()));
+  if (!s.mode.gradientDepth || isCovered)
     return s.interpreter.call(target, arguments);
   mlir::Attribute number =
       mlir::Builder(s.dag.context()).getI64IntegerAttr(static_cast<int64_t>(++s.paths.clock));

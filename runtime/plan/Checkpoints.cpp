@@ -74,7 +74,7 @@ bool Loops::runAndRecord(Running &running) {
     return true;
 
   std::shared_ptr<Recording> recording(
-      new Recording{{running.loop, running.carried, {}, running.bytes}});
+      new Recording{{running.loop, running.plan, running.carried, {}, running.bytes}});
   memory->keep(recording);
   for (size_t i = 0; i < running.bytes.size(); ++i) {
     char *copy = recording->copies.emplace_back(machine.allocate(running.bytes[i])).get();

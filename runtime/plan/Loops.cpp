@@ -18,15 +18,18 @@ bool Loops::run(const Plan &plan, size_t number, char **addresses, char *arena) 
     return tape->pushes ? push(step, addresses) : pop(plan, step, addresses, arena);
   ++depth;
   bool succeeded = checkStack() && runLoop(plan, step, addresses);
+  const auto &loop = std::get<LoopStep>(step.work);
   if (--depth == 0)
     workspaces.clear();
+  else if (loop.body && loop.body->arenaBytes >= largeArena)
+    workspaces.erase(&loop);
   return succeeded;
 }
 
 bool Loops::runLoop(const Plan &plan, const Step &step, char *const *addresses) {
   std::span<const int32_t> buffers = step.buffers;
   std::span<const int32_t> inputs = buffers.subspan(1, step.inputCount - 1);
-  Running running{std::get<LoopStep>(step.work), buffers.size() - step.inputCount};
+  Running running{std::get<LoopStep>(step.work), plan, buffers.size() - step.inputCount};
   char enter = 0;
   if (!machine.toHost(&enter, addresses[buffers[0]], 1))
     return false;

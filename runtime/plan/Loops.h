@@ -58,6 +58,8 @@ private:
   /// A loop that is under way.
   struct Running {
     const LoopStep &loop;
+    /// The one that it is a step of.
+    const Plan &plan;
     size_t carried;
     /// Of the carried values, and then of the other inputs.
     std::vector<char *> addresses;
@@ -115,7 +117,8 @@ private:
   Machine &machine;
   TapeMemory own;
   TapeMemory *memory = &own;
-  /// These last while the outermost loop runs.
+  static constexpr int64_t largeArena = 4 << 20;
+  /// These last while the outermost loop runs, but one with a large arena only while its own does.
   std::unordered_map<const LoopStep *, std::shared_ptr<Workspace>> workspaces;
   std::unordered_map<const TapeStep *, RecordLayout> layouts;
   std::pair<const TapeStep *, const RecordLayout *> lastLayout;

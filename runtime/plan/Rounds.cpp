@@ -66,6 +66,11 @@ Loops::Workspace *Loops::workspaceOf(Running &running) {
       offsets[i] = std::exchange(bytes, bytes + roundUp(next.bytes, blockAlignment) +
                                             (isSkewed(i) ? page : 0));
   }
+  // Loops that follow each other take the same block, where the pool would keep one of each size.
+  for (size_t i = 0; body.arenaBytes >= largeArena && i < running.plan.steps.size(); ++i)
+    if (const auto *other = std::get_if<LoopStep>(&running.plan.steps[i].work);
+        other && other->body)
+      bytes = std::max(bytes, machine.arenaBytesOf(*other->body));
   space->memory = machine.allocate(bytes);
   if (!space->memory)
     return nullptr;

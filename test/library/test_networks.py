@@ -183,18 +183,58 @@ def test_what_is_masked_reaches_no_gradient():
     )
 
 
-@pytest.mark.parametrize("causal", [False, True])
-def test_the_gradient_of_attention_does_not_keep_the_scores(causal):
+DERIVATIVES = {
+    "gradient": "Grad(total)(x)",
+    "tangent": "Jvp(total)(x, x)",
+    "recomputed": "Grad((Tensor<float32> t) -> again(t))(x)",
+    "in a branch": "Grad((Tensor<float32> t) -> t[0, 0, 0] > 0 ? total(t) : 0)(x)",
+}
+
+
+@pytest.mark.parametrize(
+    ("derivative", "causal", "length"),
+    [
+        *((each, "true", 10240) for each in DERIVATIVES),
+        ("gradient", "false", 10240),
+        # From here on, the blocks of each part are the rounds of a loop.
+        ("in a branch", "true", 16640),
+    ],
+)
+def test_a_derivative_of_attention_does_not_keep_the_scores(run_source, derivative, causal, length):
+    result = run_source(
+        f"""
+        import oblea.data.*;
+        static float32 total(Tensor<float32> t) {{
+            return Tensor.attention(t, t, t, causal: {causal}).square().sum();
+        }}
+        @Recompute static float32 again(Tensor<float32> t) {{ return total(t); }}
+        static int64 peak() {{
+            String rest = Data.text("/proc/self/status").split("VmHWM:")[1];
+            return int64.parse(rest.split("kB")[0].trim()) * 1024;
+        }}
+        var x = Tensor.ones([3, 8, 4]);
+        {DERIVATIVES[derivative]};
+        int64 before = peak();
+        x = Tensor.ones([3, {length}, 4]);
+        {DERIVATIVES[derivative]};
+        System.stdout.println(peak() - before);""",
+        env={"OBLEA_GUARD": ""},
+    )
+    assert int(result.stdout or -1) in range(3 * length * length * 4 // 5), result.stderr
+
+
+def test_recomputing_attention_moves_no_bits():
     module = oblea.compile("""
-        static int64 bytes(int64 length, boolean causal) {
-            var x = Tensor.ones([length, 4]);
-            int64 before = Cajeta.allocatedBytes();
-            Grad((Tensor<float32> t) -> Tensor.attention(t, t, t, causal: causal).sum())(x);
-            return Cajeta.allocatedBytes() - before;
+        static float32 total(Tensor<float32> t) {
+            return Tensor.attention(t, t * 2, t, causal: true).square().sum();
+        }
+        @Recompute static float32 again(Tensor<float32> t) { return total(t); }
+        static Tensor<float32>[] both(Tensor<float32> x) {
+            return [Grad(total)(x).grads, Grad((Tensor<float32> t) -> again(t))(x).grads];
         }""")
-    # In the longer one the blocks of queries are rounds of loops, which have tapes.
-    for length, share in ((2048, 1 / 2), (16384, 1 / 8)):
-        assert module.bytes(length, causal) < length * length * 4 * share
+    for length in (130, 700, 8600):
+        x = np.random.default_rng(length).standard_normal((length, 4), np.float32)
+        np.testing.assert_array_equal(*module.both(x))
 
 
 @pytest.mark.parametrize(
