@@ -140,6 +140,7 @@ private:
   /// Says what the band that starts at row `p` prefetches. Memory is fastest when it is read in
   /// several long streams at once, so each row of the band keeps one going.
   void aimAhead(int64_t p) {
+    constexpr int64_t lead = 256;
     int64_t bytes = columns * stored;
     // Past its end, B may have no pages, or be another thread's.
     int64_t end = shares.slots == shares.workers && shares.splitsDepth
@@ -161,10 +162,14 @@ private:
     // A stretch of rows is fetched as `band` streams, while the stretch before is multiplied.
     int64_t rows = bytes == tile.bStride ? std::max<int64_t>(streamBytes / bytes, 1) : 1;
     int64_t next = (p / band / rows + 1) * rows * band;
-    if (bytes < longRow && next < end)
-      return aim(next + p / band % rows, rows * tile.bStride, stored);
-    aim(p, tile.bStride, stored);
-    tile.ahead += 256;
+    if (bytes >= longRow || next >= end) {
+      aim(p, tile.bStride, stored);
+      tile.ahead += lead;
+      return;
+    }
+    aim(next + p / band % rows, rows * tile.bStride, stored);
+    // Rows that are a power of two apart would evict those in use, in the same columns.
+    tile.ahead -= bytes >= 4 * lead ? lead : 0;
   }
 
   template <typename T> void addAs(const char *others) {
