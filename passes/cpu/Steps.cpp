@@ -152,18 +152,24 @@ std::shared_ptr<const rt::KernelCode> compileTile(const rt::MatmulStep &matmul, 
   auto lower = [&](mlir::ModuleOp module) {
     lowerProductTile(product.getType(), shape, module, "kernel", target);
   };
-  std::array<int64_t, 7> key = {static_cast<int64_t>(matmul.type),
+  std::array<int64_t, 6> key = {static_cast<int64_t>(matmul.type),
                                 shape.height,
                                 shape.width,
                                 shape.sequential,
                                 shape.onWindows,
-                                shape.direct,
-                                shape.rowsAhead};
+                                shape.direct};
   return code({"product " + rt::toString(key), lower, false, runsLong(matmul, target)});
 }
 
-/// A second tile takes a while to compile, so it has to save this many multiply-adds.
-constexpr double leastSavedByEdge = 1 << 20;
+/// A second tile takes a while to compile, so the columns that it saves have to be a part of a
+/// large product.
+bool repaysEdge(const rt::MatmulStep &matmul, int64_t saved, int64_t columns) {
+  constexpr double leastSaved = 1 << 20;
+  return 32 * saved > columns && matmul.limits.empty() &&
+         static_cast<double>(sizeOf(matmul.batch) * matmul.m) *
+                 static_cast<double>(matmul.k * saved) >
+             leastSaved;
+}
 
 /// Gives the step its picture and the shape of its tile, if it is best done directly.
 bool chooseDirect(rt::MatmulStep &matmul, ProductOp product, const CpuTarget &target) {
@@ -180,10 +186,7 @@ bool completeDirectProduct(rt::MatmulStep &matmul, ProductOp product, const CpuT
                            CodeSource code) {
   matmul.product = compileTile(matmul, matmul.shape, product, target, code);
   int64_t saved = rt::roundUp(matmul.n, matmul.shape.height) - matmul.n;
-  if (!matmul.product || 32 * saved <= matmul.n ||
-      static_cast<double>(sizeOf(matmul.batch) * matmul.m) *
-              static_cast<double>(matmul.k * saved) <=
-          leastSavedByEdge)
+  if (!matmul.product || !repaysEdge(matmul, saved, matmul.n))
     return matmul.product != nullptr;
   rt::TileShape edge = matmul.shape;
   --edge.height;
@@ -224,10 +227,7 @@ bool completeProduct(rt::MatmulStep &matmul, KernelOp kernel, const CpuTarget &t
       columns == 0 && matmul.last ? matmul.last : compileTile(matmul, shape, product, target, code);
   rt::TileShape edge = shape;
   edge.width = rt::roundUp(columns % shape.width, lanesFor(product.getType(), target));
-  int64_t saved = shape.width - edge.width;
-  if (matmul.product && edge.width != 0 && 32 * saved > columns && matmul.limits.empty() &&
-      static_cast<double>(sizeOf(matmul.batch) * matmul.m) * static_cast<double>(matmul.k * saved) >
-          leastSavedByEdge) {
+  if (matmul.product && edge.width != 0 && repaysEdge(matmul, shape.width - edge.width, columns)) {
     matmul.edge = compileTile(matmul, edge, product, target, code);
     matmul.edgeWidth = edge.width;
     if (!matmul.edge)

@@ -124,12 +124,12 @@ public:
     Value b = stacked(rhs->node, right, right.size() - 2);
     Axes shown = *all;
     all->append({left[left.size() - 2], right.back()});
-    // The plain call makes one matrix of such a stack, and its gradient one sum.
     const Axis &m = left[left.size() - 2];
     bool mayGoSideBySide =
         ir::sizeOf(boundsOf(ArrayRef(left).drop_back(2))) == 1 && ir::sizeOf(boundsOf(shown)) > 1 &&
         goesSideBySide(m.bound, k.bound,
                        Lengths::isOpen(right.back().length) ? 1 : right.back().bound);
+    // The plain call makes one matrix of such a stack, and its gradient one sum.
     bool mergesStack = s.mode.gradientDepth && !shown.empty() &&
                        (right.size() == 2 || mayGoSideBySide) &&
                        (lhs->has(Abstract::Operand) || rhs->has(Abstract::Operand));
