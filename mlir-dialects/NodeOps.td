@@ -156,22 +156,23 @@ def Oblea_MatmulOp : Oblea_Node<"matmul",
 class Oblea_Routine<string mnemonic, string format, list<Oblea_Check> checks>
     : Oblea_Node<mnemonic, format, checks, [Oblea_IsRoutine, Oblea_StepOfItsOwn]>;
 
+def Oblea_IndexesSource : Oblea_Check<[{
+    agreeOffAxis(getSource(), *this, getAxis()) &&
+    (shapeOf(getIndices()) == shapeOf(getSource()) ||
+     shapeOf(getIndices()) == shapeOf(getSource()).slice(getAxis(), 1)) }],
+  "needs one index per source element, or a vector of one per position on the axis">;
+def Oblea_KeepsBase : Oblea_Check<[{
+    getBase().getType() == getType() && elementOf(getSource()) == elementOf(*this) }],
+  "keeps the type of its base">;
+
 def Oblea_ScatterAddOp : Oblea_Routine<"scatter_add", "$source `axis` $axis `at` $indices", [
-    Oblea_Check<[{ agreeOffAxis(getSource(), *this, getAxis()) &&
-                   (shapeOf(getIndices()) == shapeOf(getSource()) ||
-                    shapeOf(getIndices()) == shapeOf(getSource()).slice(getAxis(), 1)) }],
-                "needs one index per source element, or a vector of one per position on the axis">,
-    Oblea_KeepsElement, Oblea_IsWide]> {
+    Oblea_IndexesSource, Oblea_KeepsElement, Oblea_IsWide]> {
   let summary = "the transpose of gather: adds the source into zeros, in order";
   let arguments = (ins Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices, Oblea_Integer:$axis);
 }
 
 def Oblea_ScatterIntoOp : Oblea_Routine<"scatter_into", "$base `with` $source `axis` $axis `at` $indices", [
-    Oblea_Check<[{ getBase().getType() == getType() && shapeOf(getIndices()) == shapeOf(getSource()) &&
-                   agreeOffAxis(getSource(), *this, getAxis()) &&
-                   elementOf(getSource()) == elementOf(*this) }],
-                "needs one index per source element, and keeps the type of its base">,
-    Oblea_IsWide]> {
+    Oblea_IndexesSource, Oblea_KeepsBase, Oblea_IsWide]> {
   let summary = "its base plus a `scatter_add`";
   let description = [{ Where nothing needs `base` afterwards, this costs only what `source` holds. }];
   let arguments = (ins Oblea_Tensor:$base, Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices,
@@ -179,10 +180,7 @@ def Oblea_ScatterIntoOp : Oblea_Routine<"scatter_into", "$base `with` $source `a
 }
 
 def Oblea_ScatterOp : Oblea_Routine<"scatter", "$base `with` $source `axis` $axis `at` $indices", [
-    Oblea_Check<[{ getBase().getType() == getType() && shapeOf(getIndices()) == shapeOf(getSource()) &&
-                   agreeOffAxis(getSource(), *this, getAxis()) &&
-                   elementOf(getSource()) == elementOf(*this) }],
-                "needs one index per source element, and keeps the type of its base">]> {
+    Oblea_IndexesSource, Oblea_KeepsBase]> {
   let summary = "its base with the source's elements at the indices; of those at one index, the last";
   let description = [{ Where nothing needs `base` afterwards, this costs only what `source` holds. }];
   let arguments = (ins Oblea_Tensor:$base, Oblea_Tensor:$source, StaticShapeTensorOf<[I64]>:$indices,

@@ -170,36 +170,6 @@ Value slicedPiece(Operation *op, ArrayRef<Value> operands) {
   return {};
 }
 
-/// If all the lines of a `scatter_add` have the same indices, gives those; else null.
-Value sharedIndices(Value indices, int64_t axis) {
-  auto wide = indices.getDefiningOp<BroadcastOp>();
-  if (!wide || rankOf(indices) == 1)
-    return {};
-  ArrayRef<int64_t> shape = shapeOf(wide.getSource());
-  int64_t own = axis - (rankOf(indices) - std::ssize(shape));
-  bool isLine = own >= 0 && shape[own] == sizeOf(shape) && shape[own] == shapeOf(indices)[axis];
-  return isLine ? wide.getSource() : Value();
-}
-
-/// A GPU sorts the indices, so it should have each of them once.
-LogicalResult shareIndices(DagOp dag) {
-  auto canShare = [](Operation *op) {
-    auto scatter = dyn_cast<ScatterAddOp>(op);
-    return scatter && sharedIndices(scatter.getIndices(), scatter.getAxis());
-  };
-  auto rewrite = [&](DagBuilder &builder, Operation *op, ArrayRef<Value> operands) -> Rebuilt {
-    auto scatter = dyn_cast<ScatterAddOp>(op);
-    Value line = scatter ? sharedIndices(operands[1], scatter.getAxis()) : Value();
-    if (!line)
-      return builder.rebuild(op, operands);
-    builder.origin = Origin(op);
-    return SmallVector<Value>{builder.scatterAdd(operands[0], scatter.getAxis(),
-                                                 builder.reshape(line, {sizeOf(line)}),
-                                                 shapeOf(scatter)[scatter.getAxis()])};
-  };
-  return hasNode(dag.getRegion(), canShare) ? rebuildDag(dag.getRegion(), rewrite) : success();
-}
-
 /// Runs, or a scatter of either kind, through `scatter_add`.
 Value scatterOnGpu(DagBuilder &dag, Operation *op, ArrayRef<Value> operands) {
   if (isa<RunsOp>(op))
@@ -277,8 +247,6 @@ LogicalResult decomposeReductions(DagOp dag, bool forGpu) {
     return SmallVector<Value>{window.selectInto(builder, operands[0])};
   };
   if (hasNode(dag.getRegion(), changes) && failed(rebuildDag(dag.getRegion(), rewrite)))
-    return failure();
-  if (forGpu && failed(shareIndices(dag)))
     return failure();
   eraseDeadNodes(*dag.getBody());
   return success();

@@ -6,6 +6,7 @@
 #include "passes/fusion/Draft.h"
 #include "passes/fusion/Iterate.h"
 #include "passes/fusion/ScalarNest.h"
+#include "passes/fusion/ScatterIndices.h"
 #include "passes/fusion/TidyLoops.h"
 #include "passes/fusion/Unroll.h"
 
@@ -66,7 +67,8 @@ mlir::FailureOr<size_t> fuse(DagOp dag, const FusionOptions &options) {
   // A GPU has arithmetic to spare, and would wait for the host after each block.
   if (dag.getContract() && options.all() && !options.forGpu && failed(computeInBlocks(dag)))
     return failure();
-  if (failed(fuseBlock(dag, *dag.getBody(), options, visits)))
+  if (failed(simplifyScatters(dag, options.forGpu)) ||
+      failed(fuseBlock(dag, *dag.getBody(), options, visits)))
     return failure();
   dag.setFused(true);
   return visits;

@@ -20,10 +20,16 @@ rt::RoutineStep stepAlong(Operation *op, int64_t axis, std::string_view name) {
   return step;
 }
 
+rt::RoutineStep scatterStep(auto op, std::string_view name) {
+  rt::RoutineStep step = stepAlong(op, op.getAxis(), name);
+  step.sharesIndices = rankOf(op.getIndices()) != rankOf(op);
+  return step;
+}
+
 } // namespace
 
 template <> struct Rules<ScatterOp> : Linear, AlongAxis {
-  static rt::RoutineStep describe(ScatterOp op) { return stepAlong(op, op.getAxis(), "scatter"); }
+  static rt::RoutineStep describe(ScatterOp op) { return scatterStep(op, "scatter"); }
   static void pullBack(ScatterOp op, Pullback &back) {
     DagBuilder &dag = back.dag;
     back.give(1, [&] {
@@ -189,11 +195,7 @@ template <> struct Rules<MatrixOp> : PassesGradients {
 };
 
 template <> struct Rules<ScatterAddOp> : Linear, AlongAxis {
-  static rt::RoutineStep describe(ScatterAddOp op) {
-    rt::RoutineStep step = stepAlong(op, op.getAxis(), "scatterAdd");
-    step.sharesIndices = rankOf(op.getIndices()) != rankOf(op);
-    return step;
-  }
+  static rt::RoutineStep describe(ScatterAddOp op) { return scatterStep(op, "scatterAdd"); }
   static void pullBack(ScatterAddOp op, Pullback &back) {
     back.give(0, [&] { return back.dag.gather(back.gradient(), op.getAxis(), op.getIndices()); });
   }
@@ -204,9 +206,7 @@ template <> struct Rules<ScatterAddOp> : Linear, AlongAxis {
 };
 
 template <> struct Rules<ScatterIntoOp> : Linear, AlongAxis {
-  static rt::RoutineStep describe(ScatterIntoOp op) {
-    return stepAlong(op, op.getAxis(), "scatterInto");
-  }
+  static rt::RoutineStep describe(ScatterIntoOp op) { return scatterStep(op, "scatterInto"); }
   static void pullBack(ScatterIntoOp op, Pullback &back) {
     back.give(0, [&] { return back.gradient(); });
     back.give(1, [&] { return back.dag.gather(back.gradient(), op.getAxis(), op.getIndices()); });

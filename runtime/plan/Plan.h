@@ -228,6 +228,8 @@ struct ThinTile {
   int64_t stepsLeft;
   int64_t steps;
   int64_t skip;
+  /// No cache can keep b until it is read again, so it should not evict what one can keep.
+  int64_t passesThrough;
 };
 
 struct TileShape {
@@ -285,6 +287,8 @@ struct MatmulStep {
   /// others.
   std::shared_ptr<const KernelCode> last;
   TileShape lastShape;
+  /// Of the distinct right factors of all the plan's thin products.
+  int64_t thinBytes = 0;
   /// The epilogue only stores the product, so whole tiles can go straight to the result.
   bool storesAsIs = false;
   /// Of the batch's axes, m, n and k.
@@ -317,7 +321,7 @@ struct RoutineStep {
   int64_t inner = 1;
   /// The extent of each buffer.
   std::vector<int64_t> extents;
-  /// For `scatterAdd`: the indices are one line, which serves for all.
+  /// For a scatter: the indices are one line, which serves for all.
   bool sharesIndices = false;
 
   bool operator==(const RoutineStep &) const = default;

@@ -1,6 +1,7 @@
-// The routines of a CPU, and those of them that concatenate, sum along, scatter and update.
+// The routines of a CPU, and those of them that concatenate, sum along and update.
 #include "runtime/numeric/Routines.h"
 #include "runtime/plan/Runs.h"
+#include "runtime/plan/Scatters.h"
 #include "runtime/plan/Sort.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/system/ThreadPool.h"
@@ -110,79 +111,6 @@ void scan(const RoutineStep &step, const StepContext &context, bool backwards) {
               });
 }
 
-/// target[outer, index[outer, i, inner], inner] += source[outer, i, inner], in order of i.
-template <typename T> void scatterAdd(const RoutineStep &step, const StepContext &context) {
-  const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[0]);
-  const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[1]);
-  auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[2]);
-  auto *sums = reinterpret_cast<Wide<T> *>(context.scratch);
-  int64_t slab = step.extents[2] * step.inner;
-  bool shared = step.sharesIndices;
-  for (int64_t outer = 0; outer < step.outer; ++outer) {
-    std::fill_n(sums, slab, 0);
-    for (int64_t i = 0; i < step.extents[0]; ++i) {
-      const auto *line = indices + (shared ? i : (outer * step.extents[0] + i) * step.inner);
-      for (int64_t inner = 0; inner < step.inner; ++inner)
-        sums[line[shared ? 0 : inner] * step.inner + inner] += static_cast<Wide<T>>(T{*source++});
-    }
-    target =
-        std::transform(sums, sums + slab, target, [](Wide<T> sum) { return static_cast<T>(sum); });
-  }
-}
-
-/// The buffers are the base, and then those of `scatterAdd`, whose sums this adds to it. Unless
-/// the source is the larger, only the sums that an index names are touched.
-template <typename T> void scatterInto(const RoutineStep &step, const StepContext &context) {
-  int64_t slab = step.extents[3] * step.inner;
-  if (context.buffers[3] != context.buffers[0])
-    std::memcpy(context.buffers[3], context.buffers[0], step.outer * slab * sizeof(T));
-  auto *sums = reinterpret_cast<Wide<T> *>(context.scratch);
-  for (int64_t outer = 0; outer < step.outer; ++outer) {
-    int64_t first = outer * step.extents[1] * step.inner;
-    const auto *source = reinterpret_cast<const Unaligned<T> *>(context.buffers[1]) + first;
-    const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[2]) + first;
-    auto *target = reinterpret_cast<Unaligned<T> *>(context.buffers[3]) + outer * slab;
-    auto forEach = [&, count = step.extents[1], width = step.inner](auto visit) {
-#pragma clang loop unroll_count(4)
-      for (int64_t from = 0; width == 1 && from < count; ++from)
-        visit(from, indices[from]);
-      for (int64_t from = 0; width > 1 && from < count * width;)
-        for (int64_t inner = 0; inner < width; ++inner, ++from)
-          visit(from, indices[from] * width + inner);
-    };
-    auto forEachSum = [&](auto visit) {
-      if (step.extents[1] < step.extents[3])
-        return forEach([&](int64_t, int64_t to) { visit(to); });
-      for (int64_t to = 0; to < slab; ++to)
-        visit(to);
-    };
-    // A sum stays -0, which changes nothing, only if no index names it.
-    constexpr auto nothing = static_cast<Wide<T>>(-0.0);
-    forEachSum([&](int64_t to) { sums[to] = nothing; });
-    forEach(
-        [&](int64_t from, int64_t to) { sums[to] += static_cast<Wide<T>>(T{source[from]}) + 0; });
-    forEachSum([&](int64_t to) {
-      target[to] =
-          static_cast<T>(static_cast<Wide<T>>(T{target[to]}) +
-                         static_cast<Wide<T>>(static_cast<T>(std::exchange(sums[to], nothing))));
-    });
-  }
-}
-
-/// The same buffers. Each element of the source replaces one of the base, in order.
-template <size_t Bytes> void scatter(const RoutineStep &step, const StepContext &context) {
-  int64_t slab = step.extents[3] * step.inner;
-  if (context.buffers[3] != context.buffers[0])
-    std::memcpy(context.buffers[3], context.buffers[0], step.outer * slab * Bytes);
-  const char *source = context.buffers[1];
-  const auto *indices = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[2]);
-  for (int64_t outer = 0; outer < step.outer; ++outer)
-    for (int64_t i = 0; i < step.extents[1]; ++i)
-      for (int64_t inner = 0; inner < step.inner; ++inner, source += Bytes)
-        std::memcpy(context.buffers[3] + (outer * slab + *indices++ * step.inner + inner) * Bytes,
-                    source, Bytes);
-}
-
 /// The buffers are the base, the part, a start for each axis on which that is shorter, and the
 /// result.
 void update(const RoutineStep &step, const StepContext &context) {
@@ -232,20 +160,9 @@ constexpr Routine routines[] = {
     {"runs", [](const RoutineStep &, int) { return int64_t{0}; }, expandRuns},
     {"argsort", argsortScratchBytes, argsort},
     {"sort", sortScratchBytes, sortValues},
-    {"scatterAdd", [](const RoutineStep &step, int) { return step.extents[2] * step.inner * 8; },
-     [](const RoutineStep &step, const StepContext &context) {
-       withWideType(step, [&]<typename T>(T) { scatterAdd<T>(step, context); });
-     }},
-    {"scatter", [](const RoutineStep &, int) { return int64_t{0}; },
-     [](const RoutineStep &step, const StepContext &context) {
-       withType(step.type, [&]<typename T>(T) { scatter<sizeof(T)>(step, context); });
-     },
-     true},
-    {"scatterInto", [](const RoutineStep &step, int) { return step.extents[3] * step.inner * 8; },
-     [](const RoutineStep &step, const StepContext &context) {
-       withWideType(step, [&]<typename T>(T) { scatterInto<T>(step, context); });
-     },
-     true},
+    {"scatter", [](const RoutineStep &, int) { return int64_t{0}; }, scatter, true},
+    {"scatterAdd", scatterSumsScratchBytes, scatterSums},
+    {"scatterInto", scatterSumsScratchBytes, scatterSums, true},
 };
 
 } // namespace
