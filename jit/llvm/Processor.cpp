@@ -55,7 +55,8 @@ Processor findProcessor(StringRef requested) {
   int narrowLanes = subtarget->checkFeatures("+avx2") ? 8 : 4;
   processor.vectors = {.lanes = hasAvx512 ? 16 : narrowLanes,
                        .vectorRegisters = hasAvx512 ? 32 : 16,
-                       .hasFma = subtarget->checkFeatures("+fma")};
+                       .hasFma = subtarget->checkFeatures("+fma"),
+                       .prefetchesPastL3 = processor.name.starts_with("znver")};
   return processor;
 }
 

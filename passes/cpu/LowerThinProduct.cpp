@@ -93,8 +93,21 @@ private:
   int64_t rowBytes() const { return step.shape.width * rt::byteSize(step.b.type); }
   /// As much as one row of the tile reads.
   void prefetch(Value ahead, int level) {
-    for (int64_t byte = 0; byte < rowBytes() && !repairs; byte += 64)
-      code.prefetch(code.byteAddress(ahead, code.integer(byte)), level);
+    auto fetch = [&](bool isNonTemporal) {
+      for (int64_t byte = 0; byte < rowBytes(); byte += 64) {
+        Value line = code.byteAddress(ahead, code.integer(byte));
+        isNonTemporal ? code.prefetchNonTemporal(line) : code.prefetch(line, level);
+      }
+      return Values();
+    };
+    if (repairs)
+      return;
+    if (code.target.prefetchesPastL3)
+      code.choose(
+          code.equal(passesThrough, code.integer(0)), [&] { return fetch(false); },
+          [&] { return fetch(true); });
+    else
+      fetch(false);
   }
   /// It takes and gives where prefetching stands.
   Values prefetchInOrder(Values &state) {
@@ -255,6 +268,7 @@ private:
   Value aheadStride = code.tileInteger(offsetof(ProductTile, aheadStride));
   Value steps = code.tileInteger(offsetof(ThinTile, steps));
   Value skip = code.tileInteger(offsetof(ThinTile, skip));
+  Value passesThrough = code.tileInteger(offsetof(ThinTile, passesThrough));
   Values rowsOfA;
   /// The first element of the columns at hand.
   Value b;

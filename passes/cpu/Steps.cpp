@@ -248,6 +248,25 @@ bool completeNest(rt::LoopStep &step, RepeatOp loop, const CpuTarget &target, Co
   return step.code != nullptr;
 }
 
+void countThinBytes(rt::Plan &plan) {
+  llvm::SmallDenseMap<int32_t, int64_t> bytesOfBuffers;
+  SmallVector<rt::MatmulStep *> products;
+  for (rt::Step &step : plan.steps) {
+    auto *matmul = std::get_if<rt::MatmulStep>(&step.work);
+    if (!matmul || matmul->shape.thin == rt::TileShape::No)
+      continue;
+    products.push_back(matmul);
+    // A factor may be a part of its buffer, or serve the whole batch.
+    int64_t &bytes = bytesOfBuffers[step.buffers[1]];
+    bytes = std::min(plan.buffers[step.buffers[1]].bytes, bytes + sizeOf(matmul->batch) *
+                                                                      matmul->k * matmul->n *
+                                                                      rt::byteSize(matmul->b.type));
+  }
+  int64_t total = llvm::sum_of(llvm::make_second_range(bytesOfBuffers));
+  for (rt::MatmulStep *matmul : products)
+    matmul->thinBytes = total;
+}
+
 } // namespace
 
 bool completeSteps(const ExportedPlan &exported, const CpuTarget &target, CodeSource code) {
@@ -267,6 +286,7 @@ bool completeSteps(const ExportedPlan &exported, const CpuTarget &target, CodeSo
       return rt::fail(rt::ErrorCode::Internal,
                       "the runtime has no routine for " + op->getName().getStringRef().str());
   }
+  countThinBytes(*exported.plan);
   return llvm::all_of(exported.bodies,
                       [&](const ExportedPlan &body) { return completeSteps(body, target, code); });
 }

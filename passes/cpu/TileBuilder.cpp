@@ -72,6 +72,10 @@ void TileBuilder::prefetch(Value pointer, int level) {
   LLVM::Prefetch::create(builder, location, pointer, 0, 4 - level, 1);
 }
 
+void TileBuilder::prefetchNonTemporal(Value pointer) {
+  LLVM::Prefetch::create(builder, location, pointer, 0, 0, 1);
+}
+
 void TileBuilder::fence() {
   LLVM::FenceOp::create(builder, location, LLVM::AtomicOrdering::seq_cst);
 }

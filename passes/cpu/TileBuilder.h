@@ -31,6 +31,7 @@ public:
   Value isAlignedToVectors(Value pointer) { return isAligned(pointer, int64_t{4} * target.lanes); }
   /// Into the cache of this level.
   void prefetch(Value pointer, int level = 1);
+  void prefetchNonTemporal(Value pointer);
   void fence();
 
 private:

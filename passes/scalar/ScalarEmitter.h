@@ -12,6 +12,9 @@ struct CpuTarget {
   int lanes = 8;
   int vectorRegisters = 16;
   bool hasFma = true;
+  /// A non-temporal prefetch goes to the L2 cache, and stays out of the L3. On other processors
+  /// the line may be gone again before it is used.
+  bool prefetchesPastL3 = false;
 };
 
 /// The type that holds a scalar in a register: itself, except that half and unsigned types are

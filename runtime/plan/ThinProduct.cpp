@@ -18,6 +18,9 @@ constexpr int64_t band = 8;
 constexpr int64_t streamBytes = 8 << 10;
 constexpr int64_t longRow = 12 << 10;
 
+/// Generous, since each thread may have an L3 cache that no other shares.
+constexpr int64_t mostCachedBytes(int threads) { return (int64_t{threads} + 1) * (16 << 20); }
+
 struct Shares {
   Shares(const MatmulStep &step, int threads)
       : item(byteSize(step.type)), rows(roundUp(step.m, step.shape.height)),
@@ -216,7 +219,8 @@ private:
   int64_t aColumnBytes = step.a.columnStride * item;
   char *sums;
   char *chains;
-  ThinTile thin{.product = {.cStride = shares.pitch * item}};
+  ThinTile thin{.product = {.cStride = shares.pitch * item},
+                .passesThrough = step.thinBytes > mostCachedBytes(context.threads)};
   ProductTile &tile = thin.product;
 };
 
