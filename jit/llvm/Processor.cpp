@@ -56,7 +56,9 @@ Processor findProcessor(StringRef requested) {
   processor.vectors = {.lanes = hasAvx512 ? 16 : narrowLanes,
                        .vectorRegisters = hasAvx512 ? 32 : 16,
                        .hasFma = subtarget->checkFeatures("+fma"),
-                       .prefetchesPastL3 = processor.name.starts_with("znver")};
+                       .prefetchesPastL3 = processor.name.starts_with("znver"),
+                       .hasSlowConversion =
+                           processor.name == "znver1" || processor.name == "znver2"};
   return processor;
 }
 

@@ -102,7 +102,9 @@ private:
     };
     if (repairs)
       return;
-    if (code.target.prefetchesPastL3)
+    // Any other tile would lose more lines before their use than it would save for other steps.
+    if (code.target.prefetchesPastL3 && step.shape.thin == TileShape::AlongRows &&
+        step.shape.height == 1 && stored != element)
       code.choose(
           code.equal(passesThrough, code.integer(0)), [&] { return fetch(false); },
           [&] { return fetch(true); });
@@ -139,6 +141,22 @@ private:
     return sums;
   }
 
+  bool sparesConverter() const {
+    return code.target.hasSlowConversion && step.b.type == rt::DType::Int8 && element.isF32() &&
+           step.shape.height == 1;
+  }
+  /// The same value as a conversion gives, from other units: 2^23 + 128 + b is a float whose last
+  /// byte is b with its sign flipped. It takes one instruction more, so it pays for a part of them.
+  Value widenBySubtracting(Value bytes) {
+    Type word = code.builder.getI32Type();
+    Value bias = code.number(ir::numberAttr(element, 0x1p23 + 128), lanes);
+    Value bits = code.apply(MapKind::Xor, word, word,
+                            {code.convert(bytes, code.builder.getIntegerType(8, false), word),
+                             code.apply(MapKind::Bitcast, element, word, bias)});
+    return code.apply(MapKind::Sub, element, element,
+                      {code.apply(MapKind::Bitcast, word, element, bits), bias});
+  }
+
   Values readRows(const Values &state) {
     return code.loop(code.integer(0), depth, 1, state, [&](Value p, Values now) {
       Value ahead = now.pop_back_val();
@@ -146,7 +164,10 @@ private:
       Values right;
       for (int64_t vector = 0; vector < vectors; ++vector) {
         Value place = code.address(lineOfB(p), stored, code.integer(vector * lanes));
-        right.push_back(code.convert(code.load(place, stored, lanes), stored, element));
+        Value narrow = code.load(place, stored, lanes);
+        right.push_back(vector % 4 == 3 && sparesConverter()
+                            ? widenBySubtracting(narrow)
+                            : code.convert(narrow, stored, element));
       }
       now = advance(std::move(now), p, right);
       now.push_back(code.byteAddress(ahead, aheadStride));

@@ -15,6 +15,8 @@ struct CpuTarget {
   /// A non-temporal prefetch goes to the L2 cache, and stays out of the L3. On other processors
   /// the line may be gone again before it is used.
   bool prefetchesPastL3 = false;
+  /// One unit converts integers to floats, and it waits whenever a multiply-add starts.
+  bool hasSlowConversion = false;
 };
 
 /// The type that holds a scalar in a register: itself, except that half and unsigned types are

@@ -158,7 +158,8 @@ private:
     // bytes take so long to widen that one stream keeps up.
     if (bytes == tile.bStride && bytes < longRow &&
         (stored == 1 || step.k * bytes < 2 * band * streamBytes)) {
-      int64_t next = p + roundUp(divideUp(streamBytes / 2, bytes), band);
+      int64_t next =
+          p + roundUp(divideUp(stored == 1 ? streamBytes : streamBytes / 2, bytes), band);
       return aim(next < end || batch + 1 < shares.batches ? next : p, width * stored,
                  band * stored);
     }

@@ -41,7 +41,7 @@ def threads(request):
 
 
 def weights(rng, shape, kind):
-    return rng.uniform(0 if kind == "uint8" else -127, 127, shape).astype(TYPES[kind])
+    return rng.uniform(0 if kind == "uint8" else -129, 128, shape).astype(TYPES[kind])
 
 
 @pytest.mark.parametrize("kind", TYPES)

@@ -45,6 +45,14 @@ TEST_F(PlanTest, IndependentStepsGetSlackAndStreamsOfTheirOwn) {
   EXPECT_EQ(faultOf(plan), "none");
 }
 
+TEST_F(PlanTest, ThinProductsCountEachOfTheirWeightsOnce) {
+  Value shared = test.argument({256, 256});
+  Value row = test.dag.matmul(test.dag.matmul(test.argument({1, 256}), shared), shared);
+  test.finish({test.dag.matmul(row, test.argument({256, 128})),
+               test.dag.matmul(test.argument({64, 256}), test.argument({256, 256}))});
+  EXPECT_EQ(std::get<rt::MatmulStep>(test.plan().steps[0].work).thinBytes, 256 * (256 + 128) * 4);
+}
+
 TEST_F(PlanTest, StreamsAreBounded) {
   SmallVector<Value> products;
   for (int i = 0; i < 10; ++i)
