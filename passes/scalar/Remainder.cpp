@@ -41,12 +41,23 @@ Number shiftedRemainder(Number dividend, Number shift, Number divisor, int step)
   return dividend.with(loop.getResult(0));
 }
 
+/// While the quotient is an exact integer, rounding can only make it one too large, and a fused
+/// multiply-add gives what is left exactly.
+Number fmodOfVectors(Number x, Number y) {
+  Number a = abs(x), b = abs(y);
+  Number quotient = a / b;
+  Number rest = mulAdd(-quotient.make<mlir::LLVM::FFloorOp>(quotient.value()), b, a);
+  Number isQuick = (quotient < std::ldexp(1, x.fractionBits())) & (b < infinity);
+  return replaceWhere(equal(isQuick, 0), withSignOf(select(rest < 0, rest + b, rest), x),
+                      [&] { return SmallVector<Number>{x % y}; })[0];
+}
+
 } // namespace
 
 Number fmod(Number x, Number y) {
   // A CPU's `frem` calls the C library. A GPU, whose threads have one lane, would round a quotient.
   if (x.site().target.lanes > 1)
-    return x % y;
+    return x.lanes() && x.site().target.hasFma ? fmodOfVectors(x, y) : x % y;
   Number a = abs(x), b = abs(y);
   Number isDefined = (a < infinity) & (b > 0);
   Number divides = isDefined & (a >= b);

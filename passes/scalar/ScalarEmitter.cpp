@@ -11,15 +11,23 @@ using scalar::Number;
 
 namespace {
 
+/// A CPU has no instruction for vectors of integers. A float with enough bits gives the same.
+Number quotientOfVectors(Number a, Number b) {
+  int width = a.width() <= 16 ? 32 : 64;
+  Number quotient = (a.toFloat(width) / b.toFloat(width)).toInteger(32);
+  return a.with((a.width() < 32 ? quotient.toInteger(a.width()) : quotient).value());
+}
+
 /// The hardware traps on a divisor of 0, and of -1 under the most negative number.
 Number divideIntegers(MapKind kind, Number a, Number b) {
   Number isZero = equal(b, 0);
   Number traps = a.isSigned() ? isZero | equal(b, -1) : isZero;
   Number divisor = select(traps, b.like(1), b);
+  bool isByFloats = a.lanes() && a.site().target.lanes > 1 && a.width() >= 8 && a.width() <= 32;
   if (kind == MapKind::Rem)
-    return a % divisor;
+    return isByFloats ? a - quotientOfVectors(a, divisor) * divisor : a % divisor;
   // Dividing by 0 or -1 gives what multiplying by it does.
-  return select(traps, a * b, a / divisor);
+  return select(traps, a * b, isByFloats ? quotientOfVectors(a, divisor) : a / divisor);
 }
 
 /// Gives `g != 0`. A scalar loop branches on it, and so need not wait for the comparison.
