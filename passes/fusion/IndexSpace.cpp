@@ -69,6 +69,29 @@ void IndexSpace::addScaled(Index &sum, const Index &term, int64_t factor) {
   sum.shift = sum.shift ? apply(MapKind::Add, sum.shift, scaled) : scaled;
 }
 
+/// Without the axes whose steps together never reach another multiple of the divisor. The quotient
+/// is then the same all along them, and what follows from it need not be computed for each point.
+static Index coarsened(const Index &index, int64_t divisor, ArrayRef<int64_t> domain) {
+  if (index.shift || index.offset < 0 ||
+      llvm::any_of(index.strides, [](int64_t s) { return s < 0; }))
+    return index;
+  Index best = index;
+  int64_t bestUnit = 1;
+  for (int64_t stride : index.strides) {
+    int64_t unit = std::gcd(stride, divisor);
+    Index coarse = index;
+    int64_t dropped = index.offset % unit;
+    for (auto [own, extent] : llvm::zip(coarse.strides, domain))
+      if (own % unit != 0)
+        dropped += std::exchange(own, 0) * (extent - 1);
+    if (unit > bestUnit && dropped < unit) {
+      best = coarse;
+      bestUnit = unit;
+    }
+  }
+  return best;
+}
+
 std::pair<Index, Index> IndexSpace::divide(const Index &index, int64_t divisor) {
   Index quotient = constant(llvm::divideFloorSigned(index.offset, divisor));
   Index remainder = constant(index.offset - quotient.offset * divisor);
@@ -86,7 +109,9 @@ std::pair<Index, Index> IndexSpace::divide(const Index &index, int64_t divisor) 
       wantedSplit = {axis, divisor / stride};
   Value whole = materialize(index);
   quotient = remainder = constant(0);
-  quotient.shift = apply(MapKind::Div, whole, number(divisor));
+  Index coarse = coarsened(index, divisor, domain);
+  quotient.shift = apply(
+      MapKind::Div, coarse.strides == index.strides ? whole : materialize(coarse), number(divisor));
   remainder.shift =
       apply(MapKind::Sub, whole, apply(MapKind::Mul, quotient.shift, number(divisor)));
   return {quotient, remainder};

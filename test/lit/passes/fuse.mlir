@@ -45,3 +45,14 @@ oblea.dag @routine(%x: !V argument 0) {
   %y = oblea.map log(%sums) : (!V) -> !V
   oblea.output %y : !V
 }
+
+// A quotient that is the same along the last axes does not depend on them.
+// CHECK-LABEL: oblea.dag @regrouped
+// CHECK:         over [12, 1024]
+// CHECK:           oblea.index [1024, 0] + 0
+oblea.dag @regrouped(%x: tensor<12x32x32xf32> argument 0, %by: tensor<3x1xf32> argument 1) {
+  %rows = oblea.broadcast %by : (tensor<3x1xf32>) -> tensor<3x4096xf32>
+  %wide = oblea.reshape %rows : (tensor<3x4096xf32>) -> tensor<12x32x32xf32>
+  %y = oblea.map mul(%x, %wide) : (tensor<12x32x32xf32>, tensor<12x32x32xf32>) -> tensor<12x32x32xf32>
+  oblea.output %y : tensor<12x32x32xf32>
+}
