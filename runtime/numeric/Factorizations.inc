@@ -137,9 +137,44 @@ template <bool IsTransposed> void luSolve(Matrices matrices) {
   store(matrices[2], 0, x);
 }
 
+/// In an order that does not depend on the addresses.
+template <typename T> double dot(const Unaligned<T> *row, const double *x, Index count) {
+  constexpr int lanes = 16;
+  using Sums = Eigen::Array<double, lanes, 1>;
+  Sums sums = Sums::Zero();
+  Index column = 0;
+  for (Eigen::Array<T, lanes, 1> part; column + lanes <= count; column += lanes) {
+    std::memcpy(part.data(), row + column, sizeof(part));
+    sums += part.template cast<double>() * Eigen::Map<const Sums>(x + column);
+  }
+  double total = sums.sum();
+  for (; column < count; ++column)
+    total += T{row[column]} * x[column];
+  return total;
+}
+
+/// Reads `a` where it is, since for one column a copy would cost many times the arithmetic.
+template <unsigned Mode, typename T> void substituteOne(const Matrix &a, Dense &b) {
+  if ((b.array() == 0).all()) {
+    b.setZero();
+    return;
+  }
+  for (Index step = 0; step < a.rows; ++step) {
+    Index row = Mode == Eigen::Lower ? step : a.rows - 1 - step;
+    Index first = Mode == Eigen::Lower ? 0 : row + 1;
+    const auto *own = reinterpret_cast<const Unaligned<T> *>(a.data) + row * a.pitch;
+    b(row) = (b(row) - dot(own + first, b.data() + first, step)) / T{own[row]};
+  }
+}
+
 template <unsigned Mode> void solveTriangular(Matrices matrices) {
   Dense b = load(matrices[1]);
-  substitute<Mode>(load(matrices[0]), b);
+  if (b.cols() != 1)
+    substitute<Mode>(load(matrices[0]), b);
+  else if (matrices[0].isSingle)
+    substituteOne<Mode, float>(matrices[0], b);
+  else
+    substituteOne<Mode, double>(matrices[0], b);
   store(matrices[2], 0, b);
 }
 

@@ -231,14 +231,15 @@ def test_case(case):
     check(case)
 
 
-def test_the_few_largest_of_many():
+@pytest.mark.parametrize("size", [83, 333, 1001, 100_003])
+def test_the_few_largest_of_many(size):
     module = oblea.compile("""
         static (Tensor<float64>, Tensor<int64>) f(Tensor<float64> t) { return t.topK(5, axis: 0); }
     """)
-    x = np.random.default_rng(1).uniform(-8, 8, (100_003, 4))
+    x = np.random.default_rng(1).uniform(-8, 8, (size, 4))
     x[:, 0] = x[:, 0].round()
     x[-2:, 1] = 8.5
-    x[[70, 90_000, -1], 2] = np.nan
+    x[[70, size * 9 // 10, -1], 2] = np.nan
     np.testing.assert_array_equal(module.f(x)[1], descending(x, 0)[:5])
 
 

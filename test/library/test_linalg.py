@@ -368,3 +368,19 @@ def test_a_singular_matrix_has_no_gradient_of_its_logarithm(run_source):
 def test_a_matrix_with_a_nan_is_not_called_singular(run_source):
     done = run_source("System.stdout.println(Linalg.inv(Tensor.of([[0, 1], [Math.NAN, 0]])));")
     assert "nan" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("lower", [False, True])
+def test_a_large_triangle_and_one_vector(lower, dtype):
+    module = oblea.compile("""
+        static <E extends Float> Tensor<E> f(Tensor<E> a, Tensor<E> b, boolean lower) {
+            return Linalg.solveTriangular(a, b, lower);
+        }""")
+    random = np.random.default_rng(0)
+    a = (random.normal(size=(53, 53)) + 9 * np.eye(53)).astype(dtype)
+    b = random.normal(size=53).astype(dtype)
+    wanted = scipy.linalg.solve_triangular(a.astype(np.float64), b, lower=lower)
+    a[np.triu_indices(53, 1) if lower else np.tril_indices(53, -1)] = np.nan
+    np.testing.assert_allclose(module.f(a, b, lower), wanted, atol=100 * np.finfo(dtype).eps)
+    assert not module.f(a.T.copy() + np.eye(53, dtype=dtype), 0 * b, lower).any()
