@@ -158,8 +158,13 @@ LogicalResult verifyEntries(Operation *op, mlir::ValueRange entries) {
                  "needs entries that have the axes of its tapes first");
 }
 
-LogicalResult verifyTarget(Operation *op, std::optional<ArrayRef<int64_t>> strides) {
-  int64_t rank = rankOf(op->getOperand(0));
+LogicalResult verifyTarget(auto op) {
+  Value positions = op.getPositions();
+  if (static_cast<bool>(positions) != op.getWithin().has_value() ||
+      (positions && shapeOf(positions) != shapeOf(op.getValue())))
+    return op.emitOpError("needs a position for each element and the target's shape, or neither");
+  std::optional<ArrayRef<int64_t>> strides = op.getStrides();
+  int64_t rank = std::ssize(op.getWithin().value_or(shapeOf(op.getValue())));
   return require(op, !strides || (std::ssize(*strides) == rank && rank <= rt::maxRank),
                  "needs one stride per axis");
 }
@@ -266,8 +271,8 @@ LogicalResult CheckOp::verify() {
                  "needs a piece of text on both sides of each value, and a format for all or none");
 }
 
-LogicalResult CommitOp::verify() { return verifyTarget(*this, getStrides()); }
-LogicalResult CopyOp::verify() { return verifyTarget(*this, getStrides()); }
+LogicalResult CommitOp::verify() { return verifyTarget(*this); }
+LogicalResult CopyOp::verify() { return verifyTarget(*this); }
 
 LogicalResult InputAttr::verify(EmitError emitError, StringRef kind, int64_t where,
                                 ArrayRef<int64_t>, int64_t, mlir::DenseArrayAttr table) {

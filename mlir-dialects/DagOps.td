@@ -73,14 +73,16 @@ def Oblea_CommitOp : Oblea_Effect<"commit"> {
   let summary = "replaces the elements of a tensor of the signature, once nothing can fail";
   let description = [{
     Without `strides` the target is row-major. `sharers` lists all the arguments that may overlap
-    it, itself included, if there are others.
+    it, itself included, if there are others. With `positions`, the target has the shape `within`,
+    and only its elements at those row-major positions are replaced, in order.
   }];
-  let arguments = (ins Oblea_Tensor:$value, I64Attr:$argument,
+  let arguments = (ins Oblea_Tensor:$value, Optional<StaticShapeTensorOf<[I64]>>:$positions,
+                       I64Attr:$argument, OptionalAttr<DenseI64ArrayAttr>:$within,
                        OptionalAttr<DenseI64ArrayAttr>:$strides,
                        OptionalAttr<DenseI32ArrayAttr>:$sharers);
   let assemblyFormat = [{
     $value `to` `argument` $argument (`strides` $strides^)? (`sharers` $sharers^)? attr-dict `:`
-    type($value)
+    type($value) (`at` $positions^ `:` type($positions) `within` $within)?
   }];
   let hasVerifier = 1;
 }
@@ -93,8 +95,13 @@ def Oblea_StageOp : Oblea_Effect<"stage"> {
 
 def Oblea_CopyOp : Oblea_Op<"copy", [ParentOneOf<["DagOp", "RepeatOp"]>]> {
   let summary = "a step of a plan that copies its operand from one buffer to another";
-  let description = [{ Without `strides` the target is row-major. }];
-  let arguments = (ins Oblea_Tensor:$value, OptionalAttr<DenseI64ArrayAttr>:$strides);
-  let assemblyFormat = "$value (`strides` $strides^)? attr-dict `:` type($value)";
+  let description = [{ The target is as that of an `oblea.commit`. }];
+  let arguments = (ins Oblea_Tensor:$value, Optional<StaticShapeTensorOf<[I64]>>:$positions,
+                       OptionalAttr<DenseI64ArrayAttr>:$within,
+                       OptionalAttr<DenseI64ArrayAttr>:$strides);
+  let assemblyFormat = [{
+    $value (`strides` $strides^)? attr-dict `:` type($value)
+    (`at` $positions^ `:` type($positions) `within` $within)?
+  }];
   let hasVerifier = 1;
 }

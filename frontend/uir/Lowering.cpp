@@ -87,7 +87,7 @@ private:
     for (size_t array : request.arrays) {
       const Node &last = *program.arrays[array].last;
       Value whole = dag.reshape(contents[array]->load(dag, {}, {0, 0}, last.size()), last.shape);
-      dag.append<ir::CommitOp>(whole, argument++, nullptr, nullptr);
+      dag.append<ir::CommitOp>(whole, Value(), argument++, nullptr, nullptr, nullptr);
     }
   }
 

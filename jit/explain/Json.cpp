@@ -34,7 +34,7 @@ template <typename Visit> void fields(rt::MatmulStep &it, Visit visit) {
   FIELD(epilogue); FIELD(type); FIELD(batch); FIELD(m); FIELD(n); FIELD(k); FIELD(a); FIELD(b); FIELD(shape); FIELD(storesAsIs);
 }
 template <typename Visit> void fields(rt::RoutineStep &it, Visit visit) { FIELD(kind); FIELD(type); FIELD(outer); FIELD(inner); FIELD(extents); FIELD(sharesIndices); }
-template <typename Visit> void fields(rt::CopyStep &it, Visit visit) { FIELD(type); FIELD(target); }
+template <typename Visit> void fields(rt::CopyStep &it, Visit visit) { FIELD(type); FIELD(target); FIELD(picked); }
 template <typename Visit> void fields(rt::FormatSpec &it, Visit visit) { FIELD(align); FIELD(plus); FIELD(zeroPad); FIELD(grouped); FIELD(width); FIELD(precision); FIELD(style); }
 template <typename Visit> void fields(rt::CheckStep &it, Visit visit) { FIELD(code); FIELD(pieces); FIELD(types); FIELD(trace); FIELD(formats); }
 template <typename Visit> void fields(rt::LoopStep &it, Visit visit) { FIELD(body); FIELD(next); FIELD(parameters); FIELD(records); FIELD(tape); }

@@ -147,6 +147,15 @@ Value DagBuilder::argument(int64_t number, ArrayRef<int64_t> shape, ArrayRef<int
                shape, element);
 }
 
+std::optional<int64_t> DagBuilder::argumentNumberOf(Value value) const {
+  auto given = dyn_cast<mlir::BlockArgument>(value);
+  if (!given || given.getOwner() != builder.getBlock() || given.getArgNumber() >= inputs.size())
+    return std::nullopt;
+  auto place = mlir::cast<InputAttr>(inputs[given.getArgNumber()]);
+  bool isArgument = rt::parseWord<rt::Buffer::Kind>(place.getKind()) == rt::Buffer::Argument;
+  return isArgument ? std::optional(place.getWhere()) : std::nullopt;
+}
+
 Value DagBuilder::operand(int64_t slot, Type element) {
   return input(InputAttr::get(context(), rt::wordFor(rt::Buffer::Operand), slot, {}, -1, {}), {},
                element);

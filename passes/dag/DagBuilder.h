@@ -87,6 +87,9 @@ public:
   Value operand(int64_t slot, Type element);
   Value table(ArrayRef<rt::Slot> items, ArrayRef<int64_t> shape, Type element);
 
+  /// The `number` with which `argument` made the value, if it did.
+  std::optional<int64_t> argumentNumberOf(Value value) const;
+
   Value iota(ArrayRef<int64_t> shape);
   /// Each element's coordinate on one axis, in a shape that broadcasts to `shape`.
   Value coordinate(ArrayRef<int64_t> shape, int64_t axis);

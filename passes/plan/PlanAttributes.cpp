@@ -146,6 +146,9 @@ decltype(rt::Step::work) describeWork(Operation *op) {
     return describeCheck(check);
   if (auto copy = dyn_cast<CopyOp>(op)) {
     Value value = copy.getValue();
+    if (copy.getPositions())
+      return rt::CopyStep{toDType(elementOf(value)), layoutOf(*copy.getWithin(), copy.getStrides()),
+                          sizeOf(value)};
     return rt::CopyStep{toDType(elementOf(value)), copy.getStrides()
                                                        ? layoutOf(shapeOf(value), copy.getStrides())
                                                        : layoutOf(sizeOf(value), std::nullopt)};

@@ -189,7 +189,7 @@ private:
     if (sizeOf(value) == 0)
       return;
     mlir::OpBuilder builder(output);
-    addStep(CopyOp::create(builder, value.getLoc(), value, strides),
+    addStep(CopyOp::create(builder, value.getLoc(), value, Value(), nullptr, strides),
             {.work = rt::CopyStep(), .isLaunch = sizeOf(value) > 1}, from, to);
   }
 
@@ -273,7 +273,23 @@ private:
     int32_t target;
     ArrayRef<int32_t> sharers;
     rt::Layout layout;
+    /// Null unless it replaces only some elements.
+    Value positions;
+    int32_t positionBuffer;
   };
+
+  void addCopyTo(const Buffer &argument, const Commit &commit) {
+    auto attribute = [&](rt::Dims dims) {
+      return mlir::DenseI64ArrayAttr::get(output.getContext(), {dims.data(), dims.size()});
+    };
+    int32_t target = addBuffer(argument);
+    if (!commit.positions)
+      return addCopy(commit.value, commit.buffer, target, attribute(commit.layout.strides()));
+    mlir::OpBuilder builder(output);
+    addStep(CopyOp::create(builder, commit.value.getLoc(), commit.value, commit.positions,
+                           attribute(commit.layout.shape()), attribute(commit.layout.strides())),
+            {.work = rt::CopyStep()}, {commit.buffer, commit.positionBuffer}, target);
+  }
 
   /// The buffer, after those that it replaces by updates in place. The first starts from the
   /// target.
@@ -295,7 +311,7 @@ private:
   bool mayWriteInPlace(const Commit &commit, int32_t buffer) {
     int64_t time = producers[buffer];
     if (plan.buffers[buffer].kind != Buffer::Arena || time <= lastCheck ||
-        !commit.layout.isRowMajor())
+        !commit.layout.isRowMajor() || commit.positions)
       return false;
     for (int32_t sharer : commit.sharers)
       if (sharer != commit.target &&
@@ -318,15 +334,18 @@ private:
     SmallVector<Commit, 0> commits;
     for (CommitOp op : llvm::to_vector(block.getOps<CommitOp>())) {
       Value value = op.getValue();
+      Value positions = op.getPositions();
       auto target = static_cast<int32_t>(op.getArgument());
       const Buffer &source = plan.buffers[bufferOf(value)];
-      if (source.kind == Buffer::Argument && source.where == target)
+      if (source.kind == Buffer::Argument && source.where == target && !positions)
         continue;
       commits.push_back({value, detachedBuffer(value), target,
                          op.getSharers().value_or(ArrayRef<int32_t>()),
-                         layoutOf(shapeOf(value), op.getStrides())});
+                         layoutOf(op.getWithin().value_or(shapeOf(value)), op.getStrides()),
+                         positions, positions ? detachedBuffer(positions) : -1});
       committed.insert(target);
       isNeededAtEnd.insert(commits.back().buffer);
+      isNeededAtEnd.insert(commits.back().positionBuffer);
     }
     isNeededAtEnd.insert_range(readAtEnd);
     plan.firstCommit = plan.steps.size();
@@ -342,10 +361,7 @@ private:
           plan.buffers[version] = argument;
         plan.firstCommit = std::min<size_t>(plan.firstCommit, producers[versions.front()]);
       } else {
-        rt::Dims strides = commit.layout.strides();
-        addCopy(
-            commit.value, commit.buffer, addBuffer(argument),
-            mlir::DenseI64ArrayAttr::get(output.getContext(), {strides.data(), strides.size()}));
+        addCopyTo(argument, commit);
       }
     }
   }

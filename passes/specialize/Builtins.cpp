@@ -179,6 +179,11 @@ Result builtin(Specializer &s, ir::BuiltinOp op, Arguments arguments) {
     return Abstract::constant(s.mode.differentiating, DType::Bool);
   if (op.getBuiltin() == "prim.isOnGpu")
     return Abstract::constant(s.request.isOnlyForGpu, DType::Bool);
+  if (op.getBuiltin() == "prim.prefersReplacing")
+    return Abstract::constant(
+        arguments[0].object && arguments[1].object &&
+            s.memory.prefersReplacing(*arguments[0].object, *arguments[1].object),
+        DType::Bool);
   if (op.getBuiltin() == "prim.isFixed")
     return Abstract::constant(!(arguments[0].object && arguments[0].object->isOpen()), DType::Bool);
   for (const Abstract &argument : arguments) {

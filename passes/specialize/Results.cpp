@@ -114,14 +114,16 @@ private:
 
   void emitCommit(Object &tensor, Value contents) {
     if (tensor.isDense()) {
-      s.dag.append<ir::CommitOp>(contents, tensor.number, nullptr, nullptr);
+      s.dag.append<ir::CommitOp>(contents, Value(), tensor.number, nullptr, nullptr, nullptr);
       return;
     }
     mlir::Builder builder(s.dag.context());
     ArrayRef<int64_t> strides(tensor.layout.steps.data(), tensor.layout.rank);
     ArrayRef<int32_t> sharers = s.heap.sharersOf(tensor.real);
+    std::optional<Written> few = s.memory.fewWrittenTo(tensor, contents);
     s.dag.append<ir::CommitOp>(
-        contents, tensor.number,
+        few ? few->elements : contents, few ? few->positions : Value(), tensor.number,
+        few ? builder.getDenseI64ArrayAttr(tensor.shape()) : nullptr,
         tensor.layout.isRowMajor() ? nullptr : builder.getDenseI64ArrayAttr(strides),
         sharers.size() > 1 ? builder.getDenseI32ArrayAttr(sharers) : nullptr);
   }

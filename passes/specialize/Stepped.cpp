@@ -22,10 +22,14 @@ bool Stepped::applies(const Object &tensor) {
   return ir::sizeOf(tensor.shape()) > 0 && hasLink(tensor, skips);
 }
 
+bool Stepped::mayRunOff(const Object &tensor) {
+  return hasLink(tensor, [](const Object &view) { return view.step.kind == ViewStep::Shift; });
+}
+
 Stepped::Stepped(DagBuilder &dag, const Object &tensor, Value numbers)
     : dag(dag), shape(tensor.shape()),
       positions(dag.map(MapKind::Sub, {flat(numbers), dag.index(1)})) {
-  if (!hasLink(tensor, [](const Object &view) { return view.step.kind == ViewStep::Shift; }))
+  if (!mayRunOff(tensor))
     return;
   isInside = dag.map(MapKind::Le, {dag.index(0), positions});
   positions = dag.map(MapKind::Max, {positions, dag.index(0)});

@@ -10,6 +10,8 @@ class Stepped {
 public:
   /// Whether the tensor is such a view, of a root that is large enough for this to pay.
   static bool applies(const Object &tensor);
+  /// Whether some of what the tensor shows may lie outside its root.
+  static bool mayRunOff(const Object &tensor);
 
   /// `numbers` is what the view would show if its root counted from 1.
   Stepped(DagBuilder &dag, const Object &tensor, Value numbers);

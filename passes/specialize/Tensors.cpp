@@ -146,6 +146,8 @@ bool Tensors::moveToParent(Object &view, Window &window) {
 Value Tensors::withWritten(Object &tensor, Value whole, Value part) {
   if (ir::sizeOf(part) == 0)
     return whole;
+  if (Value scattered = withScattered(tensor, whole, part))
+    return scattered;
   if (goesByPositions(tensor))
     return stepped(tensor).write(overlays.settle(whole), part);
   Window window(part);

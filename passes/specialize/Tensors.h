@@ -12,6 +12,12 @@
 
 namespace oblea::specializer {
 
+/// Two vectors: what a scatter writes, in order, and to which row-major positions.
+struct Written {
+  Value elements;
+  Value positions;
+};
+
 class Tensors {
 public:
   Tensors(DagBuilder &dag, const Mode &mode, Budget &budget, Scalars &scalars, Paths &paths,
@@ -28,6 +34,11 @@ public:
   Value viewOf(Object &tensor, Value whole);
   /// `whole` with `part` in place of what the tensor shows of it.
   Value withWritten(Object &tensor, Value whole, Value part);
+  /// All that has changed, if these are the new contents of an argument that is not row-major, and
+  /// follow from its first by one small scatter.
+  std::optional<Written> fewWrittenTo(Object &argument, Value contents);
+  /// Whether a `scatter` into the tensor costs what it touches, where a `scatter_into` would not.
+  bool prefersReplacing(const Object &tensor, const Object &source) const;
   /// If strides cannot express a reshape, this is a copy, as in the plain call.
   Object *newView(Object &parent, ArrayRef<int64_t> shape, ViewStep step = {});
   /// What `view` would be if the root of its storage were `root`.
@@ -42,6 +53,11 @@ public:
 private:
   Value replayViews(Object &tensor, Value whole);
   bool goesByPositions(const Object &tensor) const;
+  /// Whether so many elements of the tensor are better written by their positions.
+  bool isFew(int64_t written, const Object &tensor) const;
+  /// The same as `withWritten`, if `part` follows from what a view shows by one small scatter.
+  /// Otherwise null.
+  Value withScattered(Object &tensor, Value whole, Value part);
   Stepped stepped(Object &tensor);
   /// Turns a window of a view into one of its parent, if that can be done.
   bool moveToParent(Object &view, Window &window);

@@ -4,6 +4,7 @@
 
 #include "runtime/plan/Loops.h"
 #include "runtime/plan/Replay.h"
+#include "runtime/plan/Scatters.h"
 #include "runtime/plan/Staging.h"
 #include "runtime/plan/Steps.h"
 #include "runtime/system/Counters.h"
@@ -24,8 +25,11 @@ template <typename Work> bool perform(const Work &work, const StepContext &conte
 }
 
 bool perform(const CopyStep &copy, const StepContext &context) {
-  copyElements(copy.type, context.buffers[1], copy.target, context.buffers[0],
-               Layout::rowMajor(copy.target.shape()));
+  if (copy.picked == 0)
+    copyElements(copy.type, context.buffers[1], copy.target, context.buffers[0],
+                 Layout::rowMajor(copy.target.shape()));
+  else
+    copyToPositions(copy, context);
   return true;
 }
 

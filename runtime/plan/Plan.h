@@ -331,6 +331,9 @@ struct RoutineStep {
 struct CopyStep {
   DType type = DType::Float32;
   Layout target;
+  /// If not 0, it copies so many elements, to the row-major positions that a buffer between the two
+  /// holds.
+  int64_t picked = 0;
 };
 
 /// Fails if its first buffer holds true. The other buffers hold the values that the message shows.

@@ -3,7 +3,6 @@
 #include "runtime/system/ThreadPool.h"
 
 #include <array>
-#include <bit>
 #include <cstring>
 
 namespace oblea::rt {
@@ -224,37 +223,24 @@ template <typename T> struct SumsInOrder : Slab<T> {
     sumRows(width);
   }
 
-  /// Whether it may take the sums of all its places, named or not. That would cost too much for a
-  /// small source, and would turn -0 in a base into 0.
-  [[gnu::always_inline]] bool takesAllSums() const {
-    if (sizes.count < sizes.extent)
-      return false;
-    bool hasNegativeZero = false;
-    if constexpr (std::is_floating_point_v<T>) {
-      using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-      for (int64_t at = begin * sizes.inner; sizes.hasBase && at < end * sizes.inner; ++at)
-        hasNegativeZero |= std::bit_cast<Bits>(T{result[at]}) == std::bit_cast<Bits>(T{-0.0});
-    }
-    return !hasNegativeZero;
-  }
-
   /// `forEach` visits each run of `width` elements of the source, with where its sums start.
   /// `addAll` adds them.
   [[gnu::always_inline]] void sum(int64_t width, auto forEach, auto addAll) const {
     Unaligned<T> *own = result + begin * sizes.inner;
     int64_t size = (end - begin) * sizes.inner;
-    bool takesAll = takesAllSums();
+    // A sum of -0 changes nothing. A small source must not cost as much as all the places.
+    constexpr auto nothing = static_cast<Wide>(-0.0);
+    bool takesAll = sizes.count >= sizes.extent;
     if (takesAll)
-      std::fill_n(sums, size, 0);
+      std::fill_n(sums, size, nothing);
     else
-      forEach([&](int64_t, int64_t to) { std::fill_n(sums + to, width, 0); });
+      forEach([&](int64_t, int64_t to) { std::fill_n(sums + to, width, nothing); });
     addAll();
     if (takesAll)
       return this->addRounded(own, sums, size);
-    // A place that is named again gets -0, which changes nothing.
     forEach([&](int64_t, int64_t to) {
       this->addRounded(own + to, sums + to, width);
-      std::fill_n(sums + to, width, static_cast<Wide>(-0.0));
+      std::fill_n(sums + to, width, nothing);
     });
   }
 
@@ -358,7 +344,7 @@ template <typename T> struct SumsOfGroups : Slab<T> {
       Unaligned<T> *target = this->result + column +
                              placeOf(this->indices[groups.rows[first]], sizes.extent) * sizes.inner;
       prefetch(target, bytes);
-      std::fill_n(sums, width, 0);
+      std::fill_n(sums, width, -0.0);
       for (int64_t at = first; at < groups.starts[group + 1]; ++at) {
         prefetch(rowAt(std::min(at + ahead, sizes.count - 1)), bytes);
         this->addRow(sums, rowAt(at), width);
@@ -422,6 +408,16 @@ void scatter(const RoutineStep &step, const StepContext &context) {
                : bytes == 8 ? replace<8>
                             : replace<0>;
   copy(sizes, context.buffers, bytes, sizes.movesRows ? 1 : sizes.inner);
+}
+
+void copyToPositions(const CopyStep &step, const StepContext &context) {
+  const auto *positions = reinterpret_cast<const Unaligned<int64_t> *>(context.buffers[1]);
+  withType(step.type, [&]<typename T>(T) {
+    constexpr int64_t bytes = sizeof(T);
+    for (int64_t i = 0; i < step.picked; ++i)
+      std::memcpy(context.buffers[2] + step.target.offsetOf(positions[i]) * bytes,
+                  context.buffers[0] + i * bytes, bytes);
+  });
 }
 
 int64_t scatterSumsScratchBytes(const RoutineStep &step, int threads) {

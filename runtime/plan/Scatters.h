@@ -11,6 +11,9 @@ namespace oblea::rt {
 /// Each element of the source replaces one of the base, in order.
 void scatter(const RoutineStep &step, const StepContext &context);
 
+/// For a copy of some `picked` elements.
+void copyToPositions(const CopyStep &step, const StepContext &context);
+
 /// Sums what each place is sent, in order and in float64, and adds that to the base if there is
 /// one. Threads share the places, so their number moves no bit.
 void scatterSums(const RoutineStep &step, const StepContext &context);

@@ -92,9 +92,11 @@ def test_an_index_for_each_element(module, shape, places):
 
 @pytest.mark.parametrize("rows", [2, 50])
 @pytest.mark.parametrize("width", [1, 9])
-def test_a_place_that_no_index_names_keeps_its_negative_zero(module, rows, width):
+def test_only_adding_a_positive_zero_changes_a_negative_one(module, rows, width):
     base = np.full((1, 3, width), -0.0, np.float32)
-    module.add(base, np.ones(rows, np.int64), np.zeros((1, rows, width), np.float32))
+    x = np.zeros((1, rows, width), np.float32)
+    x[:, ::2] = -0.0
+    module.add(base, np.arange(rows) % 2, x)
     assert np.signbit(base).all(axis=(0, 2)).tolist() == [True, False, True]
 
 

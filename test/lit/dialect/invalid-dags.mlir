@@ -145,6 +145,14 @@ oblea.dag @f(%x: tensor<2x3xf32> argument 0) {
 
 // -----
 
+oblea.dag @f(%x: tensor<2xf32> argument 0, %at: tensor<3xi64> argument 1) {
+  // expected-error @below {{needs a position for each element}}
+  oblea.commit %x to argument 2 : tensor<2xf32> at %at : tensor<3xi64> within [9]
+  oblea.output
+}
+
+// -----
+
 oblea.dag @f(%x: tensor<2xf32> argument 0) fused {
   // expected-error @below {{cannot be a step of a plan}}
   oblea.stage %x {step = #oblea.step<buffers = [0]>} : tensor<2xf32>
