@@ -384,3 +384,13 @@ def test_a_large_triangle_and_one_vector(lower, dtype):
     a[np.triu_indices(53, 1) if lower else np.tril_indices(53, -1)] = np.nan
     np.testing.assert_allclose(module.f(a, b, lower), wanted, atol=100 * np.finfo(dtype).eps)
     assert not module.f(a.T.copy() + np.eye(53, dtype=dtype), 0 * b, lower).any()
+
+
+def test_vector_norms_of_nothing_and_at_a_zero():
+    module = oblea.compile("""
+        static Tensor<float64> norm(Tensor<float64> t, float64 ord) {
+            return Linalg.vectorNorm(t, ord: ord);
+        }
+        @Grad static float64 root(Tensor<float64> t) { return norm(t, 0.5).sum(); }""")
+    assert [module.norm(np.zeros(0), order) for order in (3, -1)] == [0, np.inf]
+    np.testing.assert_allclose(module.root(np.array([0.0, 1, -4])).grads, [0, 3, -1.5])
