@@ -8,6 +8,32 @@
 
 namespace oblea::rt {
 
+[[gnu::always_inline]] inline int64_t placeOf(int64_t index, int64_t extent) {
+  if (static_cast<uint64_t>(index) < static_cast<uint64_t>(extent)) [[likely]]
+    return index;
+  return index < 0 ? std::max<int64_t>(index + extent, 0) : extent - 1;
+}
+
+/// A step sends `outer` slabs of `count` rows to as many of `extent` rows.
+struct ScatterSizes {
+  explicit ScatterSizes(const RoutineStep &step)
+      : hasBase(step.extents.size() == 4), count(step.extents[hasBase]),
+        extent(step.extents.back()), outer(step.outer), inner(step.inner),
+        sharesIndices(step.sharesIndices), movesRows(sharesIndices || inner == 1) {}
+
+  bool hasBase;
+  int64_t count;
+  int64_t extent;
+  int64_t outer;
+  int64_t inner;
+  bool sharesIndices;
+  /// A row has one index, not one for each element.
+  bool movesRows;
+};
+
+/// Makes the result a copy of the base, or else zeros.
+void startScatter(const RoutineStep &step, const StepContext &context);
+
 /// Each element of the source replaces one of the base, in order.
 void scatter(const RoutineStep &step, const StepContext &context);
 

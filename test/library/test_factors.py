@@ -32,14 +32,6 @@ PRODUCTS = oblea.compile("""
     }""")
 
 
-@pytest.fixture(params=[1, 2, 3])
-def threads(request):
-    before = oblea.threads()
-    oblea.set_threads(request.param)
-    yield
-    oblea.set_threads(before)
-
-
 def weights(rng, shape, kind):
     return rng.uniform(0 if kind == "uint8" else -129, 128, shape).astype(TYPES[kind])
 

@@ -42,14 +42,6 @@ def module():
     return oblea.compile(SOURCE)
 
 
-@pytest.fixture(params=[1, 3], autouse=True)
-def _threads(request):
-    before = oblea.threads()
-    oblea.set_threads(request.param)
-    yield
-    oblea.set_threads(before)
-
-
 def values(random, shape, dtype):
     """Their sums depend on their order, or wrap."""
     if np.issubdtype(dtype, np.integer):
@@ -65,7 +57,7 @@ def sums_in_order(shape, where, x):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
 @pytest.mark.parametrize(("slabs", "rows", "places", "width"), SHAPES)
-def test_sums(module, slabs, rows, places, width, dtype):
+def test_sums(module, slabs, rows, places, width, dtype, threads):
     random = np.random.default_rng(0)
     base = values(random, (slabs, places, width), dtype)
     x = values(random, (slabs, rows, width), dtype)
@@ -80,7 +72,7 @@ def test_sums(module, slabs, rows, places, width, dtype):
 
 @pytest.mark.parametrize("shape", [(1, 40, 3), (90, 200, 5), (300, 150, 1)])
 @pytest.mark.parametrize("places", [7, 900])
-def test_an_index_for_each_element(module, shape, places):
+def test_an_index_for_each_element(module, shape, places, threads):
     random = np.random.default_rng(0)
     table = np.ones((shape[0], places, shape[2]), np.float32)
     x, ids = values(random, shape, np.float32), random.integers(-places, places, shape)
