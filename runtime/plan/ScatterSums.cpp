@@ -23,8 +23,9 @@ struct Shares : ScatterSizes {
       : ScatterSizes(step),
         groupsRows(sharesIndices && inner >= shortestGrouped && extent * inner > mostSums),
         workers(outer * count * inner >= 2 * elementsPerTask ? threads : 1) {
-    // Each part looks at all indices, which pays for longer rows, or for sums beyond the L2 cache.
-    constexpr int64_t mostCachedSums = 64 << 10;
+    // Each part looks at all indices, which pays for longer rows, or for sums that crowd the L3
+    // cache.
+    constexpr int64_t mostCachedSums = 768 << 10;
     if (movesRows && outer < workers && (inner >= 8 || extent * inner > mostCachedSums))
       parts = std::min<int64_t>({divideUp(workers, outer), extent, 8});
     places = divideUp(extent, parts);
@@ -173,9 +174,10 @@ template <typename T> struct SumsInOrder : Slab<T> {
   [[gnu::always_inline]] void sum(int64_t width, auto forEach, auto addAll) const {
     Unaligned<T> *own = result + begin * sizes.inner;
     int64_t size = (end - begin) * sizes.inner;
-    // A sum of -0 changes nothing. A small source must not cost as much as all the places.
+    // A sum of -0 changes nothing. A small source must not cost as much as all the places, but a
+    // run at a random place costs about a cache line more than its own sums.
     constexpr auto nothing = static_cast<Wide>(-0.0);
-    bool takesAll = sizes.count >= sizes.extent;
+    bool takesAll = sizes.count * (width + 7) >= sizes.extent * width;
     if (takesAll)
       std::fill_n(sums, size, nothing);
     else

@@ -23,8 +23,8 @@ SOURCE = """
 SHAPES = [
     (1, 13, 5, 1),
     (1, 70_001, 9, 1),
-    (1, 40_000, 70_001, 1),
-    (1, 90_000, 70_001, 1),
+    (1, 40_000, 800_001, 1),
+    (1, 110_000, 800_001, 1),
     (700, 50, 11, 1),
     (1, 300, 7, 2),
     (2, 9_000, 700, 3),
@@ -71,7 +71,7 @@ def test_sums(module, slabs, rows, places, width, dtype, threads):
 
 
 @pytest.mark.parametrize("shape", [(1, 40, 3), (90, 200, 5), (300, 150, 1)])
-@pytest.mark.parametrize("places", [7, 900])
+@pytest.mark.parametrize("places", [7, 1900])
 def test_an_index_for_each_element(module, shape, places, threads):
     random = np.random.default_rng(0)
     table = np.ones((shape[0], places, shape[2]), np.float32)
