@@ -33,6 +33,8 @@ class Peer:
     prepare: Callable[[Workload], Call | None]
     wait: Wait
     to_host: Callable[[Any], Any]
+    # Restores what `prepare` set for the whole process, which a later workload may have changed.
+    resume: Callable[[Workload], None] = lambda _: None
 
 
 def start_jax(on_cpu: bool) -> Peer:
@@ -45,7 +47,13 @@ def start_jax(on_cpu: bool) -> Peer:
         raise Unavailable(f"jax {jax.__version__} finds no GPU")
     # By default its float32 products would keep only the 11 bits of TF32.
     jax.config.update("jax_default_matmul_precision", "highest")
-    return Peer(jax.__version__, with_jax.launcher, jax.block_until_ready, jax.device_get)
+    return Peer(
+        jax.__version__,
+        with_jax.launcher,
+        jax.block_until_ready,
+        jax.device_get,
+        with_jax.choose_width,
+    )
 
 
 def start_torch(name: str, on_cpu: bool) -> Peer:
@@ -124,6 +132,7 @@ def main() -> None:
         sys.stdin.read()
         for name, (call, result) in ready.items():
             with noting_failure(name):
+                peer.resume(WORKLOADS[name])
                 median = median_time(call, options.seconds, peer.wait, SHORTEST_GPU_BATCH)
                 tell(workload=name, median=median, **result)
 

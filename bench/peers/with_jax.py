@@ -85,10 +85,14 @@ def start_up() -> None:
     jax.jit(jnp.cos)(jnp.ones(8)).block_until_ready()
 
 
+def choose_width(workload: Workload) -> None:
+    jax.config.update("jax_enable_x64", workload.dtype == "float64")
+
+
 def launcher(workload: Workload) -> Call:
     """On the default device. The call may return before its results are ready."""
     start_up()
-    jax.config.update("jax_enable_x64", workload.dtype == "float64")
+    choose_width(workload)
     arguments = jax.block_until_ready(
         [jnp.array(each, workload.dtype) for each in workload.arguments()]
     )
@@ -117,7 +121,7 @@ def prepare(workload: Workload, variant: bool) -> Call:
 
 def jitted(function: Any, workload: Workload, given: list[Any]) -> Call:
     start_up()
-    jax.config.update("jax_enable_x64", workload.dtype == "float64")
+    choose_width(workload)
     arguments = jax.block_until_ready([jnp.array(each) for each in given])
     compiled = jax.jit(function)
     return lambda: jax.block_until_ready(compiled(*arguments))
